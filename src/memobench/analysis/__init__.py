@@ -1,0 +1,1 @@
+"""From records to answers: rates, diagnosis, audit, studies and reports."""

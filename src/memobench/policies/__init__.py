@@ -1,0 +1,1 @@
+"""Built-in agents, and clients for policy servers."""

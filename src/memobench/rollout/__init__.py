@@ -1,0 +1,1 @@
+"""One episode: the policy interface, the judge and the record."""

@@ -1,0 +1,87 @@
+"""The motion of one episode, from which any frame can be drawn again without the task's code."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.errors import UsageError
+from memobench.sim.scene import Scene
+
+TRACE_FORMAT = 1
+MAX_TRACE_BYTES = 1 << 30
+
+
+class Span(msgspec.Struct, frozen=True):
+    """Words that hold from step `start` up to, but not including, `stop`."""
+
+    start: int
+    stop: int
+    text: str
+
+
+class Timeline(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = TRACE_FORMAT
+    scene: Scene
+    instructions: tuple[Span, ...]
+    """They cover every step."""
+    cues: tuple[Span, ...]
+    """When each event could be seen."""
+    queries: tuple[int, ...]
+    """The steps at which the policy was asked."""
+    tidied: tuple[float, ...]
+    """For each tidying, the farthest that it moved an object, in metres."""
+    snapped: tuple[float, ...]
+    """For each tidying, the residue that its last step removed, in metres."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    timeline: Timeline
+    poses: NDArray[np.float32]
+    """(steps + 1, width): the world before each step, and after the last. `Scene.layout` names columns."""
+    actions: NDArray[np.float64]
+    """(steps, 7 or 8): what was executed. Zero while watching."""
+    watching: NDArray[np.bool_]
+    """(steps,): whether the policy had no control."""
+
+    @property
+    def steps(self) -> int:
+        return len(self.watching)
+
+    def to_bytes(self) -> bytes:
+        """A NumPy `.npz` archive."""
+        buffer = io.BytesIO()
+        np.savez_compressed(
+            buffer,
+            timeline=np.frombuffer(msgspec.json.encode(self.timeline), np.uint8),
+            poses=np.asfortranarray(self.poses),  # Columns change slowly, so they compress well.
+            actions=self.actions,
+            watching=self.watching,
+        )
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, source: str = "The trace") -> "Trace":
+        try:
+            with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+                if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_TRACE_BYTES:
+                    raise ValueError(f"it unpacks to more than {MAX_TRACE_BYTES >> 30} GiB")
+                text = archive["timeline"].tobytes()
+                version = msgspec.json.decode(text)["format_version"]
+                if version != TRACE_FORMAT:
+                    raise UsageError(f"{source} has format version {version}. Upgrade memobench to read it.")
+                timeline = msgspec.json.decode(text, type=Timeline)
+                poses = np.ascontiguousarray(archive["poses"])
+                trace = cls(timeline, poses, archive["actions"], archive["watching"])
+            if poses.shape != (trace.steps + 1, timeline.scene.layout.width):
+                raise ValueError("its poses do not fit its scene")
+        except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile) as error:
+            raise UsageError(
+                f"{source} is damaged ({error}). Delete the episode's files and repeat the command that "
+                "made them."
+            ) from error
+        return trace

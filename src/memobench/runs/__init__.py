@@ -1,0 +1,1 @@
+"""Many episodes: the plan, the store, resuming and workers."""

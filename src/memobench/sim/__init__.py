@@ -1,0 +1,1 @@
+"""The MuJoCo world: robot, controller, fixtures, objects, cameras and predicates."""

@@ -1,0 +1,105 @@
+"""A scene as plain data: everything but the robot and the table, and the layout of its pose vector."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import msgspec
+
+Vec3 = tuple[float, float, float]
+Colour = tuple[float, float, float]
+
+TABLE_HEIGHT = 0.9
+RATE = 20
+"""Control steps in a second."""
+
+
+class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One piece of a part, in the part's frame."""
+
+    form: Literal["box", "cylinder", "ellipsoid", "lathe", "prism"]
+    size: tuple[float, ...]
+    """Half-sizes for a box and an ellipsoid; radius and half-height for a cylinder. For a lathe, the
+    (radius, z) pairs of its profile, flattened. For a prism, its half-thickness in z, then the (x, y)
+    pairs of a convex outline, anticlockwise."""
+    at: Vec3 = (0.0, 0.0, 0.0)
+    turn: Vec3 = (0.0, 0.0, 0.0)
+    """Degrees about the part's x, then y, then z axis."""
+    colour: Colour | None = None
+    """None for a shape that is felt but not seen."""
+    solid: bool = False
+    """Only boxes collide."""
+    light: str = ""
+    """If set, the shape glows while this channel is 1 and is not there while it is 0."""
+
+
+class Joint(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A part's one degree of freedom against its body, in metres or radians."""
+
+    form: Literal["slide", "hinge"]
+    axis: Vec3
+    limits: tuple[float, float]
+    damping: float
+    friction: float = 0.0
+    spring: float = 0.0
+    lights: tuple[str, float] | None = None
+    """A light channel that is on while the robot has this joint beyond the given value."""
+
+
+class Part(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A moving piece of a fixture: a drawer, a door, a knob or a button. Its name is its channel."""
+
+    name: str
+    kind: str
+    at: Vec3
+    joint: Joint
+    shapes: tuple[Shape, ...]
+    mass: float = 0.1
+
+
+class Body(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A thing in the scene. Its origin is at the middle of its base, and its name is its channel."""
+
+    name: str
+    kind: str
+    """What a viewer would call it. Look-alikes share a kind."""
+    shapes: tuple[Shape, ...]
+    mass: float = 0.0
+    """Above zero for a loose object. A fixture has none, and only the script moves it."""
+    parts: tuple[Part, ...] = ()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each channel stands in a pose vector.
+
+    The vector starts with MuJoCo's `qpos`: `arm` (7), `fingers` (2), then in the order of the bodies each
+    loose object (position and wxyz quaternion) and each part. Then come the fixtures (7 each), the lights,
+    and `card:text`, an index into `Scene.cards`.
+    """
+
+    channels: dict[str, slice]
+    joints: slice
+    fixtures: slice
+    lights: tuple[str, ...]
+    width: int
+
+
+class Scene(msgspec.Struct, frozen=True, dict=True):
+    bodies: tuple[Body, ...]
+    cards: tuple[str, ...] = ()
+
+    @cached_property
+    def layout(self) -> Layout:
+        joints = {"arm": 7, "fingers": 2}
+        for body in self.bodies:
+            joints |= {body.name: 7} if body.mass else {part.name: 1 for part in body.parts}
+        fixtures = {body.name: 7 for body in self.bodies if not body.mass}
+        pieces: list[Body | Part] = [piece for body in self.bodies for piece in (body, *body.parts)]
+        lights = {shape.light: 1 for piece in pieces for shape in piece.shapes if shape.light}
+        channels, end = {}, 0
+        for name, width in (joints | fixtures | lights | {"card:text": 1}).items():
+            channels[name] = slice(end, end + width)
+            end += width
+        nq = sum(joints.values())
+        return Layout(channels, slice(0, nq), slice(nq, nq + 7 * len(fixtures)), tuple(lights), end)

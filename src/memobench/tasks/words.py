@@ -1,0 +1,15 @@
+"""The closed vocabularies of the benchmark."""
+
+from typing import Literal, get_args
+
+Family = Literal["temporal", "spatial", "object", "procedural"]
+Operation = Literal["storage", "update", "compression"]
+Level = Literal["easy", "standard", "hard"]
+Split = Literal["train", "val", "test"]
+Granularity = Literal["coarse", "medium", "fine"]
+
+FAMILIES: tuple[Family, ...] = get_args(Family)
+OPERATIONS: tuple[Operation, ...] = get_args(Operation)
+LEVELS: tuple[Level, ...] = get_args(Level)
+SPLITS: tuple[Split, ...] = get_args(Split)
+GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
