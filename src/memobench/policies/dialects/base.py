@@ -1,0 +1,91 @@
+"""What the dialects have in common: options, the image profile and the reading of a chunk of actions."""
+
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.errors import PolicyError, UsageError
+from memobench.policies.wire.codec import Message
+from memobench.policies.wire.endpoint import Endpoint
+from memobench.rollout.policy import Image, Policy
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A SPEC's query string. Each dialect adds fields of its own."""
+
+    tls: bool = False
+    key_env: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_]\w*$")] | None = None
+
+    @property
+    def stateful(self) -> bool:
+        """Whether a server can hold only one live episode."""
+        return False
+
+
+class ArmOptions(Options, frozen=True, kw_only=True):
+    profile: Literal["upright", "libero"] = "upright"
+    """`libero` mirrors both images left to right, as checkpoints trained on LIBERO expect."""
+
+
+class ServerPolicy(Policy):
+    """A policy behind a server. It connects at `reset`."""
+
+    default_port: ClassVar[int]
+    options_type: ClassVar[type[Options]]
+
+    def __init__(self, endpoint: Endpoint, options: Options, timeout: float) -> None:
+        self.endpoint = endpoint
+        self.stateful = options.stateful
+        self._mirror = isinstance(options, ArmOptions) and options.profile == "libero"
+
+    def picture(self, image: Image | None) -> Image:
+        """An image as this server expects it."""
+        if image is None:
+            raise UsageError(
+                f"{self.endpoint.dialect}:// carries images only, so --observe state cannot reach it. "
+                "Drop that flag, or use a py: policy."
+            )
+        return np.ascontiguousarray(image[:, ::-1]) if self._mirror else image
+
+    def field(self, reply: object, key: str) -> object:
+        """A reply without its field comes from a broken server or another dialect, and is never scored."""
+        if isinstance(reply, dict) and key in reply:
+            return reply[key]
+        found = f"the keys {list(reply)}" if isinstance(reply, dict) else repr(reply)
+        raise self.endpoint.fault(
+            f"replied without {key!r}, with {self.endpoint.quote(found)}. Check the dialect and its log."
+        )
+
+    def chunk(self, actions: object) -> NDArray[np.float64]:
+        """A reply's actions as a new array, one action to a row, still in the server's convention."""
+        width = 8 if self.action_mode == "joint" else 7
+        try:
+            array = np.asarray(actions)
+        except ValueError as error:
+            raise PolicyError(f"The actions are ragged. Return an array of shape (n, {width}).") from error
+        if array.dtype.kind not in "iuf":
+            raise PolicyError(f"The actions are not numbers. Return an array of shape (n, {width}).")
+        if array.ndim not in (1, 2) or array.shape[-1] != width or not array.size:
+            raise PolicyError(f"The actions have shape {array.shape}. Return an array of shape (n, {width}).")
+        return np.atleast_2d(array).astype(np.float64)
+
+    def check_greeting(self, metadata: Message) -> None:
+        """`memobench serve` says what its policy needs. Without that it would silently score too low."""
+        needs = metadata.get("memobench")
+        if not isinstance(needs, dict):
+            return
+        given = {"dialect": self.endpoint.dialect, "actions": self.action_mode, "history": self.history}
+        for name, value in given.items():
+            if needs.get(name, value) != value:
+                raise UsageError(
+                    f"The policy served at {self.endpoint} needs {name}={self.endpoint.quote(needs[name])}, "
+                    f"and this SPEC gives {name}={value}. Use the SPEC that `memobench serve` printed."
+                )
+
+
+def from_openness(chunk: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Convert a gripper for which 1 is open and 0 is shut."""
+    chunk[:, -1] = 1 - 2 * chunk[:, -1]
+    return chunk

@@ -1,0 +1,69 @@
+"""From a policy SPEC, as given to `--policy`, to a policy."""
+
+import math
+
+from memobench.errors import UsageError, unknown
+from memobench.policies.address import CONNECTION_OPTIONS, Address, parse_address, without_secrets
+from memobench.policies.dialects.base import ServerPolicy
+from memobench.policies.dialects.openpi import OpenpiPolicy
+from memobench.policies.imported import import_policy
+from memobench.rollout.policy import Policy
+
+DEFAULT_TIMEOUT = 60.0
+MAX_TIMEOUT = 86_400.0
+
+DIALECTS: dict[str, type[ServerPolicy]] = {
+    "openpi": OpenpiPolicy,
+}
+
+
+def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT) -> Policy:
+    """The policy that `spec` names. A server's client connects at `reset`; of a list, it takes the first.
+
+    `timeout` is the seconds allowed for a server's reply. The first reply may take ten times as long.
+    """
+    if not (math.isfinite(timeout) and 0 < timeout <= MAX_TIMEOUT):
+        raise UsageError(f"--timeout is {timeout:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
+    if address := _address(spec):
+        address.endpoints[
+            0
+        ].api_key()  # A missing key is wrong usage, and is better said before a run starts.
+        return address.policy_type(address.endpoints[0], address.options, timeout)
+    name = policy_identity(spec)
+    if name.startswith("py:"):
+        return import_policy(name)
+
+    from memobench.policies.agents import AGENTS  # These load the simulator.
+
+    if name not in AGENTS:
+        raise unknown("policy", spec, [*AGENTS, "py:module:name", *(f"{d}://host:port" for d in DIALECTS)])
+    return AGENTS[name]()
+
+
+def servers(spec: str) -> list[str]:
+    """One SPEC for each server of a comma-separated list, or the SPEC itself if it names no server."""
+    address = _address(spec)
+    return [f"{endpoint}{address.query()}" for endpoint in address.endpoints] if address else [spec]
+
+
+def is_stateful(spec: str) -> bool:
+    """Whether each of the SPEC's servers can hold only one live episode."""
+    address = _address(spec)
+    return address is not None and address.options.stateful
+
+
+def public_spec(spec: str) -> str:
+    """The SPEC as it may be stored and shown."""
+    return without_secrets(spec.strip()) if "://" in spec else policy_identity(spec)
+
+
+def policy_identity(spec: str) -> str:
+    """What must be equal to resume or merge runs: the dialect and its options, but not where it runs."""
+    if address := _address(spec):
+        return f"{address.endpoints[0].dialect}://{address.query(without=CONNECTION_OPTIONS)}"
+    spec = spec.strip()
+    return f"py:{spec[3:]}" if spec[:3].lower() == "py:" else spec.lower()
+
+
+def _address(spec: str) -> Address | None:
+    return parse_address(spec, DIALECTS) if "://" in spec else None

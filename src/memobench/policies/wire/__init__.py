@@ -1,0 +1,1 @@
+"""Connections and encodings, which the dialects and the server share."""

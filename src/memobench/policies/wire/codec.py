@@ -1,0 +1,58 @@
+"""NumPy arrays inside msgpack. openpi names an array's fields with bytes, and vla-eval with text."""
+
+from typing import Any
+
+import msgpack
+import numpy as np
+
+Message = dict[Any, Any]
+
+
+def pack(message: Message, *, text_keys: bool = False) -> bytes:
+    def encode(value: object) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"A {type(value).__name__} cannot be sent.")
+        fields = {
+            "__ndarray__": True,
+            "data": value.tobytes(),
+            "dtype": value.dtype.str,
+            "shape": value.shape,
+        }
+        return fields if text_keys else {name.encode(): field for name, field in fields.items()}
+
+    return bytes(msgpack.packb(message, default=encode))
+
+
+def unpack(data: bytes) -> Message:
+    """Read a map, with arrays in either spelling. Anything malformed is a `ValueError`."""
+    try:
+        message = msgpack.unpackb(data, object_hook=_decode, strict_map_key=False)
+    except (ValueError, TypeError, KeyError, OverflowError, msgpack.UnpackException) as error:
+        raise ValueError(f"it is not well-formed msgpack: {error or type(error).__name__}") from error
+    if not isinstance(message, dict):
+        raise ValueError(f"it holds a {type(message).__name__} and not a map")
+    return message
+
+
+def array_from(data: bytes, dtype: object, shape: object) -> np.ndarray[Any, Any]:
+    """A writable copy. Arrays of objects are refused, since their bytes would be taken as pointers."""
+    if not isinstance(shape, list):
+        raise ValueError("an array's shape is not a list")
+    return np.frombuffer(data, _plain_dtype(dtype)).reshape(shape).copy()
+
+
+def _plain_dtype(name: object) -> np.dtype[Any]:
+    if not (isinstance(name, str) and name.lstrip("<>|=").isalnum()) or np.dtype(name).kind not in "biufUS":
+        raise ValueError(f"arrays of type {name!r:.40} are not accepted")
+    return np.dtype(name)
+
+
+def _decode(value: Message) -> object:
+    if not {b"__ndarray__", "__ndarray__", b"__npgeneric__", "__npgeneric__"} & value.keys():
+        return value
+    fields = {name.decode() if isinstance(name, bytes) else name: field for name, field in value.items()}
+    if "__npgeneric__" in fields:
+        return fields["data"]
+    return array_from(fields["data"], fields["dtype"], fields["shape"])
