@@ -1,0 +1,52 @@
+"""Reports for the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from memobench.analysis.report import contents
+from memobench.analysis.report.section import Section, Table, printable
+from memobench.analysis.summary import summarize
+from memobench.runs.results import Run
+
+PIPE_WIDTH = 120
+
+
+def print_table(runs: Sequence[Run]) -> None:
+    """Print the diagnosis and the rates of each run to stdout."""
+    summaries = [summarize(run) for run in runs]
+    print_sections(contents.brief(summaries), contents.warnings(summaries))
+
+
+def print_sections(sections: Iterable[Section], warnings: Iterable[str] = ()) -> None:
+    """Print sections to stdout, without their figures. All goes through `Text`, so markup stays text."""
+    console = Console()
+    if not console.is_terminal:
+        console.width = max(console.width, PIPE_WIDTH)
+    for warning in warnings:
+        console.print(Text(printable(warning), "bold red"), soft_wrap=True)
+    for section in sections:
+        console.print(Text(printable(section.title), "bold"), soft_wrap=True)
+        if section.table:
+            console.print(_grid(section.table))
+        for sentence in section.sentences:
+            style = "dim" if section.table else ""
+            console.print(Text(printable(sentence), style), soft_wrap=not console.is_terminal)
+        console.print()
+
+
+def _grid(table: Table) -> rich.table.Table:
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for number, title in enumerate(table.header):
+        grid.add_column(_text(title), justify="left" if number < table.labels else "right", overflow="fold")
+    for number, row in enumerate(table.rows):
+        grid.add_row(*map(_text, row), style="bold" if number in table.strong else None)
+    return grid
+
+
+def _text(cell: str) -> Text:
+    main, _, detail = cell.partition("\n")
+    return Text.assemble(printable(main), *[("\n" + printable(detail), "dim")] * bool(detail))

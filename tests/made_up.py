@@ -1,0 +1,72 @@
+"""Records and runs whose right summary is known, because they are built by hand."""
+
+import msgspec
+
+from memobench.rollout.record import CheckpointRecord, EpisodeRecord
+from memobench.rollout.settings import Settings
+from memobench.runs.plan import Plan, PlannedCheckpoint, PlannedTask
+from memobench.runs.results import Run
+from memobench.tasks.words import OPERATIONS
+
+CHOICES = {"passed": "a", "fumbled": "a", "stale": "b", "wrong": "c"}
+MODES = {"storage": "storage_failure", "update": "stale_memory", "compression": "compression_collapse"}
+
+
+def checkpoint(number, operation, outcome, **fields):
+    reached = outcome != "unreached"
+    return CheckpointRecord(
+        name=f"{operation}-{number}",
+        operation=operation,
+        outcome=outcome,
+        expected=("a",),
+        chosen=CHOICES.get(outcome),
+        step=10 * number + 5 if reached else None,
+        opened=10 * number if reached else None,
+        options=("a", "b", "c", "d"),
+        storage_level=1 / 3 if operation == "update" else None,
+        **{"chance": 0.25, **fields},
+    )
+
+
+def episode(index, outcomes, operations=OPERATIONS, *, task="t", family="temporal", twins=4, cue=None, **fields):
+    """`outcomes` are those of the first checkpoints, in one string. The others are unreached."""
+    words = outcomes.split()
+    words += ["unreached"] * (len(operations) - len(words))
+    checkpoints = tuple(
+        checkpoint(number, operation, word, cue_shown=None if word == "unreached" else cue)
+        for number, (operation, word) in enumerate(zip(operations, words, strict=True))
+    )
+    failed = next((c for c in checkpoints if c.outcome != "passed"), None)
+    modes = {"stale": "stale_memory", "idle": "no_attempt", "wrong": failed and MODES[failed.operation]}
+    record = EpisodeRecord(
+        task=task,
+        family=family,
+        index=index,
+        scene=index // twins,
+        success=failed is None,
+        failure_mode=failed and modes.get(failed.outcome, "execution_failure"),
+        steps=30,
+        watch_steps=20,
+        checkpoints=checkpoints,
+    )
+    return msgspec.structs.replace(record, **fields)
+
+
+def episodes(outcomes, *args, **fields):
+    return [episode(index, words, *args, **fields) for index, words in enumerate(outcomes)]
+
+
+def run_of(records, *, name="run", policy="policy", planned=None, **settings):
+    tasks = {
+        r.task: PlannedTask(r.task, r.family, 1, tuple(PlannedCheckpoint(c.name, c.operation) for c in r.checkpoints))
+        for r in records
+    }
+    plan = Plan(
+        policy=policy,
+        tasks=tuple(tasks.values()),
+        episodes=planned or len(records) // len(tasks),
+        settings=Settings(**settings),
+        versions={"memobench": "0.1.0"},
+        renderer="none",
+    )
+    return Run(name, plan, tuple(records))
