@@ -1,0 +1,53 @@
+"""`memobench eval`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from memobench.cli.flags import STAGING, WORK, Episodes, PolicySpec, Staging, Tasks, Work, parse_shard
+
+SHOWN_ERRORS = 5
+
+
+def main(
+    policy: PolicySpec,
+    out: Annotated[Path, tyro.conf.arg(metavar="RUN")],
+    tasks: Tasks = None,
+    episodes: Episodes = 50,
+    shard: Annotated[str, tyro.conf.arg(metavar="I/N")] = "0/1",
+    staging: Staging = STAGING,
+    work: Work = WORK,
+) -> int:
+    """Evaluate a policy. The same command again resumes.
+
+    Args:
+        out: The folder for the results.
+        shard: Run only part I of N, from 0. Give each part its own folder, and all of them to `report`.
+    """
+    settings, part = staging.settings(), parse_shard(shard)
+
+    from memobench.runs.evaluate import evaluate
+
+    run = evaluate(
+        policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **work.options()
+    )
+
+    from memobench.analysis.report.table import print_table
+
+    print_table([run])
+    sys.stdout.flush()
+    errors = Counter(record.error for record in run.records if record.status == "policy_error")
+    for message, count in errors.most_common(SHOWN_ERRORS):
+        print(f"Policy error in {count} of {len(run.records)} episodes: {message}", file=sys.stderr)
+    if len(errors) > SHOWN_ERRORS:
+        print(f"The other policy errors are in the records in {out / 'episodes'}.", file=sys.stderr)
+    if run.missing:
+        print(
+            f"memobench: Episodes missing: {len(run.missing)}. Repeat the command to run only those.",
+            file=sys.stderr,
+        )
+        return 1
+    return 0

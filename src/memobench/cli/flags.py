@@ -1,0 +1,119 @@
+"""The flags that several commands share.
+
+A command takes the annotated types as parameters, and the two groups whole:
+
+    def main(policy: PolicySpec, tasks: Tasks = None, staging: Staging = STAGING, work: Work = WORK) -> int:
+        evaluate(policy, out, tasks=tasks, settings=staging.settings(), **work.options())
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, TypedDict
+
+import tyro
+
+from memobench.errors import UsageError
+from memobench.policies.spec import DEFAULT_TIMEOUT
+from memobench.rollout.settings import Settings
+
+PolicySpec = Annotated[
+    str,
+    tyro.conf.arg(
+        metavar="SPEC",
+        help="expert, random, lesion:NAME, py:module:name, or a server as DIALECT://host:port.",
+    ),
+]
+Tasks = Annotated[
+    str | None,
+    tyro.conf.arg(
+        metavar="LIST",
+        help="Names, families, globs or your own .py files, separated by commas.",
+        help_behavior_hint="(default: all)",
+    ),
+]
+Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="Episodes of each task.")]
+Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for a server's reply.")]
+
+_DEFAULTS = Settings()
+
+
+def _list_of(words: str) -> Any:
+    return tyro.conf.arg(metavar=words, help_behavior_hint="(default: none)")
+
+
+@dataclass(frozen=True)
+class StagingFlags:
+    """How episodes are staged, and what the policy is given."""
+
+    split: Annotated[str, tyro.conf.arg(metavar="{train,val,test}")] = _DEFAULTS.split
+    """No scene is in two splits."""
+    level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = _DEFAULTS.level
+    """How much there is to remember."""
+    delay: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = _DEFAULTS.delay
+    """Extra time between a cue and its use."""
+    replan: Annotated[int, tyro.conf.arg(metavar="N")] = _DEFAULTS.replan
+    """How many actions of each chunk are executed."""
+    resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = _DEFAULTS.resolution
+    """The side of each image."""
+    memory: Annotated[str, _list_of("LIST")] = ""
+    """oracle adds the true memory to the prompt. shuffled, wiped or swapped alters the history."""
+    granularity: Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")] = _DEFAULTS.granularity
+    """How much the oracle says."""
+    probe: bool = _DEFAULTS.probe
+    """Test each checkpoint on its own, with the expert's lead-up shown as history."""
+    hands: Annotated[str, tyro.conf.arg(metavar="{policy,scripted}")] = _DEFAULTS.hands
+    """With scripted hands the policy only chooses, and the expert carries the choice out."""
+    observe: Annotated[str, tyro.conf.arg(metavar="{pixels,state}")] = _DEFAULTS.observe
+    """Give images, or the positions of what the cameras can see."""
+    perturb: Annotated[str, _list_of("LIST")] = ""
+    """Any of noise, lighting, camera, occlusion, drift and slip, separated by commas."""
+
+    def settings(self) -> Settings:
+        """Raises `UsageError` for a value that is not allowed."""
+        values: dict[str, Any] = {
+            name: value.strip().lower() if isinstance(value, str) else value
+            for name, value in vars(self).items()
+        }
+        for name in ("memory", "perturb"):
+            values[name] = tuple(word.strip() for word in values[name].split(",") if word.strip())
+        return Settings(**values)
+
+
+class WorkOptions(TypedDict):
+    workers: int | None
+    backend: str
+    timeout: float
+
+
+@dataclass(frozen=True)
+class WorkFlags:
+    """Where the work is done. These do not change results."""
+
+    workers: Annotated[
+        int | None,
+        tyro.conf.arg(
+            metavar="N",
+            help_behavior_hint="(default: one per core, one per stateful server, and 1 for a py: policy)",
+        ),
+    ] = None
+    """How many episodes run at once."""
+    backend: Annotated[str, tyro.conf.arg(metavar="{local,ray}")] = "local"
+    """Processes on this machine, or a Ray cluster."""
+    timeout: Timeout = DEFAULT_TIMEOUT
+
+    def options(self) -> WorkOptions:
+        """As keywords of `evaluate`."""
+        return WorkOptions(workers=self.workers, backend=self.backend.strip().lower(), timeout=self.timeout)
+
+
+Staging = Annotated[StagingFlags, tyro.conf.arg(name="")]
+Work = Annotated[WorkFlags, tyro.conf.arg(name="")]
+STAGING = StagingFlags()
+WORK = WorkFlags()
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if match is None:
+        raise UsageError(f"--shard is {text!r}. Give i/n with i from 0, such as 0/4 for the first of four.")
+    return int(match[1]), int(match[2])

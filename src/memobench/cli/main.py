@@ -1,0 +1,89 @@
+"""The `memobench` command: finds the subcommand, and turns errors into messages and exit codes."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from memobench.errors import MemobenchError, UsageError, unknown
+
+COMMANDS = {
+    "demo": "Diagnose the built-in agents, ending in a table and a report.",
+    "tasks": "List the tasks and their checkpoints.",
+    "eval": "Evaluate a policy. The same command again resumes.",
+    "report": "Show results: of one run, of its shards, or of runs side by side.",
+    "compare": "Give the paired differences between two runs.",
+    "replay": "Make an annotated video of one episode.",
+    "audit": "Prove that the tasks need memory and that the diagnosis is right.",
+    "study": "Run a whole experiment, with its table and plot.",
+    "doctor": "Check this machine and your policy server.",
+    "serve": "Put a policy behind a server protocol.",
+    "play": "Be the policy yourself.",
+    "labels": "Measure how well labels agree.",
+}
+"""Command NAME is the function `main` of `memobench.cli.NAME`, which is imported only to run it."""
+
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except MemobenchError as error:
+        print(f"memobench: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt as interrupt:
+        print("memobench: Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python flushes stdout again at exit, which must not fail.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    return code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if not arguments:
+        print(_overview(), file=sys.stderr)
+        return 2
+    name, *rest = arguments
+    if name in ("-h", "--help"):
+        print(_overview())
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(f"memobench {version('memobench')}")
+        return 0
+    if name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+
+    import tyro
+
+    command = importlib.import_module(f"memobench.cli.{name}").main
+    try:
+        code: int = tyro.cli(
+            command, args=rest, prog=f"memobench {name}", config=(tyro.conf.FlagCreatePairsOff,)
+        )
+    except SystemExit as stop:  # How tyro ends after its help or its own usage message.
+        if not isinstance(stop.code, int):
+            raise
+        return stop.code
+    return code
+
+
+def _overview() -> str:
+    return "\n".join(
+        [
+            "usage: memobench [--version] COMMAND [FLAGS]",
+            "",
+            "Find out where a robot policy's memory fails.",
+            "",
+            *(f"  {name:<9}{summary}" for name, summary in COMMANDS.items()),
+            "",
+            "`memobench COMMAND --help` lists a command's flags.",
+        ]
+    )

@@ -1,0 +1,64 @@
+"""`memobench tasks`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from memobench.cli.flags import Tasks
+
+if TYPE_CHECKING:
+    from memobench.tasks.registry import Task
+
+
+def main(tasks: Tasks = None, json: bool = False) -> int:
+    """List the tasks and their checkpoints.
+
+    Args:
+        json: Print JSON, with each checkpoint's memory text at its three granularities.
+    """
+    from memobench.tasks.registry import select_tasks
+
+    selected = select_tasks(tasks)
+    if json:
+        _print_json(selected)
+    else:
+        _print_table(selected)
+    return 0
+
+
+def _print_json(tasks: Sequence["Task"]) -> None:
+    listing = [
+        {
+            "name": task.name,
+            "family": task.family,
+            "version": task.version,
+            "summary": task.summary,
+            "checkpoints": [
+                {"name": template.name, "operation": template.operation, "text": template.text}
+                for template in task.templates()
+            ],
+        }
+        for task in tasks
+    ]
+    print(msgspec.json.format(msgspec.json.encode(listing)).decode())
+
+
+def _print_table(tasks: Sequence["Task"]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(
+        Column("Task", no_wrap=True),
+        Column("Family", no_wrap=True),
+        Column("Checkpoints", overflow="fold"),
+        Column("What happens", overflow="fold"),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+    )
+    for task in tasks:
+        checkpoints = "\n".join(f"{template.name} ({template.operation})" for template in task.templates())
+        table.add_row(task.name, task.family, checkpoints, task.summary)
+    Console(markup=False, emoji=False, highlight=False).print(table)

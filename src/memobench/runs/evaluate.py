@@ -1,0 +1,152 @@
+"""Evaluate a policy into a run folder, or go on with a run that was cut short."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from memobench.errors import UsageError
+from memobench.policies.spec import DEFAULT_TIMEOUT, MAX_TIMEOUT, public_spec
+from memobench.rollout.policy import Policy
+from memobench.rollout.settings import Settings
+from memobench.runs.plan import Plan, PlannedCheckpoint, PlannedTask, difference
+from memobench.runs.player import Assignment, Ready, Scored, package_versions
+from memobench.runs.progress import Display
+from memobench.runs.results import Run, load_runs
+from memobench.runs.schedule import Retry, Schedule
+from memobench.runs.staffing import check_staffing, hire, spec_of
+from memobench.runs.store import Store
+
+
+def evaluate(
+    policy: str | Policy,
+    out: str | Path,
+    *,
+    tasks: str | None = None,
+    episodes: int = 50,
+    settings: Settings = Settings(),  # noqa: B008 (it is frozen)
+    workers: int | None = None,
+    backend: str = "local",
+    shard: tuple[int, int] = (0, 1),
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: bool = True,
+) -> Run:
+    """Play every planned episode that `out` does not hold yet, and return the run.
+
+    The arguments are the flags of `memobench eval`. A SPEC is loaded in each worker; a `Policy` object runs
+    in this process. Faults of the infrastructure leave episodes missing and raise nothing: see the run's
+    `missing` and `notes`.
+
+    Raises:
+        UsageError: for a bad argument, or a folder that is in use or holds a different run.
+        BenchmarkError: for a fault in memobench or in a task.
+        InfrastructureError: if results cannot be saved.
+    """
+    from memobench.tasks.registry import select_tasks
+
+    spec = spec_of(policy)
+    check_staffing(policy, workers, backend)
+    if not 0 < timeout <= MAX_TIMEOUT:
+        raise UsageError(f"--timeout is {timeout:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
+    selected = select_tasks(tasks)
+    wanted = Plan(
+        policy=public_spec(spec) if isinstance(policy, str) else spec,
+        tasks=tuple(
+            PlannedTask(
+                task.name,
+                task.family,
+                task.version,
+                tuple(PlannedCheckpoint(t.name, t.operation) for t in task.templates(settings.level)),
+            )
+            for task in selected
+        ),
+        episodes=episodes,
+        settings=settings,
+        shard=shard,
+        versions=package_versions(),
+        renderer="",  # Only a worker can tell.
+    )
+    sources = {task.name: task.source for task in selected}
+    store = Store(Path(out).expanduser())
+    notes: list[str] = []
+    with store.locked():
+        stored = _resumed(store, wanted)
+        records, damaged = store.read_records(wanted)
+        keys = [key for key in wanted.episode_keys() if key not in records]
+        display = Display(wanted, Counter(key.task for key in records), progress)
+        for message in damaged:
+            display.say(message)
+        if stored is not None:
+            display.say(f"{store.folder} holds {display.done} of {display.planned} episodes already.")
+            if stored.policy != wanted.policy:
+                display.say(f"They are from {stored.policy}, which is taken to be the same model.")
+        if keys or stored is None:
+            staff = hire(policy, workers, backend)
+            with closing(staff.backend):
+                if workers is not None and staff.workers < workers:
+                    display.say(
+                        f"Using {staff.workers} of {workers} workers: a server of this kind holds one "
+                        "episode at a time. For more, list more servers in --policy."
+                    )
+                assignments = [Assignment(one, float(timeout), settings, sources) for one in staff.specs]
+                schedule = Schedule(keys, assignments, staff.workers, staff.backend)
+                stored = _gather(schedule, store, wanted, stored, display)
+            notes = schedule.notes()
+            display.sum_up()
+        run = Run(store.folder.name, wanted, ()) if stored is None else load_runs([store.folder])[0]
+    return replace(run, notes=(*notes, *run.notes))
+
+
+def _resumed(store: Store, wanted: Plan) -> Plan | None:
+    """The plan in the folder, once it is found to match. A plan with no episode yet binds nobody."""
+    if not store.has_records():
+        return None
+    if not store.plan_path.exists():
+        raise UsageError(
+            f"{store.folder} holds episodes but no run.json, so their settings are unknown. "
+            "Restore that file, or give another --out."
+        )
+    stored = store.read_plan()
+    unlike = difference(stored, msgspec.structs.replace(wanted, renderer=stored.renderer))
+    if unlike is None and stored.shard != wanted.shard:
+        unlike = "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
+    if unlike is not None:
+        raise UsageError(
+            f"The run in {store.folder} and this command differ in {unlike}. "
+            "Repeat the run's own settings to resume it, or give another --out."
+        )
+    return stored
+
+
+def _gather(
+    schedule: Schedule, store: Store, wanted: Plan, stored: Plan | None, display: Display
+) -> Plan | None:
+    """Save what the workers send. Returns the plan on disk, or None if no worker ever started."""
+    try:
+        with display:
+            for event in schedule.run():
+                if isinstance(event, Retry):
+                    display.say(event.message)
+                    continue
+                if stored is None:
+                    stored = msgspec.structs.replace(wanted, renderer=event.renderer)
+                    store.write_plan(stored)
+                _check_worker(store, stored, event)
+                if isinstance(event, Scored):
+                    store.write_episode(event.record, event.trace)
+                    display.advance(event)
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(f"The finished episodes are in {store.folder}. Repeat the command to go on.")
+        raise
+    return stored
+
+
+def _check_worker(store: Store, plan: Plan, worker: Ready | Scored) -> None:
+    if (worker.renderer, worker.versions) != (plan.renderer, plan.versions):
+        theirs = msgspec.structs.replace(plan, renderer=worker.renderer, versions=worker.versions)
+        raise UsageError(
+            f"The run in {store.folder} and a worker differ in {difference(plan, theirs)}, which can change "
+            "results. Use machines that are set up alike, or give another --out."
+        )

@@ -1,0 +1,51 @@
+"""The program of a local worker process: `python -m memobench.runs.worker CHANNEL DRIVER_PID`."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import msgspec
+
+from memobench.runs.plan import Key
+from memobench.runs.player import Assignment, Player
+
+PR_SET_PDEATHSIG = 1
+
+
+def main(channel: int, driver: int) -> None:
+    _die_with(driver)
+    os.set_inheritable(channel, False)
+    connection = Connection(channel)
+    with suppress(EOFError, ConnectionError):
+        path, assignment = msgspec.msgpack.decode(connection.recv_bytes(), type=tuple[list[str], Assignment])
+        sys.path[:] = path
+        player = Player(assignment)
+        try:
+            key = None
+            while True:
+                connection.send_bytes(msgspec.msgpack.encode(player.handle(key)))
+                key = msgspec.msgpack.decode(connection.recv_bytes(), type=Key)
+        finally:
+            player.close()
+
+
+def _die_with(driver: int) -> None:
+    """Even if the driver is killed outright while this process waits for a server."""
+    if sys.platform == "linux":  # This works also while native code keeps the thread below from running.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def watch() -> None:
+        while os.getppid() == driver:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
