@@ -138,7 +138,7 @@ def _merge(shards: Sequence[Run]) -> Run:
     plan, parts = shards[0].plan, shards[0].plan.shard[1]
     records: dict[Key, EpisodeRecord] = {}
     counted: dict[int, Path] = {}
-    notes = []
+    notes: list[str] = []
     for shard in shards:
         part, folder = shard.plan.shard[0], shard.folders[0]
         notes += shard.notes

@@ -13,7 +13,7 @@ from memobench.runs.plan import Key
 from memobench.runs.player import Assignment, Failed, Ready, Reply, Scored
 
 ATTEMPTS = 3
-"""An episode that meets this many faults of the infrastructure is left missing."""
+"""After this many faults of the infrastructure an episode is left missing, once each server has had it."""
 PAUSES = (1.0, 2.0, 4.0)
 """Seconds that a seat rests after each fault in a row. After one more fault it is given up."""
 TICK = 0.2
@@ -85,7 +85,8 @@ class Schedule:
             by_fault[fault].append(key)
         for fault, keys in by_fault.items():
             others = f" and {len(keys) - 1} more" if len(keys) > 1 else ""
-            notes.append(f"Gave up on episode {keys[0]}{others} after {ATTEMPTS} attempts. The last: {fault}")
+            attempts = len(self._faults[keys[0]])
+            notes.append(f"Gave up on episode {keys[0]}{others} after {attempts} attempts. The last: {fault}")
         return notes
 
     def _waiting(self) -> int:
@@ -145,18 +146,20 @@ class Schedule:
         batch, seat.batch = seat.batch, deque()
         batch.rotate(len(batch) // 2)
         self._faults[key].append(seat)
-        if self._attempts(key) < ATTEMPTS:
+        if self._deserves_retry(key):
             batch.append(key)
         else:
             self._left[key] = seat.last_fault
         if batch:
             self._batches.append(batch)
 
-    def _attempts(self, key: Key) -> int:
+    def _deserves_retry(self, key: Key) -> bool:
         """A fault on a seat that was later given up says nothing about the episode."""
-        return sum(not seat.given_up for seat in self._faults[key])
+        tried = [seat.assignment.spec for seat in self._faults[key] if not seat.given_up]
+        untried = (seat.assignment.spec not in tried for seat in self._seats if not seat.given_up)
+        return len(tried) < ATTEMPTS or any(untried)
 
     def _forgive(self) -> None:
-        for key in [key for key in self._left if self._attempts(key) < ATTEMPTS]:
+        for key in [key for key in self._left if self._deserves_retry(key)]:
             del self._left[key]
             self._batches.append(deque([key]))
