@@ -28,7 +28,9 @@ def checkpoint(number, operation, outcome, **fields):
     )
 
 
-def episode(index, outcomes, operations=OPERATIONS, *, task="t", family="temporal", twins=4, cue=None, **fields):
+def episode(
+    index, outcomes, operations=OPERATIONS, *, task="t", family="temporal", twins=4, cue=None, **fields
+):
     """`outcomes` are those of the first checkpoints, in one string. The others are unreached."""
     words = outcomes.split()
     words += ["unreached"] * (len(operations) - len(words))
@@ -58,7 +60,9 @@ def episodes(outcomes, *args, **fields):
 
 def run_of(records, *, name="run", policy="policy", planned=None, **settings):
     tasks = {
-        r.task: PlannedTask(r.task, r.family, 1, tuple(PlannedCheckpoint(c.name, c.operation) for c in r.checkpoints))
+        r.task: PlannedTask(
+            r.task, r.family, 1, tuple(PlannedCheckpoint(c.name, c.operation) for c in r.checkpoints)
+        )
         for r in records
     }
     plan = Plan(

@@ -1,9 +1,10 @@
-"""Numbers as a reader sees them."""
+"""Numbers and verdicts as a reader sees them."""
 
 from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Decimal
 
 from memobench.analysis.intervals import Rate
+from memobench.rollout.record import CheckpointRecord, EpisodeRecord
 
 NONE = "–"
 
@@ -39,3 +40,15 @@ def listed(words: Iterable[str]) -> str:
     """`a, b and c`."""
     *most, last = words
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def ending(record: EpisodeRecord) -> str:
+    """`success`, or the failure mode in words."""
+    if record.status == "policy_error":
+        return "policy error"
+    return (record.failure_mode or ("success" if record.success else "failure")).replace("_", " ")
+
+
+def memory_of(checkpoint: CheckpointRecord) -> str:
+    """The true memory at medium granularity, or at the only one there is."""
+    return checkpoint.memory[len(checkpoint.memory) // 2] if checkpoint.memory else ""

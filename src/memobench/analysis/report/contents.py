@@ -156,18 +156,18 @@ def failure_modes(summaries: Sequence[Summary]) -> Section:
     )
 
 
-def _each_task(summaries: Sequence[Summary]) -> Iterator[tuple[str, Summary]]:
+def each_task(summaries: Sequence[Summary]) -> Iterator[tuple[str, Summary]]:
     for name in dict.fromkeys(name for summary in summaries for name in summary.tasks):
         yield from ((name, summary) for summary in summaries if name in summary.tasks)
 
 
 def tasks(summaries: Sequence[Summary]) -> Section:
-    rows = ((s, False, (name, *_rates(s.tasks[name]))) for name, s in _each_task(summaries))
+    rows = ((s, False, (name, *_rates(s.tasks[name]))) for name, s in each_task(summaries))
     return Section(title="Rates by task", table=_by_run(summaries, ("Task", *RATES), 1, rows))
 
 
 def task_operations(summaries: Sequence[Summary]) -> Section:
-    rows = ((s, False, (name, *row)) for name, s in _each_task(summaries) for row in _profiles(s.tasks[name]))
+    rows = ((s, False, (name, *row)) for name, s in each_task(summaries) for row in _profiles(s.tasks[name]))
     return Section(
         title="Operations by task", table=_by_run(summaries, ("Task", "Operation", *PROFILE), 2, rows)
     )
@@ -190,7 +190,7 @@ def prefixes(summaries: Sequence[Summary]) -> Section:
 
 def funnels(summaries: Sequence[Summary]) -> Section:
     def rows() -> Rows:
-        for name, summary in _each_task(summaries):
+        for name, summary in each_task(summaries):
             funnel = summary.tasks[name].funnel
             for stage in funnel.stages if funnel else ():
                 lost = ", ".join(f"{count} {loss.replace('_', ' ')}" for loss, count in stage.lost.items())

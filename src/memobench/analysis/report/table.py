@@ -1,6 +1,7 @@
 """Reports for the terminal."""
 
 from collections.abc import Iterable, Sequence
+from typing import IO
 
 import rich.box
 import rich.table
@@ -21,9 +22,11 @@ def print_table(runs: Sequence[Run]) -> None:
     print_sections(contents.brief(summaries), contents.warnings(summaries))
 
 
-def print_sections(sections: Iterable[Section], warnings: Iterable[str] = ()) -> None:
-    """Print sections to stdout, without their figures. All goes through `Text`, so markup stays text."""
-    console = Console()
+def print_sections(
+    sections: Iterable[Section], warnings: Iterable[str] = (), file: IO[str] | None = None
+) -> None:
+    """Print sections without their figures. All goes through `Text`, so markup stays text."""
+    console = Console(file=file)
     if not console.is_terminal:
         console.width = max(console.width, PIPE_WIDTH)
     for warning in warnings:

@@ -1,0 +1,22 @@
+"""Colours that mean the same in the page, its figures and the videos. They suit colour-blind readers."""
+
+OUTCOME_COLOURS = {
+    "passed": "#1b8a6b",
+    "stale": "#e69f00",
+    "wrong": "#c8402b",
+    "fumbled": "#3f83c6",
+    "idle": "#8a8f98",
+    "unreached": "#c3c8d0",
+    "policy_error": "#3b3f46",
+}
+MODE_COLOURS = {
+    "success": OUTCOME_COLOURS["passed"],
+    "storage_failure": OUTCOME_COLOURS["wrong"],
+    "stale_memory": OUTCOME_COLOURS["stale"],
+    "compression_collapse": "#7b4fa3",
+    "reference_drift": "#d98cb3",
+    "execution_failure": OUTCOME_COLOURS["fumbled"],
+    "no_attempt": OUTCOME_COLOURS["idle"],
+    "policy_error": OUTCOME_COLOURS["policy_error"],
+}
+CUE_COLOUR = "#7b4fa3"

@@ -1,0 +1,75 @@
+"""A paired comparison as sections, and as rows for a spreadsheet."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from memobench.analysis.paired import Comparison, Difference, Differences
+from memobench.analysis.phrasing import counted, listed, p_value, percent
+from memobench.analysis.report.contents import with_rows
+from memobench.analysis.report.data import Cell
+from memobench.analysis.report.section import Section, Table, printable
+
+SIGNIFICANCE = 0.05
+COLUMNS = ("complete", "scope", "name", "measure", *Difference.__struct_fields__)
+
+
+def comparison_warnings(comparison: Comparison) -> list[str]:
+    warning = "Incomplete: a run lacks some of its episodes, so there is no overall difference."
+    return [] if comparison.complete else [warning]
+
+
+def comparison_sections(comparison: Comparison) -> list[Section]:
+    opening = (
+        f"A is {comparison.a} and B is {comparison.b}. They are paired on "
+        f"{counted(comparison.shared, 'shared episode')}."
+    )
+    legend = (
+        "Percentages, and their difference in points with its 95% interval. p is from a two-sided test that "
+        "exchanges the runs within whole scenes; Holm's p allows for the other rows of the same table."
+    )
+    return with_rows(
+        Section(title="Comparison", sentences=(opening, *_verdict(comparison), *comparison.notes)),
+        Section(title="Overall", sentences=(legend,), table=_table("Scope", {"overall": comparison.overall})),
+        Section(title="By family", table=_table("Family", comparison.families)),
+        Section(title="By task", table=_table("Task", comparison.tasks)),
+    )
+
+
+def _verdict(comparison: Comparison) -> Iterator[str]:
+    clear = {
+        name.upper(): d.value
+        for name, d in comparison.overall.items()
+        if d.p_holm < SIGNIFICANCE and not d.low <= 0 <= d.high
+    }
+    for word, sign in (("higher", 1), ("lower", -1)):
+        if names := [f"{name} by {percent(abs(v))} points" for name, v in clear.items() if v * sign > 0]:
+            yield f"B is {word} in {listed(names)}."
+    if unclear := [name.upper() for name in comparison.overall if name.upper() not in clear]:
+        yield f"There is no clear difference in {listed(unclear)}; see the intervals for what is ruled out."
+
+
+def _signed(share: float) -> str:
+    text = percent(share)
+    return f"+{text}" if float(text) > 0 else text.replace("-", "−")
+
+
+def _table(title: str, groups: dict[str, Differences]) -> Table:
+    rows = tuple(
+        (
+            *(printable(group), name.upper(), percent(d.a), percent(d.b), _signed(d.value)),
+            *(f"[{_signed(d.low)}, {_signed(d.high)}]", str(d.n), p_value(d.p), p_value(d.p_holm)),
+        )
+        for group, differences in groups.items()
+        for name, d in differences.items()
+    )
+    return Table((title, "Rate", "A", "B", "B − A", "Interval", "n", "p", "Holm's p"), rows, labels=2)
+
+
+def comparison_rows(comparison: Comparison) -> Iterator[Sequence[Cell]]:
+    """One row for each difference, under `COLUMNS`."""
+    scopes = {"overall": {"": comparison.overall}, "family": comparison.families, "task": comparison.tasks}
+    for scope, groups in scopes.items():
+        for group, differences in groups.items():
+            for name, d in differences.items():
+                yield str(comparison.complete).lower(), scope, group, name, *msgspec.structs.astuple(d)

@@ -1,0 +1,67 @@
+"""`memobench compare`."""
+
+import glob
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import tyro
+
+from memobench.cli.output import OutFile, check_target, choose_format, emit, emit_sections, warn
+from memobench.errors import UsageError
+
+if TYPE_CHECKING:
+    from memobench.runs.results import Run
+
+FORMATS = ("table", "json", "md", "csv", "latex")
+
+
+def main(
+    run_a: Annotated[Path, tyro.conf.arg(metavar="RUN_A")],
+    run_b: Annotated[Path, tyro.conf.arg(metavar="RUN_B")],
+    /,
+    format: Annotated[
+        str | None,
+        tyro.conf.arg(metavar=f"{{{','.join(FORMATS)}}}", help_behavior_hint="(default: by --out, or table)"),
+    ] = None,
+    out: OutFile = None,
+) -> int:
+    """Give the paired differences between two runs, on the episodes that both have.
+
+    Args:
+        run_a: The baseline. For a run in shards, give a pattern in quotes, such as 'runs/base-*'.
+        run_b: The other run. Differences are B minus A.
+        format: How to write the result.
+    """
+    format = choose_format(format, out, FORMATS)
+    check_target(out)
+
+    from dataclasses import replace
+
+    from memobench.analysis.paired import compare
+    from memobench.analysis.report import comparison, data
+
+    a, b = _load(run_a), _load(run_b)
+    if a.name == b.name:
+        a, b = replace(a, name=str(run_a)), replace(b, name=str(run_b))
+    result = compare(a, b)
+    warnings = comparison.comparison_warnings(result)
+    if format == "json":
+        emit(data.to_json(result), out)
+    elif format == "csv":
+        emit(data.to_csv(comparison.COLUMNS, comparison.comparison_rows(result)), out)
+    else:
+        emit_sections(comparison.comparison_sections(result), warnings, format, out)
+    if out or format != "table":
+        warn(warnings)
+    return 0 if result.complete else 1
+
+
+def _load(pattern: Path) -> "Run":
+    from memobench.runs.results import load_runs
+
+    matches = [] if pattern.exists() else sorted(glob.glob(str(pattern.expanduser())))  # noqa: PTH207
+    runs = load_runs([match for match in matches if Path(match).is_dir()] or [pattern])
+    if len(runs) > 1:
+        names = ", ".join(run.name for run in runs)
+        raise UsageError(f"{pattern} matches several runs: {names}. Give one run, or the shards of one.")
+    return runs[0]

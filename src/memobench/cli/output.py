@@ -1,0 +1,89 @@
+"""Where a command's result goes, and in which format."""
+
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from memobench.analysis.report.section import Section
+from memobench.errors import UsageError, unknown
+
+OutFile = Annotated[
+    Path | None,
+    tyro.conf.arg(metavar="FILE", help="A file to write.", help_behavior_hint="(default: stdout)"),
+]
+
+ALIASES = {"txt": "table", "markdown": "md", "tex": "latex", "htm": "html"}
+
+
+def choose_format(given: str | None, out: Path | None, formats: Sequence[str]) -> str:
+    """`--format`, or else what the name of `--out` ends in, or else a table."""
+    word = (given or (out.suffix[1:] if out else "table")).strip().lower()
+    chosen = ALIASES.get(word, word)
+    if chosen in formats:
+        return chosen
+    if given:
+        raise unknown("--format", given, formats)
+    raise UsageError(
+        f"The name {out} does not say which format to write. Add --format: {', '.join(formats)}."
+    )
+
+
+def check_target(out: Path | None) -> None:
+    """Refuse, before any work is done, a folder or a file that belongs to a run."""
+    if out is None:
+        return
+    try:
+        target = out.expanduser().resolve()
+        if target.is_dir():
+            raise UsageError(f"--out is {out}, which is a folder. Give the name of a file.")
+        in_episodes = any(p.name == "episodes" and (p.parent / "run.json").exists() for p in target.parents)
+        if in_episodes or (target.name == "run.json" and (target.parent / "episodes").exists()):
+            raise UsageError(f"--out is {out}, where a run keeps its results. Give another file.")
+    except (OSError, RuntimeError) as error:
+        raise UsageError(f"Cannot write {out}: {error}. Give another --out.") from error
+
+
+def save(out: Path, data: bytes) -> None:
+    target = out.expanduser()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+    except OSError as error:
+        raise UsageError(f"Cannot write {out}: {error.strerror}. Give another --out.") from error
+
+
+def emit(text: str, out: Path | None) -> None:
+    """As UTF-8, whatever the locale, since the page and the JSON say that they are."""
+    if out is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())
+    else:
+        save(out, text.encode())
+        print(f"Wrote {out}", file=sys.stderr)
+
+
+def emit_sections(
+    sections: Sequence[Section], warnings: Sequence[str], format: str, out: Path | None
+) -> None:
+    """As `table`, `md` or `latex`."""
+    from memobench.analysis.report.latex import to_latex
+    from memobench.analysis.report.markdown import to_markdown
+    from memobench.analysis.report.table import print_sections
+
+    if format != "table":
+        emit({"md": to_markdown, "latex": to_latex}[format](sections, warnings), out)
+    elif out is None:
+        print_sections(sections, warnings)
+    else:
+        buffer = io.StringIO()
+        print_sections(sections, warnings, buffer)
+        emit(buffer.getvalue(), out)
+
+
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        print(f"memobench: {warning}", file=sys.stderr)

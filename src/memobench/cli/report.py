@@ -1,0 +1,70 @@
+"""`memobench report`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from memobench.cli.output import OutFile, check_target, choose_format, emit, emit_sections, warn
+from memobench.errors import UsageError
+
+FORMATS = ("table", "json", "md", "csv", "latex", "html")
+MAX_VIDEOS = 200
+
+
+def main(
+    runs: Annotated[tuple[Path, ...], tyro.conf.arg(metavar="RUN...")],
+    /,
+    format: Annotated[
+        str | None,
+        tyro.conf.arg(metavar=f"{{{','.join(FORMATS)}}}", help_behavior_hint="(default: by --out, or table)"),
+    ] = None,
+    out: OutFile = None,
+    videos: Annotated[int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: 6)")] = None,
+) -> int:
+    """Show results: of one run, of its shards, or of runs side by side.
+
+    Args:
+        runs: Folders made by `memobench eval`.
+        format: At a terminal, html goes to report.html in the first RUN unless --out is given.
+        videos: How many episodes the HTML page has a video of. Each takes a few seconds to draw.
+    """
+    format = choose_format(format, out, FORMATS)
+    if not runs:
+        raise UsageError("There is no RUN to report. Give a folder that `memobench eval --out` made.")
+    if videos is not None and format != "html":
+        raise UsageError(
+            f"--videos has no effect on the format {format}. Add --format html, or leave it out."
+        )
+    if not 0 <= (videos or 0) <= MAX_VIDEOS:
+        raise UsageError(f"--videos is {videos}. Give a count from 0 to {MAX_VIDEOS}.")
+    if format == "html" and out is None and sys.stdout.isatty():
+        out = runs[0] / "report.html"
+    check_target(out)
+
+    from memobench.analysis.report import contents, data
+    from memobench.analysis.summary import summarize
+    from memobench.runs.results import load_runs
+
+    loaded = load_runs(runs)
+    if format == "html":
+        from memobench.analysis.report.html import DEFAULT_VIDEOS, build_page
+
+        page = build_page(loaded, DEFAULT_VIDEOS if videos is None else videos)
+        emit(page.html, out)
+        warn(page.warnings)
+    else:
+        summaries = [summarize(run) for run in loaded]
+        warnings = contents.warnings(summaries)
+        if format == "json":
+            emit(data.to_json(summaries if len(summaries) > 1 else summaries[0]), out)
+        elif format == "csv":
+            emit(data.to_csv(data.COLUMNS, data.rate_rows(summaries)), out)
+        else:
+            emit_sections(
+                (contents.brief if format == "table" else contents.full)(summaries), warnings, format, out
+            )
+        if out or format != "table":
+            warn(warnings)
+    return 0 if all(run.complete for run in loaded) else 1
