@@ -106,6 +106,7 @@ class Store:
     def locked(self) -> Iterator[None]:
         """Be the folder's only writer. The system lets go of the lock when its holder dies."""
         lock = filelock.FileLock(self.folder / ".lock", timeout=0)
+        new = not os.path.lexists(self.folder)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -123,6 +124,10 @@ class Store:
                         leftover.unlink()
             yield
         finally:
+            if new and not self.plan_path.exists():  # A command that was refused leaves nothing behind.
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink()
+                    self.folder.rmdir()
             lock.release()
 
     def _why_no_plan(self) -> str:
