@@ -6,6 +6,7 @@ from memobench.rollout.record import CheckpointRecord, EpisodeRecord
 from memobench.rollout.settings import Settings
 from memobench.runs.plan import Plan, PlannedCheckpoint, PlannedTask
 from memobench.runs.results import Run
+from memobench.runs.store import Store
 from memobench.tasks.words import OPERATIONS
 
 CHOICES = {"passed": "a", "fumbled": "a", "stale": "b", "wrong": "c"}
@@ -74,3 +75,29 @@ def run_of(records, *, name="run", policy="policy", planned=None, **settings):
         renderer="none",
     )
     return Run(name, plan, tuple(records))
+
+
+def stored(run, folder, shard=(0, 1)):
+    """Write the run, or one shard of it, to a folder. Its traces are empty."""
+    store, plan = Store(folder), msgspec.structs.replace(run.plan, shard=shard)
+    store.write_plan(plan)
+    keys = set(plan.episode_keys())
+    for record in run.records:
+        if (record.task, record.index) in keys:
+            store.write_episode(record, b"")
+    return folder
+
+
+MARKUP = (
+    '=SUM(1,"2") </script><img src=x onerror="document.title=1"> <!-- [bold red]x[/] **y** [a](b) | `z` '
+    "\\input{x} 50% $a_b$ & #1 {{ 7*7 }} \x1b[2J\nnext"
+)
+
+
+def marked_up():
+    """A run in which every text that a user can choose is full of markup."""
+    texts = {"name": MARKUP, "chosen": MARKUP, "expected": (MARKUP,), "memory": (MARKUP,) * 3}
+    checkpoints = (msgspec.structs.replace(checkpoint(0, "storage", "wrong"), **texts),)
+    records = episodes(["wrong"] * 12, ["storage"], task=MARKUP, checkpoints=checkpoints)
+    error = {"status": "policy_error", "failure_mode": "policy_error", "error": MARKUP}
+    return run_of([msgspec.structs.replace(records[0], **error), *records[1:]], name=MARKUP, policy=MARKUP)

@@ -11,6 +11,7 @@ from memobench.analysis.findings import (
     Hands,
     attempt_rate,
     beats_chance,
+    beats_storage_alone,
     clearly_poor,
     find_hands,
     find_memory,
@@ -150,7 +151,9 @@ def _about_operation(records: Sequence[EpisodeRecord], name: Operation, found: F
         exception = f" It does fail in {_some(weak)}." if weak else ""
         return f"{title}: no fault found. {_evidence(made)}{exception}"
     parts = [f"{title} fault: the policy does not reliably {MEANINGS[name]}.", _evidence(made)]
-    if beats_chance(made):
+    if beats_chance(made) and not beats_storage_alone(made):
+        parts.append("That is not clearly better than storage alone.")
+    elif beats_chance(made):
         parts.append(f"That is better than guessing, but short of {percent(SOUND, 0)}%.")
         if weak:
             parts.append(f"It is not clearly better than guessing in {_some(weak)}.")

@@ -45,6 +45,11 @@ def beats_chance(made: Choices) -> bool:
     return made.accuracy.low > made.chance and made.p_above_chance < SIGNIFICANCE
 
 
+def beats_storage_alone(made: Choices) -> bool:
+    """Also true where the question does not arise, or a two-way state leaves no room above that level."""
+    return made.storage_level is None or made.storage_level >= SOUND or made.accuracy.low > made.storage_level
+
+
 def shown_choices(records: Sequence[EpisodeRecord], operation: Operation) -> Choices | None:
     return choices(records, lambda c: c.operation == operation and c.cue_shown is not False)
 
@@ -74,7 +79,7 @@ def _on_its_own(records: Sequence[EpisodeRecord], operation: Operation) -> Findi
     elif made and clearly_poor(made.accuracy):
         verdict = "fails"
     elif made and made.accuracy.n >= MIN_TRIALS:
-        if made.accuracy.value >= SOUND and beats_chance(made):
+        if made.accuracy.value >= SOUND and beats_chance(made) and beats_storage_alone(made):
             verdict = "holds"
     elif 2 * sum(c.cue_shown is False for c in reached) > len(reached):
         verdict = "not_shown"

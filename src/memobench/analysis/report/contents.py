@@ -9,7 +9,7 @@ from memobench.analysis.phrasing import NONE, cell, counted, percent
 from memobench.analysis.rates import RATE_NAMES, Scores
 from memobench.analysis.report.section import Section, Table, printable
 from memobench.analysis.summary import Summary
-from memobench.rollout.record import FAILURE_MODES
+from memobench.rollout.record import FailureMode
 from memobench.rollout.settings import Settings
 from memobench.tasks.words import FAMILIES, OPERATIONS
 
@@ -18,11 +18,21 @@ LEGEND = "Percentages, each with its 95% interval and n."
 VERDICTS: dict[Verdict, str] = {
     "holds": "ok",
     "fails": "FAULT",
-    "follows": "fails in turn",
+    "follows": "fails too",
     "too_few": "too few",
     "not_shown": "cue not shown",
     "no_attempt": "no attempt",
     "untested": "not tested",
+}
+
+MODES: dict[FailureMode, str] = {
+    "storage_failure": "A wrong choice at a storage checkpoint",
+    "stale_memory": "A choice that was right earlier, or a wrong one at an update",
+    "compression_collapse": "A wrong choice at a compression checkpoint",
+    "reference_drift": "A look-alike of the right object",
+    "execution_failure": "A right choice, or a step that needs no memory, not carried out",
+    "no_attempt": "No option tried in time",
+    "policy_error": "Unusable actions, such as NaN. Not a memory failure",
 }
 
 
@@ -143,16 +153,15 @@ def operations(summaries: Sequence[Summary]) -> Section:
 
 
 def failure_modes(summaries: Sequence[Summary]) -> Section:
+    names = [printable(summary.name) for summary in summaries] if len(summaries) > 1 else ["Episodes"]
+    rows = tuple(
+        (mode.replace("_", " "), meaning, *(str(summary.failure_modes[mode]) for summary in summaries))
+        for mode, meaning in MODES.items()
+    )
     return Section(
         title="Failure modes",
-        sentences=("Episodes by their first failure. A policy error is not a memory failure.",),
-        table=Table(
-            ("Failure mode", *(printable(s.name) if len(summaries) > 1 else "Episodes" for s in summaries)),
-            tuple(
-                (mode.replace("_", " "), *(str(summary.failure_modes[mode]) for summary in summaries))
-                for mode in FAILURE_MODES
-            ),
-        ),
+        sentences=("Episodes by their first failure.",),
+        table=Table(("Failure mode", "Meaning", *names), rows, labels=2),
     )
 
 

@@ -14,6 +14,7 @@ from memobench.analysis.summary import summarize
 from memobench.runs.results import Run
 
 PIPE_WIDTH = 120
+DASHES = str.maketrans("–−", "--")
 
 
 def print_table(runs: Sequence[Run]) -> None:
@@ -29,16 +30,25 @@ def print_sections(
     console = Console(file=file)
     if not console.is_terminal:
         console.width = max(console.width, PIPE_WIDTH)
-    for warning in warnings:
-        console.print(Text(printable(warning), "bold red"), soft_wrap=True)
-    for section in sections:
-        console.print(Text(printable(section.title), "bold"), soft_wrap=True)
-        if section.table:
-            console.print(_grid(section.table))
-        for sentence in section.sentences:
-            style = "dim" if section.table else ""
-            console.print(Text(printable(sentence), style), soft_wrap=not console.is_terminal)
-        console.print()
+    with console.capture() as captured:
+        for warning in warnings:
+            console.print(Text(printable(warning), "bold red"), soft_wrap=True)
+        for section in sections:
+            _print_section(console, section)
+    text = captured.get()
+    if not console.encoding.startswith("utf"):
+        text = text.translate(DASHES).encode(console.encoding, "replace").decode(console.encoding)
+    console.file.write(text)
+
+
+def _print_section(console: Console, section: Section) -> None:
+    console.print(Text(printable(section.title), "bold"), soft_wrap=True)
+    if section.table:
+        console.print(_grid(section.table))
+    for sentence in section.sentences:
+        style = "dim" if section.table else ""
+        console.print(Text(printable(sentence), style), soft_wrap=not console.is_terminal)
+    console.print()
 
 
 def _grid(table: Table) -> rich.table.Table:
