@@ -1,7 +1,10 @@
 """Made-up frames, for tests of a policy without the simulator."""
 
+from contextlib import closing
+
 import numpy as np
 
+from memobench.policies.spec import load_policy
 from memobench.rollout.policy import Frame, Observation
 
 
@@ -23,3 +26,9 @@ def observation(seed=0, *, memory=None, options=(), **keywords):
     fields = vars(frame(seed, **keywords))
     prompt = " ".join(filter(None, [fields["instruction"], memory]))
     return Observation(**fields, prompt=prompt, memory=memory, options=options)
+
+
+def connected(spec, timeout=30):
+    policy = load_policy(spec, timeout)
+    policy.reset()
+    return closing(policy)

@@ -1,5 +1,6 @@
 """A test server in a process of its own, on loopback."""
 
+import contextlib
 import json
 import socket
 import subprocess
@@ -61,3 +62,23 @@ class ServerProcess:
     def __exit__(self, *_):
         self.kill()
         self._folder.cleanup()
+
+
+@contextlib.contextmanager
+def serving(policy, *flags):
+    """Run `memobench serve`, and give the SPEC that it prints. It must end cleanly when told to."""
+    command = [
+        Path(sys.executable).with_name("memobench"),
+        "serve",
+        "--policy",
+        policy,
+        "--port",
+        "0",
+        *flags,
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()
+    assert process.returncode == 0

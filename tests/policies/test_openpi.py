@@ -2,21 +2,13 @@
 
 import os
 import signal
-from contextlib import closing
 
 import numpy as np
 import pytest
-from observations import frame, observation
+from observations import connected, frame, observation
 from openpi_server import OpenpiServer, digest
 
 from memobench.errors import InfrastructureError, PolicyError
-from memobench.policies.spec import load_policy
-
-
-def connected(spec, timeout=30):
-    policy = load_policy(spec, timeout)
-    policy.reset()
-    return closing(policy)
 
 
 def test_a_request_has_the_four_libero_keys_and_the_profile_mirrors_both_images():
@@ -113,3 +105,12 @@ def test_only_a_server_without_memory_is_rejoined_in_mid_episode():
         server.kill()
         with pytest.raises(InfrastructureError, match="cannot be reached"):
             plain.act(observation())
+
+
+@pytest.mark.full
+def test_a_server_that_blocks_past_its_own_keep_alive_loses_no_episode():
+    with OpenpiServer("block", after=1, times=1, seconds=45) as server:
+        with connected(server.spec + "?history=1", timeout=60) as policy:
+            shapes = [policy.act(observation(seed)).shape for seed in range(3)]
+        assert shapes == [(10, 7)] * 3
+        assert [request["reset"] for request in server.requests()] == [True, False, False]

@@ -16,7 +16,10 @@ CONNECTION_OPTIONS = ("tls", "key_env")
 
 _SCHEME = r"[A-Za-z][\w+-]*://"
 _USER = re.compile(r"(?<=://)[^?]*@")
-_SECRET = re.compile(r"(?<=[?&])(?:[\w-]*(?:key|token|secret|password)|auth\w*)=[^&]*&?", re.IGNORECASE)
+_SECRET = re.compile(
+    r"(?<=[?&])(?:[\w-]*(?:key|token|secret|password)=|auth\w*=|key.env=(?!\w+(?:[&,]|$)))[^&]*&?",
+    re.IGNORECASE,
+)
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f:.]*:[0-9a-f:.]*", re.ASCII)
 _PATH = re.compile(r"[\w/.~%:+=-]*", re.ASCII)
 

@@ -5,7 +5,12 @@ import math
 from memobench.errors import UsageError, unknown
 from memobench.policies.address import CONNECTION_OPTIONS, Address, parse_address, without_secrets
 from memobench.policies.dialects.base import ServerPolicy
+from memobench.policies.dialects.chat import ChatPolicy
+from memobench.policies.dialects.memoryvla import MemoryVlaPolicy
+from memobench.policies.dialects.oft import OftPolicy
 from memobench.policies.dialects.openpi import OpenpiPolicy
+from memobench.policies.dialects.robomme import RobommePolicy
+from memobench.policies.dialects.vla_eval import VlaEvalPolicy
 from memobench.policies.imported import import_policy
 from memobench.rollout.policy import Policy
 
@@ -14,6 +19,11 @@ MAX_TIMEOUT = 86_400.0
 
 DIALECTS: dict[str, type[ServerPolicy]] = {
     "openpi": OpenpiPolicy,
+    "robomme": RobommePolicy,
+    "vla-eval": VlaEvalPolicy,
+    "oft": OftPolicy,
+    "memoryvla": MemoryVlaPolicy,
+    "chat": ChatPolicy,
 }
 
 

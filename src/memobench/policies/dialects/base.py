@@ -1,5 +1,6 @@
 """What the dialects have in common: options, the image profile and the reading of a chunk of actions."""
 
+import contextlib
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
@@ -7,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.errors import PolicyError, UsageError
-from memobench.policies.wire.codec import Message
 from memobench.policies.wire.endpoint import Endpoint
-from memobench.rollout.policy import Image, Policy
+from memobench.rollout.policy import Frame, Image, Observation, Policy
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -71,18 +71,22 @@ class ServerPolicy(Policy):
             raise PolicyError(f"The actions have shape {array.shape}. Return an array of shape (n, {width}).")
         return np.atleast_2d(array).astype(np.float64)
 
-    def check_greeting(self, metadata: Message) -> None:
-        """`memobench serve` says what its policy needs. Without that it would silently score too low."""
-        needs = metadata.get("memobench")
-        if not isinstance(needs, dict):
-            return
-        given = {"dialect": self.endpoint.dialect, "actions": self.action_mode, "history": self.history}
-        for name, value in given.items():
-            if needs.get(name, value) != value:
-                raise UsageError(
-                    f"The policy served at {self.endpoint} needs {name}={self.endpoint.quote(needs[name])}, "
-                    f"and this SPEC gives {name}={value}. Use the SPEC that `memobench serve` printed."
-                )
+
+class WatchingPolicy(ServerPolicy):
+    """For a server that has a memory but no message for history: watched frames are sent as queries."""
+
+    stepwise = True
+
+    def observe(self, frame: Frame) -> None:
+        if frame.watching:
+            with contextlib.suppress(PolicyError):  # These actions are dropped, so they cannot be wrong.
+                self.query(frame, frame.instruction)
+
+    def act(self, observation: Observation) -> NDArray[np.float64]:
+        return self.query(observation, observation.prompt)
+
+    def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
+        raise NotImplementedError
 
 
 def from_openness(chunk: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,9 +1,12 @@
-"""NumPy arrays inside msgpack. openpi names an array's fields with bytes, and vla-eval with text."""
+"""NumPy arrays as bytes. In msgpack, openpi names an array's fields with bytes, and vla-eval with text."""
 
+import io
 from typing import Any
 
 import msgpack
 import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
 
 Message = dict[Any, Any]
 
@@ -34,6 +37,12 @@ def unpack(data: bytes) -> Message:
     if not isinstance(message, dict):
         raise ValueError(f"it holds a {type(message).__name__} and not a map")
     return message
+
+
+def png(image: NDArray[np.uint8]) -> bytes:
+    buffer = io.BytesIO()
+    PIL.Image.fromarray(image).save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
 
 
 def array_from(data: bytes, dtype: object, shape: object) -> np.ndarray[Any, Any]:

@@ -1,0 +1,45 @@
+"""`memobench serve`."""
+
+import contextlib
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from memobench.cli.flags import PolicySpec
+
+
+def main(
+    policy: PolicySpec,
+    port: Annotated[int, tyro.conf.arg(metavar="N")] = 8000,
+    host: str = "127.0.0.1",
+    protocol: Annotated[
+        str | None,
+        tyro.conf.arg(metavar="{openpi,robomme}", help_behavior_hint="(default: robomme for joint actions)"),
+    ] = None,
+    certificate: Annotated[Path | None, tyro.conf.arg(metavar="PEM")] = None,
+) -> int:
+    """Put a policy behind a server protocol, and print the SPEC that reaches it.
+
+    If MEMOBENCH_API_KEY is set, clients must send that key.
+
+    Args:
+        port: 0 takes any free port.
+        host: The address to listen on. 0.0.0.0 lets other machines in.
+        protocol: Whose messages to speak.
+        certificate: A file with a certificate and its private key, for TLS.
+    """
+    from memobench.policies.server import serve
+    from memobench.policies.spec import load_policy
+
+    def ready(spec: str) -> None:
+        print("Serving until Ctrl-C. Give this to --policy, in quotes:", file=sys.stderr)
+        print(spec, flush=True)
+
+    with contextlib.closing(load_policy(policy)) as loaded, contextlib.suppress(KeyboardInterrupt):
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        protocol = protocol and protocol.strip().lower()
+        serve(loaded, host=host, port=port, protocol=protocol, certificate=certificate, ready=ready)
+    return 0

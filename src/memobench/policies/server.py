@@ -1,0 +1,137 @@
+"""A local policy behind openpi's or RoboMME's websocket protocol."""
+
+import asyncio
+import hmac
+import http
+import ssl
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlencode
+
+from websockets.asyncio.server import ServerConnection
+from websockets.asyncio.server import serve as listen
+from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
+from websockets.http11 import Request, Response
+
+from memobench.errors import UsageError, unknown
+from memobench.policies.dialects.base import ServerPolicy
+from memobench.policies.dialects.openpi_family import OWN_KEY
+from memobench.policies.sessions import SESSIONS, Served, Session
+from memobench.policies.wire.codec import pack, unpack
+from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.websocket import SILENT
+from memobench.rollout.policy import Policy
+
+MAX_REQUEST_BYTES = 1 << 30
+
+
+def serve(
+    policy: Policy,
+    *,
+    host: str,
+    port: int,
+    protocol: str | None,
+    certificate: Path | None,
+    ready: Callable[[str], None],
+) -> None:
+    """Serve until interrupted. Once the port is open, `ready` is given the SPEC that reaches the policy."""
+    protocol = protocol or ("robomme" if policy.action_mode == "joint" else "openpi")
+    if protocol not in SESSIONS:
+        raise unknown("--protocol", protocol, SESSIONS)
+    if not 0 <= port <= 65535:
+        raise UsageError(f"--port is {port}. Give 1 to 65535, or 0 for any free port.")
+    _check(policy, protocol)
+    served = Served(policy, stateful=bool(policy.history) or type(policy).reset is not Policy.reset)
+    kind = SESSIONS[protocol]
+    tls = _tls(certificate) if certificate else None
+    key = Endpoint(dialect=protocol, host=host, port=port).api_key()
+
+    def admit(connection: ServerConnection, request: Request) -> Response | None:
+        if request.path == "/healthz":
+            return connection.respond(http.HTTPStatus.OK, "OK\n")
+        given = ",".join(request.headers.get_all("Authorization")).encode(errors="replace")
+        if key and not hmac.compare_digest(given, f"Api-Key {key}".encode()):
+            return connection.respond(http.HTTPStatus.UNAUTHORIZED, "Send the API key.\n")
+        return None
+
+    async def run() -> None:
+        try:
+            server = await listen(
+                lambda connection: _converse(connection, kind(served)),
+                host,
+                port,
+                ssl=tls,
+                process_request=admit,
+                origins=[None],  # A web page in the user's browser could otherwise reach a loopback port.
+                compression=None,
+                max_size=MAX_REQUEST_BYTES,
+                ping_interval=None,
+                close_timeout=1,
+                logger=SILENT,
+            )
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", error)
+            raise UsageError(
+                f"Cannot listen on {host}:{port} ({cause}). Choose another --port or --host."
+            ) from error
+        async with server:
+            bound = next(iter(server.sockets)).getsockname()[1]
+            ready(_spec(Endpoint(dialect=kind.dialect, host=host, port=bound, tls=bool(tls)), kind(served)))
+            await server.serve_forever()
+
+    asyncio.run(run())
+
+
+async def _converse(connection: ServerConnection, session: Session) -> None:
+    """The policy runs on the event loop, so it is only ever called from the thread that made it."""
+    try:
+        await connection.send(pack({OWN_KEY: session.needs()}))
+        async for data in connection:
+            try:
+                if isinstance(data, str):
+                    raise UsageError("The request is text. Send a binary msgpack map.")
+                reply = pack(session.answer(unpack(data)))
+            except Exception as error:  # As in openpi: the client is told, and the server goes on.
+                report = str(error) if isinstance(error, UsageError) else traceback.format_exc()
+                print(report, file=sys.stderr)
+                await connection.send(report.encode(errors="replace").decode())
+                await connection.close(CloseCode.INTERNAL_ERROR)
+                return
+            await connection.send(reply)
+    except ConnectionClosed:
+        return
+
+
+def _check(policy: Policy, protocol: str) -> None:
+    if isinstance(policy, ServerPolicy):
+        raise UsageError(
+            f"{policy.endpoint} is a server already. Give a local policy, such as py:module:name."
+        )
+    if type(policy).act is Policy.act:
+        raise UsageError(
+            "This policy has no `act`, and these protocols carry only actions. Give it to eval itself."
+        )
+    if protocol == "robomme" and policy.history and "wrist" in policy.history_cameras:
+        print("RoboMME's protocol has no wrist images in its history, so they will be None.", file=sys.stderr)
+
+
+def _tls(certificate: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, password="")
+    except OSError as error:
+        raise UsageError(
+            f"--certificate {certificate} cannot be used ({error.strerror}). "
+            "Give one PEM file with the certificate and its unencrypted private key."
+        ) from error
+    return context
+
+
+def _spec(endpoint: Endpoint, session: Session) -> str:
+    usual = {"dialect": session.dialect, "actions": session.usual_actions, "history": 0, "tls": False}
+    needs = session.needs() | {"tls": endpoint.tls}
+    query = urlencode({name: str(value).lower() for name, value in needs.items() if usual.get(name) != value})
+    return f"{endpoint}?{query}".rstrip("?")
