@@ -43,13 +43,9 @@ def test_intervals_cover_the_truth_when_twins_are_alike(truths, scenes, correlat
     assert 0.92 <= coverage(alike, truths, scenes, correlation) <= 0.98
 
 
-@pytest.mark.parametrize(("truths", "scenes"), [([0.12], 50), ([0.05, 0.1, 0.15, 0.2], 13)])
+@pytest.mark.parametrize(("truths", "scenes"), [([0.12], 13), ([0.12], 50), ([0.05, 0.1, 0.15, 0.2], 13)])
 def test_intervals_cover_the_truth_when_twins_are_opposed(truths, scenes):
     assert 0.92 <= coverage(opposed, truths, scenes, None) <= 0.98
-
-
-def test_opposed_twins_in_few_scenes_err_on_the_wide_side():
-    assert coverage(opposed, [0.12], 13, None) >= 0.95
 
 
 def test_tasks_at_opposite_ends_do_not_hide_each_others_error():

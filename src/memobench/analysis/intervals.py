@@ -57,12 +57,13 @@ def estimate(strata: Sequence[Stratum]) -> Rate | None:
     for side in ([s for s in strata if s.share < 0.5], [s for s in strata if s.share >= 0.5]):
         if side:
             part = sum(s.weight for s in side) / total
-            down, up = _margins(side)
+            down, up = margins(side)
             below, above = math.hypot(below, part * down), math.hypot(above, part * up)
     return Rate(value, max(0.0, value - below), min(1.0, value + above), sum(s.trials for s in strata))
 
 
-def _margins(strata: Sequence[Stratum]) -> tuple[float, float]:
+def margins(strata: Sequence[Stratum]) -> tuple[float, float]:
+    """How far the interval reaches below and above the weighted share, by one beta distribution."""
     value, total = weighted_share(strata), sum(s.weight for s in strata)
     scales = [s.weight / total / s.trials for s in strata]
     # The weight of a typical scene in the average: 1 / scenes, when all weigh the same.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 import numpy as np
 
-from memobench.analysis.intervals import Stratum, estimate, weighted_share
+from memobench.analysis.intervals import Stratum, margins, weighted_share
 from memobench.analysis.phrasing import counted, listed
 from memobench.analysis.rates import RATE_NAMES, Trials, passes, strata, successes
 from memobench.errors import UsageError
@@ -70,13 +70,12 @@ def difference(pairs: Sequence[Pair], trials: Trials) -> Difference | None:
         halved.append(Stratum([((n + gain) / 2, n) for gain, n in gains], before.weight))
         scale = before.weight / before.trials
         shifts += [gain * scale for gain, _ in gains if gain]
-    rate = estimate(halved)
-    if rate is None:
+    if not halved:
         return None
     a, b, p = weighted_share(first), weighted_share(second), _sign_flip(shifts)
-    return Difference(
-        a=a, b=b, value=b - a, low=2 * rate.low - 1, high=2 * rate.high - 1, n=rate.n, p=p, p_holm=p
-    )
+    down, up = margins(halved)
+    low, high, n = b - a - 2 * down, b - a + 2 * up, sum(task.trials for task in first)
+    return Difference(a=a, b=b, value=b - a, low=low, high=high, n=n, p=p, p_holm=p)
 
 
 def _sign_flip(shifts: Sequence[float]) -> float:

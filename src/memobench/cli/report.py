@@ -14,7 +14,7 @@ MAX_VIDEOS = 200
 
 
 def main(
-    runs: Annotated[tuple[Path, ...], tyro.conf.arg(metavar="RUN...")],
+    runs: Annotated[tuple[Path, ...], tyro.conf.arg(metavar="RUN...", help_behavior_hint="(required)")],
     /,
     format: Annotated[
         str | None,

@@ -45,7 +45,7 @@ def _table(table: Table) -> str:
         if number >= table.labels:
             return "r"
         longest = max((len(row[number].partition("\n")[0]) for row in table.rows), default=0)
-        return r"p{0.24\linewidth}" if longest > WRAP_AT else "l"
+        return rf"p{{{1.4 / max(3, len(table.header)):.2f}\linewidth}}" if longest > WRAP_AT else "l"
 
     def lines(row: Iterable[str], strong: bool = False) -> str:
         mains, _, details = zip(*(map(_escape, cell.partition("\n")) for cell in row), strict=True)
