@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memobench.errors import UsageError
-from memobench.policies.spec import DIALECTS, is_stateful, load_policy, policy_identity, public_spec, servers
+from memobench.policies.dialects import DIALECTS
+from memobench.policies.spec import is_stateful, load_policy, policy_identity, public_spec, servers
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Reading `DIALECT://host:port[,host:port...][/path][?option=value&...]`."""
 
+import pkgutil
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
 import msgspec
 
 from memobench.errors import UsageError, unknown
+from memobench.policies.dialects import DIALECTS
 from memobench.policies.dialects.base import Options, ServerPolicy
 from memobench.policies.wire.endpoint import DEFAULT_KEY_VARIABLE, Endpoint
 
@@ -43,7 +44,7 @@ def without_secrets(spec: str) -> str:
     return _SECRET.sub("", _USER.sub("", spec)).rstrip("?&")
 
 
-def parse_address(spec: str, dialects: Mapping[str, type[ServerPolicy]]) -> Address:
+def parse_address(spec: str) -> Address:
     """A list may repeat the dialect and the options for each server, or give them once."""
     if len(spec) > MAX_SPEC_LENGTH:
         raise UsageError(f"The policy SPEC is longer than {MAX_SPEC_LENGTH} characters. List fewer servers.")
@@ -62,9 +63,9 @@ def parse_address(spec: str, dialects: Mapping[str, type[ServerPolicy]]) -> Addr
     if len(names) > 1:
         raise UsageError(f"The SPEC {spec!r} mixes dialects. List servers of one model, in one dialect.")
     name = names.pop()
-    if name not in dialects:
-        raise unknown("dialect", name, dialects)
-    policy_type = dialects[name]
+    if name not in DIALECTS:
+        raise unknown("dialect", name, DIALECTS)
+    policy_type: type[ServerPolicy] = pkgutil.resolve_name(f"memobench.policies.dialects.{DIALECTS[name]}")
     options, *others = (_options(name, query, policy_type.options_type) for query in queries or [""])
     if any(other != options for other in others):
         raise UsageError(

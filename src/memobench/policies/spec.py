@@ -4,41 +4,29 @@ import math
 
 from memobench.errors import UsageError, unknown
 from memobench.policies.address import CONNECTION_OPTIONS, Address, parse_address, without_secrets
-from memobench.policies.dialects.base import ServerPolicy
-from memobench.policies.dialects.chat import ChatPolicy
-from memobench.policies.dialects.memoryvla import MemoryVlaPolicy
-from memobench.policies.dialects.oft import OftPolicy
-from memobench.policies.dialects.openpi import OpenpiPolicy
-from memobench.policies.dialects.robomme import RobommePolicy
-from memobench.policies.dialects.vla_eval import VlaEvalPolicy
+from memobench.policies.dialects import DIALECTS
 from memobench.policies.imported import import_policy
+from memobench.policies.wire.endpoint import Patience
 from memobench.rollout.policy import Policy
 
 DEFAULT_TIMEOUT = 60.0
+FIRST_REPLY_FACTOR = 10
 MAX_TIMEOUT = 86_400.0
 
-DIALECTS: dict[str, type[ServerPolicy]] = {
-    "openpi": OpenpiPolicy,
-    "robomme": RobommePolicy,
-    "vla-eval": VlaEvalPolicy,
-    "oft": OftPolicy,
-    "memoryvla": MemoryVlaPolicy,
-    "chat": ChatPolicy,
-}
 
-
-def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT) -> Policy:
+def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: float | None = None) -> Policy:
     """The policy that `spec` names. A server's client connects at `reset`; of a list, it takes the first.
 
-    `timeout` is the seconds allowed for a server's reply. The first reply may take ten times as long.
+    `timeout` is the seconds allowed for a server's reply. The first reply, for which a model may have
+    to compile, gets `first_timeout`: by default ten times as long.
     """
     if not (math.isfinite(timeout) and 0 < timeout <= MAX_TIMEOUT):
         raise UsageError(f"--timeout is {timeout:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
     if address := _address(spec):
-        address.endpoints[
-            0
-        ].api_key()  # A missing key is wrong usage, and is better said before a run starts.
-        return address.policy_type(address.endpoints[0], address.options, timeout)
+        endpoint = address.endpoints[0]
+        endpoint.api_key()  # A missing key is better said before a run starts.
+        patience = Patience(endpoint, timeout, first_timeout or FIRST_REPLY_FACTOR * timeout)
+        return address.policy_type(endpoint, address.options, patience)
     name = policy_identity(spec)
     if name.startswith("py:"):
         return import_policy(name)
@@ -76,4 +64,4 @@ def policy_identity(spec: str) -> str:
 
 
 def _address(spec: str) -> Address | None:
-    return parse_address(spec, DIALECTS) if "://" in spec else None
+    return parse_address(spec) if "://" in spec else None

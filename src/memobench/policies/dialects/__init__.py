@@ -1,1 +1,11 @@
 """One client for each kind of policy server."""
+
+DIALECTS = {
+    "openpi": "openpi:OpenpiPolicy",
+    "robomme": "robomme:RobommePolicy",
+    "vla-eval": "vla_eval:VlaEvalPolicy",
+    "oft": "oft:OftPolicy",
+    "memoryvla": "memoryvla:MemoryVlaPolicy",
+    "chat": "chat:ChatPolicy",
+}
+"""Each one's module and class. They are imported on demand, so that commands start quickly."""

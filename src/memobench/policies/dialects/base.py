@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.errors import PolicyError, UsageError
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, Patience
 from memobench.rollout.policy import Frame, Image, Observation, Policy
 
 
@@ -35,7 +35,7 @@ class ServerPolicy(Policy):
     default_port: ClassVar[int]
     options_type: ClassVar[type[Options]]
 
-    def __init__(self, endpoint: Endpoint, options: Options, timeout: float) -> None:
+    def __init__(self, endpoint: Endpoint, options: Options, patience: Patience) -> None:
         self.endpoint = endpoint
         self.stateful = options.stateful
         self._mirror = isinstance(options, ArmOptions) and options.profile == "libero"

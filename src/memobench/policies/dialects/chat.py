@@ -11,7 +11,7 @@ from memobench.errors import PolicyError, UsageError
 from memobench.policies.dialects import chat_prompts as prompts
 from memobench.policies.dialects.base import Options, ServerPolicy
 from memobench.policies.dialects.chat_prompts import Part, View
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, Patience
 from memobench.policies.wire.http import Http, Refused
 from memobench.rollout.policy import Frame, Observation
 
@@ -39,13 +39,13 @@ class ChatPolicy(ServerPolicy):
     cameras = ("agentview",)
     history_cameras = ("agentview",)
 
-    def __init__(self, endpoint: Endpoint, options: ChatOptions, timeout: float) -> None:
-        super().__init__(endpoint, options, timeout)
+    def __init__(self, endpoint: Endpoint, options: ChatOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
         self.history = options.history
         self._options = options
         self._budget = options.frames or DEFAULT_FRAMES[options.memory]
         self._http = Http(
-            dataclasses.replace(endpoint, path=endpoint.path or "/v1"), timeout, retries=RETRIES
+            dataclasses.replace(endpoint, path=endpoint.path or "/v1"), patience, retries=RETRIES
         )
         self._model = options.model
         self._views: list[View] = []

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from memobench.policies.dialects.base import ArmOptions, WatchingPolicy, from_openness
 from memobench.policies.wire.codec import png
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, Patience
 from memobench.policies.wire.http import Http
 from memobench.rollout.policy import Frame
 
@@ -26,10 +26,10 @@ class MemoryVlaPolicy(WatchingPolicy):
     default_port = 2345
     options_type = MemoryVlaOptions
 
-    def __init__(self, endpoint: Endpoint, options: MemoryVlaOptions, timeout: float) -> None:
-        super().__init__(endpoint, options, timeout)
+    def __init__(self, endpoint: Endpoint, options: MemoryVlaOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
         self.history = options.history
-        self._http = Http(endpoint, timeout)
+        self._http = Http(endpoint, patience)
         self._fresh = True
 
     def reset(self) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from memobench.policies.dialects.base import ArmOptions, ServerPolicy, from_openness
 from memobench.policies.wire.codec import array_from
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, Patience
 from memobench.policies.wire.http import Http
 from memobench.rollout.policy import Observation
 
@@ -17,9 +17,9 @@ class OftPolicy(ServerPolicy):
     default_port = 8777
     options_type = ArmOptions
 
-    def __init__(self, endpoint: Endpoint, options: ArmOptions, timeout: float) -> None:
-        super().__init__(endpoint, options, timeout)
-        self._http = Http(endpoint, timeout)
+    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
+        self._http = Http(endpoint, patience)
 
     def act(self, observation: Observation) -> NDArray[np.float64]:
         request = {
@@ -35,8 +35,8 @@ class OftPolicy(ServerPolicy):
             raise self.endpoint.fault(f"sent a malformed array ({self.endpoint.quote(error)}).") from error
         if not isinstance(actions, list | np.ndarray):  # An exception is "error", with status 200.
             raise self.endpoint.fault(
-                f"answered {self.endpoint.quote(repr(reply))}. Look at its log, and check that it was started "
-                "with --num_images_in_input 2."
+                f"answered {self.endpoint.quote(repr(reply))}. Look at its log, and check that it was "
+                "started with --num_images_in_input 2."
             )
         return from_openness(self.chunk(actions))
 

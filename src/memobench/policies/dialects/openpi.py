@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from memobench.policies.dialects.base import ArmOptions
 from memobench.policies.dialects.openpi_family import OpenpiFamilyPolicy
 from memobench.policies.wire.codec import Message
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, Patience
 from memobench.policies.wire.websocket import ConnectionLost
 from memobench.rollout.policy import ActionMode, Observation
 
@@ -29,8 +29,8 @@ class OpenpiOptions(ArmOptions, frozen=True, kw_only=True):
 class OpenpiPolicy(OpenpiFamilyPolicy):
     options_type = OpenpiOptions
 
-    def __init__(self, endpoint: Endpoint, options: OpenpiOptions, timeout: float) -> None:
-        super().__init__(endpoint, options, timeout)
+    def __init__(self, endpoint: Endpoint, options: OpenpiOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
         self.history = options.history
         self.action_mode = options.actions
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.dialects.base import ArmOptions, ServerPolicy
 from memobench.policies.wire.codec import Message
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, Patience
 from memobench.policies.wire.websocket import WebSocket
 from memobench.rollout.policy import Frame, Observation
 
@@ -20,9 +20,9 @@ for which the protocol has no place. No other server is sent this key."""
 class OpenpiFamilyPolicy(ServerPolicy):
     default_port = 8000
 
-    def __init__(self, endpoint: Endpoint, options: ArmOptions, timeout: float) -> None:
-        super().__init__(endpoint, options, timeout)
-        self.socket = WebSocket(endpoint, timeout)
+    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
+        self.socket = WebSocket(endpoint, patience)
         self.frames: list[Frame] = []
         """History that has not been sent yet."""
         self.fresh = True

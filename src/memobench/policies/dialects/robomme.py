@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from memobench.policies.dialects.base import ArmOptions
 from memobench.policies.dialects.openpi_family import OpenpiFamilyPolicy
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, Patience
 from memobench.rollout.policy import ActionMode, Observation
 
 
@@ -24,8 +24,8 @@ class RobommePolicy(OpenpiFamilyPolicy):
     history = 1
     history_cameras = ("agentview",)
 
-    def __init__(self, endpoint: Endpoint, options: RobommeOptions, timeout: float) -> None:
-        super().__init__(endpoint, options, timeout)
+    def __init__(self, endpoint: Endpoint, options: RobommeOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
         self.action_mode = options.actions
         self._symbolic = options.subgoals
 

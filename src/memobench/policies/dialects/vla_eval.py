@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from memobench.errors import InfrastructureError, UsageError
 from memobench.policies.dialects.base import ArmOptions, WatchingPolicy
 from memobench.policies.wire.codec import Message
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, Patience
 from memobench.policies.wire.websocket import WebSocket
 from memobench.rollout.policy import Frame, Image
 
@@ -52,11 +52,11 @@ class VlaEvalPolicy(WatchingPolicy):
     default_port = 8000
     options_type = VlaEvalOptions
 
-    def __init__(self, endpoint: Endpoint, options: VlaEvalOptions, timeout: float) -> None:
-        super().__init__(endpoint, options, timeout)
+    def __init__(self, endpoint: Endpoint, options: VlaEvalOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
         self.history = min(options.chunk, 10)
         self._requests_per_query = options.chunk
-        self._socket = WebSocket(endpoint, timeout, text_keys=True)
+        self._socket = WebSocket(endpoint, patience, text_keys=True)
         self._gripper = GRIPPERS["raw"]
         self._sequence = 0
         self._steps = 0

@@ -9,7 +9,6 @@ from memobench.errors import InfrastructureError, UsageError
 
 DEFAULT_KEY_VARIABLE = "MEMOBENCH_API_KEY"
 MAX_REPLY_BYTES = 16 << 20
-FIRST_REPLY_FACTOR = 10
 MAX_QUOTE = 600
 
 
@@ -96,14 +95,15 @@ class Endpoint:
 class Patience:
     """The time allowed for a reply. It is longer for the first, since a model may have to compile."""
 
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float, first_timeout: float) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
+        self._first_timeout = first_timeout
         self.first = True
 
     @property
     def seconds(self) -> float:
-        return self._timeout * (FIRST_REPLY_FACTOR if self.first else 1)
+        return self._first_timeout if self.first else self._timeout
 
     def expired(self) -> InfrastructureError:
         """A server that has hung is not given the long wait again."""

@@ -19,10 +19,10 @@ class Refused(InfrastructureError):
 
 
 class Http:
-    def __init__(self, endpoint: Endpoint, timeout: float, *, retries: int = 0) -> None:
+    def __init__(self, endpoint: Endpoint, patience: Patience, *, retries: int = 0) -> None:
         """`retries` is how often to ask again when told to slow down. That needs a server with no memory."""
         self._endpoint = endpoint
-        self._patience = Patience(endpoint, timeout)
+        self._patience = patience
         self._retries = retries
         self._client: httpx.Client | None = None
 

@@ -25,9 +25,9 @@ class ConnectionLost(InfrastructureError):
 class WebSocket:
     """After any fault the connection is closed, so that a late reply is never taken for the next one."""
 
-    def __init__(self, endpoint: Endpoint, timeout: float, *, text_keys: bool = False) -> None:
+    def __init__(self, endpoint: Endpoint, patience: Patience, *, text_keys: bool = False) -> None:
         self.endpoint = endpoint
-        self._patience = Patience(endpoint, timeout)
+        self._patience = patience
         self._text_keys = text_keys
         self._connection: ClientConnection | None = None
         self._stack = contextlib.ExitStack()
