@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Image = NDArray[np.uint8]
-Camera = Literal["agentview", "wrist"]
+from memobench.sim.scene import Camera as Camera
+from memobench.sim.scene import Image as Image
+
 ActionMode = Literal["delta", "joint"]
 
 

@@ -5,23 +5,36 @@ from functools import cached_property
 from typing import Literal
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
+Array = NDArray[np.float64]
 Vec3 = tuple[float, float, float]
 Colour = tuple[float, float, float]
+Camera = Literal["agentview", "wrist"]
+Image = NDArray[np.uint8]
 
 TABLE_HEIGHT = 0.9
+HOME = (0.0, -0.161037389, 0.0, -2.44459747, 0.0, 2.2267522, 0.785398163)
+"""LIBERO's reset pose of the arm."""
+BACKSTAGE = 0.9
+"""A body whose y is beyond this is out of the scene, and no camera shows it."""
+OPEN_FINGERS = (0.04, -0.04)
 RATE = 20
 """Control steps in a second."""
+POSITION_SCALE = 0.05
+ROTATION_SCALE = 0.5
+"""Metres and radians of goal offset for an action of 1."""
 
 
 class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
     """One piece of a part, in the part's frame."""
 
-    form: Literal["box", "cylinder", "ellipsoid", "lathe", "prism"]
+    form: Literal["box", "cylinder", "capsule", "ellipsoid", "lathe", "prism"]
     size: tuple[float, ...]
-    """Half-sizes for a box and an ellipsoid; radius and half-height for a cylinder. For a lathe, the
-    (radius, z) pairs of its profile, flattened. For a prism, its half-thickness in z, then the (x, y)
-    pairs of a convex outline, anticlockwise."""
+    """Half-sizes for a box and an ellipsoid; radius and half-height for a cylinder and a capsule. For a
+    lathe, its number of sides, then the (radius, z) pairs of its profile. For a prism, its half-thickness in
+    z, then the (x, y) pairs of a convex outline, anticlockwise."""
     at: Vec3 = (0.0, 0.0, 0.0)
     turn: Vec3 = (0.0, 0.0, 0.0)
     """Degrees about the part's x, then y, then z axis."""
@@ -69,6 +82,20 @@ class Body(msgspec.Struct, frozen=True, omit_defaults=True):
     parts: tuple[Part, ...] = ()
 
 
+class Optics(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Departures from the standard pictures."""
+
+    light: Colour = (1.0, 1.0, 1.0)
+    """Scales the lamps' red, green and blue."""
+    shift: Vec3 = (0.0, 0.0, 0.0)
+    turn: Vec3 = (0.0, 0.0, 0.0)
+    """How far `agentview` is off its mount, in metres and degrees."""
+    noise: float = 0.0
+    """Standard deviation of the pixel noise, in grey levels."""
+    occlusion: bool = False
+    seed: int = 0
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where each channel stands in a pose vector.
@@ -88,6 +115,8 @@ class Layout:
 class Scene(msgspec.Struct, frozen=True, dict=True):
     bodies: tuple[Body, ...]
     cards: tuple[str, ...] = ()
+    """The texts that the body named `card` can show."""
+    optics: Optics = Optics()
 
     @cached_property
     def layout(self) -> Layout:

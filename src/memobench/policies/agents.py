@@ -1,0 +1,38 @@
+"""The built-in agents, by SPEC."""
+
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from memobench.policies.expert import Expert
+from memobench.rollout.driver import Insider
+from memobench.rollout.episode import Episode
+from memobench.rollout.judge import Hearing
+from memobench.rollout.policy import Policy
+from memobench.sim.scene import Array
+from memobench.tasks.events import Lesion
+
+
+class Random(Insider):
+    """Uniform actions or choices. It uses the episode for a seed alone."""
+
+    def attach(self, episode: Episode) -> None:
+        self._rng = random.Random(f"{episode.key}/random/{len(episode.judge.verdicts)}")
+
+    def action(self) -> Array:
+        return np.array([self._rng.uniform(-1, 1) for _ in range(7)])
+
+    def decide(self, hearing: Hearing) -> str:
+        return self._rng.choice(list(hearing.checkpoint.options))
+
+
+AGENTS: dict[str, Callable[[], Policy]] = {
+    "expert": Expert,
+    "random": Random,
+    **{f"lesion:{lesion}": partial(Expert, lesion) for lesion in get_args(Lesion)},
+    "lesion:clumsy": partial(Expert, clumsy=True),
+    **{f"lesion:{lesion}+clumsy": partial(Expert, lesion, clumsy=True) for lesion in get_args(Lesion)},
+}

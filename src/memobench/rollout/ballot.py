@@ -1,0 +1,107 @@
+"""Watches for the first attempt and the first commit among a checkpoint's choices."""
+
+from collections.abc import Collection
+
+from memobench.sim import predicates
+from memobench.sim.handles import Button, Control, State
+from memobench.sim.scene import Array
+from memobench.sim.world import World
+from memobench.tasks.checkpoint import Checkpoint
+from memobench.tasks.deeds import Repeat
+
+COMMIT_STEPS = 3
+"""For how many steps an attempt or a commit must hold, so that a bump is neither."""
+
+
+class Onset:
+    """Fires once a condition that was false has held for `COMMIT_STEPS`."""
+
+    def __init__(self, already: bool = False) -> None:
+        self._streak = COMMIT_STEPS if already else 0
+
+    def fires(self, holds: bool) -> bool:
+        self._streak = self._streak + 1 if holds else 0
+        return self._streak == COMMIT_STEPS
+
+
+class Tally:
+    """Counts presses of a button, or the times that a door was opened and then shut."""
+
+    def __init__(self, counted: Button | Control, world: World) -> None:
+        self._counted, self.count = counted, 0
+        self._onset, self._opened = Onset(self._worked(world)), False
+
+    def update(self, world: World) -> None:
+        self._opened |= self._onset.fires(self._worked(world))
+        if self._opened and (isinstance(self._counted, Button) or predicates.is_shut(world, self._counted)):
+            self.count, self._opened = self.count + 1, False
+
+    def _worked(self, world: World) -> bool:
+        if isinstance(self._counted, Button):
+            return predicates.pressed(world, self._counted)
+        return predicates.is_open(world, self._counted)
+
+
+class Snapshot:
+    """A world's channels as they were."""
+
+    def __init__(self, world: World) -> None:
+        self._pose, self._channels = world.pose, world.scene.layout.channels
+
+    def __getitem__(self, channel: str) -> Array:
+        return self._pose[self._channels[channel]]
+
+
+class Ballot:
+    def __init__(self, checkpoint: Checkpoint, world: World, ignoring: Collection[object] = ()) -> None:
+        """Choices that touch anything in `ignoring` are left out. What holds already is no choice."""
+        self.before: State = Snapshot(world)
+        self.commit: str | None = None
+        self.attempt: str | None = None
+        self.ready = False
+        """Whether the robot got as far as having a choice to make."""
+        self._deeds = {
+            label: option[0]
+            for label, option in checkpoint.choices.items()
+            if option[0].subject not in ignoring
+        }
+        self._options = [option[0] for option in checkpoint.options.values()]
+        repeat = self._options[0]
+        self._tally = Tally(repeat.counted, world) if isinstance(repeat, Repeat) else None
+        self._commits = {
+            label: Onset(deed.committed(world, self.before)) for label, deed in self._deeds.items()
+        }
+        self._attempts = {label: Onset(deed.attempted(world)) for label, deed in self._deeds.items()}
+
+    def update(self, world: World) -> None:
+        if self._tally:
+            self._tally.update(world)
+        self.ready = self.ready or any(deed.ready(world) for deed in self._options)
+        if self.attempt is None:
+            fired = [
+                label
+                for label, deed in self._deeds.items()
+                if self._attempts[label].fires(deed.attempted(world))
+            ]
+            self.attempt = self._pick(fired, world)
+        fired = [
+            label
+            for label, deed in self._deeds.items()
+            if self._commits[label].fires(deed.committed(world, self.before))
+        ]
+        self.commit = self._pick(fired, world)
+
+    def _pick(self, labels: list[str], world: World) -> str | None:
+        """Of choices made at the same step, the one nearest the hand."""
+        if not labels:
+            return None
+        label = min(
+            labels, key=lambda label: float(((self._deeds[label].target(world) - world.hand) ** 2).sum())
+        )
+        if self._tally is None or not isinstance(self._deeds[label], Repeat):
+            return label
+        count = self._tally.count
+        named = (
+            name for name, deed in self._deeds.items() if isinstance(deed, Repeat) and deed.times == count
+        )
+        return next(named, str(count))

@@ -1,0 +1,254 @@
+"""The furniture of the table. Each fixture faces the camera, along +x; left and right are the camera's."""
+
+import math
+from collections.abc import Sequence
+
+from memobench.errors import BenchmarkError
+from memobench.sim.handles import Anchor, Button, Control, Place
+from memobench.sim.scene import Body, Colour, Joint, Part, Shape
+from memobench.sim.shapes import (
+    BLACK,
+    COLOURS,
+    GREY,
+    STEEL,
+    WHITE,
+    WOOD,
+    ball,
+    box,
+    cylinder,
+    glowing,
+    lathe,
+    ring,
+    solid,
+)  # fmt: skip
+
+_SIDES = {
+    1: ("middle",),
+    2: ("left", "right"),
+    3: ("left", "middle", "right"),
+    4: ("far left", "middle left", "middle right", "far right"),
+    5: ("far left", "middle left", "middle", "middle right", "far right"),
+}
+
+
+def across(count: int, gap: float) -> list[tuple[str, float]]:
+    """The words for each position in a row, and its y."""
+    if count not in _SIDES:
+        raise BenchmarkError(f"A row of {count} has no words for its positions. Use 1 to {max(_SIDES)}.")
+    return [(side, gap * (i - (count - 1) / 2)) for i, side in enumerate(_SIDES[count])]
+
+
+class Fixture:
+    body: Body
+
+
+class Cabinet(Fixture):
+    """Drawers side by side, 0.17 deep and 0.13 wide each, which slide out by 0.14.
+
+    `insides[i]` holds one item up to 0.06 tall. A rail covers the front of each drawer, so that opening it
+    by less than a commit shows nothing.
+    """
+
+    def __init__(self, drawers: int = 3) -> None:
+        self.drawers: list[Control] = []
+        self.insides: list[Place] = []
+        width, pale = 0.065 * drawers + 0.004, (0.87, 0.84, 0.76)
+        shapes = [
+            box((0.085, width, 0.004), (0, 0, 0.08), WOOD, solid=True),
+            box((0.004, width, 0.038), (-0.081, 0, 0.038), WOOD, solid=True),
+            *(
+                box((0.085, 0.004, 0.038), (0, 0.13 * (i - drawers / 2), 0.038), WOOD, solid=True)
+                for i in range(drawers + 1)
+            ),
+        ]
+        drawer = (
+            box((0.005, 0.0635, 0.04), (0.09, 0, 0.04), pale, solid=True),
+            box((0.015, 0.061, 0.002), (0.07, 0, 0.074), pale),
+            box((0.08, 0.06, 0.004), (0.005, 0, 0.004), WHITE, solid=True),
+            box((0.002, 0.06, 0.016), (-0.073, 0, 0.024), pale, solid=True),
+            *(box((0.08, 0.002, 0.016), (0.005, y, 0.024), pale, solid=True) for y in (-0.058, 0.058)),
+            box((0.025, 0.008, 0.012), (0.12, 0, 0.052), BLACK, solid=True),
+        )
+        for side, y in across(drawers, 0.13):
+            name = f"{side} drawer"
+            part = Part(name, "drawer", (0, y, 0), Joint("slide", (1, 0, 0), (0, 0.15), 8, 1), drawer, 0.3)
+            self.drawers.append(
+                Control(name, part, Anchor((0.134, 0, 0.054), "cabinet", part), 0.14, 0.025, 0.012)
+            )
+            self.insides.append(
+                Place(name, Anchor((0.004, 0, 0.008), "cabinet", part), 0.075, "in", sealed=True)
+            )
+        self.body = Body("cabinet", "cabinet", tuple(shapes), parts=tuple(d.part for d in self.drawers))
+
+
+class Stove(Fixture):
+    """Burners in a row, 0.22 deep and 0.13 wide each. `flames[i]` is a light, lit while `knobs[i]` is on."""
+
+    def __init__(self, burners: int = 3, *, knobs: bool = True) -> None:
+        self.burners: list[Place] = []
+        self.knobs: list[Control] = []
+        self.flames: list[str] = []
+        depth = 0.11 if knobs else 0.07
+        shapes = [box((depth, 0.065 * burners + 0.005, 0.006), (depth - 0.11, 0, 0.006), STEEL, solid=True)]
+        dial = (
+            cylinder(0.026, 0.002, (0, 0, 0.002), BLACK),
+            box((0.024, 0.007, 0.014), (0, 0, 0.018), BLACK, solid=True),
+            box((0.012, 0.004, 0.001), (-0.011, 0, 0.0325), WHITE),
+        )
+        for side, y in across(burners, 0.13):
+            name, flame = f"{side} burner", f"{side} flame"
+            shapes += [
+                cylinder(0.05, 0.001, (-0.04, y, 0.013), BLACK),
+                ring(0.018, 0.024, (-0.04, y, 0.0145), GREY),
+                ring(0.034, 0.04, (-0.04, y, 0.0145), GREY),
+                glowing(ring(0.008, 0.059, (-0.04, y, 0.0152), (1.0, 0.25, 0.05)), flame),
+            ]
+            self.burners.append(Place(name, Anchor((-0.04, y, 0.012), "stove")))
+            self.flames.append(flame)
+            if knobs:
+                joint = Joint("hinge", (0, 0, 1), (0, 1.5), 0.02, 0.02, lights=(flame, 0.55))
+                part = Part(f"{side} knob", "knob", (0.072, y, 0.012), joint, dial)
+                handle = Anchor((0, 0, 0.022), "stove", part)
+                self.knobs.append(Control(name, part, handle, 1.1, 0.55, 0.3, ("turn on", "turn off")))
+        self.body = Body("stove", "stove", tuple(shapes), parts=tuple(knob.part for knob in self.knobs))
+
+
+class Microwave(Fixture):
+    """0.14 deep and 0.22 wide. The door is hinged on the left, and sweeps 0.17 toward the camera."""
+
+    def __init__(self) -> None:
+        leaf = (
+            box((0.005, 0.079, 0.052), (0.005, 0.079, 0.055), STEEL, solid=True),
+            box((0.001, 0.052, 0.036), (0.0105, 0.064, 0.055), BLACK),
+            box((0.022, 0.007, 0.035), (0.032, 0.14, 0.07), BLACK, solid=True),
+        )
+        part = Part(
+            "door", "door", (0.07, -0.108, 0), Joint("hinge", (0, 0, -1), (0, 1.5), 0.05, 0.03), leaf, 0.2
+        )
+        self.door = Control(
+            "microwave door", part, Anchor((0.04, 0.14, 0.094), "microwave", part), 0.85, 0.45, 0.12
+        )
+        keys = [
+            box((0.001, 0.005, 0.005), (0.0805, y, z), GREY)
+            for y in (0.07, 0.09)
+            for z in (0.025, 0.042, 0.059)
+        ]
+        shapes = (
+            box((0.07, 0.11, 0.055), (0, 0, 0.055), WHITE, solid=True),
+            box((0.0005, 0.07, 0.044), (0.07, -0.03, 0.055), (0.5, 0.42, 0.2)),
+            box((0.005, 0.028, 0.052), (0.075, 0.081, 0.055), BLACK),
+            box((0.001, 0.02, 0.009), (0.0805, 0.081, 0.087), COLOURS["green"]),
+            *keys,
+        )
+        self.body = Body("microwave", "microwave", shapes, parts=(part,))
+
+
+class Shelf(Fixture):
+    """A low open rack, 0.1 deep, with `slots` that are 0.12 wide each."""
+
+    def __init__(self, slots: int = 3) -> None:
+        width = 0.06 * slots + 0.003
+        shapes = (
+            box((0.05, width, 0.005), (0, 0, 0.04), WOOD, solid=True),
+            box((0.003, width, 0.04), (-0.053, 0, 0.04), WOOD, solid=True),
+            *(
+                box((0.05, 0.003, 0.032), (0, 0.12 * (i - slots / 2), 0.032), WHITE, solid=True)
+                for i in range(slots + 1)
+            ),
+        )
+        self.body = Body("shelf", "shelf", shapes)
+        self.slots = [
+            Place(f"{side} slot", Anchor((0.005, y, 0.045), "shelf"), 0.055, "in")
+            for side, y in across(slots, 0.12)
+        ]
+
+
+class Turntable(Fixture):
+    """A disc of radius 0.16 with 3 to 5 `places`, anticlockwise from the front as seen from above."""
+
+    def __init__(self, places: int = 3) -> None:
+        names = {
+            3: ("front", "back right", "back left"),
+            4: ("front right", "back right", "back left", "front left"),
+            5: ("front", "front right", "back right", "back left", "front left"),
+        }[places]
+        shapes = [
+            solid((0.15, 0.15, 0.006), (0, 0, 0.006)),
+            ball((0.014, 0.014, 0.008), (0, 0, 0.012), STEEL),
+        ]
+        shapes.append(lathe([(0.16, 0), (0.16, 0.012), (0, 0.012)], WOOD, sides=24))
+        self.places: list[Place] = []
+        for i, name in enumerate(names):
+            angle = 2 * math.pi * (i + (places == 4) / 2) / places
+            between = angle + math.pi / places
+            at = (0.088 * math.cos(between), 0.088 * math.sin(between), 0.0125)
+            shapes.append(box((0.07, 0.004, 0.0005), at, WHITE, (0, 0, math.degrees(between))))
+            at = (0.112 * math.cos(angle), 0.112 * math.sin(angle), 0.012)
+            self.places.append(Place(name, Anchor(at, "turntable")))
+        self.body = Body("turntable", "turntable", tuple(shapes))
+
+
+class Panel(Fixture):
+    """Buttons in a row, 0.13 deep and `gap` wide each, with a lamp behind each button.
+
+    Buttons of different colours go by colour, and buttons of one colour by position.
+    """
+
+    def __init__(self, colours: Sequence[str], gap: float = 0.1, name: str = "panel") -> None:
+        self.buttons: list[Button] = []
+        shapes = [box((0.065, gap * len(colours) / 2, 0.008), (0, 0, 0.008), (0.25, 0.26, 0.3), solid=True)]
+        for colour, (side, y) in zip(colours, across(len(colours), gap), strict=True):
+            word = colour if colours.count(colour) == 1 else side
+            cap = cylinder(0.025, 0.009, (0, 0, 0.009), COLOURS[colour])
+            button = _button(f"{word} button", f"{colour} button", name, (0.028, y, 0.016), (cap,), 0.018)
+            bulb = ball(0.02, (-0.036, y, 0.02), (0.4, 0.4, 0.38))
+            shapes += [bulb, glowing(ball(0.025, bulb.at, _brighter(COLOURS[colour])), button.lamp)]
+            self.buttons.append(button)
+        self.body = Body(name, "panel", tuple(shapes), parts=tuple(button.part for button in self.buttons))
+
+
+class Bell(Fixture):
+    """A desk bell, of radius 0.04."""
+
+    def __init__(self) -> None:
+        brass = (0.93, 0.72, 0.2)
+        dome = lathe([(0.036, 0), (0.034, 0.012), (0.026, 0.024), (0.013, 0.031), (0, 0.033)], brass)
+        stem = (cylinder(0.003, 0.005, (0, 0, 0.036), STEEL), cylinder(0.009, 0.002, (0, 0, 0.042), STEEL))
+        self.button = _button("bell", "bell", "bell base", (0, 0, 0.008), (dome, *stem), 0.044, "ring")
+        shapes = (
+            cylinder(0.042, 0.004, (0, 0, 0.004), BLACK),
+            glowing(ring(0.042, 0.05, (0, 0, 0.002), WHITE), "bell lamp"),
+        )
+        self.body = Body("bell base", "bell base", shapes, parts=(self.button.part,))
+
+
+class TouchPad(Fixture):
+    """A flat pad, 0.08 square, that glows while it is touched."""
+
+    def __init__(self, name: str, colour: str = "white") -> None:
+        face = box((0.035, 0.035, 0.006), (0, 0, 0.006), COLOURS[colour])
+        glow = glowing(box((0.036, 0.036, 0.002), (0, 0, 0.011), (0.2, 1.0, 0.4)), f"{name} lamp")
+        self.button = _button(
+            name, f"{colour} pad", f"{name} frame", (0, 0, 0.008), (face, glow), 0.012, "touch", 0.035
+        )
+        self.body = Body(
+            f"{name} frame",
+            "pad frame",
+            (box((0.041, 0.041, 0.004), (0, 0, 0.004), BLACK),),
+            parts=(self.button.part,),
+        )
+
+
+def _button(
+    name: str, kind: str, body: str, at: tuple[float, float, float], looks: tuple[Shape, ...], height: float,
+    verb: str = "press", half: float = 0.022,
+) -> Button:  # fmt: skip
+    lamp = f"{name.removesuffix(' button')} lamp"
+    joint = Joint("slide", (0, 0, -1), (0, 0.008), damping=15, spring=250, lights=(lamp, 0.004))
+    part = Part(name, kind, at, joint, (*looks, solid((half, half, height / 2), (0, 0, height / 2))), 0.02)
+    return Button(name, part, Anchor((0, 0, height), body, part), lamp, verb)
+
+
+def _brighter(colour: Colour) -> Colour:
+    red, green, blue = (min(1.0, 0.15 + value / max(colour)) for value in colour)
+    return red, green, blue

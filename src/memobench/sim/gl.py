@@ -1,0 +1,76 @@
+"""Finds an OpenGL back end that works here, and opens one context with it."""
+
+import importlib
+import os
+import subprocess
+import sys
+from functools import cache
+from typing import Any
+
+from memobench.errors import UsageError
+
+_CHOICE = "MEMOBENCH_GL"
+"""Holds the answer of the probe, so that worker processes need not repeat it."""
+_MODULES = {"egl": "mujoco.egl", "osmesa": "mujoco.osmesa", "glfw": "mujoco.glfw", "cgl": "mujoco.cgl"}
+INSTALL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri"
+
+
+def renderer() -> str:
+    """The back end and the driver, as a run records them."""
+    backend, driver = _choose()
+    return f"{backend}: {driver}"
+
+
+@cache
+def context() -> Any:
+    """This process's one context. It is never freed: drivers crash when that is left to the exit."""
+    return _open(_choose()[0])
+
+
+@cache
+def _choose() -> tuple[str, str]:
+    """Each back end is tried in a process of its own, since a broken driver may abort or hang."""
+    if _CHOICE in os.environ:
+        backend, _, driver = os.environ[_CHOICE].partition(": ")
+        return backend, driver
+    wanted = os.environ.get("MUJOCO_GL", "").strip().lower()
+    usual = {"linux": ["egl", "osmesa", "glfw"], "darwin": ["cgl", "glfw"]}.get(sys.platform, ["glfw"])
+    environment = {k: v for k, v in os.environ.items() if k not in ("MUJOCO_GL", "PYOPENGL_PLATFORM")}
+    for backend in dict.fromkeys([wanted, *usual] if wanted in _MODULES else usual):
+        try:
+            probe = subprocess.run(
+                [sys.executable, "-m", __name__, backend], capture_output=True, text=True, timeout=120,
+                env=environment | {"MUJOCO_GL": "disable"}, check=False,
+            )  # fmt: skip
+        except subprocess.TimeoutExpired:
+            continue
+        if probe.returncode == 0:
+            driver = probe.stdout.strip().splitlines()[-1]
+            os.environ[_CHOICE] = f"{backend}: {driver}"
+            return backend, driver
+    raise UsageError(f"No OpenGL back end works here. On Debian or Ubuntu, install one with: {INSTALL}")
+
+
+def _open(backend: str) -> Any:
+    if backend in ("egl", "osmesa"):
+        os.environ["PYOPENGL_PLATFORM"] = backend
+    opened = importlib.import_module(_MODULES[backend]).GLContext(16, 16)
+    opened.free = lambda: None
+    opened.make_current()
+    return opened
+
+
+def _probe(backend: str) -> str:
+    """Make a drawing context, and name the driver."""
+    import mujoco
+
+    _open(backend)
+    from OpenGL import GL
+
+    mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), mujoco.mjtFontScale.mjFONTSCALE_50).free()
+    # What follows in brackets is the compiler's version and the CPU's vector width.
+    return str(GL.glGetString(GL.GL_RENDERER).decode().split(" (")[0])
+
+
+if __name__ == "__main__":
+    print(_probe(sys.argv[1]))

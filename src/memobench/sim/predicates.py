@@ -1,0 +1,83 @@
+"""What is true of the world now. All are pure, and every threshold of the judge stands here."""
+
+import math
+
+import numpy as np
+
+from memobench.sim.handles import Anchor, Button, Control, Item, Place, State
+from memobench.sim.scene import Array
+from memobench.sim.world import World
+
+LIFT = 0.025
+"""An item in the fingers, this far above where it lay, is lifted."""
+UNCOVER_SHIFT, UNCOVER_TILT = 0.04, math.radians(15)
+"""A cover that is pushed or tipped this far would show what is under it, so that counts as a lift."""
+PRESS = 0.004
+REACH = 0.035
+"""Fingers that close this near a grip or a handle are closing at it."""
+PRESS_REACH = 0.025
+BELOW, ABOVE = 0.012, 0.06
+"""How far an item's base may be from a place's surface. It may lie on its side, or on another item."""
+HOVER = 0.04
+STILL = 0.05
+"""Metres a second."""
+
+
+def held(world: World, item: Item) -> bool:
+    return world.fingers_on(item.name) == 2
+
+
+def lifted(world: World, item: Item, before: State) -> bool:
+    now, then = world[item.name], before[item.name]
+    if item.covers and (math.dist(now[:2], then[:2]) > UNCOVER_SHIFT or _up(now)[2] < math.cos(UNCOVER_TILT)):
+        return True
+    return bool(now[2] - then[2] > LIFT) and world.fingers_on(item.name) > 0
+
+
+def released_on(world: World, item: Item, place: Place) -> bool:
+    return (
+        _over(world, item, place, ABOVE)
+        and not world.fingers_on(item.name)
+        and world.speed(item.name) < STILL
+    )
+
+
+def offered_to(world: World, item: Item, place: Place) -> bool:
+    """The item is held still, low over the place."""
+    return _over(world, item, place, HOVER) and held(world, item) and world.speed(item.name) < STILL
+
+
+def closing_at(world: World, anchor: Anchor) -> bool:
+    """A fist that was shut beforehand, and merely passes by, is not closing."""
+    if not world.closing or world["fingers"][0] < 0.003:
+        return False
+    offset = world.hand - anchor.point(world)
+    return math.hypot(offset[0], offset[1]) < REACH and bool(abs(offset[2]) < REACH)
+
+
+def is_open(world: State, control: Control) -> bool:
+    return bool(world[control.part.name][0] > control.opened)
+
+
+def is_shut(world: State, control: Control) -> bool:
+    return bool(world[control.part.name][0] < control.closed)
+
+
+def pressed(world: State, button: Button) -> bool:
+    return bool(world[button.part.name][0] > PRESS)
+
+
+def poking_at(world: World, button: Button) -> bool:
+    offset = world.hand - button.top.point(world)
+    return math.hypot(offset[0], offset[1]) < PRESS_REACH and bool(offset[2] < PRESS_REACH)
+
+
+def _over(world: World, item: Item, place: Place, height: float) -> bool:
+    pose, surface = world[item.name], place.anchor.point(world)
+    middle = pose[:3] + item.half[2] * _up(pose)
+    return math.dist(middle[:2], surface[:2]) < place.radius and bool(-BELOW < pose[2] - surface[2] < height)
+
+
+def _up(pose: Array) -> Array:
+    w, x, y, z = pose[3:].tolist()
+    return np.array([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)])

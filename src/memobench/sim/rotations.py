@@ -1,0 +1,63 @@
+"""Small rotation sums. Quaternions are wxyz, as in MuJoCo, and angles are radians unless named otherwise."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from memobench.sim.scene import Array
+
+
+def yaw_quaternion(yaw: float) -> Array:
+    return np.array([math.cos(yaw / 2), 0.0, 0.0, math.sin(yaw / 2)])
+
+
+def yaw_of(quaternion: Array) -> float:
+    w, x, y, z = quaternion
+    return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
+def turned(vector: Sequence[float] | Array, yaw: float) -> Array:
+    """`vector` turned about the vertical."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    return np.array([cos * vector[0] - sin * vector[1], sin * vector[0] + cos * vector[1], vector[2]])
+
+
+def product(a: Array, b: Array) -> Array:
+    """The rotation `b`, then `a`."""
+    aw, ax, ay, az = a.tolist()
+    bw, bx, by, bz = b.tolist()
+    return np.array([
+        aw * bw - ax * bx - ay * by - az * bz, aw * bx + ax * bw + ay * bz - az * by,
+        aw * by - ax * bz + ay * bw + az * bx, aw * bz + ax * by - ay * bx + az * bw,
+    ])  # fmt: skip
+
+
+def from_degrees(turn: Sequence[float]) -> Array:
+    """Turns about the fixed x, y and z axes, in that order."""
+    result = np.array([1.0, 0.0, 0.0, 0.0])
+    for axis, degrees in enumerate(turn):
+        if degrees:
+            step = np.zeros(4)
+            step[0], step[axis + 1] = math.cos(math.radians(degrees) / 2), math.sin(math.radians(degrees) / 2)
+            result = product(step, result)
+    return result
+
+
+def axis_angle(quaternion: Array) -> Array:
+    """As robosuite has it, with an angle from 0 to 2π: a downward hand, near π, then never flips sign."""
+    sine = float(np.linalg.norm(quaternion[1:]))
+    if sine < 1e-12:
+        return np.zeros(3)
+    return quaternion[1:] * (2 * math.atan2(sine, quaternion[0]) / sine)
+
+
+def between(start: Array, goal: Array) -> Array:
+    """The shortest rotation vector, in world axes, that takes `start` to `goal`."""
+    difference = product(goal, start * (1, -1, -1, -1))
+    return axis_angle(difference if difference[0] >= 0 else -difference)
+
+
+def wrap(angle: float, period: float) -> float:
+    """The angle nearest to zero that differs from `angle` by whole periods."""
+    return (angle + period / 2) % period - period / 2

@@ -1,0 +1,167 @@
+"""The physics of one scene."""
+
+import copy
+import logging
+from collections.abc import Mapping
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.errors import PolicyError
+from memobench.sim import rotations
+from memobench.sim.models import TIMESTEP, physics_model
+from memobench.sim.panda import FINGERS
+from memobench.sim.scene import BACKSTAGE, HOME, OPEN_FINGERS, RATE, TABLE_HEIGHT, Array, Scene
+
+MAX_SPEED = 500.0
+"""A joint that moves faster, in metres or radians a second, has blown up."""
+
+
+def resting_pose(scene: Scene, values: Mapping[str, Array]) -> Array:
+    """The pose vector with the arm at home, and `values` in their channels."""
+    pose, channels = np.zeros(scene.layout.width), scene.layout.channels
+    pose[channels["arm"]], pose[channels["fingers"]] = HOME, OPEN_FINGERS
+    for name, value in values.items():
+        pose[channels[name]] = value
+    return pose
+
+
+def set_pose(data: mujoco.MjData, scene: Scene, pose: Array) -> None:
+    fixtures = pose[scene.layout.fixtures].reshape(-1, 7)
+    data.qpos[:] = pose[scene.layout.joints]
+    data.mocap_pos[:], data.mocap_quat[:] = fixtures[:, :3], fixtures[:, 3:]
+
+
+class World:
+    """A scene in motion. `load` wipes every trace of what came before."""
+
+    def __init__(self, scene: Scene, timestep: float = TIMESTEP) -> None:
+        from memobench.sim.controller import control_step  # numba takes half a second to import.
+
+        if mujoco.get_mju_user_warning() is None:  # Else MuJoCo writes a log file into the user's folder.
+            mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
+        self.scene = scene
+        self.model = physics_model(scene.bodies, timestep)
+        self._data = data = mujoco.MjData(self.model)
+        self._hand_body = self.model.body("right_hand").id
+        self._fingers = [self.model.body(finger).id for finger in FINGERS]
+        self._geom_body: list[int] = self.model.geom_bodyid.tolist()
+        self._bodies = {body.name: self.model.body(body.name).id for body in scene.bodies}
+        self._channels = scene.layout.channels
+        self._switches = [
+            (
+                self._channels[part.name].start,
+                self._channels[part.joint.lights[0]].start,
+                part.joint.lights[1],
+            )
+            for body in scene.bodies
+            for part in body.parts
+            if part.joint.lights
+        ]
+        self._goal, self._gripper = np.zeros((4, 3)), np.zeros(1)
+        self._control_step = control_step
+        self._clock = (self.model._address, data._address, round(1 / RATE / timestep), timestep)
+        self._views = (
+            data.qpos, data.qvel, data.qM, data.qfrc_bias, data.xanchor, data.xaxis, data.site_xpos[0],
+            data.site_xmat[0].reshape(3, 3), data.ctrl,
+        )  # fmt: skip
+        self.pose = np.zeros(scene.layout.width)
+        """Every channel's value. Each step makes a new array."""
+        self.closing = False
+        """Whether the last action closed the gripper."""
+        self._touches: set[tuple[int, int]] | None = None
+
+    def load(self, pose: Array) -> None:
+        """Put everything at rest in `pose`."""
+        mujoco.mj_resetData(self.model, self._data)
+        set_pose(self._data, self.scene, pose)
+        mujoco.mj_step1(self.model, self._data)
+        self._goal[:3] = self._data.site_xmat[0].reshape(3, 3)
+        self._gripper[0] = 1 - pose[7] / 0.02
+        self.pose, self.closing, self._touches = pose, False, None
+
+    def step(self, action: Array) -> None:
+        """Apply 6 deltas or 7 joint targets, and the gripper value, for one control step."""
+        action = np.array(action, np.float64)
+        if len(action) == 7:
+            np.clip(action, -1, 1, out=action)
+        self._control_step(*self._clock, action, self._goal, self._gripper, *self._views)
+        if not np.abs(self._views[1]).max() < MAX_SPEED:
+            raise PolicyError("The physics blew up under the policy's actions. Check their scale and units.")
+        self.pose = pose = self.pose.copy()
+        pose[self.scene.layout.joints] = self._views[0]
+        for joint, light, threshold in self._switches:
+            pose[light] = pose[joint] > threshold
+        self.closing, self._touches = bool(action[-1] > 0 or (action[-1] == 0 and self.closing)), None
+
+    def joint_action(self, action: Array) -> Array:
+        """The joint targets that take the arm where the delta `action` would. Nothing moves."""
+        data, goal, gripper = copy.copy(self._data), self._goal.copy(), self._gripper.copy()
+        self._control_step(*self._clock, np.clip(action, -1, 1), goal, gripper, *self._views)
+        targets = np.append(self._data.qpos[:7], action[-1])
+        mujoco.mj_copyData(self._data, self.model, data)
+        return targets
+
+    def __getitem__(self, channel: str) -> Array:
+        return self.pose[self._channels[channel]]
+
+    @property
+    def hand(self) -> Array:
+        """The grip site, between the fingertips."""
+        return np.array(self._views[6])
+
+    @property
+    def hand_quaternion(self) -> Array:
+        return np.array(self._data.xquat[self._hand_body])
+
+    def fingers_on(self, name: str) -> int:
+        """How many fingers touch a body."""
+        if self._touches is None:
+            bodies = self._geom_body
+            self._touches = {(bodies[a], bodies[b]) for a, b in self._data.contact.geom.tolist()}
+        body = self._bodies[name]
+        return sum((f, body) in self._touches or (body, f) in self._touches for f in self._fingers)
+
+    def speed(self, name: str) -> float:
+        """Of a loose object, in metres a second."""
+        start = self.model.body_dofadr[self._bodies[name]]
+        return float(np.linalg.norm(self._views[1][start : start + 3]))
+
+    def clearance(self, points: Array, ignoring: str = "") -> float:
+        """The least distance from any of `points`, (n, 3), to a solid of the scene. Negative inside one."""
+        boxes = self._solids(ignoring)
+        if not len(boxes):
+            return np.inf
+        offsets = points[:, None] - self._data.geom_xpos[boxes]
+        local = np.einsum("pgi,gij->pgj", offsets, self._data.geom_xmat[boxes].reshape(-1, 3, 3))
+        return float((np.abs(local) - self.model.geom_size[boxes]).max(axis=2).min())
+
+    def skyline(self, ignoring: str = "") -> float:
+        """The height of the tallest solid of the scene."""
+        boxes = self._solids(ignoring)
+        reach = (np.abs(self._data.geom_xmat[boxes, 6:]) * self.model.geom_size[boxes]).sum(axis=1)
+        return float((self._data.geom_xpos[boxes, 2] + reach).max(initial=TABLE_HEIGHT))
+
+    def _solids(self, ignoring: str) -> NDArray[np.intp]:
+        owners = self.model.geom_bodyid
+        onstage = self._data.geom_xpos[:, 1] < BACKSTAGE
+        first = min(self._bodies.values(), default=self.model.nbody)
+        return np.flatnonzero((owners >= first) & (owners != self._bodies.get(ignoring)) & onstage)
+
+
+class Arm:
+    """The robot's kinematics alone, for poses that are not being simulated."""
+
+    def __init__(self) -> None:
+        self._model = physics_model(())
+        self._data = mujoco.MjData(self._model)
+        self._hand_body = self._model.body("right_hand").id
+
+    def state(self, pose: Array) -> Array:
+        """LIBERO's eight numbers: the grip site, the hand's axis-angle and the two fingers."""
+        self._data.qpos[:] = pose[:9]
+        mujoco.mj_kinematics(self._model, self._data)
+        # robosuite reads the hand body's quaternion as it stands, with no change of sign.
+        turn = rotations.axis_angle(self._data.xquat[self._hand_body])
+        return np.concatenate([self._data.site_xpos[0], turn, pose[7:9]])

@@ -1,0 +1,1 @@
+"""Tasks about which thing is which."""

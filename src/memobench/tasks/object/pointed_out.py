@@ -1,0 +1,40 @@
+from memobench.tasks.kit import Fetch, Item, Script, task
+
+
+@task("object")
+def pointed_out(s: Script) -> None:
+    """One of several identical cartons is highlighted; later another."""
+    spots = s.row("spot", s.by_level(3, 4, 5), x=-0.16)
+    cartons = [s.item("carton", spot, spot.name.replace("spot", "carton")) for spot in spots]
+    plate = s.place("plate", x=0.02, y=s.rng.uniform(-0.15, 0.15))
+    options = [Fetch(carton, plate) for carton in cartons]
+    instruction = "Put the carton that lit up most recently on the plate."
+
+    def highlight(carton: Item) -> None:
+        s.note("lit", carton.name, f"The {carton.name} lit up.", s.helper.point(carton, mark=True))
+        # The hand goes on to cartons chosen by lot, which do not light up.
+        for decoy in s.rng.sample(cartons, s.by_level(1, 1, 3)):
+            s.helper.point(decoy)
+
+    first = s.vary(cartons)
+    home = s.where(first)
+    highlight(first)
+    s.act(instruction)
+    s.checkpoint(
+        "first-carton",
+        "storage",
+        lambda log: log.recall("lit"),
+        options,
+        ("The {answer}.", "The carton to serve is the {answer}."),
+    )
+
+    s.helper.move(first, home)
+    highlight(s.vary(carton for carton in cartons if carton is not first))
+    s.act(instruction)
+    s.checkpoint(
+        "second-carton",
+        "update",
+        lambda log: log.recall("lit"),
+        options,
+        ("Now the {answer}.", "Another carton has lit up since: serve the {answer}."),
+    )

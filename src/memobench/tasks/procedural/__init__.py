@@ -1,0 +1,1 @@
+"""Tasks about how something was done."""

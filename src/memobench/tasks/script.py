@@ -1,0 +1,256 @@
+"""What a task is written with."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from memobench.errors import BenchmarkError
+from memobench.sim import objects
+from memobench.sim.fixtures import Fixture, across
+from memobench.sim.handles import Anchor, Item, Place
+from memobench.sim.rotations import yaw_quaternion
+from memobench.sim.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Body, Scene
+from memobench.sim.stagehands import CARD, HANDS, SCREEN
+from memobench.sim.vessels import vessel
+from memobench.tasks.checkpoint import Checkpoint, Option, Question, Template
+from memobench.tasks.deeds import Deed
+from memobench.tasks.events import Cue, Event
+from memobench.tasks.helper import AWAY, HAND, Helper
+from memobench.tasks.segments import TIDY_STEPS, Act, Decision, Screenplay, Watch
+from memobench.tasks.stage import Clip, Stage, Values
+from memobench.tasks.words import LEVELS, OPERATIONS, Level, Operation
+
+_T = TypeVar("_T")
+_F = TypeVar("_F", bound=Fixture)
+Options = Iterable[Deed | Sequence[Deed]] | Mapping[str, Deed | Sequence[Deed]]
+
+_PAUSE = RATE // 2
+
+
+class Script:
+    """Lay the table, then call on the helper and on the robot in turn.
+
+    Positions are in metres: x runs toward the camera and y to its right. The robot reaches, and the camera
+    sees, x from -0.3 to 0.06 and y from -0.3 to 0.3.
+    """
+
+    def __init__(self, level: Level, seed: str, draw: Callable[[int, int], int], delay: float = 0.0) -> None:
+        """`seed` names the scene. `draw(call, count)` gives the episode's value for each call of `vary`."""
+        self.rng = random.Random(f"{seed}/task")
+        """For all that twins share. Draw the layout from it before the first `vary`."""
+        self._level, self._draw, self._delay = level, draw, round(delay * RATE)
+        self._jitter = random.Random(f"{seed}/layout")
+        self._stage, self._cards = Stage(), list[str]()
+        self._bodies: dict[str, Body] = {}
+        self._start: dict[str, Any] = {}
+        self._segments: list[Watch | Act] = []
+        self._events: list[Event] = []
+        self._decisions: list[Decision] = []
+        self._variant: list[tuple[int, int]] = []
+        self._delayed = 0
+        self._last_touch: tuple[float, float] | None = None
+        self._helper = Helper(self._stage, self._play, self._cards)
+        for body in (*HANDS, CARD, SCREEN):
+            self._register(body, {body.name: AWAY})
+
+    # What varies
+
+    def by_level(self, easy: _T, standard: _T, hard: _T) -> _T:
+        return (easy, standard, hard)[LEVELS.index(self._level)]
+
+    def vary(self, values: Iterable[_T]) -> _T:
+        """Draw something that has to be remembered. The values are balanced over a split.
+
+        The first call makes the twins: consecutive episodes share a scene, and take each of its values.
+        """
+        pool = list(values)
+        index = self._draw(len(self._variant), len(pool))
+        self._variant.append((index, len(pool)))
+        return pool[index]
+
+    # The table
+
+    def add(self, fixture: _F, x: float, y: float = 0.0) -> _F:
+        self._fix(fixture.body, x + self._shift(), y + self._shift(), self._jitter.uniform(-0.04, 0.04))
+        return fixture
+
+    def place(self, kind: str, x: float, y: float, name: str | None = None) -> Place:
+        """A `plate`, `bowl`, `tray`, `bin` or `pad`, perhaps after a colour; or a `spot` of bare table."""
+        return self._vessel(kind, name or kind, x + self._shift(), y + self._shift())
+
+    def row(self, kind: str, count: int, x: float, y: float = 0.0, gap: float = 0.12) -> list[Place]:
+        """Up to five places from left to right, with names such as `left pad`."""
+        x, y = x + self._shift(), y + self._shift()
+        return [
+            self._vessel(kind, f"{side} {kind.split()[-1]}", x + self._shift() / 2, y + offset)
+            for side, offset in across(count, gap)
+        ]
+
+    def item(self, kind: str, on: Place | None = None, name: str | None = None) -> Item:
+        """A loose object; backstage if it is on nothing. Look-alikes need names."""
+        item = objects.item(kind, name or kind)
+        self._register(item.body, {item.name: (on or self.backstage(item)).pose(self._stage)})
+        self._stage.put(item, on or self.backstage(item))
+        return item
+
+    def items(self, places: Iterable[Place | None]) -> list[Item]:
+        """A small object of a new random kind on each place."""
+        places = list(places)
+        unused = [kind for kind in objects.SMALL_ITEMS if kind not in self._bodies]
+        return [
+            self.item(kind, on)
+            for kind, on in zip(self._jitter.sample(unused, len(places)), places, strict=True)
+        ]
+
+    def backstage(self, item: Item) -> Place:
+        """The item's own place out of the scene."""
+        number = [*self._bodies, item.name].index(item.name)
+        return Place("backstage", Anchor((-0.1, BACKSTAGE + 0.15 * number - 0.5, TABLE_HEIGHT)))
+
+    def where(self, item: Item) -> Place:
+        """At this point of the script."""
+        return self._stage.places[item]
+
+    def on(self, place: Place) -> Item:
+        """The item on a place at this point of the script: the cover if there is one, else the latest."""
+        return sorted(self._stage.items_on(place), key=lambda item: item.covers)[-1]
+
+    # What happens
+
+    @property
+    def helper(self) -> Helper:
+        """Using the helper ends an act segment."""
+        self._watch()
+        return self._helper
+
+    def note(self, fact: str, value: Any, sentence: str, cue: Cue | None = None) -> None:
+        """Log an event: with the cue that showed it or, inside an act, as something the robot has just done."""
+        event, segment = Event(fact, value, sentence, cue), self._segments[-1] if self._segments else None
+        if isinstance(segment, Act) and cue is None:
+            segment.agenda.append(event)
+        elif isinstance(segment, Watch) and cue is not None:
+            segment.events.append(event)
+        else:
+            raise BenchmarkError(
+                f"The event {sentence!r} is out of place. Note what is watched with its cue, before the next "
+                "act; and what the robot does without one, before the helper's next move."
+            )
+        self._events.append(event)
+
+    def act(self, instruction: str) -> None:
+        """Hand over to the policy, with the arm at home and everything at rest."""
+        self.helper.leave()
+        self._helper.wait(_PAUSE + (self._delay if len(self._events) > self._delayed else 0))
+        self._delayed = len(self._events)
+        self._segments.append(Act(instruction))
+
+    def chore(self, *deeds: Deed) -> None:
+        """Steps of the act that need no memory."""
+        self._act().agenda += deeds
+        for deed in deeds:
+            deed.settle(self._stage)
+
+    def checkpoint(
+        self, name: str, operation: Operation, question: Question, options: Options, text: Sequence[str], *,
+        traps: Options = (), notes: tuple[str, str] | None = None, **fields: object,
+    ) -> str:  # fmt: skip
+        """A choice that needs memory. Returns the right label, or the first of them.
+
+        An option is a deed, or a list of deeds of which the first makes the choice. It goes by that deed's
+        label, or by its key in a mapping. `text` is the memory in words, coarse to fine, where `{answer}`,
+        `{history}` and `fields` are filled in; given two, the fine one is the history and then the second.
+        `notes` is a fact and a sentence under which the robot's choice, `{answer}`, is logged.
+
+        Where several options are right, the act must end in the same state whichever are taken.
+        """
+        if operation not in OPERATIONS or len(text) not in (2, 3):
+            raise BenchmarkError(f"{name!r} needs one of {', '.join(OPERATIONS)}, and two or three texts.")
+        fine = text[2] if len(text) == 3 else f"{{history}} {text[1]}"
+        template = Template(name, operation, (text[0], text[1], fine))
+        checkpoint = Checkpoint(template, question, _labelled(options), _labelled(traps), fields, notes)
+        if len(checkpoint.options) < 2 or any(d.checkpoint.name == name for d in self._decisions):
+            raise BenchmarkError(f"{name!r} needs a name of its own, and two or more options.")
+        act, right, stage = self._act(), checkpoint.right(self._events), self._stage
+        act.agenda.append(checkpoint)
+        watched = sum(segment.steps for segment in self._segments if isinstance(segment, Watch))
+        hidden = frozenset(item.name for item in stage.hidden())
+        self._decisions.append(
+            Decision(
+                checkpoint,
+                act.instruction,
+                tuple(self._events),
+                right,
+                watched,
+                dict(stage.values),
+                hidden,
+                self._last_touch,
+            )
+        )
+        for deed in checkpoint.options[right[0]]:
+            deed.settle(stage)
+        self._events += checkpoint.noted(right[0])
+        return right[0]
+
+    def finish(self) -> Screenplay:
+        if not self._decisions or not self._variant or not isinstance(self._segments[-1], Act):
+            raise BenchmarkError("A task needs a `vary` and a checkpoint, and must end with an act.")
+        variant, ranges = zip(*self._variant, strict=True)
+        scene = Scene(tuple(self._bodies.values()), tuple(self._cards))
+        return Screenplay(scene, self._start, tuple(self._segments), tuple(self._decisions), variant, ranges)
+
+    def _act(self) -> Act:
+        if not self._segments or not isinstance(act := self._segments[-1], Act):
+            raise BenchmarkError("Call `act` with an instruction before a chore or a checkpoint.")
+        return act
+
+    def _watch(self) -> Watch:
+        if self._segments and isinstance(watch := self._segments[-1], Watch):
+            return watch
+        watch = Watch(dict(self._stage.values), steps=TIDY_STEPS) if self._segments else Watch(None)
+        self._segments.append(watch)
+        self._helper.wait(_PAUSE // 2)
+        return watch
+
+    def _play(self, clip: Clip) -> int:
+        watch, hand = self._watch(), self._stage[HAND]
+        if hand[1] < BACKSTAGE:
+            self._last_touch = hand[0], hand[1]
+        watch.clips.append(clip)
+        watch.steps += clip.steps
+        return watch.steps - clip.steps
+
+    def _shift(self) -> float:
+        return self._jitter.uniform(-0.012, 0.012)
+
+    def _vessel(self, kind: str, name: str, x: float, y: float) -> Place:
+        body, place = vessel(kind, name)
+        swing = math.radians(20 if kind == "spot" else 5)
+        self._fix(body, x, y, self._jitter.uniform(-swing, swing))
+        return place
+
+    def _fix(self, body: Body, x: float, y: float, yaw: float) -> None:
+        pose = np.array([x, y, TABLE_HEIGHT, *yaw_quaternion(yaw)])
+        self._register(body, {body.name: pose} | {part.name: np.zeros(1) for part in body.parts})
+
+    def _register(self, body: Body, values: Values) -> None:
+        if self._segments:
+            raise BenchmarkError(f"{body.name!r} is added after the action began. Lay the whole table first.")
+        if taken := values.keys() & self._start.keys():
+            raise BenchmarkError(f"Two things are named {min(taken)!r}. Give one of them a `name`.")
+        self._bodies[body.name] = body
+        self._start |= values
+        self._stage.values |= values
+
+
+def _labelled(options: Options) -> dict[str, Option]:
+    entries = list(options.values() if isinstance(options, Mapping) else options)
+    deeds = [(entry,) if isinstance(entry, Deed) else tuple(entry) for entry in entries]
+    labels = list(options) if isinstance(options, Mapping) else [option[0].label for option in deeds]
+    if len(set(labels)) < len(labels):
+        raise BenchmarkError(
+            f"Options share a label: {', '.join(labels)}. Give a mapping from label to option."
+        )
+    return dict(zip(labels, deeds, strict=True))

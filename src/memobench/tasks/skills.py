@@ -1,0 +1,214 @@
+"""The expert's hands: closed-loop skills that act through the seven action values alone."""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from memobench.sim import predicates, rotations
+from memobench.sim.handles import Button, Control, Item, Place
+from memobench.sim.scene import POSITION_SCALE, ROTATION_SCALE, Array
+from memobench.sim.world import World
+
+Motion = Iterator[Array]
+"""Actions, one for each step. The world is stepped between them."""
+
+_DOWN = np.array([0.0, 1.0, 0.0, 0.0])
+_UP = np.array([0.0, 0.0, 1.0])
+_OPEN, _SHUT = -1.0, 1.0
+_TRIES = 3
+# Points on the open hand's outline, from the grip site, with the fingers along y.
+_OUTLINE = np.array(
+    [(x, y, 0.032) for x in (-0.026, 0.026) for y in np.linspace(-0.1, 0.1, 9)]
+    + [
+        (x, side * y, z)
+        for x in (-0.01, 0.01)
+        for side in (-1, 1)
+        for y, z in ((0.046, -0.003), (0.06, 0.015))
+    ]
+)
+
+
+class Hands:
+    """Each motion draws its pace, its detour and its wrist angle from `rng`.
+
+    While `slipping` is set, the next skill makes its attempt and then fails, as a clumsy robot would.
+    """
+
+    def __init__(self, world: World, rng: random.Random) -> None:
+        self.world, self._rng = world, rng
+        self.slipping = False
+        self._action = np.array([0, 0, 0, 0, 0, 0, _OPEN])
+        self._yaw = 0.0
+        self._lean = np.zeros(2)
+        self._pace = 1.0
+
+    def rest(self, steps: int = 1) -> Motion:
+        spot = self.world.hand
+        for _ in range(steps):
+            yield self._toward(spot)
+
+    def pick(self, item: Item, bound_for: Place | None = None) -> Motion:
+        """Grip an item and lift it. A missed or lost grip is tried again."""
+        world = self.world
+        for _ in range(_TRIES):
+            if predicates.held(world, item):
+                return
+            yaw = self._best_yaw(item, bound_for)
+            yield from self._approach(lambda: item.grip.point(world), yaw, _OPEN)
+            yield from self._close()
+            if self.slipping:
+                yield from self._let_go()
+                return
+            yield from self._go(world.hand + 0.06 * _UP, within=0.015)
+
+    def put(self, item: Item, place: Place) -> Motion:
+        world, slipping = self.world, self.slipping
+        self.slipping = False
+        for _ in range(_TRIES):
+            yield from self.pick(item, place)
+
+            def release_point() -> Array:
+                return np.array(place.pose(world)[:3] + world.hand - world[item.name][:3] + 0.003 * _UP)
+
+            turn = rotations.yaw_of(place.pose(world)[3:]) - rotations.yaw_of(world[item.name][3:])
+            yaw = self._yaw + rotations.wrap(turn, math.pi)
+            yaw = yaw if abs(yaw) < 2.1 else rotations.wrap(yaw, math.pi)
+            for action in self._approach(release_point, yaw, _SHUT, item):
+                if not world.fingers_on(item.name):
+                    break
+                yield action
+            else:
+                break
+        self.slipping = slipping
+        if slipping:  # The gripper sticks, so the item never comes to rest on some other place.
+            yield from self.rest(8)
+            yield from self._go(world.hand + 0.08 * _UP, within=0.01)
+        else:
+            yield from self._let_go()
+
+    def operate(self, control: Control, goal: float, let_go: bool = True) -> Motion:
+        """Take a drawer, a door or a knob to `goal`."""
+        world, handle = self.world, control.handle
+        if np.linalg.norm(world.hand - handle.point(world)) > 0.015 or self._action[6] == _OPEN:
+            yield from self._approach(lambda: handle.point(world), handle.locate(world)[1], _OPEN)
+            yield from self._close()
+        if self.slipping:
+            yield from self._let_go()
+            return
+        lead, close = 0.25 * control.travel, 0.025 * control.travel
+        beyond = goal if goal else -0.05 * control.travel
+        for _ in range(60):
+            value = world[control.part.name][0]
+            if abs(value - goal) < close:
+                break
+            point, self._yaw = handle.locate(world, value + np.clip(beyond - value, -lead, lead))
+            yield self._toward(point)
+        if let_go:
+            yield from self._let_go()
+
+    def press(self, button: Button) -> Motion:
+        """Every press starts and ends at the same point above the button, so the arm keeps no count."""
+        world = self.world
+        top = button.top.locate(world, 0.0)[0] + 0.01 * _UP
+        above = top + 0.04 * _UP
+        if np.linalg.norm(world.hand - above) > 0.02:
+            yield from self._approach(lambda: above, self._rng.gauss(0, 0.12), _SHUT)
+        if self.slipping:
+            yield from self._go(top + 0.006 * _UP, within=0.003)
+            yield from self.rest(5)
+        else:
+            down = 0
+            for _ in range(40):
+                down += predicates.pressed(world, button)
+                if down > 4:
+                    break
+                yield self._toward(top - 0.013 * _UP, limit=0.5)
+        yield from self._go(above, within=0.004)
+
+    def _approach(
+        self, target: Callable[[], Array], yaw: float, grip: float, load: Item | None = None
+    ) -> Motion:
+        """Rise above everything, cross by a detour, and come straight down on `target`."""
+        world, rng = self.world, self._rng
+        self._pace, self._action[6] = rng.uniform(0.8, 1.0), grip
+        hang = world.hand[2] - world[load.name][2] if load else 0.01
+        safe = max(world.skyline(load.name if load else "") + hang + 0.02, target()[2] + 0.03)
+        height = safe + rng.uniform(0.005, 0.03)
+        start = world.hand
+        span = target()[:2] - start[:2]
+        distance = float(np.linalg.norm(span))
+        if distance > 0.015:
+            if start[2] < safe - 0.01:
+                yield from self._go(np.array([*start[:2], height + 0.02]), within=height + 0.03 - safe)
+            self._yaw, self._lean = yaw, np.array([rng.gauss(0, 0.05), rng.gauss(0, 0.05)])
+            if distance > 0.12:
+                detour = start[:2] + span / 2 + rng.uniform(-0.15, 0.15) * np.array([-span[1], span[0]])
+                yield from self._go(
+                    np.array([*detour, max(height + 0.015, (start[2] + height) / 2)]), within=0.05
+                )
+        self._yaw, self._lean = yaw, np.zeros(2)
+        for _ in range(80):  # A funnel: the nearer the hand is to its mark, the lower it may go.
+            point = target()
+            off = math.dist(world.hand[:2], point[:2]) + 0.06 * abs(
+                rotations.wrap(yaw - self._heading(), math.tau)
+            )
+            if off < 0.005 and abs(world.hand[2] - point[2]) < 0.004:
+                return
+            yield self._toward(point + _UP * max(height - point[2], 0) * min(max(off - 0.007, 0) / 0.018, 1))
+
+    def _close(self) -> Motion:
+        self._action[6] = _SHUT
+        yield from self.rest(10)
+
+    def _let_go(self) -> Motion:
+        self._action[6] = _OPEN
+        yield from self.rest(8)
+        yield from self._go(self.world.hand + 0.06 * _UP, within=0.02)
+
+    def _go(self, point: Array, within: float) -> Motion:
+        for _ in range(60):
+            if np.linalg.norm(point - self.world.hand) < within:
+                return
+            yield self._toward(point)
+
+    def _toward(self, point: Array, limit: float = 1.0) -> Array:
+        """One step of proportional control, capped and smoothed."""
+        world = self.world
+        goal = rotations.product(rotations.from_degrees(np.degrees([*self._lean, self._yaw]).tolist()), _DOWN)
+        wanted = np.concatenate([
+            _capped(1.5 * (point - world.hand) / POSITION_SCALE, limit * self._pace),
+            _capped(1.2 * rotations.between(world.hand_quaternion, goal) / ROTATION_SCALE, 0.55),
+        ])  # fmt: skip
+        self._action[:6] += np.clip(wanted - self._action[:6], -0.3, 0.3) * 0.8
+        return self._action.copy()
+
+    def _heading(self) -> float:
+        return rotations.yaw_of(rotations.product(self.world.hand_quaternion, -_DOWN))
+
+    def _best_yaw(self, item: Item, bound_for: Place | None) -> float:
+        """Across the item's narrow side, with the most room for the hand at both ends of the trip."""
+        world = self.world
+        point, heading = item.grip.locate(world)
+        stations = [(point, 0.0)]
+        if bound_for:
+            there = {item.name: bound_for.pose(world)}
+            end, end_heading = item.grip.locate(there)
+            stations.append((end, rotations.wrap(end_heading - heading, math.pi)))
+
+        def score(yaw: float) -> float:
+            room = min(
+                world.clearance(at + np.array([rotations.turned(p, yaw + turn) for p in _OUTLINE]), item.name)
+                for at, turn in stations
+            )
+            return min(room, 0.008) - 0.001 * abs(yaw)
+
+        sides = [turn for turn, half in ((0.0, item.half[1]), (math.pi / 2, item.half[0])) if half < 0.0285]
+        return max((rotations.wrap(heading + turn, math.pi) for turn in sides), key=score) + self._rng.gauss(
+            0, 0.03
+        )
+
+
+def _capped(vector: Array, limit: float) -> Array:
+    return vector * (limit / max(float(np.linalg.norm(vector)), limit))

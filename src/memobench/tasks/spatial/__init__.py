@@ -1,0 +1,1 @@
+"""Tasks about where things are."""

@@ -1,0 +1,1 @@
+"""Tasks about when, how often and in what order."""

@@ -1,0 +1,42 @@
+from memobench.tasks.kit import Log, Open, Put, Script, Shut, Stove, task
+
+
+@task("temporal")
+def stove_cycle(s: Script) -> None:
+    """A card names a burner. Turn it on, then off, then put the pan on it. Before and after look alike."""
+    stove = s.add(Stove(s.by_level(2, 3, 4)), x=-0.16, y=-0.04)
+    pan = s.item("pan", s.place("spot", x=-0.09, y=s.by_level(0.2, 0.25, 0.31)))
+    knobs = {f"turn on the {knob.name}": Open(knob) for knob in stove.knobs}
+    burners = {f"put the pan on the {burner.name}": Put(pan, burner) for burner in stove.burners}
+
+    named = s.vary(stove.knobs)
+    card = s.helper.show(named.name.removesuffix(" burner").replace(" ", "\n"))
+    s.note("burner", named.name, f"The card named the {named.name}.", card)
+    s.note("next step", "turn on", "It was still to be heated.", card)
+
+    def next_step(log: Log) -> str:
+        return f"{log.recall('next step')} the {log.recall('burner')}"
+
+    instruction = "Turn the burner that the card named on and then off. After that, put the pan on it."
+    s.act(instruction)
+    s.checkpoint(
+        "named-burner",
+        "storage",
+        next_step,
+        knobs,
+        ("Next, {answer}.", "The named burner has not been heated yet, so {answer}."),
+        traps=burners,
+    )
+    s.chore(Shut(named))
+    s.note("next step", "put the pan on", "The robot turned it on and off.")
+
+    # The same words and the same picture again: only memory says that the burner has had its turn.
+    s.act(instruction)
+    s.checkpoint(
+        "already-heated",
+        "update",
+        next_step,
+        burners,
+        ("Now {answer}.", "The named burner has been on and off, so {answer}."),
+        traps=knobs,
+    )

@@ -1,0 +1,56 @@
+"""Finds another history that leads to the same decision, and to another right option."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from itertools import combinations, product
+
+from memobench.sim.scene import BACKSTAGE, Scene
+from memobench.tasks.segments import Decision, Screenplay
+from memobench.tasks.task import Key, Task
+
+
+@dataclass(frozen=True)
+class Twin:
+    variant: tuple[int, ...]
+    right: tuple[str, ...]
+    watched: bool
+    """Whether it differs only in what was watched. If not, the robot's own earlier acts differ too."""
+
+
+def outlook(scene: Scene, decision: Decision) -> Hashable:
+    """All that a policy without memory could know at a decision, with look-alikes made one."""
+    kinds = {body.name: body.kind for body in scene.bodies}
+    seen = sorted(
+        (kinds.get(name, name), tuple(value.round(9).tolist()))
+        for name, value in decision.values.items()
+        if name not in decision.hidden and (value[1] < BACKSTAGE if name in kinds else value.any())
+    )
+    return decision.instruction, tuple(seen)
+
+
+def find_twin(task: Task, key: Key, play: Screenplay, number: int) -> Twin | None:
+    """The best twin of decision `number`: one that shares the earlier acts and no right option, if any does."""
+    ours, found = play.decisions[number], []
+    for variant in _neighbours(play):
+        other = task.screenplay(key, variant=variant)
+        if len(other.decisions) <= number:
+            continue
+        theirs = other.decisions[number]
+        if set(theirs.right) == set(ours.right) or outlook(other.scene, theirs) != outlook(play.scene, ours):
+            continue
+        earlier = zip(play.decisions[:number], other.decisions, strict=False)
+        twin = Twin(other.variant, theirs.right, all(a.right == b.right for a, b in earlier))
+        overlaps = bool(set(twin.right) & set(ours.right))
+        if twin.watched and not overlaps:
+            return twin
+        found.append((overlaps, not twin.watched, twin))
+    return min(found, key=lambda entry: entry[:2])[2] if found else None
+
+
+def _neighbours(play: Screenplay) -> Iterator[tuple[int, ...]]:
+    """Variants that differ in one draw, then in two."""
+    for changes in (1, 2):
+        for calls in combinations(range(len(play.variant)), changes):
+            for shifts in product(*(range(1, play.ranges[call]) for call in calls)):
+                shift = dict(zip(calls, shifts, strict=True))
+                yield tuple(value + shift.get(call, 0) for call, value in enumerate(play.variant))
