@@ -14,7 +14,7 @@ from memobench.rollout.trace import Span, Trace
 
 PAPER, INK, FAINT, WATCHING, ACTING = "#ffffff", "#1c2128", "#5d6570", "#e4e7ec", "#aeb5bf"
 TOP_LINES, BOTTOM_LINES = 3, 6
-VERDICT_STEPS = 15
+VERDICT_STEPS = 20
 
 
 class Captions:
@@ -44,10 +44,10 @@ class Captions:
         opened = [c for c in self.record.checkpoints if c.opened is not None and c.opened <= step]
         # A verdict stays for a moment, even when the next choice comes up at once.
         recent = [c for c in opened if c.step is not None and 0 <= step - c.step < VERDICT_STEPS]
-        if opened:
-            now = (recent or opened)[-1]
+        if current := recent or [c for c in opened if c.step is None or step < c.step]:
+            now = current[-1]
             lines.append((f"{now.name} ({now.operation}). True memory: {memory_of(now)}", INK))
-            verdict, colour = f"Right: {' or '.join(now.expected)}.", FAINT
+            verdict, colour = f"Expected: {' or '.join(now.expected)}.", FAINT
             if now.step is not None and now.step <= step:
                 verdict += f" Chosen: {now.chosen or 'nothing'}. {now.outcome.capitalize()}."
                 colour = OUTCOME_COLOURS[now.outcome]

@@ -27,6 +27,8 @@ from memobench.tasks.words import Operation
 Fault = Literal["storage", "update", "compression", "hands"]
 
 MAX_NAMED_TASKS = 3
+WIDE = 0.75
+"""An interval that reaches below this gets a word of caution, though no fault was found."""
 MEANINGS: dict[Operation, str] = {
     "storage": "keep a fact that it was shown once",
     "update": "replace a fact that has changed",
@@ -149,7 +151,8 @@ def _about_operation(records: Sequence[EpisodeRecord], name: Operation, found: F
     weak = _weak_tasks(records, name)
     if found.verdict == "holds":
         exception = f" It does fail in {_some(weak)}." if weak else ""
-        return f"{title}: no fault found. {_evidence(made)}{exception}"
+        doubt = " There are too few scenes to rule out a partial fault." if made.accuracy.low < WIDE else ""
+        return f"{title}: no fault found. {_evidence(made)}{doubt}{exception}"
     parts = [f"{title} fault: the policy does not reliably {MEANINGS[name]}.", _evidence(made)]
     if beats_chance(made) and not beats_storage_alone(made):
         parts.append("That is not clearly better than storage alone.")

@@ -12,10 +12,10 @@ from memobench.rollout.playback import draw
 from memobench.rollout.policy import Camera, Image
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.trace import Trace
+from memobench.sim.scene import RATE
 
-STEPS_PER_SECOND = 20
 CAMERAS: tuple[Camera, ...] = ("agentview", "wrist")
-FINAL_HOLD = STEPS_PER_SECOND
+FINAL_HOLD = RATE
 """Steps for which the last frame stays, so that its verdict can be read."""
 
 
@@ -28,14 +28,17 @@ def film(trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord
     if captioned:
         captions = Captions(captioned, trace, len(CAMERAS) * resolution)
         frames = ((step, captions.around(view, step)) for step, view in frames)
-    return encode((image for _, image in frames), Fraction(STEPS_PER_SECOND, every))
+    return encode((image for _, image in frames), Fraction(RATE, every))
 
 
 def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Image]]:
+    optics = trace.timeline.scene.optics
+    flickers = bool(optics.noise or optics.occlusion)
     drawn, view = -1, None
     for tick in range(0, trace.steps + FINAL_HOLD, every):
         step = min(tick, trace.steps)
-        if view is None or not np.array_equal(trace.poses[step], trace.poses[drawn]):
+        same = step == drawn or (not flickers and np.array_equal(trace.poses[step], trace.poses[drawn]))
+        if view is None or not same:
             drawn, view = step, np.hstack([draw(trace, step, camera, resolution) for camera in CAMERAS])
         yield step, view
 

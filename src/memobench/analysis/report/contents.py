@@ -78,10 +78,16 @@ def side_by_side(summaries: Sequence[Summary]) -> Section:
                 + (f"\n{round(hands.value * hands.n)}/{hands.n}" if hands else ""),
             )
         )
+    header = "Run", "Diagnosis", "Storage", "Update", "Compression", "Hands"
+    alerts = frozenset(
+        (row, header.index(fault.capitalize()))
+        for row, summary in enumerate(summaries)
+        for fault in summary.diagnosis.faults
+    )
     return Section(
         title="Diagnoses",
         sentences=("Counts are right choices or, for the hands, moves carried out.",),
-        table=Table(("Run", "Diagnosis", "Storage", "Update", "Compression", "Hands"), tuple(rows), labels=6),
+        table=Table(header, tuple(rows), labels=len(header), alerts=alerts),
     )
 
 

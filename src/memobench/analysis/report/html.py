@@ -19,6 +19,7 @@ from memobench.analysis.report.section import Section, printable
 from memobench.analysis.report.viewer import build_viewer
 from memobench.analysis.summary import Summary, summarize
 from memobench.runs.results import Run
+from memobench.tasks.words import FAMILIES
 
 DEFAULT_VIDEOS = 6
 
@@ -74,6 +75,7 @@ def _templates() -> jinja2.Environment:
     templates.globals |= {
         "contents": contents,
         "rate_names": RATE_NAMES,
+        "families": FAMILIES,
         "sound": SOUND,
         "outcome_colours": OUTCOME_COLOURS,
         "mode_colours": MODE_COLOURS,

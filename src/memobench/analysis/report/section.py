@@ -14,6 +14,8 @@ class Table:
     """How many of the first columns hold words. The others hold numbers."""
     strong: frozenset[int] = frozenset()
     """The rows to emphasise, such as averages."""
+    alerts: frozenset[tuple[int, int]] = frozenset()
+    """The row and column of each cell to show in red, where a format has colour."""
 
 
 @dataclass(frozen=True, kw_only=True)

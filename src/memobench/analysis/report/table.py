@@ -56,10 +56,12 @@ def _grid(table: Table) -> rich.table.Table:
     for number, title in enumerate(table.header):
         grid.add_column(_text(title), justify="left" if number < table.labels else "right", overflow="fold")
     for number, row in enumerate(table.rows):
-        grid.add_row(*map(_text, row), style="bold" if number in table.strong else None)
+        cells = (_text(cell, (number, column) in table.alerts) for column, cell in enumerate(row))
+        grid.add_row(*cells, style="bold" if number in table.strong else None)
     return grid
 
 
-def _text(cell: str) -> Text:
+def _text(cell: str, alert: bool = False) -> Text:
     main, _, detail = cell.partition("\n")
-    return Text.assemble(printable(main), *[("\n" + printable(detail), "dim")] * bool(detail))
+    first = printable(main), "bold red" if alert else ""
+    return Text.assemble(first, *[("\n" + printable(detail), "dim")] * bool(detail))
