@@ -27,7 +27,7 @@ class Still(Policy):
 
 
 def gated():
-    """Each copy stops before its second episode, and leaves its pid in the folder $GATE, until `open` is there."""
+    """Each copy waits before its second episode, with its pid in the folder $GATE, for a file `open`."""
     gate = Path(os.environ["GATE"])
 
     def wait(count):

@@ -3,8 +3,10 @@
 import logging
 import math
 import os
+import socket
 import time
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -38,8 +40,9 @@ class Cluster:
         self._joined = not ray.is_initialized()
         if self._joined:
             try:
+                _knock(os.environ.get("RAY_ADDRESS", ""))
                 ray.init(address="auto", logging_level=logging.ERROR, log_to_driver=False)
-            except (ConnectionError, ValueError, RuntimeError) as error:
+            except (OSError, ValueError, RuntimeError) as error:
                 raise UsageError(
                     f"Cannot join a Ray cluster ({str(error).splitlines()[0]}). Run this on one of its nodes "
                     "after `ray start`, or use --backend local."
@@ -90,6 +93,16 @@ class Cluster:
             self.stop(seat)
         if self._joined:
             ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray would keep trying a dead address for many minutes."""
+    url = urlsplit(address if "://" in address else f"//{address}")
+    if url.port:
+        try:
+            socket.create_connection((url.hostname, url.port), timeout=10).close()
+        except OSError as error:
+            raise ConnectionError(f"RAY_ADDRESS is {address}, where nothing answers: {error}") from error
 
 
 def _reply(request: Any) -> Reply:

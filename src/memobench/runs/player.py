@@ -122,21 +122,24 @@ class Player:
 class _Clock:
     """Adds up the time spent inside a policy's methods."""
 
-    METHODS = ("reset", "observe", "act", "choose")
-
     def __init__(self) -> None:
         self.seconds = 0.0
 
     @contextmanager
     def timing(self, policy: Policy) -> Iterator[None]:
+        from memobench.rollout.driver import Insider
+
+        methods = (
+            ("action", "decide") if isinstance(policy, Insider) else ("reset", "observe", "act", "choose")
+        )
         # The methods are shadowed on the object: a proxy would hide its class from the episode's loop.
         attributes = vars(policy)
-        own = {name: attributes[name] for name in self.METHODS if name in attributes}
-        attributes.update({name: self._timed(getattr(policy, name)) for name in self.METHODS})
+        own = {name: attributes[name] for name in methods if name in attributes}
+        attributes.update({name: self._timed(getattr(policy, name)) for name in methods})
         try:
             yield
         finally:
-            for name in self.METHODS:
+            for name in methods:
                 attributes.pop(name, None)
             attributes.update(own)
 

@@ -1,0 +1,40 @@
+import importlib.metadata
+import os
+import subprocess
+import sys
+
+import pytest
+
+from memobench.cli.main import COMMANDS, main
+
+
+def test_help_lists_the_commands_and_loads_nothing_heavy():
+    code = "import sys; from memobench.cli.main import main; main(['-h']); print('@', *sys.modules)"
+    text, modules = subprocess.check_output([sys.executable, "-c", code], text=True).split("@")
+    assert all(name in text for name in COMMANDS)
+    assert not {"numba", "mujoco", "scipy", "matplotlib", "OpenGL"} & set(modules.split())
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_help(name, capsys):
+    assert main([name, "--help"]) == 0
+    assert f"memobench {name}" in capsys.readouterr().out
+
+
+def test_version(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"memobench {importlib.metadata.version('memobench')}\n"
+
+
+@pytest.mark.parametrize(("arguments", "words"), [([], "usage:"), (["evl"], "Did you mean 'eval'?")])
+def test_no_command_is_wrong_usage(arguments, words, capsys):
+    assert main(arguments) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_a_reader_that_leaves_causes_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "memobench", "-h"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")

@@ -1,0 +1,109 @@
+"""`--backend ray` on two real nodes, all on loopback."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from commands import episode_files, running, wait_until
+from plain_policies import Still
+from server_process import free_port
+
+from memobench.runs.evaluate import evaluate
+
+pytestmark = pytest.mark.full
+
+TASK = "pointed-out"
+
+
+@pytest.fixture
+def home(monkeypatch):
+    """A home of Ray's own, with a short path, since its sockets go there."""
+    folder = Path(tempfile.mkdtemp(prefix="ray"))
+    # Without this file Ray's head asks the clouds' metadata services where it is, even with statistics off.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("RAY_TMPDIR", str(folder))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # On any system, this keeps to loopback.
+    monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{free_port()}")
+    monkeypatch.setenv("GATE", str(folder))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def family(process):
+    with suppress(psutil.NoSuchProcess):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+@contextmanager
+def node(log, *flags):
+    ports = [f"--{name}-port=0" for name in ("min-worker", "max-worker", "dashboard-agent-listen")]
+    with log.open("w") as output:
+        process = psutil.Popen(
+            [
+                *(
+                    sys.executable,
+                    "-u",
+                    "-m",
+                    "ray.scripts.scripts",
+                    "start",
+                    "--block",
+                    "--disable-usage-stats",
+                ),
+                *("--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=100000000"),
+                *ports,
+                *flags,
+            ],
+            stdout=output,
+            stderr=subprocess.STDOUT,
+        )
+    try:
+        wait_until(lambda: "Ray runtime started" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        yield process
+    finally:
+        kill(family(process))
+        process.wait()
+
+
+def test_killing_a_node_gives_the_records_of_a_local_run(home, tmp_path):
+    address = os.environ["RAY_ADDRESS"]
+    flags = ["--policy", "py:plain_policies:gated", "--tasks", TASK, "--episodes", 8, "--workers", 2]
+    with ExitStack() as stack:
+        head = ["--head", "--include-dashboard=false", f"--port={address.partition(':')[2]}"]
+        stack.enter_context(node(tmp_path / "head.log", *head))
+        second = stack.enter_context(node(tmp_path / "second.log", f"--address={address}"))
+        process = stack.enter_context(running("eval", *flags, "--backend", "ray", "--out", tmp_path / "ray"))
+        wait_until(lambda: len(list(home.glob("*.pid"))) == 2 or process.poll() is not None)
+        victims = family(second)
+        playing = {int(path.stem) for path in home.glob("*.pid")}
+        assert len(playing & {victim.pid for victim in victims}) == 1
+        assert len(episode_files(tmp_path / "ray")) == 2
+        kill(victims)
+        (home / "open").touch()
+        _, errors = process.communicate(timeout=300)
+    assert process.returncode == 0, errors
+    assert "Not scored" not in errors  # Ray's own retry did it.
+    assert evaluate(Still(), tmp_path / "local", tasks=TASK, episodes=8).complete
+    assert episode_files(tmp_path / "ray", "*") == episode_files(tmp_path / "local", "*")
+
+
+def test_a_dead_address_is_refused(home, tmp_path):
+    with running("eval", "--policy", "expert", "--backend", "ray", "--out", tmp_path / "run") as process:
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 2 and os.environ["RAY_ADDRESS"] in errors
