@@ -1,8 +1,7 @@
 import json
 
-from memobench.tasks.registry import select_tasks
-
 from memobench.cli.main import main
+from memobench.tasks.registry import select_tasks
 from memobench.tasks.words import FAMILIES, OPERATIONS
 
 

@@ -1,11 +1,12 @@
 """`--backend ray` on two real nodes, all on loopback."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -25,13 +26,13 @@ TASK = "pointed-out"
 def home(monkeypatch):
     """A home of Ray's own, with a short path, since its sockets go there."""
     folder = Path(tempfile.mkdtemp(prefix="ray"))
-    # Without this file Ray's head asks the clouds' metadata services where it is, even with statistics off.
-    (folder / "ray_bootstrap_config.yaml").write_text("{}")
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("RAY_TMPDIR", str(folder))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # On any system, this keeps to loopback.
     monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{free_port()}")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
     monkeypatch.setenv("GATE", str(folder))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
     yield folder
@@ -50,47 +51,23 @@ def kill(processes):
             process.kill()
 
 
-@contextmanager
-def node(log, *flags):
-    ports = [f"--{name}-port=0" for name in ("min-worker", "max-worker", "dashboard-agent-listen")]
-    with log.open("w") as output:
-        process = psutil.Popen(
-            [
-                *(
-                    sys.executable,
-                    "-u",
-                    "-m",
-                    "ray.scripts.scripts",
-                    "start",
-                    "--block",
-                    "--disable-usage-stats",
-                ),
-                *("--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=100000000"),
-                *ports,
-                *flags,
-            ],
-            stdout=output,
-            stderr=subprocess.STDOUT,
-        )
-    try:
-        wait_until(lambda: "Ray runtime started" in log.read_text() or process.poll() is not None)
-        assert process.poll() is None, log.read_text()
-        yield process
-    finally:
-        kill(family(process))
-        process.wait()
+@pytest.fixture
+def second_node(home, monkeypatch):
+    command = [sys.executable, "-m", "ray_nodes"]
+    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
+        try:
+            address, raylet = cluster.stdout.readline().split()
+            monkeypatch.setenv("RAY_ADDRESS", address)
+            yield psutil.Process(int(raylet))
+        finally:
+            kill(family(cluster))
 
 
-def test_killing_a_node_gives_the_records_of_a_local_run(home, tmp_path):
-    address = os.environ["RAY_ADDRESS"]
+def test_killing_a_node_gives_the_records_of_a_local_run(home, second_node, tmp_path):
     flags = ["--policy", "py:plain_policies:gated", "--tasks", TASK, "--episodes", 8, "--workers", 2]
-    with ExitStack() as stack:
-        head = ["--head", "--include-dashboard=false", f"--port={address.partition(':')[2]}"]
-        stack.enter_context(node(tmp_path / "head.log", *head))
-        second = stack.enter_context(node(tmp_path / "second.log", f"--address={address}"))
-        process = stack.enter_context(running("eval", *flags, "--backend", "ray", "--out", tmp_path / "ray"))
+    with running("eval", *flags, "--backend", "ray", "--out", tmp_path / "ray") as process:
         wait_until(lambda: len(list(home.glob("*.pid"))) == 2 or process.poll() is not None)
-        victims = family(second)
+        victims = family(second_node)
         playing = {int(path.stem) for path in home.glob("*.pid")}
         assert len(playing & {victim.pid for victim in victims}) == 1
         assert len(episode_files(tmp_path / "ray")) == 2

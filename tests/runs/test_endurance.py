@@ -6,11 +6,11 @@ import statistics
 import psutil
 import pytest
 from commands import episode_files, running, wait_until
-from memobench.rollout.episode import Episode
-from memobench.tasks.registry import select_tasks
 from openpi_server import OpenpiServer
 
+from memobench.rollout.episode import Episode
 from memobench.rollout.settings import Settings
+from memobench.tasks.registry import select_tasks
 
 pytestmark = pytest.mark.full
 

@@ -8,7 +8,7 @@ import msgspec
 from memobench.cli.flags import Tasks
 
 if TYPE_CHECKING:
-    from memobench.tasks.registry import Task
+    from memobench.tasks.task import Task
 
 
 def main(tasks: Tasks = None, json: bool = False) -> int:

@@ -67,7 +67,7 @@ class Cluster:
             num_cpus=1,
             num_gpus=self._gpu_share,
             max_restarts=RESTARTS,
-            max_task_retries=RESTARTS,
+            max_task_retries=-1,  # Bounded by the restarts. A count is used up before a death is noticed.
             runtime_env={"env_vars": threads},
         )
         self._actors[seat] = actor.remote(msgspec.msgpack.encode(assignment))
