@@ -37,9 +37,10 @@ def test_images_state_prompt_and_gripper(start, width, profile):
 
 @pytest.mark.parametrize(("start", "width"), SERVERS)
 def test_conversion_hides_neither_a_nan_gripper_nor_a_wrong_width(start, width):
-    chunks = iter([np.full((2, width), np.nan), np.zeros((2, 5))])
+    chunks = iter([[[0] * (width - 1) + [np.nan]] * 2, np.zeros((2, 5))])
     with start(lambda _: next(chunks)) as server, connected(server.spec) as policy:
-        assert np.isnan(policy.act(observation())).all()
+        with pytest.raises(PolicyError, match="NaN"):
+            policy.act(observation())
         with pytest.raises(PolicyError, match=rf"shape \(2, 5\).*\(n, {width}\)"):
             policy.act(observation())
 

@@ -6,10 +6,13 @@ import http
 import ssl
 import sys
 import traceback
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlencode
 
+import numpy as np
+from numpy.typing import ArrayLike
 from websockets.asyncio.server import ServerConnection
 from websockets.asyncio.server import serve as listen
 from websockets.exceptions import ConnectionClosed
@@ -17,13 +20,15 @@ from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
 from memobench.errors import UsageError, unknown
+from memobench.policies.agents import Random
 from memobench.policies.dialects.base import ServerPolicy
 from memobench.policies.dialects.openpi_family import OWN_KEY
 from memobench.policies.sessions import SESSIONS, Served, Session
 from memobench.policies.wire.codec import pack, unpack
 from memobench.policies.wire.endpoint import Endpoint
 from memobench.policies.wire.websocket import SILENT
-from memobench.rollout.policy import Policy
+from memobench.rollout.driver import Insider
+from memobench.rollout.policy import ActionMode, Observation, Policy
 
 MAX_REQUEST_BYTES = 1 << 30
 
@@ -43,6 +48,8 @@ def serve(
         raise unknown("--protocol", protocol, SESSIONS)
     if not 0 <= port <= 65535:
         raise UsageError(f"--port is {port}. Give 1 to 65535, or 0 for any free port.")
+    if isinstance(policy, Random):
+        policy = _RandomChunks(SESSIONS[protocol].usual_actions)
     _check(policy, protocol)
     served = Served(policy, stateful=bool(policy.history) or type(policy).reset is not Policy.reset)
     kind = SESSIONS[protocol]
@@ -105,10 +112,32 @@ async def _converse(connection: ServerConnection, session: Session) -> None:
         return
 
 
+class _RandomChunks(Policy):
+    """`random` for a server, which has no episode to seed it and so uses what it is sent."""
+
+    def __init__(self, action_mode: ActionMode) -> None:
+        self.action_mode = action_mode
+
+    def act(self, observation: Observation) -> ArrayLike:
+        joint = self.action_mode == "joint"
+        rng = np.random.default_rng(
+            zlib.crc32((observation.joints if joint else observation.state).tobytes())
+        )
+        chunk = rng.uniform(-1, 1, (50, 8 if joint else 7))
+        if joint:
+            chunk[:, :7] = observation.joints[:7] + 0.05 * chunk[:, :7]
+        return chunk
+
+
 def _check(policy: Policy, protocol: str) -> None:
     if isinstance(policy, ServerPolicy):
         raise UsageError(
             f"{policy.endpoint} is a server already. Give a local policy, such as py:module:name."
+        )
+    if isinstance(policy, Insider):
+        raise UsageError(
+            "The expert and the lesions read the simulator's event log, which no protocol carries. "
+            "Serve random or py:module:name."
         )
     if type(policy).act is Policy.act:
         raise UsageError(

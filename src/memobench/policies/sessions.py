@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.dialects.openpi_family import OWN_KEY
 from memobench.policies.wire.codec import Message
+from memobench.rollout.actions import checked_chunk
 from memobench.rollout.policy import ActionMode, Frame, Image, Observation, Policy
 
 
@@ -81,13 +82,9 @@ class Session:
         try:
             for frame in history:
                 self.policy.observe(frame)
-            actions = self.policy.act(observation)
+            return {"actions": checked_chunk(self.policy.act(observation), self.policy.action_mode)}
         except PolicyError as error:
             return {"policy_error": str(error)}
-        try:
-            return {"actions": np.array(actions, np.float64)}
-        except (TypeError, ValueError):
-            return {"policy_error": "The actions are not an array of numbers."}
 
 
 class OpenpiSession(Session):
@@ -140,8 +137,8 @@ class RobommeSession(Session):
         ]
         self._pending = []
         reply = self.act(history, observation)
-        if "actions" in reply and reply["actions"].ndim and reply["actions"].size:
-            reply["actions"][..., -1] *= -1
+        if "actions" in reply:
+            reply["actions"][:, -1] *= -1
         return reply
 
     def _store(self, request: Message) -> None:

@@ -9,7 +9,11 @@ from numpy.typing import NDArray
 
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.rollout.actions import checked_chunk
 from memobench.rollout.policy import Frame, Image, Observation, Policy
+
+Profile = Literal["upright", "libero"]
+"""`libero` mirrors both images left to right, as checkpoints trained on LIBERO expect."""
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -25,8 +29,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class ArmOptions(Options, frozen=True, kw_only=True):
-    profile: Literal["upright", "libero"] = "upright"
-    """`libero` mirrors both images left to right, as checkpoints trained on LIBERO expect."""
+    profile: Profile = "upright"
 
 
 class ServerPolicy(Policy):
@@ -38,7 +41,7 @@ class ServerPolicy(Policy):
     def __init__(self, endpoint: Endpoint, options: Options, patience: Patience) -> None:
         self.endpoint = endpoint
         self.stateful = options.stateful
-        self._mirror = isinstance(options, ArmOptions) and options.profile == "libero"
+        self._profile = options.profile if isinstance(options, ArmOptions) else "upright"
 
     def picture(self, image: Image | None) -> Image:
         """An image as this server expects it."""
@@ -47,7 +50,7 @@ class ServerPolicy(Policy):
                 f"{self.endpoint.dialect}:// carries images only, so --observe state cannot reach it. "
                 "Drop that flag, or use a py: policy."
             )
-        return np.ascontiguousarray(image[:, ::-1]) if self._mirror else image
+        return in_profile(image, self._profile)
 
     def field(self, reply: object, key: str) -> object:
         """A reply without its field comes from a broken server or another dialect, and is never scored."""
@@ -60,16 +63,7 @@ class ServerPolicy(Policy):
 
     def chunk(self, actions: object) -> NDArray[np.float64]:
         """A reply's actions as a new array, one action to a row, still in the server's convention."""
-        width = 8 if self.action_mode == "joint" else 7
-        try:
-            array = np.asarray(actions)
-        except ValueError as error:
-            raise PolicyError(f"The actions are ragged. Return an array of shape (n, {width}).") from error
-        if array.dtype.kind not in "iuf":
-            raise PolicyError(f"The actions are not numbers. Return an array of shape (n, {width}).")
-        if array.ndim not in (1, 2) or array.shape[-1] != width or not array.size:
-            raise PolicyError(f"The actions have shape {array.shape}. Return an array of shape (n, {width}).")
-        return np.atleast_2d(array).astype(np.float64)
+        return checked_chunk(actions, self.action_mode)
 
 
 class WatchingPolicy(ServerPolicy):
@@ -87,6 +81,10 @@ class WatchingPolicy(ServerPolicy):
 
     def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
         raise NotImplementedError
+
+
+def in_profile(image: Image, profile: Profile) -> Image:
+    return np.ascontiguousarray(image[:, ::-1] if profile == "libero" else image)
 
 
 def from_openness(chunk: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -48,6 +48,14 @@ def libero_observation(image: Image, wrist_image: Image, state: NDArray[np.float
     return {"images": {"agentview": image, "wrist": wrist_image}, "task_description": prompt, "states": state}
 
 
+def refuse_robomme_bridge(observation_params: Message) -> None:
+    if observation_params.get("send_video_history"):
+        raise UsageError(
+            "This server is vla-eval's bridge to RoboMME, which stores no frame after the first query. "
+            "Start RoboMME's own server, and use robomme://."
+        )
+
+
 class VlaEvalPolicy(WatchingPolicy):
     default_port = 8000
     options_type = VlaEvalOptions
@@ -109,11 +117,7 @@ class VlaEvalPolicy(WatchingPolicy):
                 f"The server at {self.endpoint} speaks version {theirs.protocol_version} of vla-eval's "
                 f"protocol, and memobench version {PROTOCOL_VERSION}. Use vla-eval 0.8."
             )
-        if theirs.observation_params.get("send_video_history"):
-            raise UsageError(
-                f"The server at {self.endpoint} is vla-eval's bridge to RoboMME, which stores no frame after "
-                "the first query. Start RoboMME's own server, and use robomme://."
-            )
+        refuse_robomme_bridge(theirs.observation_params)
         declared = {part: theirs.action_spec.get(part, _Format()).format for part in FORMATS}
         for part, accepted in FORMATS.items():
             if declared[part] not in accepted:

@@ -1,0 +1,14 @@
+"""One line of the doctor's report."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["ok", "skipped", "warning", "failed"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    verdict: Verdict
+    """`failed` if a run would stop or give wrong numbers, and `warning` for a mere sign of that."""
+    detail: str

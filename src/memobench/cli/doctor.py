@@ -1,0 +1,51 @@
+"""`memobench doctor`."""
+
+import os
+from typing import Annotated
+
+import tyro
+
+from memobench.cli.flags import STAGING, Episodes, Staging, Tasks, Timeout
+
+STYLES = {"ok": "green", "skipped": "dim", "warning": "bold yellow", "failed": "bold red"}
+
+
+def main(
+    policy: Annotated[str | None, tyro.conf.arg(metavar="SPEC")] = None,
+    tasks: Tasks = None,
+    episodes: Episodes = 50,
+    workers: Annotated[
+        int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: as eval)")
+    ] = None,
+    timeout: Timeout = 40.0,
+    staging: Staging = STAGING,
+) -> int:
+    """Check this machine and your policy, and estimate how long eval will take with the same flags.
+
+    It exits with 1 if a check fails. Do not point it at a stateful server that a run is using.
+
+    Args:
+        policy: The policy to check, as given to eval.
+        workers: The number of workers for the estimate.
+    """
+    settings = staging.settings()
+
+    from rich.console import Console
+    from rich.text import Text
+
+    from memobench.runs.player import ONE_THREAD
+
+    os.environ.setdefault(
+        "LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"]
+    )  # So that it draws as a worker does.
+
+    from memobench.analysis.doctor.examination import examine
+    from memobench.analysis.report.section import printable
+    from memobench.tasks.registry import select_tasks
+
+    console, failed = Console(soft_wrap=True), False
+    for check in examine(policy, select_tasks(tasks), episodes, settings, workers, timeout):
+        verdict = (f"{check.verdict:<9}", STYLES[check.verdict])
+        console.print(Text.assemble(verdict, (f"{check.name:<11}", "bold"), printable(check.detail)))
+        failed |= check.verdict == "failed"
+    return int(failed)
