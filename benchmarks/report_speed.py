@@ -32,7 +32,9 @@ def enlarge(real: Run, folder: Path, episodes: int) -> None:
         for index in range(episodes):
             lap, place = divmod(index, len(records))
             scene = lap * len(records) + records[place].scene
-            store.write_episode(replace(records[place], task=copy.name, index=index, scene=scene), traces[place])
+            store.write_episode(
+                replace(records[place], task=copy.name, index=index, scene=scene), traces[place]
+            )
 
 
 def measure(folder: Path, name: str, *flags: str) -> str:
@@ -50,7 +52,9 @@ def main() -> None:
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as scratch:
         tasks = "pointed-out,moved-between-drawers,buffered-swap,stove-cycle"
-        real = evaluate("lesion:clumsy", Path(scratch, "real"), tasks=tasks, episodes=REAL_EPISODES, progress=False)
+        real = evaluate(
+            "lesion:clumsy", Path(scratch, "real"), tasks=tasks, episodes=REAL_EPISODES, progress=False
+        )
         for episodes in (50, 500):
             folder = Path(scratch, str(episodes))
             enlarge(real, folder, episodes)

@@ -114,7 +114,9 @@ def test_standing_still_is_neither_memory_nor_hands():
 
 
 def test_failing_on_the_way_to_a_choice_is_the_hands():
-    assert diagnose(episodes(["unreached"] * 40)).faults == ("hands",)
+    found = diagnose(episodes(["passed unreached"] * 40))
+    assert found.headline == "Clumsy hands; too few episodes for update and compression"
+    assert "40 came on the way to a choice" in text(found)
 
 
 def test_policy_errors_are_no_fault_of_memory_or_hands():

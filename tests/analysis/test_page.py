@@ -16,6 +16,7 @@ from memobench.analysis.report.section import Section, Table, printable
 from memobench.analysis.report.viewer import telling_first
 from memobench.cli.main import main
 from memobench.rollout.playback import draw
+from memobench.rollout.policy import Policy
 from memobench.runs.evaluate import evaluate
 from memobench.runs.results import load_runs
 
@@ -91,7 +92,6 @@ def test_a_real_episode_has_a_video_that_follows_its_timeline(page, real):
     assert page.driver.execute_script("return [video.videoWidth, video.videoHeight]") == [512, 256]
     assert page.driver.execute_script("return video.duration") == pytest.approx(trace.steps / 20 + 1, abs=0.2)
     assert page.texts(".lane .cue") == [cue.text for cue in trace.timeline.cues]
-    assert len(page.all(".lane .query")) == len(trace.timeline.queries)
     stale = next(c for c in record.checkpoints if c.outcome == "stale")
     assert [stale.memory[1], stale.expected[0], stale.chosen] == page.texts("#checkpoints tr:has(.stale) td")[
         1:4
@@ -104,6 +104,26 @@ def test_a_real_episode_has_a_video_that_follows_its_timeline(page, real):
     assert cue.text in page.texts("#now .cue")[0]
     page.all("#list button")[1].click()
     assert not page.all("video")[0].is_displayed() and "memobench replay" in page.all("#no-video")[0].text
+
+
+def test_a_policy_without_history_is_told_so_and_its_queries_are_shown(page, tmp_path):
+    class Still(Policy):
+        cameras = ()
+
+        def act(self, observation):
+            return np.zeros((5, 7))
+
+    run = evaluate(Still(), tmp_path / "run", tasks="pointed-out", episodes=1, progress=False)
+    page.open([run])
+    assert page.texts("h1") == ["Never shown the cue"]
+    assert "cue never shown" in page.texts("#checkpoints tr")[0]
+    assert len(page.all(".lane .query")) == len(run.trace("pointed-out", 0).timeline.queries) > 10
+
+
+def test_runs_side_by_side_get_the_papers_table(page):
+    page.open([run_of(episodes([words] * 40), name=words) for words in ("wrong", "passed stale")])
+    assert page.texts(".league tr:last-child td") == ["passed stale", *["0.0", "100.0", "0.0", "0.0"] * 2]
+    assert page.texts("#diagnosis .alert") == ["FAULT0/40"] * 2
 
 
 def test_markup_stays_text(page):

@@ -96,4 +96,4 @@ class Captions:
 
 
 def _during(spans: Sequence[Span], step: int) -> str:
-    return "; ".join(span.text for span in spans if span.start <= step < span.stop)
+    return " ".join(span.text for span in spans if span.start <= step < span.stop)

@@ -87,9 +87,11 @@ def _headline(records: Sequence[EpisodeRecord], memory: dict[Operation, Finding]
         parts.append("often makes no attempt")
     if 2 * sum(record.status == "policy_error" for record in records) > len(records):
         parts.append("mostly policy errors")
+    unsure = [name for name, found in memory.items() if found.verdict == "too_few"]
+    if parts == ["clumsy hands"] and unsure:  # Or it would read as if memory had been cleared.
+        return f"Clumsy hands; too few episodes for {listed(unsure)}"
     if parts:
         return listed(parts).capitalize()
-    unsure = [name for name, found in memory.items() if found.verdict == "too_few"]
     sound = [name for name, found in memory.items() if found.verdict == "holds"]
     if not sound:
         return "Too few episodes to tell"
@@ -196,7 +198,12 @@ def _about_hands(hands: Hands) -> str:
     opening = {"fails": "Clumsy hands: it", "holds": "Hands: no fault found. It"}.get(
         hands.verdict, "Hands: too few episodes to tell. It"
     )
-    return f"{opening} carried out {_tally(hands.carried_out, 'move')} in which memory was not at fault."
+    sentence = f"{opening} carried out {_tally(hands.carried_out, 'move')} in which memory was not at fault."
+    if hands.between_choices:
+        sentence += (
+            f" Of the failures, {hands.between_choices:,} came on the way to a choice or to the final goal."
+        )
+    return sentence
 
 
 def _about_the_rest(records: Sequence[EpisodeRecord]) -> Iterator[str]:

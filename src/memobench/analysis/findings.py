@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from memobench.analysis.intervals import Rate
-from memobench.analysis.rates import Choices, choices, made_choice, pooled_rate, was_reached
+from memobench.analysis.rates import Choices, choices, chose_right, made_choice, pooled_rate, was_reached
 from memobench.rollout.record import EpisodeRecord
 from memobench.tasks.words import OPERATIONS, Operation
 
@@ -35,6 +35,8 @@ class Hands(msgspec.Struct, frozen=True):
     verdict: Verdict
     carried_out: Rate | None
     """Of the right choices, and the failed steps that need no memory."""
+    between_choices: int = 0
+    """How many of the failures were such steps."""
 
 
 def clearly_poor(rate: Rate | None) -> bool:
@@ -106,15 +108,18 @@ def _skill(accuracy: float, chance: float) -> float:
 
 
 def find_hands(records: Sequence[EpisodeRecord]) -> Hands:
+    def failed_between(record: EpisodeRecord) -> bool:
+        fumbled = any(c.outcome == "fumbled" for c in record.checkpoints)
+        return record.status == "ok" and record.failure_mode == "execution_failure" and not fumbled
+
     def carried_out(record: EpisodeRecord) -> list[bool]:
-        trials = [c.outcome == "passed" for c in record.checkpoints if c.outcome in ("passed", "fumbled")]
-        slipped_between = record.status == "ok" and record.failure_mode == "execution_failure" and all(trials)
-        return trials + [False] * slipped_between
+        trials = [c.outcome == "passed" for c in record.checkpoints if chose_right(c)]
+        return trials + [False] * failed_between(record)
 
     rate = pooled_rate(records, carried_out)
-    if clearly_poor(rate):
-        return Hands("fails", rate)
-    return Hands("holds" if rate and rate.n >= MIN_TRIALS and rate.value >= SOUND else "too_few", rate)
+    sound = rate is not None and rate.n >= MIN_TRIALS and rate.value >= SOUND
+    verdict: Verdict = "fails" if clearly_poor(rate) else "holds" if sound else "too_few"
+    return Hands(verdict, rate, sum(map(failed_between, records)))
 
 
 def attempt_rate(records: Sequence[EpisodeRecord]) -> Rate | None:

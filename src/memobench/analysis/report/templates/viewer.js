@@ -103,7 +103,7 @@ function showTimeline({ detail, checkpoints, steps }) {
   lanes.Checkpoints = checkpoints.filter((checkpoint) => checkpoint.opened !== null)
     .map((checkpoint) => mark(checkpoint.outcome, checkpoint.opened, checkpoint.step ?? steps, checkpoint.name));
   $("timeline").replaceChildren();
-  for (const [name, marks] of Object.entries(lanes)) {
+  for (const [name, marks] of Object.entries(lanes).filter(([, marks]) => marks.length)) {
     const lane = element("div", "lane", ...marks);
     lane.onclick = (event) => {
       const box = lane.getBoundingClientRect();
@@ -119,7 +119,7 @@ function showTimeline({ detail, checkpoints, steps }) {
 
 function showStep(wanted) {
   const step = Math.min(wanted, current.steps - 1);
-  const during = (spans = []) => spans.filter((span) => span.start <= step && step < span.stop).map((span) => span.text).join("; ");
+  const during = (spans = []) => spans.filter((span) => span.start <= step && step < span.stop).map((span) => span.text).join(" ");
   const cue = during(current.detail?.cues);
   $("timeline").style.setProperty("--now", `${(100 * step) / current.steps}%`);
   $("now").hidden = !current.detail;
