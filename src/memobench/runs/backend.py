@@ -5,7 +5,7 @@ from typing import Protocol
 
 from memobench.rollout.policy import Policy
 from memobench.runs.plan import Key
-from memobench.runs.player import Assignment, Player, Reply
+from memobench.runs.player import Assignment, Player, Reply, player_for
 
 
 class Backend(Protocol):
@@ -34,7 +34,7 @@ class InProcess:
         self._requests: list[tuple[int, Key | None]] = []
 
     def start(self, seat: int, assignment: Assignment) -> None:
-        self._player = Player(assignment, self._policy)
+        self._player = player_for(assignment, self._policy)
         self._requests.append((seat, None))
 
     def submit(self, seat: int, key: Key) -> None:

@@ -12,7 +12,7 @@ import msgspec
 
 from memobench.errors import UsageError
 from memobench.runs.plan import Key
-from memobench.runs.player import ONE_THREAD, Assignment, Failed, Player, Reply
+from memobench.runs.player import ONE_THREAD, Assignment, Failed, Reply, player_for
 
 try:
     import ray
@@ -27,7 +27,7 @@ class _Actor:
     """A restarted actor loads its policy again at the request that Ray repeats."""
 
     def __init__(self, assignment: bytes) -> None:
-        self._player = Player(msgspec.msgpack.decode(assignment, type=Assignment))
+        self._player = player_for(msgspec.msgpack.decode(assignment, type=Assignment))
 
     def handle(self, key: Key | None) -> bytes:
         return msgspec.msgpack.encode(self._player.handle(key))

@@ -1,9 +1,11 @@
 """Evaluate a policy into a run folder, or go on with a run that was cut short."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -12,12 +14,15 @@ from memobench.policies.spec import DEFAULT_TIMEOUT, MAX_TIMEOUT, public_spec
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
 from memobench.runs.plan import Plan, PlannedCheckpoint, PlannedTask, difference
-from memobench.runs.player import Assignment, Ready, Scored, package_versions
+from memobench.runs.player import PLAYER, Assignment, Ready, Scored, package_versions
 from memobench.runs.progress import Display
 from memobench.runs.results import Run, load_runs
 from memobench.runs.schedule import Retry, Schedule
 from memobench.runs.staffing import check_staffing, hire, spec_of
 from memobench.runs.store import Store
+
+if TYPE_CHECKING:
+    from memobench.tasks.task import Task
 
 
 def evaluate(
@@ -46,13 +51,24 @@ def evaluate(
     """
     from memobench.tasks.registry import select_tasks
 
-    spec = spec_of(policy)
-    check_staffing(policy, workers, backend)
-    if not 0 < timeout <= MAX_TIMEOUT:
-        raise UsageError(f"--timeout is {timeout:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
     selected = select_tasks(tasks)
-    wanted = Plan(
-        policy=public_spec(spec) if isinstance(policy, str) else spec,
+    name = public_spec(policy) if isinstance(policy, str) else spec_of(policy)
+    plan = plan_for(name, selected, episodes, settings, shard)
+    return carry_out(
+        plan, selected, policy, out, workers=workers, backend=backend, timeout=timeout, progress=progress
+    )
+
+
+def plan_for(
+    policy: str,
+    selected: Sequence["Task"],
+    episodes: int,
+    settings: Settings,
+    shard: tuple[int, int] = (0, 1),
+) -> Plan:
+    """The renderer is left blank, since only a worker can tell."""
+    return Plan(
+        policy=policy,
         tasks=tuple(
             PlannedTask(
                 task.name,
@@ -64,15 +80,34 @@ def evaluate(
         ),
         episodes=episodes,
         settings=settings,
-        shard=shard,
+        shard=(shard[0], shard[1]),
         versions=package_versions(),
-        renderer="",  # Only a worker can tell.
+        renderer="",
     )
+
+
+def carry_out(
+    wanted: Plan,
+    selected: Sequence["Task"],
+    policy: str | Policy,
+    out: str | Path,
+    *,
+    workers: int | None,
+    backend: str,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: bool = True,
+    player: str = PLAYER,
+    brief: str = "",
+) -> Run:
+    """Play what `out` lacks of a plan. `player` and `brief` go into each worker's `Assignment`."""
+    check_staffing(policy, workers, backend)
+    if not 0 < timeout <= MAX_TIMEOUT:
+        raise UsageError(f"--timeout is {timeout:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
     sources = {task.name: task.source for task in selected}
     store = Store(Path(out).expanduser())
     notes: list[str] = []
     with store.locked():
-        stored = _resumed(store, wanted)
+        stored = resumed(store, wanted)
         records, damaged = store.read_records(wanted)
         keys = [key for key in wanted.episode_keys() if key not in records]
         display = Display(wanted, Counter(key.task for key in records), progress)
@@ -90,7 +125,10 @@ def evaluate(
                         f"Using {staff.workers} of {workers} workers: a server of this kind holds one "
                         "episode at a time. For more, list more servers in --policy."
                     )
-                assignments = [Assignment(one, float(timeout), settings, sources) for one in staff.specs]
+                assignments = [
+                    Assignment(one, float(timeout), wanted.settings, sources, player, brief)
+                    for one in staff.specs
+                ]
                 schedule = Schedule(keys, assignments, staff.workers, staff.backend)
                 stored = _gather(schedule, store, wanted, stored, display)
             notes = schedule.notes()
@@ -99,7 +137,7 @@ def evaluate(
     return replace(run, notes=(*notes, *run.notes))
 
 
-def _resumed(store: Store, wanted: Plan) -> Plan | None:
+def resumed(store: Store, wanted: Plan) -> Plan | None:
     """The plan in the folder, once it is found to match. A plan with no episode yet binds nobody."""
     if not store.has_records():
         return None

@@ -1,5 +1,6 @@
 """What a worker does, wherever it runs: hold one policy, and play the episodes that it is handed."""
 
+import pkgutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from memobench.rollout.policy import Policy
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.settings import Settings
 from memobench.runs.plan import Key
+
+PLAYER = "memobench.runs.player:Player"
 
 NO_RENDERER = "none"
 """The renderer of a run whose policy is shown no image."""
@@ -37,6 +40,10 @@ class Assignment(msgspec.Struct, frozen=True):
     settings: Settings
     sources: dict[str, str | None]
     """For each task, the user's file that declares it, or None."""
+    player: str = PLAYER
+    """The class that plays the episodes, by name. A subclass of `Player` can make more of each."""
+    brief: str = ""
+    """For such a subclass to read."""
 
 
 class Ready(msgspec.Struct, frozen=True, tag=True):
@@ -117,6 +124,11 @@ class Player:
             record, trace = run_episode(task, key.number, policy, self._assignment.settings)
         rest = time.perf_counter() - start - clock.seconds
         return Scored(record, trace.to_bytes(), clock.seconds, rest, ready.renderer, ready.versions)
+
+
+def player_for(assignment: Assignment, policy: Policy | None = None) -> Player:
+    kind: type[Player] = pkgutil.resolve_name(assignment.player)
+    return kind(assignment, policy)
 
 
 class _Clock:

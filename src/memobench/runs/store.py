@@ -21,7 +21,7 @@ from memobench.runs.plan import RUN_FORMAT, Key, Plan
 MAX_JSON_BYTES = 4 << 20
 PARTIAL = ".partial"
 
-Stored = TypeVar("Stored", Plan, EpisodeRecord)
+Stored = TypeVar("Stored", bound=msgspec.Struct)
 
 
 class Damaged(Exception):
@@ -57,14 +57,14 @@ class Store:
         if not os.path.lexists(self.plan_path):
             raise UsageError(self._why_no_plan())
         try:
-            return _read(self.plan_path, Plan, RUN_FORMAT)
+            return read_stored(self.plan_path, Plan, RUN_FORMAT)
         except Damaged as error:
             raise UsageError(
                 f"{self.plan_path} is damaged ({error}). Restore it, or evaluate into a new folder."
             ) from error
 
     def read_record(self, key: Key) -> EpisodeRecord:
-        record = _read(self.record_path(key), EpisodeRecord, RECORD_FORMAT)
+        record = read_stored(self.record_path(key), EpisodeRecord, RECORD_FORMAT)
         if (record.task, record.index) != key:
             raise Damaged(f"it holds {record.task} {record.index}")
         return record
@@ -86,7 +86,7 @@ class Store:
     def read_trace(self, key: Key) -> Trace:
         path = self.trace_path(key)
         try:
-            return Trace.from_bytes(_read_bytes(path, MAX_TRACE_BYTES), str(path))
+            return Trace.from_bytes(read_bytes(path, MAX_TRACE_BYTES), str(path))
         except Damaged as error:
             raise UsageError(
                 f"{path} cannot be read ({error}). To make it again, delete {self.record_path(key).name} "
@@ -94,13 +94,13 @@ class Store:
             ) from error
 
     def write_plan(self, plan: Plan) -> None:
-        _write(self.plan_path, _encode(plan))
+        write_whole(self.plan_path, encode_stored(plan))
 
     def write_episode(self, record: EpisodeRecord, trace: bytes) -> None:
         """The record goes last, so an episode that counts always has its trace."""
         key = Key(record.task, record.index)
-        _write(self.trace_path(key), trace)
-        _write(self.record_path(key), _encode(record))
+        write_whole(self.trace_path(key), trace)
+        write_whole(self.record_path(key), encode_stored(record))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -116,7 +116,7 @@ class Store:
                 "Each shard needs a folder of its own."
             ) from error
         except OSError as error:
-            raise _unwritable(self.folder, error) from error
+            raise unwritable(self.folder, error) from error
         try:
             for pattern in ("*/*.json", "*/*.npz"):
                 for leftover in self.episodes_path.glob(pattern + PARTIAL):
@@ -141,7 +141,7 @@ class Store:
         return f"{self.folder} has no run.json. {remedy}"
 
 
-def _read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if path.stat().st_size > limit:
             raise Damaged(f"it is larger than {limit >> 20} MiB")
@@ -152,8 +152,9 @@ def _read_bytes(path: Path, limit: int) -> bytes:
         raise Damaged(error.strerror) from error
 
 
-def _read(path: Path, kind: type[Stored], version: int) -> Stored:
-    data = _read_bytes(path, MAX_JSON_BYTES)
+def read_stored(path: Path, kind: type[Stored], version: int, limit: int = MAX_JSON_BYTES) -> Stored:
+    """Raises `Damaged`, or `UsageError` for another format version."""
+    data = read_bytes(path, limit)
     try:
         text = data.decode(json.detect_encoding(data))
         found = msgspec.json.decode(text, type=_Versioned).format_version
@@ -164,11 +165,11 @@ def _read(path: Path, kind: type[Stored], version: int) -> Stored:
     raise UsageError(f"{path} has format version {found}. Upgrade memobench to read it.")
 
 
-def _encode(value: Plan | EpisodeRecord) -> bytes:
+def encode_stored(value: msgspec.Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def _write(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes) -> None:
     """Whatever happens, `path` is either as it was or whole."""
     partial = path.with_name(path.name + PARTIAL)
     try:
@@ -179,13 +180,13 @@ def _write(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise unwritable(path, error) from error
     finally:
         with suppress(OSError):
             partial.unlink(missing_ok=True)
 
 
-def _unwritable(path: Path, error: OSError) -> MemobenchError:
+def unwritable(path: Path, error: OSError) -> MemobenchError:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
         return InfrastructureError(
             f"Cannot write {path}: {error.strerror}. The finished episodes are kept. "

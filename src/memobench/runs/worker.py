@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 import msgspec
 
 from memobench.runs.plan import Key
-from memobench.runs.player import Assignment, Player
+from memobench.runs.player import Assignment, player_for
 
 PR_SET_PDEATHSIG = 1
 
@@ -24,7 +24,7 @@ def main(channel: int, driver: int) -> None:
     with suppress(EOFError, ConnectionError):
         path, assignment = msgspec.msgpack.decode(connection.recv_bytes(), type=tuple[list[str], Assignment])
         sys.path[:] = path
-        player = Player(assignment)
+        player = player_for(assignment)
         try:
             key = None
             while True:
