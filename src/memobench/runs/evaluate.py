@@ -171,7 +171,7 @@ def _gather(
                 if stored is None:
                     stored = msgspec.structs.replace(wanted, renderer=event.renderer)
                     store.write_plan(stored)
-                _check_worker(store, stored, event)
+                check_worker(store, stored, event)
                 if isinstance(event, Scored):
                     store.write_episode(event.record, event.trace)
                     display.advance(event)
@@ -181,7 +181,7 @@ def _gather(
     return stored
 
 
-def _check_worker(store: Store, plan: Plan, worker: Ready | Scored) -> None:
+def check_worker(store: Store, plan: Plan, worker: Ready | Scored) -> None:
     if (worker.renderer, worker.versions) != (plan.renderer, plan.versions):
         theirs = msgspec.structs.replace(plan, renderer=worker.renderer, versions=worker.versions)
         raise UsageError(
