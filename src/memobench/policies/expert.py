@@ -15,8 +15,9 @@ SLIP_CHANCE = 0.5
 
 def reading(checkpoint: Checkpoint, events: list[Event], lesion: Lesion | None, seed: str) -> str:
     """The choice that a reading of the log leads to: a guess where it does not know. It never sees the verdict."""
-    known = checkpoint.answer(events, lesion)
-    return random.Random(f"{seed}/{checkpoint.name}/which").choice(known or list(checkpoint.options))
+    if known := checkpoint.answer(events, lesion):
+        return known[checkpoint.favourite % len(known)]
+    return random.Random(f"{seed}/{checkpoint.name}/guess").choice(list(checkpoint.options))
 
 
 class Expert(Insider):

@@ -33,6 +33,10 @@ class Insider(Policy):
         raise NotImplementedError
 
 
+def right_choice(hearing: Hearing) -> str:
+    return hearing.right[hearing.checkpoint.favourite % len(hearing.right)]
+
+
 class Driver:
     """Does the chores, and carries out the option that `choose` names at each checkpoint.
 
@@ -43,13 +47,9 @@ class Driver:
         self, episode: Episode, choose: Callable[[Hearing], str] | None = None,
         slips: Callable[[Hearing], bool] | None = None,
     ) -> None:  # fmt: skip
-        self._episode, self._choose, self._slips = episode, choose or self.right_choice, slips
+        self._episode, self._choose, self._slips = episode, choose or right_choice, slips
         self._segment = -1
         self._motion: Motion = iter(())
-
-    def right_choice(self, hearing: Hearing) -> str:
-        lot = random.Random(f"{self._episode.seed}/{hearing.checkpoint.name}/which")
-        return lot.choice(hearing.right)
 
     def action(self) -> Array:
         """For the present step of an act segment."""
@@ -96,7 +96,7 @@ def demonstrate(episode: Episode, until: int) -> bool:
     def choose(hearing: Hearing) -> str:
         if len(episode.judge.verdicts) == until:
             raise Reached
-        return driver.right_choice(hearing)
+        return right_choice(hearing)
 
     driver = Driver(episode, choose)
     try:

@@ -148,7 +148,7 @@ class Judge:
 
     def _listen(self, world: World) -> Hearing | None:
         """A commit during the lead-up counts too, or searching then would pay."""
-        events, touched = list(self.events), []
+        events, touched = list(self.events), list[object]()
         for entry in self._agenda:
             if isinstance(entry, Checkpoint):
                 return Hearing(entry, events, entry.right(events), Ballot(entry, world, touched))

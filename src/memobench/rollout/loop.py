@@ -85,7 +85,8 @@ class _Take:
             return policy.action()
         if not self._pending:
             chunk = checked_chunk(_call(policy.act, self._observe()), policy.action_mode)
-            if len(chunk) < replan:
+            one_by_one = policy.stepwise and len(chunk) == 1 and replan == Settings().replan
+            if len(chunk) < replan and not one_by_one:
                 raise UsageError(
                     f"The policy returned a chunk of {len(chunk)}, and --replan {replan} executes {replan} "
                     f"actions of each. Give --replan {len(chunk)} or less."

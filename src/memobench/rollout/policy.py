@@ -80,6 +80,9 @@ class Policy:
     action_mode: ActionMode = "delta"
     """`delta`: 6 end-effector deltas in [-1, 1] and the gripper. `joint`: 7 absolute joint targets in
     radians and the gripper. In both, a positive last value closes the gripper and a negative one opens it."""
+    stepwise: bool = False
+    """Set by a policy that keeps its own chunks and may answer each step with one action. It is then asked
+    again at the next step, as long as `--replan` is left at its default."""
 
     def reset(self) -> None:
         """Forget the last episode."""

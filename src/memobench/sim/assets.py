@@ -108,7 +108,7 @@ def _read_obj(path: Path) -> Array:
     rows = [line.split() for line in path.read_text(encoding="utf-8").splitlines()]
     vertices = np.array([row[1:4] for row in rows if row[:1] == ["v"]], np.float64)
     faces = [[int(corner.split("/")[0]) - 1 for corner in row[1:4]] for row in rows if row[:1] == ["f"]]
-    return vertices[np.array(faces)]
+    return np.take(vertices, faces, axis=0)
 
 
 def _weld(triangles: Array) -> Mesh:

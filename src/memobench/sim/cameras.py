@@ -131,7 +131,7 @@ class _Studio:
         return View(self._things, labels[colours[..., 0] + 256 * colours[..., 1]], positions)
 
     def _list_things(self) -> tuple[Thing, ...]:
-        kinds = {piece.name: piece.kind for body in self.scene.bodies for piece in (body, *body.parts)}
+        kinds = {piece.name: piece.kind for piece in self.scene.pieces}
         groups: dict[tuple[str, str], list[int]] = {}
         for geom in range(self._model.ngeom):
             owner = self._model.body(self._model.geom_bodyid[geom]).name

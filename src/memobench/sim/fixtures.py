@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from memobench.errors import BenchmarkError
-from memobench.sim.handles import Anchor, Button, Control, Place
+from memobench.sim.handles import Anchor, Button, Control, Drawer, Place
 from memobench.sim.scene import Body, Colour, Joint, Part, Shape
 from memobench.sim.shapes import (
     BLACK,
@@ -45,13 +45,12 @@ class Fixture:
 class Cabinet(Fixture):
     """Drawers side by side, 0.17 deep and 0.13 wide each, which slide out by 0.14.
 
-    `insides[i]` holds one item up to 0.06 tall. A rail covers the front of each drawer, so that opening it
+    Each holds one item up to 0.06 tall. A rail covers the front of each drawer, so that opening it
     by less than a commit shows nothing.
     """
 
     def __init__(self, drawers: int = 3) -> None:
-        self.drawers: list[Control] = []
-        self.insides: list[Place] = []
+        self.drawers: list[Drawer] = []
         width, pale = 0.065 * drawers + 0.004, (0.87, 0.84, 0.76)
         shapes = [
             box((0.085, width, 0.004), (0, 0, 0.08), WOOD, solid=True),
@@ -72,12 +71,9 @@ class Cabinet(Fixture):
         for side, y in across(drawers, 0.13):
             name = f"{side} drawer"
             part = Part(name, "drawer", (0, y, 0), Joint("slide", (1, 0, 0), (0, 0.15), 8, 1), drawer, 0.3)
-            self.drawers.append(
-                Control(name, part, Anchor((0.134, 0, 0.054), "cabinet", part), 0.14, 0.025, 0.012)
-            )
-            self.insides.append(
-                Place(name, Anchor((0.004, 0, 0.008), "cabinet", part), 0.075, "in", sealed=True)
-            )
+            inside = Place(name, Anchor((0.004, 0, 0.008), "cabinet", part), 0.075, "in", sealed=True)
+            handle = Anchor((0.134, 0, 0.054), "cabinet", part)
+            self.drawers.append(Drawer(name, part, handle, 0.14, 0.025, 0.012, inside=inside))
         self.body = Body("cabinet", "cabinet", tuple(shapes), parts=tuple(d.part for d in self.drawers))
 
 

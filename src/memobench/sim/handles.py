@@ -113,6 +113,11 @@ class Control:
     verbs: tuple[str, str] = ("open", "shut")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Drawer(Control):
+    inside: Place
+
+
 @dataclass(frozen=True)
 class Button:
     name: str

@@ -118,14 +118,17 @@ class Scene(msgspec.Struct, frozen=True, dict=True):
     """The texts that the body named `card` can show."""
     optics: Optics = Optics()
 
+    @property
+    def pieces(self) -> list[Body | Part]:
+        return [*self.bodies, *(part for body in self.bodies for part in body.parts)]
+
     @cached_property
     def layout(self) -> Layout:
         joints = {"arm": 7, "fingers": 2}
         for body in self.bodies:
             joints |= {body.name: 7} if body.mass else {part.name: 1 for part in body.parts}
         fixtures = {body.name: 7 for body in self.bodies if not body.mass}
-        pieces: list[Body | Part] = [piece for body in self.bodies for piece in (body, *body.parts)]
-        lights = {shape.light: 1 for piece in pieces for shape in piece.shapes if shape.light}
+        lights = {shape.light: 1 for piece in self.pieces for shape in piece.shapes if shape.light}
         channels, end = {}, 0
         for name, width in (joints | fixtures | lights | {"card:text": 1}).items():
             channels[name] = slice(end, end + width)

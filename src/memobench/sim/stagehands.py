@@ -30,5 +30,5 @@ def _hand(name: str, side: int) -> Body:
 
 HANDS = (_hand("helper", 1), _hand("helper's other hand", -1))
 CARD = Body("card", "card", (box((0.1, 0.05, 0.001), (0, 0, 0), (1.0, 1.0, 1.0)),))
-SCREEN = Body("screen", "screen", (box((0.085, 0.31, 0.05), (0, 0, 0.05), (0.55, 0.16, 0.2)),))
-"""A box that comes down over a row, so that it hides the row from the wrist camera too."""
+SCREEN = Body("screen", "screen", (box((0.16, 0.33, 0.065), (0, 0, 0.065), (0.55, 0.16, 0.2)),))
+"""A box that comes down over the items, so that it hides them from the wrist camera too."""

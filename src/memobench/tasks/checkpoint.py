@@ -37,6 +37,8 @@ class Checkpoint:
     fields: Mapping[str, object]
     notes: tuple[str, str] | None
     """A fact that takes the chosen label as its value once this is passed, and the sentence for that."""
+    favourite: int = 0
+    """Which of several right options the script goes on with, and the expert takes."""
 
     @property
     def name(self) -> str:

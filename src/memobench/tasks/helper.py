@@ -14,7 +14,7 @@ from memobench.sim import rotations
 from memobench.sim.fixtures import Turntable
 from memobench.sim.handles import Button, Control, Item, Place
 from memobench.sim.models import AGENTVIEW_QUATERNION
-from memobench.sim.scene import RATE, Array
+from memobench.sim.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Array
 from memobench.sim.stagehands import CARD, HANDS, SCREEN
 from memobench.tasks.events import Cue
 from memobench.tasks.stage import Clip, Stage, Values, control_values, ease
@@ -67,11 +67,11 @@ class Helper:
         self._animate(1, lambda _: {CARD.name: AWAY, HAND: AWAY, "card:text": _OFF})
         return Cue(start, start + _LOOK + 6, (CARD.name,), (CARD.name,))
 
-    def flash(self, *lights: str) -> Cue:
-        """Light lamps, flames or marks for a little over a second."""
-        start = self._animate(_LOOK, lambda _: dict.fromkeys(lights, _ON))
+    def flash(self, *lights: str, steps: int = _LOOK) -> Cue:
+        """Light lamps, flames or marks. With none, let as much time pass."""
+        start = self._animate(steps, lambda _: dict.fromkeys(lights, _ON))
         self._animate(10, lambda _: dict.fromkeys(lights, _OFF))
-        return Cue(start, start + _LOOK, lights, lights)
+        return Cue(start, start + steps, lights, lights)
 
     def point(self, target: Item | Place, *, mark: bool = False) -> Cue:
         """Point at something from just above. With `mark`, a ring lights up round the item meanwhile."""
@@ -85,9 +85,14 @@ class Helper:
     def move(self, item: Item, place: Place) -> Cue:
         """Carry an item to a place, with whatever is stacked on it."""
         stage = self._stage
-        start = self._carry(item, stage[item.name], place.pose(stage), 24, rise=0.085)
+        here, there = stage[item.name], place.pose(stage)
+        self._reach(self._hold(item))
+        # What comes from or goes backstage is in view for only part of the trip, so it is held still instead.
+        before, after = (_LOOK if pose[1] > BACKSTAGE else steps for pose, steps in ((there, 0), (here, 8)))
+        start = self.wait(before)
+        self._carry(item, here, there, 24, rise=0.085)
         stage.put(item, place)
-        stop = self.wait(8) + 8
+        stop = self.wait(after) + after
         return Cue(start, stop, (item.name, HAND), (HAND,))
 
     def lift(self, item: Item) -> Cue:
@@ -95,9 +100,10 @@ class Helper:
         rest = self._stage[item.name]
         raised = rest + np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
         shown = [other.name for other in self._stage.items_on(self._stage.places[item])]
+        self._reach(self._hold(item))
         self._carry(item, rest, raised, 8)
         start = self.wait(RATE + 2)
-        self._carry(item, raised, rest, 8, reach=False)
+        self._carry(item, raised, rest, 8)
         return Cue(start, start + RATE + 2, (*shown, HAND), (HAND,))
 
     def swap(self, first: Place, second: Place) -> Cue:
@@ -111,7 +117,7 @@ class Helper:
         aside = 0.08 * rotations.turned(line / np.linalg.norm(line), math.pi / 2)
 
         def at(t: float) -> Values:
-            values = {}
+            values: dict[str, Array] = {}
             for i, hand in enumerate((HAND, OTHER_HAND)):
                 pose = _along(ends[i], ends[1 - i], 1.3 * t - 0.15).copy()
                 if t < 1:
@@ -133,6 +139,14 @@ class Helper:
 
     def shut(self, control: Control) -> Cue:
         return self._operate(control, 0.0)
+
+    @contextmanager
+    def opened(self, *controls: Control) -> Iterator[None]:
+        for control in controls:
+            self.open(control)
+        yield
+        for control in controls:
+            self.shut(control)
 
     def press(self, button: Button) -> Cue:
         """Hold a button down, with its lamp lit."""
@@ -174,10 +188,11 @@ class Helper:
         return Cue(start, start + 50, (name, HAND), (HAND,))
 
     @contextmanager
-    def screen(self, row: Sequence[Place]) -> Iterator[Callable[[Item, Place], None]]:
-        """Cover a row. The function that this yields moves an item unseen, to or from backstage too."""
-        down = _at(np.mean([place.pose(self._stage) for place in row], axis=0))
-        top = np.array([0, 0.15, 0.1, 0, 0, 0, 0])
+    def screen(self, places: Sequence[Place]) -> Iterator[Callable[[Item, Place], None]]:
+        """Cover places up to 0.2 by 0.55 apart. The function that this yields moves an item unseen, to or from backstage too."""
+        points = np.array([place.pose(self._stage)[:2] for place in places])
+        down = _at(np.append((points.min(axis=0) + points.max(axis=0)) / 2, TABLE_HEIGHT))
+        top = np.array([0, 0.15, 0.13, 0, 0, 0, 0])
         away = np.array([down[0], 1.0, down[2], *_UPRIGHT])
 
         def held(pose: Array) -> Values:
@@ -221,12 +236,8 @@ class Helper:
 
         self._animate(_REACH, at)
 
-    def _carry(
-        self, item: Item, start: Array, end: Array, steps: int, rise: float = 0.0, reach: bool = True
-    ) -> int:
+    def _carry(self, item: Item, start: Array, end: Array, steps: int, rise: float = 0.0) -> int:
         offset = self._hold(item)[:3] - start[:3]
-        if reach:
-            self._reach(self._hold(item))
 
         def at(t: float) -> Values:
             pose = _along(start, end, t, rise)

@@ -1,13 +1,14 @@
 """Everything that a task file needs, in one import."""
 
 from memobench.sim.fixtures import Bell, Cabinet, Microwave, Panel, Shelf, Stove, TouchPad, Turntable
-from memobench.sim.handles import Item, Place
+from memobench.sim.handles import Button, Drawer, Item, Place
 from memobench.tasks.deeds import Fetch, Open, Press, Put, Shut, counts
 from memobench.tasks.events import Log
 from memobench.tasks.script import Script
+from memobench.tasks.shuffles import follow, shuffle
 from memobench.tasks.task import task
 
 __all__ = [
-    "Bell", "Cabinet", "Fetch", "Item", "Log", "Microwave", "Open", "Panel", "Place", "Press", "Put", "Script",
-    "Shelf", "Shut", "Stove", "TouchPad", "Turntable", "counts", "task",
+    "Bell", "Button", "Cabinet", "Drawer", "Fetch", "Item", "Log", "Microwave", "Open", "Panel", "Place", "Press", "Put", "Script",
+    "Shelf", "Shut", "Stove", "TouchPad", "Turntable", "counts", "follow", "shuffle", "task",
 ]  # fmt: skip

@@ -1,8 +1,10 @@
 """What a task is written with."""
 
+import dataclasses
 import math
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,6 +52,8 @@ class Script:
         self._events: list[Event] = []
         self._decisions: list[Decision] = []
         self._variant: list[tuple[int, int]] = []
+        self._deeds: list[str] = []
+        self._homes: dict[Item, Place] = {}
         self._delayed = 0
         self._last_touch: tuple[float, float] | None = None
         self._helper = Helper(self._stage, self._play, self._cards)
@@ -92,8 +96,9 @@ class Script:
     def item(self, kind: str, on: Place | None = None, name: str | None = None) -> Item:
         """A loose object; backstage if it is on nothing. Look-alikes need names."""
         item = objects.item(kind, name or kind)
-        self._register(item.body, {item.name: (on or self.backstage(item)).pose(self._stage)})
-        self._stage.put(item, on or self.backstage(item))
+        self._homes[item] = home = on or self.backstage(item)
+        self._register(item.body, {item.name: home.pose(self._stage)})
+        self._stage.put(item, home)
         return item
 
     def items(self, places: Iterable[Place | None]) -> list[Item]:
@@ -109,6 +114,10 @@ class Script:
         """The item's own place out of the scene."""
         number = [*self._bodies, item.name].index(item.name)
         return Place("backstage", Anchor((-0.1, BACKSTAGE + 0.15 * number - 0.5, TABLE_HEIGHT)))
+
+    def home(self, item: Item) -> Place:
+        """Where it was laid."""
+        return self._homes[item]
 
     def where(self, item: Item) -> Place:
         """At this point of the script."""
@@ -150,15 +159,15 @@ class Script:
     def chore(self, *deeds: Deed) -> None:
         """Steps of the act that need no memory."""
         self._act().agenda += deeds
-        for deed in deeds:
-            deed.settle(self._stage)
+        self._settle(deeds)
 
     def checkpoint(
-        self, name: str, operation: Operation, question: Question, options: Options, text: Sequence[str], *,
+        self, name: str, operation: Operation, question: Question | str, options: Options, text: Sequence[str], *,
         traps: Options = (), notes: tuple[str, str] | None = None, **fields: object,
     ) -> str:  # fmt: skip
-        """A choice that needs memory. Returns the right label, or the first of them.
+        """A choice that needs memory. Returns the label of the right option that the expert takes.
 
+        `question` reads the event log; the name of a fact stands for recalling that fact.
         An option is a deed, or a list of deeds of which the first makes the choice. It goes by that deed's
         label, or by its key in a mapping. `text` is the memory in words, coarse to fine, where `{answer}`,
         `{history}` and `fields` are filled in; given two, the fine one is the history and then the second.
@@ -170,10 +179,13 @@ class Script:
             raise BenchmarkError(f"{name!r} needs one of {', '.join(OPERATIONS)}, and two or three texts.")
         fine = text[2] if len(text) == 3 else f"{{history}} {text[1]}"
         template = Template(name, operation, (text[0], text[1], fine))
-        checkpoint = Checkpoint(template, question, _labelled(options), _labelled(traps), fields, notes)
+        ask = methodcaller("recall", question) if isinstance(question, str) else question
+        checkpoint = Checkpoint(template, ask, _labelled(options), _labelled(traps), fields, notes)
         if len(checkpoint.options) < 2 or any(d.checkpoint.name == name for d in self._decisions):
             raise BenchmarkError(f"{name!r} needs a name of its own, and two or more options.")
         act, right, stage = self._act(), checkpoint.right(self._events), self._stage
+        if len(right) > 1:
+            checkpoint = dataclasses.replace(checkpoint, favourite=self.vary(range(len(right))))
         act.agenda.append(checkpoint)
         watched = sum(segment.steps for segment in self._segments if isinstance(segment, Watch))
         hidden = frozenset(item.name for item in stage.hidden())
@@ -184,15 +196,16 @@ class Script:
                 tuple(self._events),
                 right,
                 watched,
+                tuple(self._deeds),
                 dict(stage.values),
                 hidden,
                 self._last_touch,
             )
         )
-        for deed in checkpoint.options[right[0]]:
-            deed.settle(stage)
-        self._events += checkpoint.noted(right[0])
-        return right[0]
+        taken = right[checkpoint.favourite]
+        self._settle(checkpoint.options[taken])
+        self._events += checkpoint.noted(taken)
+        return taken
 
     def finish(self) -> Screenplay:
         if not self._decisions or not self._variant or not isinstance(self._segments[-1], Act):
@@ -200,6 +213,11 @@ class Script:
         variant, ranges = zip(*self._variant, strict=True)
         scene = Scene(tuple(self._bodies.values()), tuple(self._cards))
         return Screenplay(scene, self._start, tuple(self._segments), tuple(self._decisions), variant, ranges)
+
+    def _settle(self, deeds: Sequence[Deed]) -> None:
+        for deed in deeds:
+            self._deeds.append(f"{deed.words} at {deed.target(self._stage).round(3).tolist()}")
+            deed.settle(self._stage)
 
     def _act(self) -> Act:
         if not self._segments or not isinstance(act := self._segments[-1], Act):

@@ -51,6 +51,8 @@ class Decision:
     right: tuple[str, ...]
     watched: int
     """Watched steps so far."""
+    deeds: tuple[str, ...]
+    """What the robot has done so far."""
     values: Values
     hidden: frozenset[str]
     """The items that should be out of sight."""

@@ -25,7 +25,7 @@ def outlook(scene: Scene, decision: Decision) -> Hashable:
         for name, value in decision.values.items()
         if name not in decision.hidden and (value[1] < BACKSTAGE if name in kinds else value.any())
     )
-    return decision.instruction, tuple(seen)
+    return decision.instruction, tuple(sorted(decision.checkpoint.options)), tuple(seen)
 
 
 def find_twin(task: Task, key: Key, play: Screenplay, number: int) -> Twin | None:
@@ -38,8 +38,7 @@ def find_twin(task: Task, key: Key, play: Screenplay, number: int) -> Twin | Non
         theirs = other.decisions[number]
         if set(theirs.right) == set(ours.right) or outlook(other.scene, theirs) != outlook(play.scene, ours):
             continue
-        earlier = zip(play.decisions[:number], other.decisions, strict=False)
-        twin = Twin(other.variant, theirs.right, all(a.right == b.right for a, b in earlier))
+        twin = Twin(other.variant, theirs.right, theirs.deeds == ours.deeds)
         overlaps = bool(set(twin.right) & set(ours.right))
         if twin.watched and not overlaps:
             return twin

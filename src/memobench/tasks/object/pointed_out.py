@@ -4,9 +4,9 @@ from memobench.tasks.kit import Fetch, Item, Script, task
 @task("object")
 def pointed_out(s: Script) -> None:
     """One of several identical cartons is highlighted; later another."""
-    spots = s.row("spot", s.by_level(3, 4, 5), x=-0.16)
+    spots = s.row("spot", s.by_level(3, 4, 5), x=-0.13)
     cartons = [s.item("carton", spot, spot.name.replace("spot", "carton")) for spot in spots]
-    plate = s.place("plate", x=0.02, y=s.rng.uniform(-0.15, 0.15))
+    plate = s.place("plate", x=0.04, y=s.rng.uniform(-0.15, 0.15))
     options = [Fetch(carton, plate) for carton in cartons]
     instruction = "Put the carton that lit up most recently on the plate."
 
@@ -17,24 +17,23 @@ def pointed_out(s: Script) -> None:
             s.helper.point(decoy)
 
     first = s.vary(cartons)
-    home = s.where(first)
     highlight(first)
     s.act(instruction)
     s.checkpoint(
         "first-carton",
         "storage",
-        lambda log: log.recall("lit"),
+        "lit",
         options,
         ("The {answer}.", "The carton to serve is the {answer}."),
     )
 
-    s.helper.move(first, home)
+    s.helper.move(first, s.home(first))
     highlight(s.vary(carton for carton in cartons if carton is not first))
     s.act(instruction)
     s.checkpoint(
         "second-carton",
         "update",
-        lambda log: log.recall("lit"),
+        "lit",
         options,
         ("Now the {answer}.", "Another carton has lit up since: serve the {answer}."),
     )

@@ -4,8 +4,8 @@ from memobench.tasks.kit import Fetch, Put, Script, task
 @task("procedural")
 def buffered_swap(s: Script) -> None:
     """Move A aside, put B in its place, and bring A back to where B was, by the shown route."""
-    homes = s.row("spot", s.by_level(3, 4, 5), x=-0.19)
-    pads = s.row("pad", s.by_level(3, 4, 5), x=-0.02)
+    homes = s.row("spot", s.by_level(3, 4, 5), x=-0.16)
+    pads = s.row("pad", s.by_level(3, 4, 5), x=0.01)
     items = s.items(homes)
     a = s.rng.choice(items)
     aside = s.vary(pads)
@@ -27,7 +27,7 @@ def buffered_swap(s: Script) -> None:
     s.checkpoint(
         "aside",
         "storage",
-        lambda log: log.recall("aside"),
+        "aside",
         [Put(a, pad) for pad in pads],
         ("The {answer}.", "The {a} is set aside on the {answer}."),
         a=a.name,
@@ -35,7 +35,7 @@ def buffered_swap(s: Script) -> None:
     s.checkpoint(
         "partner",
         "storage",
-        lambda log: log.recall("partner"),
+        "partner",
         [Fetch(item, a_home) for item in items if item is not a],
         ("The {answer}.", "The {answer} goes where the {a} was."),
         a=a.name,

@@ -1,50 +1,39 @@
-from memobench.tasks.kit import Cabinet, Open, Put, Script, task
+from itertools import pairwise
+
+from memobench.tasks.kit import Cabinet, Drawer, Open, Put, Script, task
 
 
 @task("spatial")
 def moved_between_drawers(s: Script) -> None:
     """The tomato is put away, and fetched. Then it is put back, moved, and fetched again."""
-    cabinet = s.add(Cabinet(s.by_level(3, 3, 4)), x=-0.29)
-    plate = s.place("plate", x=0.04, y=s.rng.choice([-0.2, 0.2]))
+    drawers = s.add(Cabinet(s.by_level(3, 3, 4)), x=-0.29).drawers
+    plate = s.place("plate", x=0.05, y=s.rng.choice([-0.16, 0.16]))
     tomato = s.item("tomato", plate)
-    drawers = range(len(cabinet.drawers))
-    options = [[Open(drawer), Put(tomato, plate)] for drawer in cabinet.drawers]
+    options = [[Open(drawer), Put(tomato, plate)] for drawer in drawers]
+    instruction = "Open the drawer that holds the tomato, and put the tomato on the plate."
 
-    def stow(i: int, verb: str) -> None:
-        drawer = cabinet.drawers[i]
-        s.helper.open(drawer)
-        cue = s.helper.move(tomato, cabinet.insides[i])
+    def stow(drawer: Drawer, verb: str) -> None:
+        cue = s.helper.move(tomato, drawer.inside)
         s.note("tomato", drawer.name, f"The tomato was {verb} the {drawer.name}.", cue)
-        s.helper.shut(drawer)
 
     first = s.vary(drawers)
-    stow(first, "put in")
-    s.act("Open the drawer that holds the tomato, and put the tomato on the plate.")
+    with s.helper.opened(first):
+        stow(first, "put in")
+    s.act(instruction)
     s.checkpoint(
-        "first-drawer",
-        "storage",
-        lambda log: log.recall("tomato"),
-        options,
-        ("The {answer}.", "The tomato is in the {answer}."),
+        "first-drawer", "storage", "tomato", options, ("The {answer}.", "The tomato is in the {answer}.")
     )
 
-    s.helper.move(tomato, cabinet.insides[first])
-    s.helper.shut(cabinet.drawers[first])
-    last = s.vary(i for i in drawers if i != first)
-    route = [last]
-    for _ in range(s.by_level(0, 0, 2)):
-        route.insert(0, s.rng.choice([i for i in drawers if i not in (route[0], first)]))
-    for here, there in zip([first, *route], route, strict=False):
-        s.helper.open(cabinet.drawers[here])
-        stow(there, "moved to")
-        s.helper.shut(cabinet.drawers[here])
+    s.helper.move(tomato, first.inside)
+    s.helper.shut(first)
+    route = [s.vary(drawer for drawer in drawers if drawer is not first)]
+    for _ in range(s.by_level(0, 1, 3)):
+        route.insert(0, s.rng.choice([drawer for drawer in drawers if drawer not in (first, route[0])]))
+    for here, there in pairwise([first, *route]):
+        with s.helper.opened(here, there):
+            stow(there, "moved to")
     # The hand ends at a handle chosen by lot, so the drawer that it touched last says nothing.
-    s.helper.shut(s.rng.choice(cabinet.drawers))
-    s.act("Open the drawer that holds the tomato, and put the tomato on the plate.")
-    s.checkpoint(
-        "after-the-move",
-        "update",
-        lambda log: log.recall("tomato"),
-        options,
-        ("Now the {answer}.", "The tomato was moved, and is now in the {answer}."),
-    )
+    s.helper.shut(s.rng.choice(drawers))
+    s.act(instruction)
+    text = ("Now the {answer}.", "The tomato was moved, and is now in the {answer}.")
+    s.checkpoint("after-the-move", "update", "tomato", options, text)

@@ -4,8 +4,8 @@ from memobench.tasks.kit import Log, Open, Put, Script, Shut, Stove, task
 @task("temporal")
 def stove_cycle(s: Script) -> None:
     """A card names a burner. Turn it on, then off, then put the pan on it. Before and after look alike."""
-    stove = s.add(Stove(s.by_level(2, 3, 4)), x=-0.16, y=-0.04)
-    pan = s.item("pan", s.place("spot", x=-0.09, y=s.by_level(0.2, 0.25, 0.31)))
+    stove = s.add(Stove(s.by_level(2, 3, 4)), x=-0.1, y=-0.04)
+    pan = s.item("pan", s.place("spot", x=-0.04, y=s.by_level(0.2, 0.25, 0.31)))
     knobs = {f"turn on the {knob.name}": Open(knob) for knob in stove.knobs}
     burners = {f"put the pan on the {burner.name}": Put(pan, burner) for burner in stove.burners}
 

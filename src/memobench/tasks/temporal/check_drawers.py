@@ -1,0 +1,41 @@
+from memobench.tasks.kit import Cabinet, Log, Open, Script, Shut, task
+
+
+@task("temporal")
+def check_drawers(s: Script) -> None:
+    """Some drawers were checked already. Check each of the others once, then go back to where the find was."""
+    drawers = s.add(Cabinet(s.by_level(3, 4, 5)), x=-0.27).drawers
+    ring = s.rng.sample(drawers, len(drawers))
+    turn = s.vary(range(len(ring)))
+    left = [ring[turn], ring[turn - 1]]
+    checked = [drawer for drawer in s.rng.sample(drawers, len(drawers)) if drawer not in left]
+    lucky = s.vary(checked)
+    (find,) = s.items([lucky.inside])
+
+    for drawer in checked:
+        s.note("checked", drawer.name, f"The hand checked the {drawer.name}.", s.helper.open(drawer))
+        if drawer is lucky:
+            s.note("found", drawer.name, f"It found the {find.name} there.", s.helper.lift(find))
+        s.helper.shut(drawer)
+
+    def unchecked(log: Log) -> set[str]:
+        return {drawer.name for drawer in drawers} - set(log.history("checked"))
+
+    for name, text in (
+        ("one-unchecked", ("The {answer}.", "Nobody has checked the {answer} yet.")),
+        ("last-unchecked", ("Only the {answer}.", "Only the {answer} is still to be checked.")),
+    ):
+        s.act("Open and shut a drawer that neither you nor the hand has checked yet.")
+        options = [[Open(drawer), Shut(drawer)] for drawer in drawers]
+        s.checkpoint(
+            name,
+            "compression",
+            unchecked,
+            options,
+            text,
+            notes=("checked", "The robot checked the {answer}."),
+        )
+
+    s.act(f"Open the drawer in which the hand found the {find.name}.")
+    text = ("The {answer}.", "The {item} was found in the {answer}.")
+    s.checkpoint("the-find", "storage", "found", map(Open, drawers), text, item=find.name)
