@@ -2,6 +2,7 @@ import importlib.metadata
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -38,3 +39,11 @@ def test_a_reader_that_leaves_causes_no_traceback():
     done = subprocess.run([sys.executable, "-m", "memobench", "-h"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the device that is always full")
+def test_results_sent_to_a_full_disk_cause_one_message():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, "-m", "memobench", "-h"], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+    assert b"No space left" in done.stderr

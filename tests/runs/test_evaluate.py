@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 
 import numpy as np
 import psutil
@@ -127,7 +128,7 @@ def test_our_own_fault_stops_the_run_with_the_key(tmp_path, monkeypatch):
     assert len(episode_files(tmp_path)) == 1
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs the device that is always full")  # noqa: PTH110
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the device that is always full")
 @pytest.mark.parametrize("suffix", ["npz", "json"])
 def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path, suffix):
     def fill(count):

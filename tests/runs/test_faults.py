@@ -8,6 +8,7 @@ import psutil
 import pytest
 from commands import episode_files, is_gone, running, wait_until
 from openpi_server import OpenpiServer
+from server_process import free_port
 
 from memobench.cli.main import main
 from memobench.policies.spec import load_policy
@@ -132,3 +133,12 @@ def test_each_stateful_server_sees_whole_episodes_and_a_dead_one_is_passed_over(
         lengths = sorted(b - a for a, b in zip(resets, [*resets[1:], len(one.requests())], strict=True))
     assert run.complete
     assert lengths == sorted(len(run.trace(TASK, index).timeline.queries) for index in range(3))
+
+
+def test_a_server_that_was_never_there_is_reported_once(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(schedule, "PAUSES", (0, 0, 0))
+    spec = f"openpi://127.0.0.1:{free_port()}"
+    assert main([*command(spec, tmp_path), "--episodes", "50"]) == 1
+    results, errors = capsys.readouterr()
+    assert results.startswith("Incomplete") and f"Gave up on {spec} after 4 faults" in results
+    assert errors.count(spec) == 1

@@ -37,7 +37,10 @@ def main(
 
     from memobench.analysis.report.table import print_table
 
-    print_table([run])
+    if run.records or not run.missing:
+        print_table([run])
+    else:
+        print(f"Incomplete: no episode of {run.name} is scored.", *run.notes, sep="\n")
     sys.stdout.flush()
     errors = Counter(record.error for record in run.records if record.status == "policy_error")
     for message, count in errors.most_common(SHOWN_ERRORS):

@@ -1,6 +1,8 @@
 """The `memobench` command: finds the subcommand, and turns errors into messages and exit codes."""
 
+import errno
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -18,6 +20,8 @@ COMMANDS = {
     "study": "Run a whole experiment, with its table and plot.",
     "doctor": "Check this machine and your policy server.",
     "serve": "Put a policy behind a server protocol.",
+    "collect": "Collect the expert's demonstrations.",
+    "export": "Draw demonstrations, in the format that a trainer loads.",
     "play": "Be the policy yourself.",
     "labels": "Measure how well labels agree.",
 }
@@ -29,6 +33,8 @@ BROKEN_PIPE = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -38,11 +44,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         print("memobench: Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader, such as `head`, has left. Python flushes stdout again at exit, which must not fail.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader, such as `head`, has left.
+        _abandon_stdout()
         return BROKEN_PIPE
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _abandon_stdout()
+        print(
+            f"memobench: {error.strerror}. Make room on the disk, then repeat the command.", file=sys.stderr
+        )
+        return 1
     return code
+
+
+def _abandon_stdout() -> None:
+    """Python flushes stdout at exit, and would report the same error again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -166,7 +166,7 @@ def _gather(
         with display:
             for event in schedule.run():
                 if isinstance(event, Retry):
-                    display.say(event.message)
+                    display.fault(event)
                     continue
                 if stored is None:
                     stored = msgspec.structs.replace(wanted, renderer=event.renderer)

@@ -18,6 +18,7 @@ from rich.progress import (
 
 from memobench.runs.plan import Plan
 from memobench.runs.player import Scored
+from memobench.runs.schedule import Retry
 
 LOG_EVERY = 30.0
 """Seconds between lines of progress where stderr is not a terminal, as in a batch job's log."""
@@ -48,7 +49,7 @@ class Display:
         self._done = done.copy()
         self._whole = self._bars.add_task(plan.policy, total=self.planned, completed=self.done)
         self._task_bars: dict[str, TaskID] = {}
-        self._said: set[str] = set()
+        self._causes: set[str] = set()
         self._start = self._logged = time.monotonic()
         self._played = 0
         self._policy_seconds = self._simulator_seconds = 0.0
@@ -70,10 +71,14 @@ class Display:
             self._bars.stop()
 
     def say(self, message: str) -> None:
-        """Each message once."""
-        if message not in self._said:
-            self._said.add(message)
-            self._console.print(message)
+        self._console.print(message)
+
+    def fault(self, retry: Retry) -> None:
+        """Each cause is told once, however many episodes it strikes."""
+        if retry.message not in self._causes:
+            self._causes.add(retry.message)
+            what = "A worker did not start" if retry.key is None else f"Not scored: {retry.key}"
+            self.say(f"{what}. {retry.message}")
 
     def advance(self, scored: Scored) -> None:
         task = scored.record.task

@@ -21,8 +21,10 @@ TICK = 0.2
 
 @dataclass(frozen=True)
 class Retry:
-    """A fault of the infrastructure, in words."""
+    """A fault of the infrastructure."""
 
+    key: Key | None
+    """None if the worker was still starting."""
     message: str
 
 
@@ -139,7 +141,7 @@ class Schedule:
             self._forgive()
         else:
             seat.rests_until = time.monotonic() + PAUSES[seat.faults - 1]
-        return Retry(f"{'A worker did not start' if key is None else f'Not scored: {key}'}. {reply.message}")
+        return Retry(key, reply.message)
 
     def _put_back(self, seat: _Seat, key: Key) -> None:
         """Unlike episodes come next, so that a few which always fail are not taken for a dead server."""
