@@ -97,12 +97,18 @@ def _scope(groups: dict[str, list[Pair]], measures: dict[str, Trials]) -> dict[s
         group: {name: d for name, trials in measures.items() if (d := difference(pairs, trials))}
         for group, pairs in groups.items()
     }
-    tests = sorted((d.p, group, name) for group, row in found.items() for name, d in row.items())
-    adjusted = 0.0
-    for rank, (p, group, name) in enumerate(tests):
-        adjusted = min(1.0, max(adjusted, p * (len(tests) - rank)))
-        found[group][name] = msgspec.structs.replace(found[group][name], p_holm=adjusted)
+    tests = [(row, name) for row in found.values() for name in row]
+    for (row, name), p in zip(tests, holm([row[name].p for row, name in tests]), strict=True):
+        row[name] = msgspec.structs.replace(row[name], p_holm=p)
     return found
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    """The p-values of a family of tests, each allowing for the others, in the order given."""
+    adjusted, floor = list(ps), 0.0
+    for rank, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
+        adjusted[place] = floor = min(1.0, max(floor, ps[place] * (len(ps) - rank)))
+    return adjusted
 
 
 def compare(a: Run, b: Run) -> Comparison:

@@ -17,6 +17,11 @@ def percent(share: float | None, digits: int = 1) -> str:
     return str(rounded or abs(rounded))
 
 
+def signed(share: float) -> str:
+    text = percent(share)
+    return f"+{text}" if float(text) > 0 else text.replace("-", "−")
+
+
 def interval(rate: Rate) -> str:
     return f"[{percent(rate.low)}, {percent(rate.high)}]"
 

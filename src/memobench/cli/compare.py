@@ -6,23 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from memobench.cli.output import OutFile, check_target, choose_format, emit, emit_sections, warn
+from memobench.cli.output import Format, OutFile, check_target, choose_format, emit, emit_sections, warn
 from memobench.errors import UsageError
 
 if TYPE_CHECKING:
     from memobench.runs.results import Run
-
-FORMATS = ("table", "json", "md", "csv", "latex")
 
 
 def main(
     run_a: Annotated[Path, tyro.conf.arg(metavar="RUN_A")],
     run_b: Annotated[Path, tyro.conf.arg(metavar="RUN_B")],
     /,
-    format: Annotated[
-        str | None,
-        tyro.conf.arg(metavar=f"{{{','.join(FORMATS)}}}", help_behavior_hint="(default: by --out, or table)"),
-    ] = None,
+    format: Format = None,
     out: OutFile = None,
 ) -> int:
     """Give the paired differences between two runs, on the episodes that both have.
@@ -32,7 +27,7 @@ def main(
         run_b: The other run. Differences are B minus A.
         format: How to write the result.
     """
-    format = choose_format(format, out, FORMATS)
+    format = choose_format(format, out)
     check_target(out)
 
     from dataclasses import replace

@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 
@@ -16,10 +16,20 @@ OutFile = Annotated[
     tyro.conf.arg(metavar="FILE", help="A file to write.", help_behavior_hint="(default: stdout)"),
 ]
 
+FORMATS = ("table", "json", "md", "csv", "latex")
 ALIASES = {"txt": "table", "markdown": "md", "tex": "latex", "htm": "html"}
 
 
-def choose_format(given: str | None, out: Path | None, formats: Sequence[str]) -> str:
+def format_flag(formats: Sequence[str]) -> Any:
+    return tyro.conf.arg(
+        metavar=f"{{{','.join(formats)}}}", help_behavior_hint="(default: by --out, or table)"
+    )
+
+
+Format = Annotated[str | None, format_flag(FORMATS)]
+
+
+def choose_format(given: str | None, out: Path | None, formats: Sequence[str] = FORMATS) -> str:
     """`--format`, or else what the name of `--out` ends in, or else a table."""
     word = (given or (out.suffix[1:] if out else "table")).strip().lower()
     chosen = ALIASES.get(word, word)
@@ -41,7 +51,7 @@ def check_target(out: Path | None) -> None:
         if target.is_dir():
             raise UsageError(f"--out is {out}, which is a folder. Give the name of a file.")
         in_episodes = any(p.name == "episodes" and (p.parent / "run.json").exists() for p in target.parents)
-        if in_episodes or (target.name == "run.json" and (target.parent / "episodes").exists()):
+        if in_episodes or (target.name in ("run.json", "study.json") and target.exists()):
             raise UsageError(f"--out is {out}, where a run keeps its results. Give another file.")
     except (OSError, RuntimeError) as error:
         raise UsageError(f"Cannot write {out}: {error}. Give another --out.") from error

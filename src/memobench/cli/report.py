@@ -6,31 +6,37 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.output import OutFile, check_target, choose_format, emit, emit_sections, warn
+from memobench.cli.output import (
+    FORMATS,
+    OutFile,
+    check_target,
+    choose_format,
+    emit,
+    emit_sections,
+    format_flag,
+    warn,
+)
 from memobench.errors import UsageError
 
-FORMATS = ("table", "json", "md", "csv", "latex", "html")
+REPORT_FORMATS = (*FORMATS, "html")
 MAX_VIDEOS = 200
 
 
 def main(
     runs: Annotated[tuple[Path, ...], tyro.conf.arg(metavar="RUN...", help_behavior_hint="(required)")],
     /,
-    format: Annotated[
-        str | None,
-        tyro.conf.arg(metavar=f"{{{','.join(FORMATS)}}}", help_behavior_hint="(default: by --out, or table)"),
-    ] = None,
+    format: Annotated[str | None, format_flag(REPORT_FORMATS)] = None,
     out: OutFile = None,
     videos: Annotated[int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: 6)")] = None,
 ) -> int:
     """Show results: of one run, of its shards, or of runs side by side.
 
     Args:
-        runs: Folders made by `memobench eval`.
+        runs: Folders made by `memobench eval`, or one made by `memobench study`.
         format: At a terminal, html goes to report.html in the first RUN unless --out is given.
         videos: How many episodes the HTML page has a video of. Each takes a few seconds to draw.
     """
-    format = choose_format(format, out, FORMATS)
+    format = choose_format(format, out, REPORT_FORMATS)
     if not runs:
         raise UsageError("There is no RUN to report. Give a folder that `memobench eval --out` made.")
     if videos is not None and format != "html":
@@ -42,6 +48,10 @@ def main(
     if format == "html" and out is None and sys.stdout.isatty():
         out = runs[0] / "report.html"
     check_target(out)
+    if len(runs) == 1 and (runs[0].expanduser() / "study.json").exists():
+        from memobench.cli.study import report_study
+
+        return report_study(runs[0], format, out, videos)
 
     from memobench.analysis.report import contents, data
     from memobench.analysis.summary import summarize

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from memobench.analysis.paired import Comparison, Difference, Differences
-from memobench.analysis.phrasing import counted, listed, p_value, percent
+from memobench.analysis.phrasing import counted, listed, p_value, percent, signed
 from memobench.analysis.report.contents import with_rows
 from memobench.analysis.report.data import Cell
 from memobench.analysis.report.section import Section, Table, printable
 
 SIGNIFICANCE = 0.05
+_signed = signed
 COLUMNS = ("complete", "scope", "name", "measure", *Difference.__struct_fields__)
 
 
@@ -49,16 +50,11 @@ def _verdict(comparison: Comparison) -> Iterator[str]:
         yield f"There is no clear difference in {listed(unclear)}; see the intervals for what is ruled out."
 
 
-def _signed(share: float) -> str:
-    text = percent(share)
-    return f"+{text}" if float(text) > 0 else text.replace("-", "−")
-
-
 def _table(title: str, groups: dict[str, Differences]) -> Table:
     rows = tuple(
         (
-            *(printable(group), name.upper(), percent(d.a), percent(d.b), _signed(d.value)),
-            *(f"[{_signed(d.low)}, {_signed(d.high)}]", str(d.n), p_value(d.p), p_value(d.p_holm)),
+            *(printable(group), name.upper(), percent(d.a), percent(d.b), signed(d.value)),
+            *(f"[{signed(d.low)}, {signed(d.high)}]", str(d.n), p_value(d.p), p_value(d.p_holm)),
         )
         for group, differences in groups.items()
         for name, d in differences.items()
