@@ -1,6 +1,7 @@
 """The expert, and the same hands with a planted fault."""
 
 import random
+from collections.abc import Sequence
 
 from memobench.rollout.driver import Driver, Insider
 from memobench.rollout.episode import Episode
@@ -13,15 +14,15 @@ from memobench.tasks.events import Event, Lesion
 SLIP_CHANCE = 0.5
 
 
-def reading(checkpoint: Checkpoint, events: list[Event], lesion: Lesion | None, seed: str) -> str:
-    """The choice that a reading of the log leads to: a guess where it does not know. It never sees the verdict."""
+def reading(checkpoint: Checkpoint, events: Sequence[Event], lesion: Lesion | None, seed: str) -> str:
+    """The choice that a reading of the log leads to, or a guess where it does not know."""
     if known := checkpoint.answer(events, lesion):
         return known[checkpoint.favourite % len(known)]
     return random.Random(f"{seed}/{checkpoint.name}/guess").choice(list(checkpoint.options))
 
 
 class Expert(Insider):
-    """Reads the event log, through `lesion` if it has one. If `clumsy`, its hands slip at half the checkpoints."""
+    """Reads the event log, through `lesion` if given. `clumsy` hands slip at half the checkpoints."""
 
     def __init__(
         self, lesion: Lesion | None = None, clumsy: bool = False, action_mode: ActionMode = "delta"

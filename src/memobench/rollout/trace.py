@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from dataclasses import dataclass
 
 import msgspec
@@ -79,7 +80,7 @@ class Trace:
                 trace = cls(timeline, poses, archive["actions"], archive["watching"])
             if poses.shape != (trace.steps + 1, timeline.scene.layout.width):
                 raise ValueError("its poses do not fit its scene")
-        except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile) as error:
+        except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile, zlib.error) as error:
             raise UsageError(
                 f"{source} is damaged ({error}). Delete the episode's files and repeat the command that "
                 "made them."

@@ -123,7 +123,7 @@ def _operational_space(
 
 @_compiled
 def control_step(
-    model: int, data: int, substeps: int, timestep: float, action: Array, goal: Array, gripper: Array,
+    model: int, substeps: int, timestep: float, action: Array, goal: Array, gripper: Array, data: int,
     qpos: Array, qvel: Array, packed_mass: Array, bias: Array, anchor: Array, axis: Array, site: Array,
     axes: Array, ctrl: Array,
 ) -> None:  # fmt: skip

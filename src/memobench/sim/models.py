@@ -32,6 +32,7 @@ def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoc
     """Shared by all episodes with these bodies, so nothing may write to it."""
     spec = panda.bare_panda()
     panda.add_solids(spec)
+    spec.memory = 4 << 20
     option = spec.option
     option.timestep, option.cone, option.impratio = timestep, mujoco.mjtCone.mjCONE_ELLIPTIC, 20
     option.density, option.viscosity = 1.2, 2e-5

@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Mapping
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -33,6 +34,14 @@ def set_pose(data: mujoco.MjData, scene: Scene, pose: Array) -> None:
     data.mocap_pos[:], data.mocap_quat[:] = fixtures[:, :3], fixtures[:, 3:]
 
 
+def _views(data: mujoco.MjData) -> tuple[Any, ...]:
+    """What the controller needs of the data."""
+    return (
+        data._address, data.qpos, data.qvel, data.qM, data.qfrc_bias, data.xanchor, data.xaxis,
+        data.site_xpos[0], data.site_xmat[0].reshape(3, 3), data.ctrl,
+    )  # fmt: skip
+
+
 class World:
     """A scene in motion. `load` wipes every trace of what came before."""
 
@@ -61,11 +70,8 @@ class World:
         ]
         self._goal, self._gripper = np.zeros((4, 3)), np.zeros(1)
         self._control_step = control_step
-        self._clock = (self.model._address, data._address, round(1 / RATE / timestep), timestep)
-        self._views = (
-            data.qpos, data.qvel, data.qM, data.qfrc_bias, data.xanchor, data.xaxis, data.site_xpos[0],
-            data.site_xmat[0].reshape(3, 3), data.ctrl,
-        )  # fmt: skip
+        self._clock = (self.model._address, round(1 / RATE / timestep), timestep)
+        self._views = _views(data)
         self.pose = np.zeros(scene.layout.width)
         """Every channel's value. Each step makes a new array."""
         self.closing = False
@@ -87,21 +93,19 @@ class World:
         if len(action) == 7:
             np.clip(action, -1, 1, out=action)
         self._control_step(*self._clock, action, self._goal, self._gripper, *self._views)
-        if not np.abs(self._views[1]).max() < MAX_SPEED:
+        if not np.abs(self._data.qvel).max() < MAX_SPEED:
             raise PolicyError("The physics blew up under the policy's actions. Check their scale and units.")
         self.pose = pose = self.pose.copy()
-        pose[self.scene.layout.joints] = self._views[0]
+        pose[self.scene.layout.joints] = self._data.qpos
         for joint, light, threshold in self._switches:
             pose[light] = pose[joint] > threshold
         self.closing, self._touches = bool(action[-1] > 0 or (action[-1] == 0 and self.closing)), None
 
     def joint_action(self, action: Array) -> Array:
         """The joint targets that take the arm where the delta `action` would. Nothing moves."""
-        data, goal, gripper = copy.copy(self._data), self._goal.copy(), self._gripper.copy()
-        self._control_step(*self._clock, np.clip(action, -1, 1), goal, gripper, *self._views)
-        targets = np.append(self._data.qpos[:7], action[-1])
-        mujoco.mj_copyData(self._data, self.model, data)
-        return targets
+        data, state = copy.copy(self._data), (self._goal.copy(), self._gripper.copy())
+        self._control_step(*self._clock, np.clip(action, -1, 1), *state, *_views(data))
+        return np.append(data.qpos[:7], action[-1])
 
     def __getitem__(self, channel: str) -> Array:
         return self.pose[self._channels[channel]]
@@ -109,7 +113,7 @@ class World:
     @property
     def hand(self) -> Array:
         """The grip site, between the fingertips."""
-        return np.array(self._views[6])
+        return np.array(self._data.site_xpos[0])
 
     @property
     def hand_quaternion(self) -> Array:
@@ -126,7 +130,7 @@ class World:
     def speed(self, name: str) -> float:
         """Of a loose object, in metres a second."""
         start = self.model.body_dofadr[self._bodies[name]]
-        return float(np.linalg.norm(self._views[1][start : start + 3]))
+        return float(np.linalg.norm(self._data.qvel[start : start + 3]))
 
     def clearance(self, points: Array, ignoring: str = "") -> float:
         """The least distance from any of `points`, (n, 3), to a solid of the scene. Negative inside one."""

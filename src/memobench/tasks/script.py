@@ -189,6 +189,7 @@ class Script:
         act.agenda.append(checkpoint)
         watched = sum(segment.steps for segment in self._segments if isinstance(segment, Watch))
         hidden = frozenset(item.name for item in stage.hidden())
+        stowed = frozenset(item.name for item, place in stage.places.items() if place.sealed)
         self._decisions.append(
             Decision(
                 checkpoint,
@@ -199,6 +200,7 @@ class Script:
                 tuple(self._deeds),
                 dict(stage.values),
                 hidden,
+                stowed,
                 self._last_touch,
             )
         )

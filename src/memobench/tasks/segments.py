@@ -56,6 +56,8 @@ class Decision:
     values: Values
     hidden: frozenset[str]
     """The items that should be out of sight."""
+    stowed: frozenset[str]
+    """The items in drawers, open or shut."""
     last_touch: tuple[float, float] | None
     """Where on the table the helper's hand last was."""
 

@@ -49,6 +49,11 @@ class Hands:
         for _ in range(steps):
             yield self._toward(spot)
 
+    def mime(self, point: Array) -> Motion:
+        """One step toward a point, with the fingers open."""
+        self._action[6] = _OPEN
+        yield self._toward(point)
+
     def pick(self, item: Item, bound_for: Place | None = None) -> Motion:
         """Grip an item and lift it. A missed or lost grip is tried again."""
         world = self.world

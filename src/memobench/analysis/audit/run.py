@@ -1,0 +1,109 @@
+"""Runs every check on every task, and settles the statistical ones together."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+
+import msgspec
+
+from memobench.analysis.audit.balance import check_balance
+from memobench.analysis.audit.cheats import check_cheats
+from memobench.analysis.audit.cues import check_cues
+from memobench.analysis.audit.finding import Finding
+from memobench.analysis.audit.lesions import check_lesions
+from memobench.analysis.audit.physics import check_expert, check_planted_faults
+from memobench.analysis.audit.sample import Sample
+from memobench.analysis.audit.texts import check_templates, check_texts
+from memobench.analysis.audit.twins import check_twins
+from memobench.rollout.settings import Settings
+from memobench.sim import gl
+from memobench.tasks.registry import find_task
+from memobench.tasks.task import Task
+from memobench.tasks.words import Level, Split
+
+AUDIT_FORMAT = 1
+SIGNIFICANCE = 0.01
+"""Over the whole family of tests, by Bonferroni's rule, so that luck fails one sound audit in a hundred."""
+
+_CHECKS: tuple[Callable[[Sample], Iterator[Finding]], ...] = (
+    check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
+    check_cheats,
+)  # fmt: skip
+
+
+class TaskAudit(msgspec.Struct, frozen=True):
+    task: str
+    version: int
+    passed: bool
+    findings: tuple[Finding, ...]
+
+
+class Audit(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = AUDIT_FORMAT
+    passed: bool
+    level: Level
+    split: Split
+    episodes: int
+    scripts: int
+    threshold: float
+    """A statistical test fails below this p."""
+    tasks: tuple[TaskAudit, ...]
+
+
+def audit(
+    tasks: Sequence[Task], settings: Settings, episodes: int, scripts: int, workers: int = 1,
+    on_task: Callable[[], object] = lambda: None,
+) -> Audit:  # fmt: skip
+    gl.renderer()
+    examined = []
+    for findings in _examine_all(tasks, (settings, episodes, scripts), min(workers, len(tasks))):
+        examined.append(findings)
+        on_task()
+    threshold = SIGNIFICANCE / max(1, sum(f.p is not None for findings in examined for f in findings))
+    audits = []
+    for task, findings in zip(tasks, examined, strict=True):
+        settled = tuple(
+            f if f.p is None else msgspec.structs.replace(f, passed=f.p >= threshold) for f in findings
+        )
+        audits.append(TaskAudit(task.name, task.version, all(f.passed for f in settled), settled))
+    return Audit(
+        passed=all(each.passed for each in audits),
+        level=settings.level,
+        split=settings.split,
+        episodes=episodes,
+        scripts=scripts,
+        threshold=threshold,
+        tasks=tuple(audits),
+    )
+
+
+def _examine_all(
+    tasks: Sequence[Task], sizes: tuple[Settings, int, int], workers: int
+) -> Iterator[list[Finding]]:
+    if workers == 1:
+        yield from (_examine(Sample(task, *sizes)) for task in tasks)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_one_core)
+    try:
+        for job in [pool.submit(_examine_named, task.name, task.source, sizes) for task in tasks]:
+            yield job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _one_core() -> None:
+    os.environ.setdefault("LP_NUM_THREADS", "0")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback.
+
+
+def _examine_named(name: str, source: str | None, sizes: tuple[Settings, int, int]) -> list[Finding]:
+    return _examine(Sample(find_task(name, source), *sizes))
+
+
+def _examine(sample: Sample) -> list[Finding]:
+    templates = check_templates(sample)
+    if not templates.passed:
+        return [templates]
+    return [templates, *(finding for check in _CHECKS for finding in check(sample))]

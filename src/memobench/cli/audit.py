@@ -1,0 +1,70 @@
+"""`memobench audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import tyro
+
+from memobench.cli.flags import StagingFlags, Tasks
+from memobench.cli.output import check_target, emit, emit_sections
+from memobench.errors import UsageError
+
+LEAST_SCRIPTS, MOST = 60, 100_000
+"""With fewer scripts, a plain leak could not reach significance."""
+
+
+def main(
+    tasks: Tasks = None,
+    json: bool = False,
+    out: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None,
+    level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = "standard",
+    split: Annotated[str, tyro.conf.arg(metavar="{train,val,test}")] = "test",
+    episodes: Annotated[int, tyro.conf.arg(metavar="N")] = 12,
+    scripts: Annotated[int, tyro.conf.arg(metavar="N")] = 240,
+    workers: Annotated[
+        int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: one per core)")
+    ] = None,
+) -> int:
+    """Prove that tasks need memory and that the diagnosis is right. Exits with 1 if a check fails.
+
+    Args:
+        json: Print JSON in place of the table.
+        out: Write the JSON to this file too.
+        level: The level to audit.
+        split: The split to audit.
+        episodes: How many episodes of each task each agent plays in physics.
+        scripts: How many episodes of each task are checked on the event log alone.
+        workers: How many tasks are audited at once.
+    """
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from memobench.analysis.audit.run import audit
+    from memobench.analysis.audit.table import audit_sections
+    from memobench.runs.processes import usable_cores
+    from memobench.tasks.registry import select_tasks
+
+    workers = usable_cores() if workers is None else workers
+    for flag, value, least in (
+        ("episodes", episodes, 1),
+        ("scripts", scripts, LEAST_SCRIPTS),
+        ("workers", workers, 1),
+    ):
+        if not least <= value <= MOST:
+            raise UsageError(f"--{flag} is {value}. Give a count from {least} to {MOST}.")
+    check_target(out)
+    settings, selected = StagingFlags(split=split, level=level).settings(), select_tasks(tasks)
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bars:
+        bar = bars.add_task("Auditing", total=len(selected))
+        result = audit(selected, settings, episodes, scripts, workers, lambda: bars.advance(bar))
+    text = msgspec.json.format(msgspec.json.encode(result)).decode() + "\n"
+    if json:
+        emit(text, None)
+    else:
+        emit_sections(audit_sections(result), (), "table", None)
+    if out is not None:
+        emit(text, out)
+    return 0 if result.passed else 1
