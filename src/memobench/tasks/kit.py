@@ -9,6 +9,27 @@ from memobench.tasks.shuffles import follow, shuffle
 from memobench.tasks.task import task
 
 __all__ = [
-    "Bell", "Button", "Cabinet", "Drawer", "Fetch", "Item", "Log", "Microwave", "Open", "Panel", "Place", "Press", "Put", "Script",
-    "Shelf", "Shut", "Stove", "TouchPad", "Turntable", "counts", "follow", "shuffle", "task",
-]  # fmt: skip
+    "Bell",
+    "Button",
+    "Cabinet",
+    "Drawer",
+    "Fetch",
+    "Item",
+    "Log",
+    "Microwave",
+    "Open",
+    "Panel",
+    "Place",
+    "Press",
+    "Put",
+    "Script",
+    "Shelf",
+    "Shut",
+    "Stove",
+    "TouchPad",
+    "Turntable",
+    "counts",
+    "follow",
+    "shuffle",
+    "task",
+]

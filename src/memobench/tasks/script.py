@@ -12,6 +12,7 @@ import numpy as np
 from memobench.errors import BenchmarkError
 from memobench.sim import objects
 from memobench.sim.fixtures import Fixture, across
+from memobench.sim.groceries import GROCERIES
 from memobench.sim.handles import Anchor, Item, Place
 from memobench.sim.rotations import yaw_quaternion
 from memobench.sim.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Body, Scene
@@ -104,7 +105,7 @@ class Script:
     def items(self, places: Iterable[Place | None]) -> list[Item]:
         """A small object of a new random kind on each place."""
         places = list(places)
-        unused = [kind for kind in objects.SMALL_ITEMS if kind not in self._bodies]
+        unused = [kind for kind in GROCERIES if kind not in self._bodies]
         return [
             self.item(kind, on)
             for kind, on in zip(self._jitter.sample(unused, len(places)), places, strict=True)

@@ -20,7 +20,7 @@ _OPEN, _SHUT = -1.0, 1.0
 _TRIES = 3
 # Points on the open hand's outline, from the grip site, with the fingers along y.
 _OUTLINE = np.array(
-    [(x, y, 0.032) for x in (-0.026, 0.026) for y in np.linspace(-0.1, 0.1, 9)]
+    [(x, y, 0.032) for x in (-0.026, 0.026) for y in np.linspace(-0.1, 0.1, 26)]
     + [
         (x, side * y, z)
         for x in (-0.01, 0.01)
@@ -204,7 +204,7 @@ class Hands:
 
         def score(yaw: float) -> float:
             room = min(
-                world.clearance(at + np.array([rotations.turned(p, yaw + turn) for p in _OUTLINE]), item.name)
+                world.clearance(at + rotations.turned(_OUTLINE.T, yaw + turn).T, item.name)
                 for at, turn in stations
             )
             return min(room, 0.008) - 0.001 * abs(yaw)
