@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 from commands import episode_files, running, wait_until
+from openpi_server import OpenpiServer
 from plain_policies import Still
 from server_process import free_port
 
@@ -84,3 +85,15 @@ def test_a_dead_address_is_refused(home, tmp_path):
     with running("eval", "--policy", "expert", "--backend", "ray", "--out", tmp_path / "run") as process:
         _, errors = process.communicate(timeout=120)
     assert process.returncode == 2 and os.environ["RAY_ADDRESS"] in errors
+
+
+def test_a_server_is_shown_the_same_pixels_as_in_a_local_run(second_node, tmp_path):
+    flags = ["--tasks", TASK, "--episodes", 3, "--replan", 10, "--resolution", 64]
+    with OpenpiServer("echo") as server:
+        for backend in ("ray", "local"):
+            where = ["--backend", backend, "--out", tmp_path / backend]
+            with running("eval", "--policy", server.spec, *flags, *where) as process:
+                _, errors = process.communicate(timeout=300)
+            assert process.returncode == 0, errors
+    assert len(episode_files(tmp_path / "ray")) == 3
+    assert episode_files(tmp_path / "ray", "*") == episode_files(tmp_path / "local", "*")

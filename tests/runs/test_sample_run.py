@@ -1,4 +1,4 @@
-"""A run folder of format version 1 must stay readable. Never make it again; add a sample for a new version."""
+"""A run folder of format version 1 must stay readable. A new version gets a sample of its own."""
 
 from pathlib import Path
 
