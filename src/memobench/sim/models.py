@@ -122,7 +122,7 @@ def _add_picture(spec: mujoco.MjSpec, name: str, pixels: np.ndarray, emission: f
 
 
 def _add_stage(spec: mujoco.MjSpec, optics: Optics) -> None:
-    """LIBERO's table and cameras. No shadows and no multisampling: in software each doubles a frame's cost."""
+    """LIBERO's table and cameras. No shadows or multisampling, which are slow in software."""
     quality = spec.visual.quality
     quality.shadowsize, quality.offsamples = 0, 0
     quality.numslices, quality.numstacks, quality.numquads = 12, 6, 1

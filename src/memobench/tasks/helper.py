@@ -189,7 +189,10 @@ class Helper:
 
     @contextmanager
     def screen(self, places: Sequence[Place]) -> Iterator[Callable[[Item, Place], None]]:
-        """Cover places up to 0.2 by 0.55 apart. The function that this yields moves an item unseen, to or from backstage too."""
+        """Cover places up to 0.2 by 0.55 apart.
+
+        The function that this yields moves an item unseen, to or from backstage too.
+        """
         points = np.array([place.pose(self._stage)[:2] for place in places])
         down = _at(np.append((points.min(axis=0) + points.max(axis=0)) / 2, TABLE_HEIGHT))
         top = np.array([0, 0.15, 0.13, 0, 0, 0, 0])

@@ -137,7 +137,7 @@ class Script:
         return self._helper
 
     def note(self, fact: str, value: Any, sentence: str, cue: Cue | None = None) -> None:
-        """Log an event: with the cue that showed it or, inside an act, as something the robot has just done."""
+        """Log an event: with the cue that showed it or, inside an act, as what the robot has just done."""
         event, segment = Event(fact, value, sentence, cue), self._segments[-1] if self._segments else None
         if isinstance(segment, Act) and cue is None:
             segment.agenda.append(event)
@@ -166,7 +166,7 @@ class Script:
         self, name: str, operation: Operation, question: Question | str, options: Options, text: Sequence[str], *,
         traps: Options = (), notes: tuple[str, str] | None = None, **fields: object,
     ) -> str:  # fmt: skip
-        """A choice that needs memory. Returns the label of the right option that the expert takes.
+        """A choice that needs memory. Returns the label that the expert takes.
 
         `question` reads the event log; the name of a fact stands for recalling that fact.
         An option is a deed, or a list of deeds of which the first makes the choice. It goes by that deed's

@@ -93,7 +93,7 @@ class Task:
 
 
 def task(family: Family, version: int = 1) -> Callable[[Callable[[Script], None]], Task]:
-    """Declare a task. Its name is the function's, with hyphens, and its summary the docstring's first paragraph."""
+    """Declare a task, named after its function with hyphens. The docstring opens with its summary."""
     if family not in FAMILIES:
         raise unknown("family", str(family), FAMILIES)
 

@@ -29,7 +29,7 @@ def outlook(scene: Scene, decision: Decision) -> Hashable:
 
 
 def find_twin(task: Task, key: Key, play: Screenplay, number: int) -> Twin | None:
-    """The best twin of decision `number`: one that shares the earlier acts and no right option, if any does."""
+    """The twin of decision `number`: if possible, one that shares the earlier acts and no right option."""
     ours, found = play.decisions[number], []
     for variant in _neighbours(play):
         other = task.screenplay(key, variant=variant)

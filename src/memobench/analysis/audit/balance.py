@@ -35,7 +35,7 @@ def _first_answers(sample: Sample) -> Finding:
 
 
 def _spread(name: str, decisions: Sequence[Decision]) -> Finding:
-    """Pearson's test, on the options by their place in the list, since their names may change with the scene."""
+    """Pearson's test. Options go by their place in the list, since names may change with the scene."""
     observed, expected = Counter[int](), defaultdict[int, float](float)
     for decision in decisions:
         for place, label in enumerate(decision.checkpoint.options):
@@ -66,7 +66,7 @@ def _histories(sample: Sample) -> list[Screenplay]:
 
 
 def _best_guesses(histories: Sequence[Screenplay], number: int) -> list[tuple[bool, float]]:
-    """Each guess is what has most often been right with the same words, the same table and as long a video."""
+    """Each guess is what was most often right with the same words, table and length of video."""
     seen: defaultdict[Hashable, Counter[str]] = defaultdict(Counter)
     guesses = []
     for play in histories:

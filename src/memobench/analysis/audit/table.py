@@ -24,8 +24,9 @@ def audit_sections(audit: Audit) -> list[Section]:
     header = ("Task and checkpoints", *(check.capitalize() for check in CHECKS))
     passed, checks = sum(task.passed for task in audit.tasks), sum(len(task.findings) for task in audit.tasks)
     summary = (
-        f"{passed} of {len(audit.tasks)} tasks pass, in {checks} checks at {audit.level} on the {audit.split} "
-        f"split: {audit.scripts} scripts of each on the event log, and {audit.episodes} episodes in physics."
+        f"{passed} of {len(audit.tasks)} tasks pass, in {checks} checks at {audit.level} on the "
+        f"{audit.split} split: {audit.scripts} scripts of each on the event log, and {audit.episodes} "
+        "episodes in physics."
     )
     return [
         Section(

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Fetch, Item, Log, Script, task
+from memobench.kit import Fetch, Item, Log, Script, task
 
 
 @task("object")

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from memobench.tasks.kit import Fetch, Log, Script, task
+from memobench.kit import Fetch, Log, Script, task
 
 
 @task("object")
@@ -23,9 +23,7 @@ def never_touched(s: Script) -> None:
     def never(log: Log) -> set[str]:
         return {item.name for item in items} - set(log.history("handled"))
 
-    s.act(
-        "Put the item that the hand lifted most often on the plate. Then put the one it never lifted in the bowl."
-    )
+    s.act("Put the item that was lifted most often on the plate, then the one never lifted in the bowl.")
     text = ("The {answer}.", "The {answer} was lifted most often.")
     s.checkpoint("handled-most", "compression", most, [Fetch(item, plate) for item in items], text)
     text = ("Then the {answer}.", "The {answer} was never lifted.")

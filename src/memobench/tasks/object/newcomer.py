@@ -1,9 +1,9 @@
-from memobench.tasks.kit import Fetch, Item, Place, Script, task
+from memobench.kit import Fetch, Item, Place, Script, task
 
 
 @task("object")
 def newcomer(s: Script) -> None:
-    """Behind a screen one item is exchanged. Pick the new one. Then the whole row is exchanged, bit by bit."""
+    """Behind a screen one item is exchanged. Pick the new one. Then all are exchanged, one by one."""
     row = s.row("spot", s.by_level(3, 4, 5), x=-0.12)
     plate = s.place("plate", x=0.05, y=s.rng.uniform(-0.15, 0.15))
     labels = {spot: spot.name.replace("spot", "item") for spot in row}

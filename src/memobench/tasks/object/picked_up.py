@@ -1,9 +1,9 @@
-from memobench.tasks.kit import Fetch, Item, Log, Script, task
+from memobench.kit import Fetch, Item, Log, Script, task
 
 
 @task("object")
 def picked_up(s: Script) -> None:
-    """Serve the carton that the hand picked up and set down: the only one, the latest, the one lifted twice."""
+    """Serve the carton that the hand picked up: the only one, then the latest, then the one lifted twice."""
     back = s.row("spot", s.by_level(3, 4, 5), x=-0.12, gap=0.125)
     cartons = [s.item("juice", spot, spot.name.replace("spot", "carton")) for spot in back]
     tray = s.place("tray", x=0.04, y=s.rng.uniform(-0.12, 0.12))

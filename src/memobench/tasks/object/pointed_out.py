@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Fetch, Item, Script, task
+from memobench.kit import Fetch, Item, Script, task
 
 
 @task("object")

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Fetch, Log, Script, follow, shuffle, task
+from memobench.kit import Fetch, Log, Script, follow, shuffle, task
 
 
 @task("object")

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Item, Put, Script, task
+from memobench.kit import Item, Put, Script, task
 
 
 @task("object")

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Fetch, Script, task
+from memobench.kit import Fetch, Script, task
 
 COLOURS = ["red", "green", "blue", "yellow", "purple"]
 

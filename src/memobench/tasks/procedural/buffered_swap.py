@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Fetch, Put, Script, task
+from memobench.kit import Fetch, Put, Script, task
 
 
 @task("procedural")

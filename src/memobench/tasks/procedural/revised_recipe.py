@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Fetch, Item, Panel, Place, Press, Script, task
+from memobench.kit import Fetch, Item, Panel, Place, Press, Script, task
 
 
 @task("procedural")

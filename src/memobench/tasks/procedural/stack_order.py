@@ -1,6 +1,6 @@
 from functools import partial
 
-from memobench.tasks.kit import Fetch, Log, Put, Script, task
+from memobench.kit import Fetch, Log, Put, Script, task
 
 ORDINALS = ("second", "third", "fourth")
 

@@ -1,7 +1,7 @@
 from functools import partial
 from itertools import product
 
-from memobench.tasks.kit import Log, Press, Script, TouchPad, task
+from memobench.kit import Log, Press, Script, TouchPad, task
 
 ROWS, COLUMNS = ("back", "front"), ("left", "middle", "right")
 ORDINALS = ("second", "third", "fourth", "fifth", "sixth")

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Cabinet, Drawer, Item, Log, Open, Put, Script, task
+from memobench.kit import Cabinet, Drawer, Item, Log, Open, Put, Script, task
 
 
 @task("spatial")

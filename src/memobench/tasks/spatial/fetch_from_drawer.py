@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Cabinet, Open, Put, Script, task
+from memobench.kit import Cabinet, Open, Put, Script, task
 
 
 @task("spatial")

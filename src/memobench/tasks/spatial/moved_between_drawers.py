@@ -1,6 +1,6 @@
 from itertools import pairwise
 
-from memobench.tasks.kit import Cabinet, Drawer, Open, Put, Script, task
+from memobench.kit import Cabinet, Drawer, Open, Put, Script, task
 
 
 @task("spatial")

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Log, Place, Put, Script, Shelf, task
+from memobench.kit import Log, Place, Put, Script, Shelf, task
 
 
 @task("spatial")

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Put, Script, task
+from memobench.kit import Put, Script, task
 
 
 @task("spatial")

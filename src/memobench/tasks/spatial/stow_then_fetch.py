@@ -1,5 +1,4 @@
-from memobench.tasks.kit import Cabinet, Drawer, Item, Open, Put, Script, Shut, task
-from memobench.tasks.words import Operation
+from memobench.kit import Cabinet, Drawer, Item, Open, Operation, Put, Script, Shut, task
 
 
 @task("spatial")

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Fetch, Log, Script, Turntable, task
+from memobench.kit import Fetch, Log, Script, Turntable, task
 
 
 @task("spatial")

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Log, Panel, Press, Script, Stove, task
+from memobench.kit import Log, Panel, Press, Script, Stove, task
 
 
 @task("temporal")

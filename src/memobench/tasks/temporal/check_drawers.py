@@ -1,9 +1,9 @@
-from memobench.tasks.kit import Cabinet, Log, Open, Script, Shut, task
+from memobench.kit import Cabinet, Log, Open, Script, Shut, task
 
 
 @task("temporal")
 def check_drawers(s: Script) -> None:
-    """Some drawers were checked already. Check each of the others once, then go back to where the find was."""
+    """Some drawers were checked already. Check each of the others once, then return to the find."""
     drawers = s.add(Cabinet(s.by_level(3, 4, 5)), x=-0.27).drawers
     ring = s.rng.sample(drawers, len(drawers))
     turn = s.vary(range(len(ring)))

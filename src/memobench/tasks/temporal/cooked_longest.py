@@ -1,11 +1,11 @@
 from collections import Counter
 
-from memobench.tasks.kit import Fetch, Item, Log, Script, Stove, task
+from memobench.kit import Fetch, Item, Log, Script, Stove, task
 
 
 @task("temporal")
 def cooked_longest(s: Script) -> None:
-    """Pots take turns on the heat. Serve the one that was heated, then the latest, then the longest cooked."""
+    """Pots take turns on the heat. Serve the only one heated, then the latest, then the longest cooked."""
     stove = s.add(Stove(1, knobs=False), x=0.06, y=-0.12)
     plate = s.place("plate", x=0.02, y=0.14)
     spots = s.row("spot", s.by_level(3, 3, 4), x=-0.16, gap=0.14)

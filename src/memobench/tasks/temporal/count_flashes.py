@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Bell, Log, Panel, Script, counts, task
+from memobench.kit import Bell, Log, Panel, Script, counts, task
 
 
 @task("temporal")

@@ -1,9 +1,9 @@
-from memobench.tasks.kit import Fetch, Script, task
+from memobench.kit import Fetch, Script, task
 
 
 @task("temporal")
 def first_and_last(s: Script) -> None:
-    """Items arrive one by one. The first goes in the bowl, the last on the plate, and the second on the tray."""
+    """Items arrive one by one. The first goes in the bowl, the last on the plate, the second on a tray."""
     spots = s.row("spot", s.by_level(3, 4, 5), x=-0.15)
     bowl, plate, tray = s.place("bowl", 0.02, -0.19), s.place("plate", 0.04, 0.0), s.place("tray", 0.01, 0.2)
     items = s.items([None] * len(spots))

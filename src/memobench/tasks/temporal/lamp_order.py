@@ -1,6 +1,6 @@
 from functools import partial
 
-from memobench.tasks.kit import Log, Panel, Press, Script, task
+from memobench.kit import Log, Panel, Press, Script, task
 
 ORDINALS = ("second", "third", "fourth", "fifth")
 

@@ -1,9 +1,9 @@
-from memobench.tasks.kit import Bell, Microwave, Script, counts, task
+from memobench.kit import Bell, Microwave, Script, counts, task
 
 
 @task("temporal")
 def microwave_cycles(s: Script) -> None:
-    """Open and shut the door as often as a card said, then ring. Later cards correct the number, or add up."""
+    """Open and shut the door as often as a card said, then ring. Later cards correct it, or add up."""
     microwave = s.add(Microwave(), x=-0.25, y=-0.06)
     bell = s.add(Bell(), x=-0.06, y=0.22).button
     numbers = range(1, 1 + s.by_level(3, 4, 5))

@@ -1,4 +1,4 @@
-from memobench.tasks.kit import Log, Open, Put, Script, Shut, Stove, task
+from memobench.kit import Log, Open, Put, Script, Shut, Stove, task
 
 
 @task("temporal")

@@ -7,6 +7,7 @@ from memobench.tasks.events import Log
 from memobench.tasks.script import Script
 from memobench.tasks.shuffles import follow, shuffle
 from memobench.tasks.task import task
+from memobench.tasks.words import Operation
 
 __all__ = [
     "Bell",
@@ -18,6 +19,7 @@ __all__ = [
     "Log",
     "Microwave",
     "Open",
+    "Operation",
     "Panel",
     "Place",
     "Press",

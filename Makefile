@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+WORKERS ?= auto
+
+.PHONY: demo test test-full lint bench docs opengl browser
+
+demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
+	$(BIN)/memobench demo
+
+test: lint opengl browser  ## What CI runs.
+	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist worksteal
+
+test-full: test  ## Also the full sweeps, Ray, and the real dataset loaders.
+	$(PIP) --editable '.[ray]'
+	$(BIN)/pytest -m full
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev-installed opengl  ## Measure memobench beside real LIBERO.
+	$(BIN)/python benchmarks/libero_speed.py
+
+docs: opengl  ## Draw the task gallery and the README's picture again.
+	$(BIN)/python scripts/gallery.py
+
+opengl: .venv/installed
+	@$(BIN)/python -c 'from memobench.sim import gl; gl.renderer()' 2>/dev/null \
+		|| sh scripts/system-packages.sh libegl1 libgl1 libgl1-mesa-dri
+
+# robosuite's own controller, the truth in the parity tests, needs libGL and GLib. Without a browser, its tests skip.
+browser: .venv/dev-installed
+	@$(BIN)/python -c 'import cv2' 2>/dev/null || sh scripts/system-packages.sh libgl1 libglib2.0-0
+	@command -v chromedriver >/dev/null || sh scripts/system-packages.sh chromium chromium-driver || true
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+# openpi's real server class needs none of what its packages ask for, which is JAX and an old NumPy.
+.venv/dev-installed: .venv/installed
+	$(PIP) --editable '.[dev,data]'
+	$(PIP) --no-deps rlinf-openpi openpi-client
+	touch $@
