@@ -86,14 +86,14 @@ def replaying(replan, length, watched=0, mode="delta"):
         (oft_server, "", {}, 8, 0),
         (memoryvla_server, "", {}, 8, 10),
         (vla_eval_server, "?chunk=8", {"chunk_size": 8}, 8, 8),
-        (vla_eval_server, "", {}, 1, 1),
+        (vla_eval_server, "", {"chunk_size": 1}, 1, 1),
     ],
     ids=["oft", "memoryvla", "vla-eval in chunks", "vla-eval by steps"],
 )
 def test_dialects_without_a_message_for_history(start, query, buffer, replan, watched):
     chunks = iter(replaying(replan, replan, watched))
     with start(lambda _: next(chunks), **buffer) as server:
-        play(server.spec + query, replan)
+        play(server.spec + query, replan if replan > 1 else Settings().replan)  # Single actions need no flag.
     asked = [(one, one.queries(replan, watched)) for one in references()]
     for field, camera in (("image", "agentview"), ("wrist", "wrist")):
         expected = [image for one, steps in asked for image in one.digests(steps, camera)]

@@ -20,7 +20,7 @@ def test_an_episode_is_opened_and_closed_and_its_key_is_not_sent():
     assert server.events[1][1]["steps"] == 1
 
 
-def test_a_buffering_server_gives_one_action_to_a_step():
+def test_a_buffering_server_gives_one_action_to_a_step_and_one_warning(caplog):
     with vla_eval_server(closing_gripper(7), chunk_size=4) as server, connected(server.spec) as policy:
         assert [policy.act(observation(seed))[:, 6].tolist() for seed in range(5)] == [
             [-1],
@@ -30,6 +30,7 @@ def test_a_buffering_server_gives_one_action_to_a_step():
             [-1],
         ]
     assert np.array_equal([entry.image for entry in server.log], [frame(0).image, frame(4).image])
+    assert caplog.text.count("add ?chunk=N") == 1
 
 
 def test_with_its_chunk_named_the_model_sees_every_query_and_no_stale_action_is_played():

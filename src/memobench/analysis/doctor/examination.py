@@ -11,6 +11,7 @@ from memobench.analysis.doctor.leaks import check_reset
 from memobench.analysis.doctor.trial import Trial, run_trial
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.policies.dialects.base import ServerPolicy
+from memobench.policies.dialects.vla_eval import VlaEvalPolicy
 from memobench.policies.spec import is_stateful, load_policy, servers
 from memobench.rollout.driver import Insider
 from memobench.rollout.loop import check_settings
@@ -22,8 +23,8 @@ from memobench.runs.staffing import check_staffing
 from memobench.sim.gl import renderer
 from memobench.tasks.task import Task
 
-TRIAL_SECONDS = 12.0
-RESET_SECONDS = 20.0
+TRIAL_SECONDS = 10.0
+RESET_SECONDS = 25.0
 
 
 def examine(
@@ -76,15 +77,17 @@ def _policy_checks(policy: Policy, trial: Trial) -> Iterator[Check]:
     first, server = trial.observations[0], policy.endpoint if isinstance(policy, ServerPolicy) else None
     if not trial.chunks:
         yield Check("reply", "ok", "Each reply picks one of the options.")
-    elif server and server.dialect == "vla-eval" and len(trial.chunks[0]) == 1:
-        yield Check(
-            "reply",
-            "warning",
-            "Each reply is one action. If the server hands out chunks of N like this, its model sees "
-            "only every N-th frame and plays stale actions after a watch segment: add ?chunk=N.",
-        )
+    elif isinstance(policy, VlaEvalPolicy) and policy.doubt:
+        yield Check("reply", "warning", policy.doubt)
     else:
         yield Check("reply", "ok", f"The actions have shape {trial.chunks[0].shape}.")
+    stride = f"one frame in {policy.history}" if policy.history > 1 else "every frame"
+    shown = (
+        f"It is shown {stride} of the prompt video."
+        if policy.history
+        else "It takes none, so it sees no prompt video."
+    )
+    yield Check("history", "ok", shown)
     earliest = max(trial.watched[:1] + trial.latencies[:1])
     yield Check(
         "latency",

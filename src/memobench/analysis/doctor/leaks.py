@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.analysis.doctor.check import Check
+from memobench.policies.dialects.base import WatchingPolicy
 from memobench.rollout.policy import Frame, Observation, Policy
 
 # Balanced, and neither in blocks nor alternating, so that a drift or a period of two is not taken for it.
@@ -26,7 +27,8 @@ def check_reset(policy: Policy, observation: Observation, seconds: float) -> Che
     for before in BEFORE:
         _short_episode(policy, others[before])
         replies.append(_short_episode(policy, observation))
-        if time.monotonic() - start > seconds:
+        spent = time.monotonic() - start
+        if spent > seconds or (len(replies) == 3 and spent * len(BEFORE) / 3 > seconds):
             return Check(
                 "reset", "skipped", f"The policy is too slow for {2 * len(BEFORE)} short episodes here."
             )
@@ -56,7 +58,8 @@ def check_reset(policy: Policy, observation: Observation, seconds: float) -> Che
 
 def _short_episode(policy: Policy, observation: Observation) -> NDArray[np.float64]:
     policy.reset()
-    if policy.history:
+    # To a server that takes watched frames as queries, the query below is history enough.
+    if policy.history and not isinstance(policy, WatchingPolicy):
         fields = {field.name: getattr(observation, field.name) for field in dataclasses.fields(Frame)}
         policy.observe(dataclasses.replace(Frame(**fields), watching=True))
         policy.observe(Frame(**fields))

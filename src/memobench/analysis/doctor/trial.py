@@ -43,7 +43,7 @@ def run_trial(policy: Policy, task: Task, settings: Settings, seconds: float) ->
 class _Witness(Policy):
     def __init__(self, policy: Policy, seconds: float) -> None:
         for name in ("history", "cameras", "history_cameras", "action_mode", "stepwise"):
-            setattr(self, name, getattr(policy, name, False))
+            setattr(self, name, getattr(policy, name))
         self.trial = Trial()
         self._policy, self._seconds = policy, seconds
 

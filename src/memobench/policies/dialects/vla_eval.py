@@ -1,6 +1,7 @@
 """`vla-eval://`: version 1 of vla-eval's protocol, with the observations of its LIBERO benchmark."""
 
 import contextlib
+import logging
 import time
 from importlib.metadata import version
 from typing import Annotated
@@ -35,7 +36,7 @@ FORMATS = {
 
 
 class VlaEvalOptions(ArmOptions, frozen=True, kw_only=True):
-    chunk: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
+    chunk: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
     """How many actions the server hands out, one to a request, before it looks at an observation again."""
 
     @property
@@ -62,8 +63,10 @@ class VlaEvalPolicy(WatchingPolicy):
 
     def __init__(self, endpoint: Endpoint, options: VlaEvalOptions, patience: Patience) -> None:
         super().__init__(endpoint, options, patience)
-        self.history = min(options.chunk, 10)
-        self._requests_per_query = options.chunk
+        self.history = min(options.chunk or 1, 10)
+        self.doubt: str | None = None
+        """Why the server's model may be missing frames."""
+        self._chunk = options.chunk
         self._socket = WebSocket(endpoint, patience, text_keys=True)
         self._gripper = GRIPPERS["raw"]
         self._sequence = 0
@@ -88,16 +91,23 @@ class VlaEvalPolicy(WatchingPolicy):
             self._started, self._steps = time.monotonic(), 0
         # Asking for a whole chunk empties the server's buffer, so that its model sees the next frame we send.
         observation = libero_observation(*images, frame.state, prompt)
-        replies = [self._ask("observation", observation, "action") for _ in range(self._requests_per_query)]
+        replies = [self._ask("observation", observation, "action") for _ in range(self._chunk or 1)]
         self._socket.warmed_up()
         self._steps += len(replies)
         actions = [
             reply["action"] if "action" in reply else self.field(reply, "actions") for reply in replies
         ]
         chunks = [self.chunk(action) for action in actions]
-        if len(chunks) > 1 and len(chunks[0]) > 1:
+        if self._chunk and len(chunks[0]) > 1:
             raise UsageError(f"The server at {self.endpoint} returns whole chunks. Remove the option chunk.")
         chunk = np.concatenate(chunks)
+        if len(chunk) == 1 and not self._chunk and not self.doubt:
+            self.doubt = (
+                f"The server at {self.endpoint} answers with one action. If it buffers chunks of N, its "
+                "model sees one frame in N and plays stale actions after watching: add ?chunk=N. "
+                "If not, add ?chunk=1."
+            )
+            logging.getLogger(__name__).warning(self.doubt)
         scale, offset = self._gripper
         chunk[:, -1] = scale * chunk[:, -1] + offset
         return chunk
