@@ -46,3 +46,9 @@ def running(*arguments, env=None):
             yield process
         finally:
             process.kill()
+
+
+def memobench(*arguments):
+    with running(*arguments) as process:
+        stdout, stderr = process.communicate()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

@@ -163,9 +163,17 @@ class Script:
         self._settle(deeds)
 
     def checkpoint(
-        self, name: str, operation: Operation, question: Question | str, options: Options, text: Sequence[str], *,
-        traps: Options = (), notes: tuple[str, str] | None = None, **fields: object,
-    ) -> str:  # fmt: skip
+        self,
+        name: str,
+        operation: Operation,
+        question: Question | str,
+        options: Options,
+        text: Sequence[str],
+        *,
+        traps: Options = (),
+        notes: tuple[str, str] | None = None,
+        **fields: object,
+    ) -> str:
         """A choice that needs memory. Returns the label that the expert takes.
 
         `question` reads the event log; the name of a fact stands for recalling that fact.
