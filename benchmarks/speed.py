@@ -1,0 +1,137 @@
+"""Measures memobench beside real LIBERO. It prints Markdown, and exits with 1 if a target is missed."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import libero_venv
+import msgspec
+import tyro
+from measuring import PIXELS, REPLAN, Side
+
+from memobench.errors import UsageError
+from memobench.runs.player import ONE_THREAD
+from memobench.sim import gl
+
+HERE = Path(__file__).resolve().parent
+TARGETS = {
+    "step": ("Step without cameras", 5),
+    "camera_step": (f"Step with two {PIXELS}-pixel cameras", 20),
+    "loop": (f"Evaluation loop at replan {REPLAN}, a step", 50),
+    "reset": ("Reset", 20),
+}
+"""How many times faster than LIBERO we must be, in CPU time and in wall time."""
+MAX_MEGABYTES = 600
+CLOCKS = ("cpu", "wall")
+
+
+class Result(msgspec.Struct, kw_only=True):
+    format_version: int = 1
+    machine: str
+    libero: Side
+    memobench: Side
+    ratios: dict[str, dict[str, float]]
+    """LIBERO's time over ours, for each target and clock."""
+    missed: list[str]
+
+
+def judge(libero: Side, ours: Side, machine: str) -> Result:
+    ratios = {
+        name: {c: libero.cost(name).milliseconds(c) / ours.cost(name).milliseconds(c) for c in CLOCKS}
+        for name in TARGETS
+    }
+    missed = [name for name, (_, target) in TARGETS.items() if min(ratios[name].values()) < target]
+    missed += ["memory"] if ours.peak_megabytes >= MAX_MEGABYTES else []
+    return Result(machine=machine, libero=libero, memobench=ours, ratios=ratios, missed=missed)
+
+
+def markdown(result: Result) -> str:
+    sides = {"LIBERO": result.libero, "memobench": result.memobench}
+
+    def verdict(name: str) -> str:
+        return "**missed**" if name in result.missed else "met"
+
+    totals = [["One core", "LIBERO, CPU", "memobench, CPU", "Ratio, CPU", "Ratio, wall", "Target", "Verdict"]]
+    for name, (label, target) in TARGETS.items():
+        times = [f"{figure(side.cost(name).milliseconds('cpu'))} ms" for side in sides.values()]
+        ratios = [f"{figure(result.ratios[name][clock])}×" for clock in CLOCKS]
+        totals.append([label, *times, *ratios, f"{target}×", verdict(name)])
+    peaks = [f"{side.peak_megabytes:,.0f} MB" for side in sides.values()]
+    totals.append(["A worker's peak memory", *peaks, "", "", f"under {MAX_MEGABYTES} MB", verdict("memory")])
+
+    tasks = [["CPU time", "Step", "With cameras", "Reset", "Triangles", "Steps with contact"]]
+    for side in sides.values():
+        for name, task in side.tasks.items():
+            times = [f"{figure(c.milliseconds('cpu'))} ms" for c in (task.step, task.camera_step, task.reset)]
+            label = "LIBERO" if side is result.libero else f"`{name}`"
+            tasks.append([label, *times, f"{task.triangles:,}", f"{task.contact:.0%}"])
+
+    versions = result.memobench.versions | result.libero.versions
+    software = ", ".join(f"{name} {versions[name]}" for name in ("memobench", "hf-libero", "mujoco"))
+    renderers = " against ".join(dict.fromkeys(side.renderer for side in sides.values()))
+    note = f"{result.machine}, {renderers}; {software}."
+    return "\n\n".join([table(totals), note, table(tasks)])
+
+
+def figure(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 2 else 2}f}"
+
+
+def table(rows: list[list[str]]) -> str:
+    header, *body = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([header, "|---" + "|--:" * (len(rows[0]) - 1) + "|", *body])
+
+
+def measure(python: str | Path, script: str, *, cold: bool) -> Side:
+    """Run one side in an empty folder, which is also its home."""
+    print(f"Running {script}...", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as folder:
+        homes = ["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "LIBERO_CONFIG_PATH"]
+        homes += ["NUMBA_CACHE_DIR"] if cold else []
+        environment = os.environ | dict.fromkeys(homes, folder)
+        subprocess.run(
+            [python, HERE / script, "side.json"], cwd=folder, env=environment, stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL, check=True,
+        )  # fmt: skip
+        return msgspec.json.decode(Path(folder, "side.json").read_bytes(), type=Side)
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    return f"{model[1] if model else platform.machine()}, Python {platform.python_version()}"
+
+
+def main(out: Path = Path("build/bench.json")) -> int:
+    """Measure memobench beside real LIBERO, one core each.
+
+    Args:
+        out: Where to write the figures as JSON.
+    """
+    if sys.platform != "linux":
+        raise UsageError(
+            f"This is {sys.platform}. Run the benchmark on Linux, which can pin a process to a core."
+        )
+    # Shaders stay cached between runs, as a user's would: LIBERO opens a new GL context at each reset.
+    os.environ.update(ONE_THREAD, MESA_SHADER_CACHE_DIR=str(libero_venv.FOLDER / "shaders"))
+    os.environ["MUJOCO_GL"] = gl.renderer().partition(":")[0]
+    libero_venv.set_up()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Every process from here on inherits the core.
+    ours = measure(sys.executable, "memobench_side.py", cold=True)
+    libero = measure(libero_venv.PYTHON, "libero_side.py", cold=False)
+    result = judge(libero, ours, describe_machine())
+    print(markdown(result))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(msgspec.json.format(msgspec.json.encode(result)))
+    return 1 if result.missed else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(tyro.cli(main))
+    except (UsageError, OSError, subprocess.CalledProcessError) as error:
+        print(f"The benchmark could not finish. {error}", file=sys.stderr)
+        sys.exit(2)
