@@ -18,7 +18,8 @@ CAMERA_SHIFT, CAMERA_TURN = 0.025, 2.0
 STATE_DRIFT, ACTION_DRIFT, JOINT_DRIFT = 0.01, 0.05, 0.002
 """The most in each axis: metres of reported position, units of a delta action, radians of a joint target."""
 SLIP_CHANCE, SLIP_STEPS = 0.5, 8
-"""In that share of acts, the fingers go slack for so long as the first object leaves the table."""
+"""In that share of acts, the fingers go slack for so long as the first object leaves the table. The arm
+waits meanwhile: fingers are slow to open, and a carton that is lifted further topples for good."""
 
 
 def optics(kinds: Collection[Perturbation], seed: str) -> Optics:
@@ -72,5 +73,6 @@ class Wear:
         ):
             self._will_slip, self._slack = False, SLIP_STEPS
         if self._slack:
+            action[:-1] = world.pose[:7] if len(action) == 8 else 0.0
             action[-1], self._slack = -1.0, self._slack - 1
         return action
