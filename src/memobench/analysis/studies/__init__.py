@@ -1,0 +1,1 @@
+"""Whole experiments: several runs of one policy that differ in one thing."""

@@ -1,0 +1,117 @@
+"""Runs a study's conditions into its folder, or goes on with one that was cut short."""
+
+import multiprocessing
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from memobench.analysis.studies.design import Design, Kind, design
+from memobench.analysis.studies.folder import (
+    STUDY_FILE,
+    Study,
+    StudyPlan,
+    load_study,
+    read_plan,
+    stray_difference,
+    write_plan,
+)
+from memobench.errors import InfrastructureError, UsageError
+from memobench.policies.spec import DEFAULT_TIMEOUT, load_policy, public_spec
+from memobench.rollout.policy import Policy
+from memobench.rollout.settings import Settings
+from memobench.runs.evaluate import evaluate, plan_for
+from memobench.runs.plan import Plan
+from memobench.runs.results import Run
+from memobench.runs.staffing import check_staffing, spec_of
+from memobench.runs.store import Store
+from memobench.tasks.registry import select_tasks
+
+
+def conduct(
+    kind: Kind, policy: str | Policy, out: Path, *, tasks: str | None, episodes: int, settings: Settings,
+    at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Study:  # fmt: skip
+    """The arguments are the flags of `memobench study`. Nothing is played until all have been checked."""
+    check_staffing(policy, workers, backend)
+    name = public_spec(policy) if isinstance(policy, str) else spec_of(policy)
+    common = plan_for(name, select_tasks(tasks), episodes, settings)
+    found = _design(kind, policy, settings, at)
+    plan = StudyPlan(study=kind, policy=name, conditions=found.conditions, notes=found.notes)
+    # The largest replan count goes first, so that a chunk which is too short shows at the first query.
+    queue = sorted(plan.conditions.items(), key=lambda condition: -condition[1].replan * (kind == "replan"))
+    played: dict[str, Run] = {}
+    with Store(out).locked():
+        _check_folder(out, plan, common)
+        earlier = read_plan(out) if (out / STUDY_FILE).exists() else None
+        first = out / queue[0][0]
+        new = not first.exists()
+        write_plan(out, plan)
+        try:
+            for number, (name, staged) in enumerate(queue, 1):
+                print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
+                played[name] = evaluate(
+                    policy, out / name, tasks=tasks, episodes=episodes, settings=staged, workers=workers,
+                    backend=backend, timeout=timeout,
+                )  # fmt: skip
+                if not played[name].records:  # Nothing answers, so the other conditions would fare no better.
+                    break
+        except UsageError as error:
+            if not played and not Store(first).has_records():  # A refused command leaves nothing behind.
+                if new:
+                    shutil.rmtree(first, ignore_errors=True)
+                if earlier:
+                    write_plan(out, earlier)
+                else:
+                    (out / STUDY_FILE).unlink()
+            if kind == "replan" and "--replan" in str(error):
+                raise UsageError(
+                    f"{error} In this study, --at gives the counts, as in --at 2,5,10."
+                ) from error
+            raise
+        runs = load_study(out).runs | played
+    return Study(plan, {name: runs[name] for name in plan.conditions if name in runs})
+
+
+def _design(kind: Kind, policy: str | Policy, settings: Settings, at: Sequence[float] | None) -> Design:
+    if not isinstance(policy, str):
+        return design(kind, policy, settings, at)
+    if not policy.strip().lower().startswith("py:"):
+        return _load_and_design(kind, policy, settings, at)
+    # A model that stayed in this process would keep the GPU memory that the worker needs.
+    spawn = multiprocessing.get_context("spawn")
+    try:
+        with ProcessPoolExecutor(1, spawn, os.dup2, (2, 1)) as apart:
+            return apart.submit(_load_and_design, kind, policy, settings, at).result()
+    except BrokenExecutor as error:
+        raise InfrastructureError(f"The process that was loading {policy} died. See its output.") from error
+
+
+def _load_and_design(kind: Kind, spec: str, settings: Settings, at: Sequence[float] | None) -> Design:
+    with closing(load_policy(spec)) as policy:
+        return design(kind, policy, settings, at)
+
+
+def _check_folder(out: Path, plan: StudyPlan, common: Plan) -> None:
+    """Refuse, before the first episode, a folder whose runs would not fit with the new ones."""
+    if Store(out).plan_path.exists():
+        raise UsageError(f"{out} holds a run, and a study needs a folder of its own. Give another --out.")
+    stored = read_plan(out) if (out / STUDY_FILE).exists() else plan
+    for name, settings in (stored.conditions | plan.conditions).items():
+        if not Store(out / name).has_records():
+            continue
+        if stored.study != plan.study:
+            raise UsageError(f"{out} holds the {stored.study} study. Give another --out.")
+        theirs = Store(out / name).read_plan()
+        ours = replace(common, renderer=theirs.renderer)
+        if unlike := stray_difference(theirs, ours, settings):
+            raise UsageError(
+                f"The run in {out / name} and this command differ in {unlike}. "
+                "Repeat the study's own flags to resume it, or give another --out."
+            )
