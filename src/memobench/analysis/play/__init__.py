@@ -1,0 +1,1 @@
+"""A person as the policy, through a page on this machine."""
