@@ -1,0 +1,1 @@
+"""Blind relabelling of the checkpoints, and how well raters agree."""

@@ -1,0 +1,79 @@
+"""`memobench labels`."""
+
+import sys
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from memobench.cli.flags import Tasks
+from memobench.cli.output import Format, OutFile, check_target, choose_format, emit, emit_sections
+from memobench.errors import UsageError
+
+
+def main(
+    sheets: Annotated[tuple[Path, ...], tyro.conf.arg(metavar="SHEET...", help_behavior_hint="")] = (),
+    /,
+    tasks: Tasks = None,
+    format: Format = None,
+    out: OutFile = None,
+) -> int:
+    """Write a blind sheet for raters to label or, given their sheets, measure how well they agree.
+
+    Args:
+        sheets: One filled-in CSV file for each rater. Without any, the blank sheet is written.
+        format: How to write the agreement. The blank sheet is always CSV.
+    """
+    check_target(out)
+    if sheets:
+        _measure([sheet.expanduser() for sheet in sheets], tasks, choose_format(format, out), out)
+    elif (format or (out.suffix[1:] if out else "csv")).strip().lower() != "csv":
+        raise UsageError(
+            "The blank sheet is CSV, so give --out a name that ends in .csv. To measure agreement, give the "
+            "raters' sheets."
+        )
+    else:
+        _write_blank(tasks, out)
+    return 0
+
+
+def _write_blank(tasks: str | None, out: Path | None) -> None:
+    from memobench.analysis.labels.sheet import GUIDE, blind_sheet
+    from memobench.tasks.registry import select_tasks
+
+    sheet = blind_sheet(select_tasks(tasks))
+    if out and out.expanduser().is_file() and out.expanduser().read_bytes() not in (b"", sheet.encode()):
+        raise UsageError(f"{out} exists, and may hold a rater's labels. Delete it, or give another --out.")
+    emit(sheet, out)
+    print(GUIDE, file=sys.stderr)
+
+
+def _measure(sheets: list[Path], tasks: str | None, format: str, out: Path | None) -> None:
+    from memobench.analysis.labels import tables
+    from memobench.analysis.labels.agreement import agreement
+    from memobench.analysis.labels.reading import read_sheet
+    from memobench.analysis.labels.sheet import items_of
+    from memobench.analysis.report import data
+    from memobench.tasks.registry import select_tasks
+
+    items = items_of(select_tasks(tasks))
+    labels = [read_sheet(sheet, {item.id for item in items}) for sheet in sheets]
+    for first, second in combinations(sheets, 2):
+        if first.samefile(second):
+            raise UsageError(
+                f"{second} is given twice, and a rater always agrees with themself. Give it once."
+            )
+    if out and out.expanduser().exists() and any(out.expanduser().samefile(sheet) for sheet in sheets):
+        raise UsageError(f"--out is {out}, which is a rater's sheet. Give another file.")
+    found = agreement(items, labels)
+    if not found.rated:
+        raise UsageError(
+            "No checkpoint has a label in every sheet. Give sheets that were filled in for the same tasks."
+        )
+    if format == "json":
+        emit(data.to_json(found), out)
+    elif format == "csv":
+        emit(data.to_csv(tables.COLUMNS, tables.agreement_rows(found)), out)
+    else:
+        emit_sections(tables.agreement_sections(found), [], format, out)
