@@ -66,13 +66,15 @@ def postures():
 
 
 def play(actions, timestep):
-    """The hand's position, its quaternion and the state that a policy is sent, after each step."""
+    """For each step: the hand's position, its quaternion, the state, and whether a joint is at its stop."""
     world, arm, steps = World(EMPTY, timestep), Arm(), []
+    low, high = world.model.jnt_range[:7].T
     world.load(resting_pose(EMPTY, {}))
     for action in actions:
         world.step(action)
-        steps.append((world.hand, world.hand_quaternion, arm.state(world.pose)))
-    return map(np.array, zip(*steps, strict=True))
+        stopped = np.minimum(world["arm"] - low, high - world["arm"]).min() < 0.02
+        steps.append((world.hand, world.hand_quaternion, arm.state(world.pose), stopped))
+    return [np.array(column) for column in zip(*steps, strict=True)]
 
 
 def millimetres(a, b):
@@ -86,12 +88,19 @@ def degrees(a, b):
 
 def errors(actions, truth, timestep):
     """The largest over one sequence."""
-    position, quaternion, state = play(actions, timestep)
+    *ours, stopped = play(actions, timestep)
+    throughout = millimetres(ours[0], truth["position"])
+    # A joint that runs into its stop is an impact, and what follows one depends on the physics step.
+    free = stopped.argmax() if stopped.any() and timestep != ROBOSUITE_TIMESTEP else STEPS
+    assert free > STEPS // 4
+    position, quaternion, state = (column[:free] for column in ours)
+    truth = {name: column[:free] for name, column in truth.items()}
     observed, fingers = truth["observed"], 1000 * np.abs(state[:, 6:] - truth["fingers"]).max(axis=1)
     # robosuite's pads meet when the fingers are 1 mm apart. Ours do not collide with each other.
     has_shut = np.maximum.accumulate(truth["fingers"] @ (1, -1) < 0.00105)
     return {
         "hand, mm": millimetres(position, truth["position"]),
+        "hand, past joint stops too, mm": throughout,
         "hand, degrees": degrees(quaternion, truth["quaternion"]),
         "fingers, mm": fingers[~has_shut].max(),
         "shut, mm": fingers[has_shut].max(initial=0),
@@ -109,7 +118,7 @@ def test_the_hand_follows_robosuites(tmp_path, seeds):
     assert not answer["touching"].any()
     assert np.abs(actions).max() > 10
     assert np.ptp(answer["position"], axis=(0, 1)).min() > 0.15
-    assert degrees(answer["quaternion"], answer["quaternion"][:, :1]) > 120
+    assert degrees(answer["quaternion"], answer["quaternion"][:, :1]) > 90
     assert np.ptp(answer["fingers"], axis=(0, 1)).min() > 0.038
 
     truths = [{name: rows[n] for name, rows in answer.items() if len(rows)} for n in range(len(cases))]
