@@ -1,6 +1,6 @@
 """Pictures of a pose. Nothing is compiled or drawn until one is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -71,12 +71,11 @@ class _Studio:
     """One scene's visual model, uploaded to the GL context."""
 
     def __init__(self, scene: Scene, size: int) -> None:
-        self.scene, self.size = scene, size
+        self.scene = scene
         self._model = model = visual_model(scene)
         model.vis.global_.offwidth = model.vis.global_.offheight = size
         self._data = mujoco.MjData(model)
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._drawn = mujoco.MjvScene(model, model.ngeom + 8)
         for flag in (_FLAG.mjRND_SHADOW, _FLAG.mjRND_REFLECTION, _FLAG.mjRND_SKYBOX, _FLAG.mjRND_HAZE):
             self._drawn.flags[flag] = False
@@ -113,6 +112,7 @@ class _Studio:
             model, data, self._options, None, self._eye, mujoco.mjtCatBit.mjCAT_ALL, self._drawn
         )
         window, image = mujoco.MjrRect(0, 0, size, size), np.empty((size, size, 3), np.uint8)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         mujoco.mjr_render(window, self._drawn, self._context)
         mujoco.mjr_readPixels(image, None, window, self._context)
         return np.ascontiguousarray(image[::-1])
@@ -149,7 +149,9 @@ class _Studio:
             self._card = text
 
 
-_studio: _Studio | None = None
+_studios: dict[Hashable, _Studio] = {}
+"""The latest come last."""
+_KEPT_STUDIOS = 8
 
 
 @cache
@@ -161,19 +163,12 @@ def _painter() -> ThreadPoolExecutor:
 
 def _in_studio(scene: Scene, size: int, job: Callable[[_Studio], _T]) -> _T:
     def run() -> _T:
-        global _studio
         gl.context()
-        kept = _studio
-        if (
-            kept is None
-            or size > kept.size
-            or (kept.scene.bodies, kept.scene.optics) != (scene.bodies, scene.optics)
-        ):
-            _studio = None
-            if kept is not None:
-                kept.free()
-            _studio = kept = _Studio(scene, max(size, 256))
-        kept.scene = scene
-        return job(kept)
+        key = scene.bodies, scene.optics, max(size, 256)
+        studio = _studios[key] = _studios.pop(key, None) or _Studio(scene, key[2])
+        if len(_studios) > _KEPT_STUDIOS:
+            _studios.pop(next(iter(_studios))).free()
+        studio.scene = scene
+        return job(studio)
 
     return _painter().submit(run).result()

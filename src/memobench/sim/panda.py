@@ -30,8 +30,10 @@ def add_solids(spec: mujoco.MjSpec) -> None:
     for finger, side in zip(FINGERS, (1, -1), strict=True):
         body = spec.body(finger)
         body.add_geom(type=box, size=(0.01, 0.009, 0.011), pos=(0, side * 0.013, 0.017), **bits)
+        # As in robosuite, only the pad grips well: a fingertip must be able to slide on the table.
+        body.add_geom(type=box, size=(0.009, 0.0045, 0.013), pos=(0, side * 0.007, 0.041), **bits)
         body.add_geom(
-            type=box, size=(0.009, 0.006, 0.013), pos=(0, side * 0.0055, 0.041), friction=(2, 0.05, 0.0001),
+            type=box, size=(0.0085, 0.004, 0.011), pos=(0, side * 0.0035, 0.04), friction=(2, 0.05, 0.0001),
             solref=(0.01, 1), **bits,
         )  # fmt: skip
 

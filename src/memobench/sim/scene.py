@@ -70,7 +70,7 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     mass: float = 0.1
 
 
-class Body(msgspec.Struct, frozen=True, omit_defaults=True):
+class Body(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """A thing in the scene. Its origin is at the middle of its base, and its name is its channel."""
 
     name: str

@@ -147,7 +147,8 @@ class Hands:
         if distance > 0.015:
             if start[2] < safe - 0.01:
                 yield from self._go(np.array([*start[:2], height + 0.02]), within=height + 0.03 - safe)
-            self._yaw, self._lean = yaw, np.array([rng.gauss(0, 0.05), rng.gauss(0, 0.05)])
+            self._yaw = yaw + rng.choice((-1, 1)) * rng.uniform(0.1, 0.2)
+            self._lean = np.array([rng.gauss(0, 0.05), rng.gauss(0, 0.05)])
             if distance > 0.12:
                 detour = start[:2] + span / 2 + rng.uniform(-0.15, 0.15) * np.array([-span[1], span[0]])
                 yield from self._go(

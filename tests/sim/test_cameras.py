@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from memobench.errors import UsageError
+from memobench.sim import cameras, gl, objects
+from memobench.sim.scene import Scene
+from memobench.sim.world import resting_pose
+
+SCENE = Scene((objects.item("red block", "red").body, objects.item("blue block", "blue").body))
+RED, BLUE = np.array([0.0, 0.15, 0.9, 1, 0, 0, 0]), np.array([-0.25, -0.1, 0.9, 1, 0, 0, 0])
+POSE = resting_pose(SCENE, {"red": RED, "blue": BLUE})
+
+
+def middle(image, channel):
+    others = np.delete(image, channel, axis=2).max(axis=2).astype(int)
+    return np.argwhere(image[..., channel] > others + 70).mean(axis=0)
+
+
+def test_agentview_is_upright_and_not_mirrored():
+    """The camera stands at +x and faces the robot, so +y is to its right and +x is low in the picture."""
+    image = cameras.picture(SCENE, POSE, "agentview", 224)
+    red, blue = middle(image, 0), middle(image, 2)
+    assert red[1] > 112 > blue[1] and red[0] > blue[0]
+    for found, pose in ((red, RED), (blue, BLUE)):
+        assert found == pytest.approx(cameras.pixel(SCENE, pose[:3] + np.array([0, 0, 0.017]), 224), abs=2)
+
+
+def test_the_wrist_camera_looks_down_with_the_table_ahead_at_the_top():
+    image = cameras.picture(SCENE, POSE, "wrist", 224)
+    red, blue = middle(image, 0), middle(image, 2)
+    assert red[1] < 112 < blue[1] and red[0] < blue[0]
+
+
+def test_a_picture_depends_on_the_pose_alone():
+    first = cameras.picture(SCENE, POSE, "agentview", 224)
+    other = Scene(SCENE.bodies[:1])
+    cameras.view(SCENE, POSE, "wrist", 96)
+    cameras.picture(other, resting_pose(other, {"red": BLUE}), "agentview", 512)
+    with ThreadPoolExecutor(1) as pool:
+        assert np.array_equal(pool.submit(cameras.picture, SCENE, POSE, "agentview", 224).result(), first)
+
+
+def test_segmentation_marks_the_pixels_of_each_thing():
+    image, view = cameras.picture(SCENE, POSE, "agentview", 224), cameras.view(SCENE, POSE, "agentview", 224)
+    assert np.argwhere(view.mask("blue")).mean(axis=0) == pytest.approx(middle(image, 2), abs=1)
+    assert not view.mask("blue mark").any()
+    lit = resting_pose(SCENE, {"red": RED, "blue": BLUE, "blue mark": np.ones(1)})
+    assert cameras.view(SCENE, lit, "agentview", 224).mask("blue mark").sum() > 50
+
+
+def test_a_broken_back_end_is_passed_over():
+    environment = {
+        k: v for k, v in os.environ.items() if k not in ("MEMOBENCH_GL", "DISPLAY", "WAYLAND_DISPLAY")
+    }
+    code = "from memobench.sim import gl; print(gl.renderer())"
+    result = subprocess.run(
+        [sys.executable, "-c", code], env=environment | {"MUJOCO_GL": "glfw"}, capture_output=True, text=True
+    )
+    assert result.stdout.split(":")[0] in ("egl", "osmesa") or sys.platform != "linux"
+
+
+def test_with_no_back_end_the_message_is_the_line_that_installs_one(monkeypatch):
+    monkeypatch.delenv("MEMOBENCH_GL", raising=False)
+    monkeypatch.setattr(
+        subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, -6, "", "")
+    )
+    with pytest.raises(UsageError, match="sudo apt-get install -y libegl1"):
+        gl._choose.__wrapped__()
