@@ -29,11 +29,16 @@ class History:
         self._hearing: Hearing | None = None
         self._told = 0
         self._past: list[tuple[Episode, Moment]] = []
-        self.text: str | None = None
-        """The oracle's words for the checkpoint at hand."""
+        self.texts: tuple[str, ...] = ()
+        """The oracle's words for the checkpoint at hand, coarse to fine."""
         self.seen: set[int] = set()
         """The steps whose `agentview` was sent."""
         self.swapped: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def text(self) -> str | None:
+        """Those of the oracle's words that the policy is given."""
+        return self.texts[GRANULARITIES.index(self._episode.settings.granularity)] if self.texts else None
 
     def turn(self) -> bool:
         """Call before each query. Returns whether the policy must be reset, to be given another past."""
@@ -50,7 +55,7 @@ class History:
         if self._oracle and self._change != "wiped":
             evidence = hearing.checkpoint.evidence(hearing.events)
             evidence = _disordered(evidence, rng) if self._change == "shuffled" else evidence
-            self.text = hearing.checkpoint.text(evidence)[GRANULARITIES.index(episode.settings.granularity)]
+            self.texts = hearing.checkpoint.text(evidence)
         if self._change is None:
             return False
         past = [] if self._change == "wiped" else self._due(source.moments)
@@ -87,6 +92,11 @@ class History:
         raise BenchmarkError(
             f"{name!r} has no twin whose history could be swapped in. Run `memobench audit`."
         )
+
+
+def oracle_prompt(instruction: str, memory: str | None) -> str:
+    """The text for a model, in evaluation and in exported demonstrations alike."""
+    return f"{instruction} Memory: {memory}" if memory else instruction
 
 
 def _disordered(items: list[_T], rng: random.Random) -> list[_T]:

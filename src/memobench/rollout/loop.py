@@ -13,7 +13,7 @@ from memobench.rollout.actions import checked_chunk
 from memobench.rollout.applicable import check_settings as check_settings
 from memobench.rollout.driver import Driver, Insider, demonstrate
 from memobench.rollout.episode import Episode
-from memobench.rollout.history import History
+from memobench.rollout.history import History, oracle_prompt
 from memobench.rollout.judge import Hearing
 from memobench.rollout.policy import Choice, Observation, Policy
 from memobench.rollout.probes import joined
@@ -120,7 +120,7 @@ class _Take:
         if "agentview" in policy.cameras:
             history.seen.add(episode.time)
         frame = episode.frame(policy.cameras)
-        prompt = f"{frame.instruction} Memory: {history.text}" if history.text else frame.instruction
+        prompt = oracle_prompt(frame.instruction, history.text)
         fields = {field.name: getattr(frame, field.name) for field in dataclasses.fields(frame)}
         return Observation(**fields, prompt=prompt, memory=history.text, options=options)
 
