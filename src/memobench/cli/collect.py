@@ -1,0 +1,72 @@
+"""`memobench collect`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from memobench.cli.flags import Episodes, StagingFlags, Tasks, parse_shard
+
+SHOWN_FAILURES = 20
+
+
+def main(
+    out: Annotated[Path, tyro.conf.arg(metavar="DEMOS")],
+    tasks: Tasks = None,
+    episodes: Episodes = 50,
+    split: Annotated[str, tyro.conf.arg(metavar="{train,val,test}")] = "train",
+    level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = "standard",
+    delay: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = 0.0,
+    perturb: Annotated[str, tyro.conf.arg(metavar="LIST", help_behavior_hint="(default: none)")] = "",
+    workers: Annotated[
+        int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: one per core)")
+    ] = None,
+    backend: Annotated[str, tyro.conf.arg(metavar="{local,ray}")] = "local",
+    shard: Annotated[str, tyro.conf.arg(metavar="I/N")] = "0/1",
+) -> int:
+    """Collect the expert's demonstrations. The same command again resumes.
+
+    Args:
+        out: The folder for the demonstrations.
+        split: No scene is in two splits.
+        level: How much there is to remember.
+        delay: Extra time between a cue and its use.
+        perturb: slip adds dropped objects and recoveries. The others are noise, lighting, camera, occlusion
+            and drift. Separate them by commas.
+        workers: How many episodes run at once.
+        backend: Processes on this machine, or a Ray cluster.
+        shard: Collect only part I of N, from 0. Give each part its own folder, and all of them to `export`.
+    """
+    settings = StagingFlags(split=split, level=level, delay=delay, perturb=perturb).settings()
+    part = parse_shard(shard)
+
+    from memobench.analysis.phrasing import counted, ending
+    from memobench.analysis.report.section import Section
+    from memobench.analysis.report.table import print_sections
+    from memobench.data.census import census
+    from memobench.data.collection import collect
+
+    run = collect(
+        out, tasks=tasks, episodes=episodes, settings=settings, workers=workers,
+        backend=backend.strip().lower(), shard=part,
+    )  # fmt: skip
+    if kept := [record for record in run.records if record.success]:
+        total = counted(sum(len(record.checkpoints) for record in kept), "checkpoint instance")
+        summary = f"{counted(len(kept), 'demonstration')} with {total}. Next: `memobench export`."
+        print_sections([Section(title="Demonstrations", table=census(kept), sentences=(summary,))])
+        sys.stdout.flush()
+    problems = list(run.notes)
+    if failed := [record for record in run.records if not record.success]:
+        problems += [f"{record.task} {record.index}: {ending(record)}" for record in failed[:SHOWN_FAILURES]]
+        problems.append(
+            f"memobench: The expert failed {counted(len(failed), 'episode')} at every attempt. "
+            "No export holds those. Watch one with: "
+            f"memobench replay {shlex.quote(str(out))} {failed[0].task} {failed[0].index}"
+        )
+    if run.missing:
+        problems.append(f"memobench: Episodes missing: {len(run.missing)}. Repeat the command to play those.")
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    return int(bool(failed or run.missing))

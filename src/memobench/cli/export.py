@@ -1,0 +1,73 @@
+"""`memobench export`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+
+def _optional(metavar: str, default: str) -> Any:
+    return tyro.conf.arg(metavar=metavar, help_behavior_hint=f"(default: {default})")
+
+
+def main(
+    demos: Annotated[tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="DEMOS")],
+    format: Annotated[str, tyro.conf.arg(metavar="{lerobot-v2,lerobot-v3,hdf5,robomme,rlds}")],
+    out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
+    tasks: Annotated[str | None, _optional("LIST", "all")] = None,
+    episodes: Annotated[int | None, _optional("N", "all")] = None,
+    resolution: Annotated[int | None, _optional("PIXELS", "224, and 256 for robomme")] = None,
+    memory: Annotated[str, _optional("{oracle}", "none")] = "",
+    granularity: Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")] = "medium",
+    drop_watched: bool = False,
+    actions: Annotated[str | None, _optional("{delta,joint}", "delta, and joint for robomme")] = None,
+    profile: Annotated[str, tyro.conf.arg(metavar="{upright,libero}")] = "upright",
+    workers: Annotated[int | None, _optional("N", "one per core")] = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+) -> int:
+    """Draw demonstrations, in the format that a trainer loads. The same command again resumes.
+
+    Args:
+        demos: The folder that `collect` made, or those of all its shards.
+        format: lerobot-v2 is for openpi, lerobot-v3 for LeRobot, rlds for OpenVLA-OFT. hdf5 is LIBERO's.
+        out: A new or empty folder.
+        tasks: Names, families or globs, separated by commas.
+        episodes: Only the first so many of each task.
+        resolution: The side of each image.
+        memory: oracle adds the true memory to each prompt, as it does in `eval`.
+        granularity: How much the oracle says.
+        drop_watched: Leave out the frames in which the robot has no control, for a policy without memory.
+        actions: End-effector deltas or joint targets. lerobot-v2 can hold either.
+        profile: libero mirrors the images, as checkpoints trained on LIBERO expect.
+        workers: How many episodes are drawn at once.
+        overwrite: Replace an earlier export in DIR, once the new one is whole.
+        dry_run: Only check the demonstrations, and estimate size and time.
+    """
+    from memobench.data.options import parse_options
+
+    options = parse_options(
+        format, actions=actions, resolution=resolution, profile=profile, memory=memory,
+        granularity=granularity, drop_watched=drop_watched,
+    )  # fmt: skip
+
+    from rich.filesize import decimal
+
+    from memobench.data.card import cautions, commands
+    from memobench.data.collection import load_collection
+    from memobench.data.export import export
+
+    collection = load_collection(demos, tasks, episodes)
+    writer = export(collection, out, options, workers=workers, overwrite=overwrite, dry_run=dry_run)
+    manifest = writer.manifest
+    for caution in cautions(manifest):
+        print(f"Warning: {caution}", file=sys.stderr)
+    if not dry_run:
+        print(
+            f"{out} holds {manifest.summary}: "
+            f"{decimal(sum(manifest.files.values()))}. Its README.md describes them. To train:\n"
+        )
+        print("\n".join(commands(writer, shlex.quote(str(out.expanduser().resolve())))))
+    return 0

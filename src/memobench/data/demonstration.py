@@ -1,0 +1,101 @@
+"""One stored demonstration: the expert's play of an episode, once in each action mode."""
+
+import io
+import zipfile
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.errors import UsageError
+from memobench.rollout.actions import WIDTHS
+from memobench.rollout.policy import ActionMode
+from memobench.rollout.record import EpisodeRecord
+from memobench.rollout.trace import MAX_TRACE_BYTES, Trace
+
+DEMONSTRATION_FORMAT = 1
+STATE_WIDTH = 8
+
+Floats = NDArray[np.float32]
+
+
+class Told(msgspec.Struct, frozen=True):
+    """From step `start` on, the oracle gives these words: coarse, medium and fine."""
+
+    start: int
+    texts: tuple[str, str, str]
+
+
+class Notes(msgspec.Struct, frozen=True):
+    record: EpisodeRecord
+    told: tuple[Told, ...]
+    attempt: int
+    """How many plays, with other motions, failed before this one."""
+
+
+class _Header(msgspec.Struct, frozen=True):
+    format_version: int
+    takes: dict[ActionMode, Notes]
+
+
+@dataclass(frozen=True)
+class Take:
+    """One play. Giving `actions` to a new episode reproduces `trace` exactly."""
+
+    notes: Notes
+    trace: Trace
+    actions: Floats
+    """(steps, 7 or 8): what the expert commanded, before any slip or drift. While watching, to hold still."""
+    state: Floats
+    """(steps, 8): what a policy is given before each action, as `Frame.state`."""
+
+
+Demonstration = dict[ActionMode, Take]
+"""The two controllers move the arm slightly differently, so each mode has states of its own."""
+
+
+def to_bytes(demonstration: Demonstration) -> bytes:
+    """The archive of the delta take's trace, with further arrays. So it can be read as a trace too."""
+    header = _Header(DEMONSTRATION_FORMAT, {mode: take.notes for mode, take in demonstration.items()})
+    with np.load(io.BytesIO(demonstration["delta"].trace.to_bytes())) as archive:
+        arrays: dict[str, Any] = dict(archive)
+    arrays["demonstration"] = np.frombuffer(msgspec.json.encode(header), np.uint8)
+    arrays["joint_trace"] = np.frombuffer(demonstration["joint"].trace.to_bytes(), np.uint8)
+    for mode, take in demonstration.items():
+        arrays[f"{mode}_actions"] = np.asfortranarray(take.actions)
+        arrays[f"{mode}_state"] = np.asfortranarray(take.state)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def read_take(data: bytes, mode: ActionMode, source: str) -> Take:
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_TRACE_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_TRACE_BYTES >> 30} GiB")
+            text = archive["demonstration"].tobytes()
+            version = msgspec.json.decode(text)["format_version"]
+            if version != DEMONSTRATION_FORMAT:
+                raise UsageError(f"{source} has format version {version}. Upgrade memobench to read it.")
+            notes = msgspec.json.decode(text, type=_Header).takes[mode]
+            trace = Trace.from_bytes(data if mode == "delta" else archive["joint_trace"].tobytes(), source)
+            actions, state = (
+                np.ascontiguousarray(archive[f"{mode}_{part}"]) for part in ("actions", "state")
+            )
+        for array, width in ((actions, WIDTHS[mode]), (state, STATE_WIDTH)):
+            if array.shape != (trace.steps, width) or array.dtype != "f4" or not np.isfinite(array).all():
+                raise ValueError("its actions or states do not fit its trace")
+        if not notes.record.success:
+            raise ValueError("it is not a success")
+    except (
+        ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error,
+    ) as error:  # fmt: skip
+        raise UsageError(
+            f"{source} is damaged ({error}). Delete the .json file beside it, and repeat the "
+            "`memobench collect` command."
+        ) from error
+    return Take(notes, trace, actions, state)

@@ -1,0 +1,157 @@
+"""Export a collection, or go on with an export that was cut short."""
+
+import shutil
+from collections import Counter, defaultdict
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+from rich.filesize import decimal
+
+from memobench.analysis.phrasing import counted
+from memobench.data.card import card
+from memobench.data.collection import Collection
+from memobench.data.estimate import estimate
+from memobench.data.exporter import Brief
+from memobench.data.formats import format_class
+from memobench.data.formats.base import Format, Target
+from memobench.data.manifest import Entry, survey
+from memobench.data.options import Options
+from memobench.data.staging import Staging, sync
+from memobench.data.statistics import faults
+from memobench.errors import InfrastructureError, UsageError
+from memobench.policies.spec import DEFAULT_TIMEOUT
+from memobench.runs.plan import Key
+from memobench.runs.player import Assignment, Scored
+from memobench.runs.processes import Processes, usable_cores
+from memobench.runs.progress import Display
+from memobench.runs.schedule import Retry, Schedule
+from memobench.runs.staffing import check_staffing
+from memobench.runs.store import write_whole
+from memobench.sim.gl import renderer
+
+
+def export(
+    collection: Collection,
+    out: Path,
+    options: Options,
+    *,
+    workers: int | None = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    progress: bool = True,
+) -> Format:
+    """Returns the format with its manifest, whose `files` are empty only after a dry run.
+
+    Raises:
+        UsageError: if `out` holds anything but this export, or the disk is too small.
+        InfrastructureError: if the export could not be finished. What was written is kept for the next call.
+    """
+    check_staffing("export", workers, "local")
+    kind, staging = format_class(options.format), Staging(out.expanduser().resolve())
+    staging.check_target(collection.run.folders)
+    writer = kind(survey(collection, options, renderer()))
+    manifest, display = writer.manifest, _display(collection, [], progress)
+    for fault in faults(manifest.statistics):
+        display.say(f"Warning: {fault}")
+    if not overwrite and (stored := staging.finished(manifest)):
+        display.say(f"{out} holds this export already.")
+        return kind(stored)
+    workers = min(workers or usable_cores(), len(manifest.episodes))
+    guess = estimate(collection, writer)
+    minutes = guess.seconds / min(workers, usable_cores()) / 60
+    display.say(
+        f"{manifest.summary}: about {decimal(round(guess.size))} and "
+        f"{minutes:,.{int(minutes < 10)}f} minutes with {counted(workers, 'worker')}."
+    )
+    if dry_run:
+        return writer
+    _check_room(staging, guess.size)
+    try:
+        with staging.begun(manifest, overwrite):
+            waiting = [entry for entry in manifest.episodes if not staging.receipt(entry).exists()]
+            if done := len(manifest.episodes) - len(waiting):
+                display.say(f"{staging.folder} holds {done} of them already.")
+            _write_episodes(collection, writer, staging, waiting, workers, progress)
+            writer.finish(staging.root, lambda entry: staging.receipt(entry).read_bytes())
+            write_whole(staging.root / "README.md", card(collection, writer).encode())
+            return kind(staging.publish(manifest))
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(f"The finished episodes are in {staging.folder}. Repeat the command to go on.")
+        raise
+
+
+def _display(collection: Collection, waiting: list[Entry], shown: bool) -> Display:
+    done = Counter(record.task for record in collection.run.records) - Counter(
+        entry.task for entry in waiting
+    )
+    return Display(collection.plan, done, shown)
+
+
+def _check_room(staging: Staging, needed: float) -> None:
+    held = sum(path.stat().st_size for path in staging.folder.rglob("*") if path.is_file())
+    free = shutil.disk_usage(next(folder for folder in staging.out.parents if folder.exists())).free + held
+    if needed > free:
+        raise UsageError(
+            f"The export needs about {decimal(round(needed))}, and {staging.out.parent} has "
+            f"{decimal(free)} free. Give another --out, fewer --episodes or --tasks, or a LeRobot format, "
+            "which is the smallest."
+        )
+
+
+def _write_episodes(
+    collection: Collection, writer: Format, staging: Staging, waiting: list[Entry], workers: int, shown: bool
+) -> None:
+    joiner = _Joiner(writer, staging, waiting)
+    if not waiting:
+        return
+    entries = {Key(entry.task, entry.index): entry for entry in waiting}
+    brief = Brief(str(staging.out), [str(collection.path(record)) for record in collection.demonstrations])
+    assignment = Assignment(
+        "export", DEFAULT_TIMEOUT, collection.plan.settings, {},
+        player="memobench.data.exporter:Exporter", brief=msgspec.json.encode(brief).decode(),
+    )  # fmt: skip
+    with closing(Processes()) as processes, _display(collection, waiting, shown) as display:
+        schedule = Schedule(list(entries), [assignment] * workers, workers, processes)
+        for event in schedule.run():
+            if isinstance(event, Retry):
+                display.say(event.message.removeprefix("Not scored: "))
+            elif isinstance(event, Scored):
+                joiner.add(entries.pop(Key(event.record.task, event.record.index)))
+                display.advance(event)
+    if entries:
+        raise InfrastructureError(
+            f"{counted(len(entries), 'episode')} could not be exported, so {staging.out} was not made. "
+            f"{' '.join(schedule.notes())} Repeat the command to go on."
+        )
+
+
+class _Joiner:
+    """Makes each file as soon as its parts are there, and deletes those, so little is on disk twice."""
+
+    def __init__(self, writer: Format, staging: Staging, waiting: list[Entry]) -> None:
+        self._writer, self._staging, self._waiting = writer, staging, {entry.number for entry in waiting}
+        self._targets: defaultdict[int, list[Target]] = defaultdict(list)
+        for target in writer.targets():
+            for entry in target.entries:
+                self._targets[entry.number].append(target)
+            self._join(target)
+
+    def add(self, entry: Entry) -> None:
+        self._waiting.remove(entry.number)
+        for target in self._targets.pop(entry.number):
+            self._join(target)
+
+    def _join(self, target: Target) -> None:
+        if any(entry.number in self._waiting for entry in target.entries):
+            return
+        path, draft = self._staging.root / target.path, self._staging.draft
+        parts = [self._staging.part(entry) / target.part for entry in target.entries]
+        if not path.exists():
+            draft.unlink(missing_ok=True)
+            self._writer.join(target, parts, draft)
+            sync([draft])
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(path)
+        for part in parts:
+            part.unlink(missing_ok=True)

@@ -1,0 +1,48 @@
+import shutil
+
+import pytest
+from demos import SMALL_TASKS
+
+from memobench.cli.main import main
+from memobench.tasks.registry import find_task
+
+
+@pytest.fixture(scope="session")
+def two_lamps():
+    return find_task("two-lamps", str(SMALL_TASKS))
+
+
+@pytest.fixture(scope="session")
+def demos(tmp_path_factory):
+    """Three episodes of each small task, of which `out-of-reach` has a failure. Leave them as they are."""
+    folder = tmp_path_factory.mktemp("demos")
+    source = shutil.copy(SMALL_TASKS, folder / "gone.py")
+    assert (
+        main(
+            [
+                "collect",
+                "--tasks",
+                str(source),
+                "--episodes",
+                "3",
+                "--out",
+                str(folder / "demos"),
+                "--workers",
+                "1",
+            ]
+        )
+        == 1
+    )
+    source.unlink()
+    return folder / "demos"
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `memobench`, and returns its exit code, stdout and stderr."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return run

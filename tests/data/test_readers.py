@@ -1,0 +1,70 @@
+"""The trainers' own readers load an export of every task, and get what evaluation sends."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from demos import assert_same_picture, assert_same_values, evaluated
+from exported import CAMERAS, LOSSLESS, READERS
+from reader_environments import python_of
+
+from memobench.data.collection import collect, load_collection
+from memobench.data.export import export
+from memobench.data.options import parse_options
+from memobench.rollout.playback import draw
+from memobench.tasks.registry import find_task, select_tasks
+
+pytestmark = pytest.mark.full
+
+EVERY = 97
+"""Every frame's values are compared, and the pictures of every so many."""
+SCRIPTS = {"lerobot-v2": "read_lerobot.py", "lerobot-v3": "read_lerobot.py", "rlds": "read_tfds.py"}
+
+
+@pytest.fixture(scope="module")
+def collection(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demos")
+    collect(folder, episodes=1, progress=False)
+    return load_collection([folder])
+
+
+def loaded_by_its_trainer(name, root, scratch):
+    scratch.mkdir()
+    # Where a file is missing, these readers turn to the network, which would hide the cause.
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(scratch / "cache"), "NO_GCE_CHECK": "true"}
+    script = Path(__file__).parent / "readers" / SCRIPTS[name]
+    subprocess.run(
+        [python_of(name), "-I", script, root, scratch, str(EVERY)], env=os.environ | offline, check=True
+    )
+    for number in range(len(list(scratch.glob("*.npz")))):
+        read = dict(np.load(scratch / f"{number}.npz"))
+        yield read | {camera: dict(zip(read["frames"], read[camera], strict=True)) for camera in CAMERAS}
+
+
+def assert_read_right(name, collection, scratch):
+    options, root = parse_options(name, memory="oracle"), scratch / "set"
+    export(collection, root, options, progress=False)
+    episodes = loaded_by_its_trainer(name, root, scratch / "read") if name in SCRIPTS else READERS[name](root)
+    for read, record in zip(episodes, collection.demonstrations, strict=True):
+        take = collection.take(record, options.actions)
+        truth = evaluated(
+            find_task(record.task), record.index, take, collection.plan.settings, memory=("oracle",)
+        )
+        last = assert_same_values(read, truth)[-1]
+        for key, camera in zip(CAMERAS, ("agentview", "wrist"), strict=True):
+            for step in (*range(0, last, EVERY), last):
+                before, true, after = (
+                    draw(truth.trace, n, camera, options.resolution)
+                    for n in (max(step - 1, 0), step, step + 1)
+                )
+                assert_same_picture(read[key][step], true, (before, after), name in LOSSLESS)
+    shutil.rmtree(root)  # It can be gigabytes.
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_every_task(name, collection, tmp_path):
+    assert [record.task for record in collection.demonstrations] == [task.name for task in select_tasks()]
+    assert_read_right(name, collection, tmp_path)

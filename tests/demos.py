@@ -1,0 +1,82 @@
+"""Evaluation's view of a stored demonstration, and the comparison of an export with it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from memobench.rollout.loop import run_episode
+from memobench.rollout.policy import Policy
+
+SMALL_TASKS = Path(__file__).parent / "data" / "small_tasks.py"
+SAMPLE = Path(__file__).parent / "samples" / "demos-v1"
+
+
+class Replay(Policy):
+    """Gives the actions again, and keeps all that it is sent, a frame for each step."""
+
+    history = 1
+    cameras = ()
+
+    def __init__(self, actions, mode, pictures=True):
+        self.actions, self.action_mode, self.sent = actions, mode, []
+        self.history_cameras = Policy.history_cameras if pictures else ()
+        self.prompts, self.memories = {}, {}
+
+    def observe(self, frame):
+        self.sent.append(frame)
+
+    def act(self, observation):
+        step = len(self.sent) - 1
+        self.prompts[step], self.memories[step] = observation.prompt, observation.memory
+        return self.actions[step : step + 1]
+
+
+@dataclass
+class Evaluated:
+    replay: Replay
+    record: object
+    trace: object
+
+
+def evaluated(task, index, take, settings, pictures=False, **changes):
+    """Evaluate the take's actions as a policy's."""
+    replay = Replay(take.actions, "joint" if take.actions.shape[1] == 8 else "delta", pictures)
+    settings = msgspec.structs.replace(settings, replan=1, **changes)
+    return Evaluated(replay, *run_episode(task, index, replay, settings))
+
+
+def assert_same_values(read, truth, drop_watched=False):
+    """`read` maps `state`, `action`, `prompt` and the labels to a row for each frame. Returns their steps."""
+    replay, checkpoints = truth.replay, truth.record.checkpoints
+    assert truth.record.success
+    steps = sorted(replay.prompts) if drop_watched else list(range(truth.trace.steps))
+    sent = [replay.sent[step] for step in steps]
+    joint = replay.action_mode == "joint"
+    assert list(read["step"]) == steps
+    np.testing.assert_array_equal(read["state"], [frame.joints if joint else frame.state for frame in sent])
+    np.testing.assert_array_equal(read["action"], replay.actions[steps])
+    assert list(read["prompt"]) == [replay.prompts.get(step, replay.sent[step].instruction) for step in steps]
+    assert list(read["watching"]) == [frame.watching for frame in sent]
+    for row, step in enumerate(steps):
+        number = next((n for n, one in enumerate(checkpoints) if step < one.step), len(checkpoints) - 1)
+        due = checkpoints[number]
+        assert (read["checkpoint"][row], read["operation"][row]) == (number, due.operation)
+        assert tuple(read[f"memory_{name}"][row] for name in ("coarse", "medium", "fine")) == due.memory
+        assert read["key_frame"][row] == (step + 1 == due.step)
+    return steps
+
+
+def error(image, other):
+    """In grey levels, squared."""
+    return float(np.mean((image.astype(np.float32) - other) ** 2))
+
+
+def assert_same_picture(image, true, neighbours, lossless):
+    """It is `true` up to compression, and less like each neighbouring frame that can be told from that."""
+    assert image.shape == true.shape
+    own = error(image, true)
+    assert own == 0 if lossless else own < 60 * 224 / len(true) / 2
+    for other in neighbours:
+        assert error(other, true) < max(own, 1e-9) or error(image, other) > own
