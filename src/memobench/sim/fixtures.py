@@ -22,6 +22,7 @@ from memobench.sim.shapes import (
     solid,
 )  # fmt: skip
 
+_SLATE = (0.56, 0.6, 0.65)
 _SIDES = {
     1: ("middle",),
     2: ("left", "right"),
@@ -145,8 +146,8 @@ class Shelf(Fixture):
     def __init__(self, slots: int = 3) -> None:
         width = 0.06 * slots + 0.003
         shapes = (
-            box((0.05, width, 0.005), (0, 0, 0.04), WOOD, solid=True),
-            box((0.003, width, 0.04), (-0.053, 0, 0.04), WOOD, solid=True),
+            box((0.05, width, 0.005), (0, 0, 0.04), _SLATE, solid=True),
+            box((0.003, width, 0.04), (-0.053, 0, 0.04), _SLATE, solid=True),
             *(
                 box((0.05, 0.003, 0.032), (0, 0.12 * (i - slots / 2), 0.032), WHITE, solid=True)
                 for i in range(slots + 1)
@@ -172,13 +173,13 @@ class Turntable(Fixture):
             solid((0.15, 0.15, 0.006), (0, 0, 0.006)),
             ball((0.014, 0.014, 0.008), (0, 0, 0.012), STEEL),
         ]
-        shapes.append(lathe([(0.16, 0), (0.16, 0.012), (0, 0.012)], WOOD, sides=24))
+        shapes.append(lathe([(0.16, 0), (0.16, 0.012), (0, 0.012)], _SLATE, sides=24))
         self.places: list[Place] = []
         for i, name in enumerate(names):
             angle = 2 * math.pi * (i + (places == 4) / 2) / places
             between = angle + math.pi / places
             at = (0.088 * math.cos(between), 0.088 * math.sin(between), 0.0125)
-            shapes.append(box((0.07, 0.004, 0.0005), at, WHITE, (0, 0, math.degrees(between))))
+            shapes.append(box((0.07, 0.004, 0.0005), at, BLACK, (0, 0, math.degrees(between))))
             at = (0.112 * math.cos(angle), 0.112 * math.sin(angle), 0.012)
             self.places.append(Place(name, Anchor(at, "turntable")))
         self.body = Body("turntable", "turntable", tuple(shapes))
@@ -246,5 +247,5 @@ def _button(
 
 
 def _brighter(colour: Colour) -> Colour:
-    red, green, blue = (min(1.0, 0.15 + value / max(colour)) for value in colour)
+    red, green, blue = ((value / max(colour)) ** 1.5 for value in colour)
     return red, green, blue

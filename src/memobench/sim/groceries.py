@@ -154,7 +154,7 @@ GROCERIES = {
             ),
         ],
     ),
-    "grapes": Kind(
+    "grape bunch": Kind(
         (0.03, 0.021, 0.016),
         [
             *(ball(0.0115, (x, y, 0.012), _PURPLE) for x, y in _GRAPES),

@@ -60,7 +60,7 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     panda.add_looks(spec)
     _add_stage(spec, scene.optics)
-    spec.add_material(name="glow", emission=1.0, specular=0.0)
+    spec.add_material(name="glow", emission=0.7, specular=0.0)
     _add_picture(spec, "card", np.full((*CARD_PIXELS, 3), 255, np.uint8), emission=0.6)
     meshes: dict[tuple[str, tuple[float, ...]], str] = {}
     for piece, node in _add_bodies(spec, scene.bodies):

@@ -43,7 +43,7 @@ def _carton(colour: Colour) -> Kind:
 
 _TALL = {
     "carton": _carton(COLOURS["blue"]),
-    "juice": _carton((1.0, 0.5, 0.05)),
+    "juice": _carton(COLOURS["purple"]),
     "bottle": Kind(
         (0.016, 0.016, 0.032),
         [
@@ -88,7 +88,8 @@ def _painted(noun: str, colour: Colour) -> Kind | None:
             (0.027, 0.027, 0.02),
             [
                 cylinder(0.029, 0.018, (0, 0, 0.018), colour),
-                ball((0.028, 0.028, 0.007), (0, 0, 0.036), STEEL),
+                cylinder(0.03, 0.001, (0, 0, 0.036), STEEL),
+                ball((0.028, 0.028, 0.007), (0, 0, 0.036), colour),
                 ball(0.006, (0, 0, 0.046), BLACK),
                 box((0.04, 0.008, 0.002), (0, 0, 0.03), BLACK, (0, 0, 45)),
             ],

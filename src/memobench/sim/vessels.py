@@ -64,7 +64,7 @@ _VESSELS = {
     "plate": _Vessel(_plate, WHITE, 0.005, 0.068),
     "bowl": _Vessel(_bowl, (0.45, 0.68, 0.78), 0.004, 0.058, "in"),
     "tray": _Vessel(lambda c: _tub(0.09, 0.075, 0.012, c), (0.8, 0.82, 0.85), 0.004, 0.1),
-    "bin": _Vessel(_bin, (0.2, 0.33, 0.26), 0.004, 0.09, "in"),
+    "bin": _Vessel(_bin, (0.5, 0.56, 0.53), 0.004, 0.09, "in"),
 }
 
 

@@ -24,6 +24,7 @@ _UPRIGHT = (1.0, 0.0, 0.0, 0.0)
 AWAY = np.array([-0.1, 1.0, 1.1, *_UPRIGHT])
 _CARD_SHOWN = np.array([0.17, 0.0, 1.09, *AGENTVIEW_QUATERNION])
 _REACH, _LOOK = 12, RATE + 4
+_RAISED = np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
 _ON, _OFF = np.ones(1), np.zeros(1)
 
 
@@ -53,7 +54,7 @@ class Helper:
         """Hold up a card. Keep it to two lines of about ten letters."""
         if text not in self._cards:
             self._cards.append(text)
-        away, corner = np.array([*AWAY[:3], *AGENTVIEW_QUATERNION]), (0.0, 0.1, 0.0)
+        away, corner = np.array([*AWAY[:3], *AGENTVIEW_QUATERNION]), (0.02, 0.115, -0.035)
         self.leave()
         self._stage.update({"card:text": np.array([float(self._cards.index(text))])})
         words = self._stage["card:text"]
@@ -87,18 +88,24 @@ class Helper:
         stage = self._stage
         here, there = stage[item.name], place.pose(stage)
         self._reach(self._hold(item))
-        # What comes from or goes backstage is in view for only part of the trip, so it is held still instead.
-        before, after = (_LOOK if pose[1] > BACKSTAGE else steps for pose, steps in ((there, 0), (here, 8)))
-        start = self.wait(before)
-        self._carry(item, here, there, 24, rise=0.085)
+        if max(here[1], there[1]) < BACKSTAGE:
+            start = self._carry(item, here, there, 24, rise=0.085)
+            stop = start + 24 + 8
+        else:  # Most of this trip is out of view, so the item is held up for a moment over the table.
+            arriving = here[1] > BACKSTAGE
+            shown = (there if arriving else here) + _RAISED
+            self._carry(item, here, shown, 16 if arriving else 8)
+            start = self.wait(_LOOK)
+            self._carry(item, shown, there, 8 if arriving else 16)
+            stop = start + _LOOK
         stage.put(item, place)
-        stop = self.wait(after) + after
+        self.wait(8)
         return Cue(start, stop, (item.name, HAND), (HAND,))
 
     def lift(self, item: Item) -> Cue:
         """Raise an item, hold it up, and set it down again. Under a cup, this shows what it covers."""
         rest = self._stage[item.name]
-        raised = rest + np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
+        raised = rest + _RAISED
         shown = [other.name for other in self._stage.items_on(self._stage.places[item])]
         self._reach(self._hold(item))
         self._carry(item, rest, raised, 8)

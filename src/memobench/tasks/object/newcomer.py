@@ -21,7 +21,7 @@ def newcomer(s: Script) -> None:
         s.note("new", labels[spot], f"The {new.name} took the place of the {old.name}.", s.helper.look(new))
 
     def ask(which: str) -> dict[str, Fetch]:
-        s.act(f"Put the item that {which} on the plate.")
+        s.act(f"Take the item that {which}, and put it on the plate.")
         return {labels[spot]: Fetch(s.on(spot), plate) for spot in row}
 
     s.helper.look(*map(s.on, row))

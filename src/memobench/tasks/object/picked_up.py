@@ -23,14 +23,14 @@ def picked_up(s: Script) -> None:
 
     first = s.vary(cartons)
     handle("picked up", [first])
-    s.act("Put the carton that the hand picked up on the tray.")
+    s.act("Take the carton that the hand picked up, and put it on the tray.")
     s.checkpoint(
         "lifted", "storage", "picked up", options, ("The {answer}.", "The hand picked up the {answer}.")
     )
 
     clear_tray()
     handle("picked up", [s.rng.choice(cartons), s.vary(carton for carton in cartons if carton is not first)])
-    s.act("Put the carton that the hand picked up last on the tray.")
+    s.act("Take the carton that the hand picked up last, and put it on the tray.")
     text = ("Now the {answer}.", "The last that the hand picked up was the {answer}.")
     s.checkpoint("lifted-last", "update", "picked up", options, text)
 
@@ -40,6 +40,6 @@ def picked_up(s: Script) -> None:
 
     clear_tray()
     handle("last round", s.rng.sample([*cartons, s.vary(cartons)], len(cartons) + 1))
-    s.act("Put the carton that the hand picked up twice, since the screen last came down, on the tray.")
+    s.act("Take the carton that the hand picked up twice in this round, and put it on the tray.")
     text = ("Twice: the {answer}.", "The hand picked up each carton once, but the {answer} twice.")
     s.checkpoint("lifted-twice", "compression", twice, options, text)

@@ -14,7 +14,7 @@ def clear_and_serve(s: Script) -> None:
     s.note("waste", waste.name, f"The {waste.name} was shown as waste.", s.helper.move(waste, bin_))
     with s.helper.screen([*row, bin_]) as put:
         put(waste, s.home(waste))
-    s.act("Discard the item that the hand left in the bin.")
+    s.act("Put the item that the hand left in the bin back into it.")
     text = ("The {answer}.", "The {answer} is waste.")
     s.checkpoint("waste", "storage", "waste", [Fetch(item, bin_) for item in items], text)
 
@@ -37,7 +37,7 @@ def clear_and_serve(s: Script) -> None:
 
     served = [item for item in rest if item is not waste]
     s.act(
-        "Discard the item that the hand left in the bin. "
+        "Put the item that the hand left in the bin back into it. "
         "Then put the others on the plates, keeping their order from left to right."
     )
     text = ("Only the {answer}.", "The others were taken out again, so the {answer} is waste.")

@@ -24,7 +24,9 @@ def shell_game(s: Script) -> None:
 
     s.helper.move(s.on(pad), spots[start])
     moved = s.vary(name for name in spots if name != start)
-    s.note("cube", moved, f"A swap made that the {moved}.", s.helper.swap(spots[start], spots[moved]))
+    s.note(
+        "cube", moved, f"A swap took the cube under the {moved}.", s.helper.swap(spots[start], spots[moved])
+    )
     text = ("Now the {answer}.", "After the swap, the cube is under the {answer}.")
     s.checkpoint("one-swap", "update", "cube", ask(), text)
 

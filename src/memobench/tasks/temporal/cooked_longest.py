@@ -23,7 +23,7 @@ def cooked_longest(s: Script) -> None:
 
     first = s.vary(pots)
     cook(first, 1)
-    s.act("Put the pot that was on the heat on the plate.")
+    s.act("Take the pot that was on the heat, and put it on the plate.")
     s.checkpoint(
         "heated", "storage", "on the heat", options, ("The {answer}.", "The {answer} was on the heat.")
     )
@@ -32,7 +32,7 @@ def cooked_longest(s: Script) -> None:
     second = s.vary(pot for pot in pots if pot is not first)
     cook(second, 1)
     s.helper.point(s.rng.choice(pots))
-    s.act("Put the pot that was most recently on the heat on the plate.")
+    s.act("Take the pot that was most recently on the heat, and put it on the plate.")
     text = ("Now the {answer}.", "The {answer} was on the heat most recently.")
     s.checkpoint("heated-last", "update", "on the heat", options, text)
 
@@ -49,6 +49,6 @@ def cooked_longest(s: Script) -> None:
     turns += [(pot, 1) for pot in s.rng.sample(pots, s.by_level(0, 0, 2))]
     for pot, seconds in s.rng.sample(turns, len(turns)):
         cook(pot, seconds)
-    s.act("Put the pot that has been on the heat for longest, in all, on the plate.")
+    s.act("Take the pot that has been on the heat for longest, in all, and put it on the plate.")
     text = ("Serve the {answer}.", "The {answer} has cooked for longest.")
     s.checkpoint("longest", "compression", longest, options, text)

@@ -22,7 +22,9 @@ def count_flashes(s: Script) -> None:
     def flashes(log: Log) -> int:
         return len(log.history("flash"))
 
-    instruction = "Press the button once for every flash that you have been shown so far, then ring the bell."
+    instruction = (
+        "Press the button once for each time that the lamp has ever lit by itself, then ring the bell."
+    )
     firsts, totals = range(1, most + 1), range(most + 1, 2 * most + 1)
     first = s.vary(firsts)
     flash(first, slots=most + 1)

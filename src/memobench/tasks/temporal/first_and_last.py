@@ -20,18 +20,18 @@ def first_and_last(s: Script) -> None:
             s.note("first", item.name, f"The {item.name} came before all others.", cue)
     s.helper.point(s.rng.choice(items))
 
-    s.act("Put the item that arrived first in the bowl.")
+    s.act("Of the items that were brought to the table, put the first in the bowl.")
     text = ("The {answer}.", "The first to arrive was the {answer}.")
     s.checkpoint("first", "storage", "first", [Fetch(item, bowl) for item in items], text)
 
     s.helper.move(first, seats[first])
     s.helper.point(s.rng.choice(items))
-    s.act("Put the item that arrived last, at the start, on the plate.")
+    s.act("Of the items that were brought to the table, put the last on the plate.")
     text = ("The {answer}.", "The last to arrive was the {answer}.")
     s.checkpoint("last", "update", "arrival", [Fetch(item, plate) for item in items], text)
 
     s.helper.move(last, seats[last])
-    s.act("Put the item that arrived second, at the start, on the tray.")
+    s.act("Of the items that were brought to the table, put the second on the tray.")
     s.checkpoint(
         "second",
         "compression",
