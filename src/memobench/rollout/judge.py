@@ -66,7 +66,8 @@ class Judge:
         for event in events:
             assert event.cue is not None
             self.events.append(event)
-            self.spans[event] = time + event.cue.start, time + event.cue.stop
+            # What a step of the video does is first seen in the frame after it.
+            self.spans[event] = time + event.cue.start + 1, time + event.cue.stop + 1
 
     def begin(self, act: Act, world: World, time: int) -> None:
         self._agenda, self._goal, self._since = deque(act.agenda), {}, time

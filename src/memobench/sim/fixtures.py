@@ -199,7 +199,8 @@ class Panel(Fixture):
             cap = cylinder(0.025, 0.009, (0, 0, 0.009), COLOURS[colour])
             button = _button(f"{word} button", f"{colour} button", name, (0.028, y, 0.016), (cap,), 0.018)
             bulb = ball(0.02, (-0.036, y, 0.02), (0.4, 0.4, 0.38))
-            shapes += [bulb, glowing(ball(0.025, bulb.at, _brighter(COLOURS[colour])), button.lamp)]
+            glow = ball(0.026, bulb.at, _brighter(COLOURS[colour])), ball(0.017, (-0.028, y, 0.03), WHITE)
+            shapes += [bulb, *(glowing(shape, button.lamp) for shape in glow)]
             self.buttons.append(button)
         self.body = Body(name, "panel", tuple(shapes), parts=tuple(button.part for button in self.buttons))
 

@@ -111,7 +111,7 @@ class Put(Deed):
 
 @dataclass(frozen=True)
 class Fetch(Put):
-    """The choice of an item. The commit is to lift it, and it is done once it rests on the place."""
+    """The choice of an item. The commit is to lift it or to slide it to the place, where it must then rest."""
 
     @property
     def label(self) -> str:
@@ -131,7 +131,7 @@ class Fetch(Put):
         return predicates.closing_at(world, self.item.grip)
 
     def committed(self, world: World, before: State) -> bool:
-        return predicates.lifted(world, self.item, before)
+        return predicates.lifted(world, self.item, before) or self.done(world, before)
 
     def done(self, world: World, before: State) -> bool:
         return predicates.released_on(world, self.item, self.place)

@@ -54,7 +54,7 @@ def _latest_suffice(decision: Decision) -> bool:
 
 def _first_value_is_stale(decision: Decision) -> bool:
     first = decision.checkpoint.answer(decision.events, "no-update")
-    return bool(first) and set(first) <= decision.checkpoint.stale(decision.events, ())
+    return bool(first) and set(first).isdisjoint(decision.right)
 
 
 def _too_few_options(decision: Decision) -> bool:
