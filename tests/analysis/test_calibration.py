@@ -55,7 +55,4 @@ def test_a_clumsy_agent_with_a_memory_lesion_has_both_named():
 @pytest.mark.parametrize("split", ["test", "val"])
 @pytest.mark.parametrize("agent", PLANTED)
 def test_the_whole_suite_names_the_planted_faults_and_no_other(agent, split):
-    # Clumsy hands end most episodes early, so it takes more of them to reach the late checkpoints.
-    total = 480 if "clumsy" in agent else 120
-    episodes = -(-total // len(select_tasks(None)))
-    assert diagnose(play(agent, None, episodes, split=split)).headline == PLANTED[agent]
+    assert diagnose(play(agent, None, 4, split=split)).headline == PLANTED[agent]

@@ -11,7 +11,6 @@ from memobench.analysis.report.data import Cell
 from memobench.analysis.report.section import Section, Table, printable
 
 SIGNIFICANCE = 0.05
-_signed = signed
 COLUMNS = ("complete", "scope", "name", "measure", *Difference.__struct_fields__)
 
 
