@@ -111,7 +111,7 @@ class Put(Deed):
 
 @dataclass(frozen=True)
 class Fetch(Put):
-    """The choice of an item. The commit is to lift it or to slide it to the place, where it must then rest."""
+    """The choice of an item. The commit is to lift it, or to slide it to where it must end."""
 
     @property
     def label(self) -> str:
