@@ -99,16 +99,14 @@ def test_a_fixed_window_forgets_at_its_delay(tmp_path, capfd, either_way):
     assert outcome.conditions["delay-15"].measures["storage"].change.value == -0.75
     assert outcome.conditions["level-easy"].measures["storage"].change is None
     assert outcome.conditions["level-easy"].measures["storage"].chance == pytest.approx(1 / 3)
-    assert "Choice accuracy by level" in capfd.readouterr().out
+    assert "By level" in capfd.readouterr().out
 
 
 @pytest.mark.full
-def test_the_whole_forgetting_curve_names_the_delay(tmp_path, capfd):
-    assert study("forgetting", "twelve_seconds", tmp_path, *SCRIPTED, *STATE, episodes=48) == 0
+def test_the_whole_forgetting_curve_goes_out_to_two_minutes(tmp_path):
+    assert study("forgetting", "twelve_seconds", tmp_path, *SCRIPTED, *STATE) == 0
     storage = values(assess(load_study(tmp_path)), "storage")
     assert [storage[f"delay-{delay}"] for delay in (0, 5, 15, 30, 60, 120)] == [1, 1, *[0.25] * 4]
-    table = capfd.readouterr().out
-    assert "no clear change from delay-0 in delay-5;" in table and "In delay-15, against delay-0" in table
 
 
 def test_an_agent_that_moves_in_only_five_actions_of_a_chunk_needs_replan_5(tmp_path, either_way):

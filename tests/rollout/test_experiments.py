@@ -12,10 +12,11 @@ from memobench.policies.spec import load_policy
 from memobench.rollout.episode import Episode
 from memobench.rollout.loop import check_settings, run_episode
 from memobench.rollout.settings import Settings
-from memobench.tasks.registry import find_task
+from memobench.tasks.registry import find_task, select_tasks
 
 CARTONS, DRAWERS = "pointed-out", "moved-between-drawers"
-TASKS = (CARTONS, DRAWERS, "stove-cycle", "buffered-swap")
+QUICK = (CARTONS, "stove-cycle", "buffered-swap")
+TASKS = [pytest.param(t.name, marks=() if t.name in QUICK else pytest.mark.full) for t in select_tasks(None)]
 EYE, EYES = ("agentview",), ("agentview", "wrist")
 PERTURBATIONS = ("noise", "lighting", "camera", "occlusion", "drift", "slip")
 

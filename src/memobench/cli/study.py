@@ -82,7 +82,10 @@ def report_study(folder: Path, format: str, out: Path | None, videos: int | None
 
         figure = plot(outcome, "svg").decode() if outcome.complete else None
         sections = tables.study_sections(outcome, figure)
-        page = build_page(list(study.runs.values()), DEFAULT_VIDEOS if videos is None else videos, sections)
+        # The baseline alone is diagnosed: a fault under a swapped history is the study's own doing.
+        page = build_page(
+            list(study.runs.values())[:1], DEFAULT_VIDEOS if videos is None else videos, sections
+        )
         emit(page.html, out)
         warnings += page.warnings
     elif format == "json":

@@ -28,9 +28,10 @@ def agreement_sections(found: Agreement) -> list[Section]:
     )
     header = ("Task", "Checkpoint", "Earned", "Majority", *(name.capitalize() for name in OPERATIONS))
     legend = "The label that the lesions earn, and the votes. In bold, some rater gave another."
+    disputed = Section(title="Disputed pairs", table=Table(("Labels given together", "Checkpoints"), pairs))
     return [
         Section(title="Label agreement", sentences=tuple(_sentences(found))),
-        Section(title="Disputed pairs", table=Table(("Labels given together", "Checkpoints"), pairs)),
+        *[disputed] * (found.raters > 1),
         Section(
             title="By checkpoint", sentences=(legend,), table=Table(header, rows, labels=4, strong=doubtful)
         ),

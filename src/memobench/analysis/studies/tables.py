@@ -123,15 +123,11 @@ def _swap_findings(outcome: Outcome) -> Iterator[str]:
 
 def _rates(outcome: Outcome) -> list[Section]:
     if outcome.study == "forgetting":
-        legend = f"{LEGEND} Each is of the choices made; chance and its one-sided p are of all of them."
-        apart = "Each level has episodes of its own, so levels are not paired."
+        legend = f"Choice accuracy. {LEGEND} Chance and its one-sided p are of all the choices."
+        apart = "Choice accuracy. Each level has episodes of its own, so levels are not paired."
         return [
-            Section(
-                title="Choice accuracy by delay", sentences=(legend,), table=_grid("Delay", by_delay(outcome))
-            ),
-            Section(
-                title="Choice accuracy by level", sentences=(apart,), table=_grid("Level", by_level(outcome))
-            ),
+            Section(title="By delay", sentences=(legend,), table=_grid("Delay", by_delay(outcome))),
+            Section(title="By level", sentences=(apart,), table=_grid("Level", by_level(outcome))),
         ]
     prefixes = "prefix_1" in measure_names(outcome.conditions)
     legend = LEGEND + " Prefix k is how often the first k checkpoints all passed." * prefixes
@@ -177,7 +173,7 @@ def _follows(follows: Mapping[str, Measure]) -> Section:
     rows = tuple((f"the {name} history", cell(m.rate), *_against_chance(m)) for name, m in follows.items())
     legend = "Of the choices made where the two histories share no right option. p is one-sided."
     table = Table(("The choice fits", "Share", "Chance", "p"), rows)
-    return Section(title="Choices under a swapped history", sentences=(legend,), table=table)
+    return Section(title="Swapped choices", sentences=(legend,), table=table)
 
 
 def _changes(outcome: Outcome) -> Section:
@@ -191,15 +187,16 @@ def _changes(outcome: Outcome) -> Section:
         if (d := found.change)
     )
     legend = (
-        "In points, on the same episodes, with the 95% interval. p is from a two-sided test that exchanges "
-        "the conditions within whole scenes; Holm's p allows for the other rows."
+        f"From {next(iter(outcome.conditions))}, in points, on the same episodes, with the 95% interval. "
+        "p is from a two-sided test that exchanges the conditions within whole scenes; Holm's p allows for "
+        "the other rows."
     )
     if outcome.study == "forgetting":
         legend += (
             " Only checkpoints with a choice in both count, and tasks weigh as they do in the paper's rates."
         )
     table = Table(("Condition", "Measure", "Change", "Interval", "n", "p", "Holm's p"), rows, labels=2)
-    return Section(title=f"Change from {next(iter(outcome.conditions))}", sentences=(legend,), table=table)
+    return Section(title="Paired changes", sentences=(legend,), table=table)
 
 
 def study_rows(outcome: Outcome) -> Iterator[Sequence[Cell]]:
