@@ -165,7 +165,7 @@ def _in_studio(scene: Scene, size: int, job: Callable[[_Studio], _T]) -> _T:
     def run() -> _T:
         gl.context()
         key = scene.bodies, scene.optics, max(size, 256)
-        studio = _studios[key] = _studios.pop(key, None) or _Studio(scene, key[2])
+        studio = _studios[key] = _studios.pop(key) if key in _studios else _Studio(scene, key[2])
         if len(_studios) > _KEPT_STUDIOS:
             _studios.pop(next(iter(_studios))).free()
         studio.scene = scene

@@ -14,8 +14,8 @@ def restore_layout(s: Script) -> None:
     *still, mover = items = s.items([*layout[:-1], origin])
 
     for item in items:
-        pad = s.where(item).name
-        s.note(item.name, pad, f"The {item.name} was on the {pad}.", s.helper.look(item))
+        where = s.where(item).name
+        s.note(item.name, where, f"The {item.name} was on the {where}.", s.helper.look(item))
     detour = [pad for pad in free if pad is not origin][: s.by_level(0, 0, 1)]
     for pad in [*detour, layout[-1]]:
         s.note(
