@@ -11,6 +11,7 @@ from memobench.rollout.policy import Policy
 
 SMALL_TASKS = Path(__file__).parent / "data" / "small_tasks.py"
 SAMPLE = Path(__file__).parent / "samples" / "demos-v1"
+LUMA = np.float32([0.299, 0.587, 0.114])
 
 
 class Replay(Policy):
@@ -69,14 +70,14 @@ def assert_same_values(read, truth, drop_watched=False):
 
 
 def error(image, other):
-    """In grey levels, squared."""
-    return float(np.mean((image.astype(np.float32) - other) ** 2))
+    """Of brightness, in grey levels squared. Video keeps that in full, and colour at half the resolution."""
+    return float(np.mean(((image.astype(np.float32) - other) @ LUMA) ** 2))
 
 
 def assert_same_picture(image, true, neighbours, lossless):
     """It is `true` up to compression, and less like each neighbouring frame that can be told from that."""
     assert image.shape == true.shape
-    own = error(image, true)
-    assert own == 0 if lossless else own < 60 * 224 / len(true) / 2
+    difference, own = np.abs(image.astype(np.int16) - true).mean(), error(image, true)
+    assert difference == 0 if lossless else difference < 5 and own < 25
     for other in neighbours:
-        assert error(other, true) < max(own, 1e-9) or error(image, other) > own
+        assert error(other, true) <= own or error(image, other) > own

@@ -67,6 +67,7 @@ def test_an_export_is_replaced_only_when_asked_and_only_by_a_whole_one(command, 
         code, _, err = command(*second, "--overwrite")
     assert code == 1 and "Make room" in err and contents(out) == before
 
+    next((tmp_path / "my set.partial").rglob("*.tfrecord-*")).unlink()  # Its receipt is not believed.
     assert command(*second, "--overwrite")[0] == 0
     assert {path.name for path in out.iterdir()} == {"README.md", "memobench", "memobench.json"}
     assert list(tmp_path.iterdir()) == [out]
@@ -107,6 +108,16 @@ def test_a_dry_run_warns_of_a_flat_dimension_and_writes_nothing(demos, command, 
     code, said, err = command("export", copy, "--format", "hdf5", "--out", tmp_path / "set", "--dry-run")
     assert (code, said) == (0, "") and "The action drx is flat" in err and "MB and" in err
     assert list(tmp_path.iterdir()) == [copy]
+
+
+@pytest.mark.parametrize("name", ["hdf5", pytest.param("robomme", marks=pytest.mark.full)])
+def test_a_write_that_fails_under_hdf5_is_a_message_and_no_crash(name, tmp_path):
+    flags = [sys.executable, "-m", "memobench", "export", SAMPLE, "--format", name, "--out", tmp_path / "set"]
+    limited = subprocess.run(
+        ["sh", "-c", 'ulimit -f 200 && exec "$@"', "sh", *flags], capture_output=True, text=True
+    )
+    assert limited.returncode == 1 and "File too large. Make room" in limited.stderr
+    assert "Traceback" not in limited.stderr
 
 
 def test_too_small_a_disk_is_said_before_any_work(command, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from memobench.data.collection import collect, load_collection
 from memobench.data.export import export
 from memobench.data.options import parse_options
 from memobench.rollout.playback import draw
+from memobench.rollout.settings import Settings
 from memobench.tasks.registry import find_task, select_tasks
 
 pytestmark = pytest.mark.full
@@ -27,7 +28,7 @@ SCRIPTS = {"lerobot-v2": "read_lerobot.py", "lerobot-v3": "read_lerobot.py", "rl
 @pytest.fixture(scope="module")
 def collection(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demos")
-    collect(folder, episodes=1, progress=False)
+    collect(folder, episodes=1, settings=Settings(split="train", level="easy"), progress=False)
     return load_collection([folder])
 
 
@@ -44,27 +45,42 @@ def loaded_by_its_trainer(name, root, scratch):
         yield read | {camera: dict(zip(read["frames"], read[camera], strict=True)) for camera in CAMERAS}
 
 
-def assert_read_right(name, collection, scratch):
-    options, root = parse_options(name, memory="oracle"), scratch / "set"
+def assert_read_right(collection, options, scratch, find=find_task):
+    name, root, settings = options.format, scratch / "set", collection.plan.settings
     export(collection, root, options, progress=False)
     episodes = loaded_by_its_trainer(name, root, scratch / "read") if name in SCRIPTS else READERS[name](root)
     for read, record in zip(episodes, collection.demonstrations, strict=True):
         take = collection.take(record, options.actions)
         truth = evaluated(
-            find_task(record.task), record.index, take, collection.plan.settings, memory=("oracle",)
+            find(record.task), record.index, take, settings, memory=("oracle",) * options.oracle
         )
-        last = assert_same_values(read, truth)[-1]
+        steps = assert_same_values(read, truth, options.drop_watched)
         for key, camera in zip(CAMERAS, ("agentview", "wrist"), strict=True):
-            for step in (*range(0, last, EVERY), last):
-                before, true, after = (
-                    draw(truth.trace, n, camera, options.resolution)
-                    for n in (max(step - 1, 0), step, step + 1)
-                )
-                assert_same_picture(read[key][step], true, (before, after), name in LOSSLESS)
+            for row in (*range(0, len(steps), EVERY), len(steps) - 1):
+                near = max(steps[row] - 1, 0), steps[row], steps[row] + 1
+                before, true, after = (draw(truth.trace, step, camera, options.resolution) for step in near)
+                assert_same_picture(read[key][row], true, (before, after), name in LOSSLESS)
     shutil.rmtree(root)  # It can be gigabytes.
 
 
-@pytest.mark.parametrize("name", READERS)
-def test_every_task(name, collection, tmp_path):
+# Drawing is the cost, so formats whose trainers have no memory go without watched frames here.
+@pytest.mark.parametrize(
+    "options",
+    [
+        parse_options("lerobot-v2", memory="oracle", drop_watched=True),
+        parse_options("lerobot-v3", memory="oracle"),
+        parse_options("rlds", drop_watched=True),
+        parse_options("hdf5", resolution=128),
+    ],
+    ids=lambda options: options.format,
+)
+def test_every_task(options, collection, tmp_path):
     assert [record.task for record in collection.demonstrations] == [task.name for task in select_tasks()]
-    assert_read_right(name, collection, tmp_path)
+    assert_read_right(collection, options, tmp_path)
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_the_defaults(name, demos, two_lamps, tmp_path):
+    assert_read_right(
+        load_collection([demos], "two-lamps", 2), parse_options(name), tmp_path, lambda _: two_lamps
+    )

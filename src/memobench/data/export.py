@@ -1,8 +1,10 @@
 """Export a collection, or go on with an export that was cut short."""
 
 import shutil
+import tempfile
 from collections import Counter, defaultdict
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -50,7 +52,8 @@ def export(
     check_staffing("export", workers, "local")
     kind, staging = format_class(options.format), Staging(out.expanduser().resolve())
     staging.check_target(collection.run.folders)
-    writer = kind(survey(collection, options, renderer()))
+    with _scratch():
+        writer = kind(survey(collection, options, renderer()))
     manifest, display = writer.manifest, _display(collection, [], progress)
     for fault in faults(manifest.statistics):
         display.say(f"Warning: {fault}")
@@ -58,7 +61,8 @@ def export(
         display.say(f"{out} holds this export already.")
         return kind(stored)
     workers = min(workers or usable_cores(), len(manifest.episodes))
-    guess = estimate(collection, writer)
+    with _scratch():
+        guess = estimate(collection, writer)
     minutes = guess.seconds / min(workers, usable_cores()) / 60
     display.say(
         f"{manifest.summary}: about {decimal(round(guess.size))} and "
@@ -69,7 +73,7 @@ def export(
     _check_room(staging, guess.size)
     try:
         with staging.begun(manifest, overwrite):
-            waiting = [entry for entry in manifest.episodes if not staging.receipt(entry).exists()]
+            waiting = staging.waiting(writer.targets())
             if done := len(manifest.episodes) - len(waiting):
                 display.say(f"{staging.folder} holds {done} of them already.")
             _write_episodes(collection, writer, staging, waiting, workers, progress)
@@ -79,6 +83,17 @@ def export(
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(f"The finished episodes are in {staging.folder}. Repeat the command to go on.")
         raise
+
+
+@contextmanager
+def _scratch() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InfrastructureError(
+            f"Cannot use the temporary folder {tempfile.gettempdir()}: {error.strerror}. "
+            "Make room there, or set TMPDIR to another."
+        ) from error
 
 
 def _display(collection: Collection, waiting: list[Entry], shown: bool) -> Display:
@@ -122,7 +137,7 @@ def _write_episodes(
     if entries:
         raise InfrastructureError(
             f"{counted(len(entries), 'episode')} could not be exported, so {staging.out} was not made. "
-            f"{' '.join(schedule.notes())} Repeat the command to go on."
+            "Remove the cause given above, and repeat the command to go on."
         )
 
 

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
@@ -29,7 +28,7 @@ class Entry(msgspec.Struct, frozen=True):
 
     number: int
     """Its place in the export."""
-    task: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+ -]*\Z")]
+    task: str
     index: int
     """Its index in the collection."""
     scene: int

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from memobench.data.formats.base import Target
 from memobench.data.manifest import MANIFEST, Entry, Manifest, difference, read_manifest
 from memobench.errors import UsageError
 from memobench.runs.store import PARTIAL, Store, encode_stored, unwritable, write_whole
@@ -33,6 +34,17 @@ class Staging:
     def receipt(self, entry: Entry) -> Path:
         """Written once the episode's files are on disk."""
         return self._receipts / str(entry.number)
+
+    def waiting(self, targets: Sequence[Target]) -> list[Entry]:
+        """The episodes that were never finished, or of which something has gone since."""
+        found = {
+            entry
+            for target in targets
+            for entry in target.entries
+            if not self.receipt(entry).exists()
+            or not ((self.root / target.path).exists() or (self.part(entry) / target.part).exists())
+        }
+        return sorted(found, key=lambda entry: entry.number)
 
     def check_target(self, sources: Sequence[Path]) -> None:
         """Nothing but an export of ours is ever replaced, whatever the flags."""
@@ -93,6 +105,8 @@ class Staging:
         return manifest
 
     def _begin(self, wanted: Manifest, overwrite: bool) -> None:
+        if not overwrite and (self.out / MANIFEST).exists():
+            raise UsageError(f"Another command has just exported to {self.out}. Repeat this one to compare.")
         # Receipts count only beside the files that they vouch for.
         if self.plan.exists() and self.root.exists() and _names(self._receipts):
             try:

@@ -15,7 +15,7 @@ def main(root, out, every):
         builder = tfds.builder("libero_10_no_noops", data_dir=links)
         in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
         for number, episode in enumerate(builder.as_dataset(split="all", read_config=in_order)):
-            steps = next(iter(tfds.as_numpy(episode["steps"].batch(1 << 16))))
+            steps = next(iter(tfds.as_numpy(episode["steps"].batch(episode["steps"].cardinality()))))
             seen, count = steps["observation"], len(steps["action"])
             assert steps["is_first"][0] and steps["is_last"][-1] and steps["reward"].sum() == 1
             frames = sorted({*range(0, count, every), count - 1})

@@ -10,12 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from memobench.data.clip import CAMERAS, Clip
 from memobench.data.formats.base import Format, Target
+from memobench.data.formats.h5 import IMAGES, PART, new_file, write_arrays
 from memobench.data.manifest import Entry
 from memobench.sim.scene import RATE
-
-PART = "episode.h5"
-IMAGES = {"compression": "gzip", "compression_opts": 1}
-"""Lossless, and every HDF5 reader has it."""
 
 _IMAGE_KEYS = (("agentview_rgb", "agentview_image"), ("eye_in_hand_rgb", "robot0_eye_in_hand_image"))
 """LIBERO's name for each camera, and the paper's, which is a link to the same array."""
@@ -43,7 +40,7 @@ class Libero(Format):
             "obs/joint_states": clip.poses[:, :7],
             **{f"labels/{name}": values for name, values in clip.labels.items()},
         }
-        with h5py.File(folder / PART, "w") as file:
+        with new_file(folder / PART) as file:
             demo = file.create_group("demo")
             demo.attrs.update(
                 num_samples=count,
@@ -52,10 +49,7 @@ class Libero(Format):
                 language_instruction=" ".join(dict.fromkeys(clip.instructions)),
                 episode_index=entry.index,
             )
-            for name, values in arrays.items():
-                demo.create_dataset(
-                    name, data=values, dtype=h5py.string_dtype() if values.dtype == object else None
-                )
+            write_arrays(demo, arrays)
             for camera, (name, alias) in zip(CAMERAS, _IMAGE_KEYS, strict=True):
                 shape = size, size, 3
                 images = demo["obs"].create_dataset(
@@ -71,7 +65,7 @@ class Libero(Format):
 
     def join(self, target: Target, parts: Sequence[Path], path: Path) -> None:
         task = target.entries[0].task
-        with h5py.File(path, "w") as file:
+        with new_file(path) as file:
             data = file.create_group("data")
             for number, part in enumerate(parts):
                 with h5py.File(part) as source:

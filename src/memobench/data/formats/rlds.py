@@ -106,7 +106,7 @@ class Rlds(Format):
 
 def _jpeg(image: Image) -> bytes:
     buffer = io.BytesIO()
-    PIL.Image.fromarray(image).save(buffer, "JPEG", quality=JPEG_QUALITY)
+    PIL.Image.fromarray(image).save(buffer, "JPEG", quality=JPEG_QUALITY, subsampling="4:4:4")
     return buffer.getvalue()
 
 

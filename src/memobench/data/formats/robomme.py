@@ -13,7 +13,7 @@ import numpy as np
 
 from memobench.data.clip import CAMERAS, Clip
 from memobench.data.formats.base import Format, Target
-from memobench.data.formats.libero import IMAGES, PART
+from memobench.data.formats.h5 import IMAGES, PART, new_file, write_arrays
 from memobench.data.manifest import Entry
 
 
@@ -21,15 +21,15 @@ class Robomme(Format):
     server = "robomme://localhost:8000"
 
     def write(self, clip: Clip, entry: Entry, folder: Path) -> bytes:
-        with h5py.File(folder / PART, "w") as file:
+        with new_file(folder / PART) as file:
             steps = _write_steps(clip, file.create_group("demo"))
             for number, (prompt, first, last) in enumerate(_turns(clip)):
                 episode = file.create_group(f"demo/{number}")
                 episode.attrs["episode_index"] = entry.index
                 episode["setup/task_goal"] = np.array([prompt], h5py.string_dtype())
-                for name, values in clip.labels.items():
-                    text = h5py.string_dtype() if values.dtype == object else None
-                    episode.create_dataset(f"labels/{name}", data=values[: last + 1], dtype=text)
+                write_arrays(
+                    episode, {f"labels/{name}": rows[: last + 1] for name, rows in clip.labels.items()}
+                )
                 for frame in range(last + 1):
                     step = episode.create_group(f"timestep_{frame}")
                     step["obs"], step["action"] = steps[f"{frame}/obs"], steps[f"{frame}/action"]
@@ -43,7 +43,7 @@ class Robomme(Format):
         return [Target(f"memobench_{entries[0].task}.h5", PART, entries) for entries in self.by_task()]
 
     def join(self, target: Target, parts: Sequence[Path], path: Path) -> None:
-        with h5py.File(path, "w") as file:
+        with new_file(path) as file:
             count = 0
             for part in parts:
                 with h5py.File(part) as source:

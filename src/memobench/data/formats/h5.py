@@ -1,0 +1,49 @@
+"""What the two HDF5 formats share."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+from numpy.typing import NDArray
+
+PART = "episode.h5"
+IMAGES = {"compression": "gzip", "compression_opts": 1}
+"""Lossless, and every HDF5 reader has it."""
+
+
+class _QuietFile(io.FileIO):
+    """Keeps a failed write from the HDF5 library, which crashes the process when it meets a full disk."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        left = memoryview(data)
+        try:
+            while left and not self.failure:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self.failure = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0 if self.failure else super().truncate(size)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[h5py.File]:
+    """A write that failed is raised on leaving."""
+    with _QuietFile(path, "w+") as raw:
+        try:
+            with h5py.File(raw, "w") as file:
+                yield file
+        finally:
+            if raw.failure:
+                raise raw.failure
+
+
+def write_arrays(group: h5py.Group, arrays: Mapping[str, NDArray[Any]]) -> None:
+    for name, values in arrays.items():
+        group.create_dataset(name, data=values, dtype=h5py.string_dtype() if values.dtype == object else None)
