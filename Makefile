@@ -22,7 +22,8 @@ lint: .venv/dev-installed
 	$(BIN)/lint-imports
 
 bench: .venv/dev-installed opengl  ## Measure memobench beside real LIBERO.
-	$(BIN)/python benchmarks/libero_speed.py
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/report_speed.py
 
 docs: opengl  ## Draw the task gallery and the README's picture again.
 	$(BIN)/python scripts/gallery.py
