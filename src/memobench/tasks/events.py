@@ -16,7 +16,7 @@ class Cue:
     things: tuple[str, ...]
     """Names of bodies, parts and lights, each of which must be clear in `agentview`."""
     passing: tuple[str, ...]
-    """Those of them that must be in neither camera afterwards."""
+    """Names of what must be in neither camera afterwards."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -163,7 +163,7 @@ class Helper:
         above = self._stage[HAND]
         start = self._animate(_LOOK, lambda _: {HAND: down, button.part.name: depth * _ON, button.lamp: _ON})
         self._animate(4, lambda t: {HAND: _along(top, above, t), button.part.name: _OFF, button.lamp: _OFF})
-        return Cue(start, start + _LOOK, (button.lamp, HAND), (button.lamp, HAND))
+        return Cue(start, start + _LOOK, (HAND,), (button.lamp, HAND))
 
     def spin(self, turntable: Turntable, notches: int) -> Cue:
         """Turn it by whole places, anticlockwise if positive. What was on `places[i]` ends on

@@ -16,6 +16,7 @@ def burner_left_on(s: Script) -> None:
     def switch(fact: str, name: str, on: bool) -> None:
         i = names.index(name)
         press = s.helper.press(panel.buttons[i])
+        s.helper.leave()
         flame = s.helper.flash(*stove.flames[i : i + on])
         if on or fact == "switched":
             s.note(fact, name, f"The {name} was switched {'on' if on else 'off'}.", flame if on else press)

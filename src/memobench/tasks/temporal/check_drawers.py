@@ -4,7 +4,7 @@ from memobench.kit import Cabinet, Log, Open, Script, Shut, task
 @task("temporal")
 def check_drawers(s: Script) -> None:
     """Some drawers were checked already. Check each of the others once, then return to the find."""
-    drawers = s.add(Cabinet(s.by_level(3, 4, 5)), x=-0.27).drawers
+    drawers = s.add(Cabinet(s.by_level(4, 4, 5)), x=-0.27).drawers
     ring = s.rng.sample(drawers, len(drawers))
     turn = s.vary(range(len(ring)))
     left = [ring[turn], ring[turn - 1]]
@@ -12,9 +12,9 @@ def check_drawers(s: Script) -> None:
     lucky = s.vary(checked)
     (find,) = s.items([lucky.inside])
 
-    for drawer in checked:
+    for i, drawer in enumerate(checked + s.rng.sample(checked, s.by_level(0, 1, 2))):
         s.note("checked", drawer.name, f"The hand checked the {drawer.name}.", s.helper.open(drawer))
-        if drawer is lucky:
+        if i == checked.index(lucky):
             s.note("found", drawer.name, f"It found the {find.name} there.", s.helper.lift(find))
         s.helper.shut(drawer)
 
