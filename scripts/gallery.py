@@ -1,0 +1,103 @@
+"""Writes docs/tasks.md and its pictures from the registry, and the picture in the README."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from memobench.policies.expert import Expert
+from memobench.rollout.loop import run_episode
+from memobench.rollout.playback import draw
+from memobench.rollout.settings import Settings
+from memobench.tasks.registry import find_task, select_tasks
+from memobench.tasks.task import Key
+from memobench.tasks.words import FAMILIES, LEVELS, OPERATIONS
+
+DOCS = Path(__file__).parents[1] / "docs"
+FRAMES = 6
+
+INTRODUCTION = """# The tasks
+
+<!-- Made by `make docs`. Edit scripts/gallery.py, or the tasks. -->
+
+There are {tasks} tasks with {total} checkpoints at `standard`: {counts}. Each entry shows the first test episode, as
+the expert plays it. Watched frames have a blue bar, and those where the policy drives an orange one. Chance is the
+best that a policy without memory can choose, at `easy`, `standard` and `hard`; a dash marks a checkpoint that a level lacks.
+`memobench tasks --json` gives each checkpoint's memory texts.
+"""
+
+
+def page():
+    tasks = select_tasks()
+    operations = [template.operation for task in tasks for template in task.templates()]
+    counts = ", ".join(f"{operations.count(operation)} {operation}" for operation in OPERATIONS)
+    lines = [INTRODUCTION.format(tasks=len(tasks), total=len(operations), counts=counts)]
+    for family in FAMILIES:
+        lines += [f"## {family.capitalize()}", ""]
+        for task in (task for task in tasks if task.family == family):
+            lines += entry(task)
+    return "\n".join(lines)
+
+
+def entry(task):
+    plays = {level: task.screenplay(Key(task.name, level, "test", 0)) for level in LEVELS}
+    chances = [
+        {d.checkpoint.name: f"{len(d.right)}/{len(d.checkpoint.options)}" for d in play.decisions}
+        for play in plays.values()
+    ]
+    rows, last = [], None
+    for decision in plays["standard"].decisions:
+        name, words = (
+            decision.checkpoint.name,
+            "The same" if decision.instruction == last else decision.instruction,
+        )
+        chance = ", ".join(level.get(name, "–") for level in chances)
+        rows.append(f"| `{name}` | {decision.checkpoint.operation} | {chance} | {words} |")
+        last = decision.instruction
+    return [
+        f"### {task.name}\n\n{task.summary}\n\n![Frames of {task.name}](images/{task.name}.jpg)\n",
+        "| Checkpoint | Operation | Chance | Instruction |\n|---|---|---|---|",
+        *rows,
+        "",
+    ]
+
+
+def strip(task):
+    """Cues and finished choices, in order, with moments of decision where there is room."""
+    record, trace = run_episode(task, 0, Expert(), Settings())
+    shown = {(2 * cue.stop + cue.start) // 3 for cue in trace.timeline.cues if trace.watching[cue.start]}
+    steps = sorted(shown | {verdict.step - 1 for verdict in record.checkpoints})
+    steps = sorted([*steps, *[0, *(v.opened for v in record.checkpoints)][: max(0, FRAMES - len(steps))]])
+    frames = []
+    for step in (steps[round(i)] for i in np.linspace(0, len(steps) - 1, min(FRAMES, len(steps)))):
+        frame = Image.fromarray(draw(trace, step, "agentview", 336)[30:280]).resize(
+            (150, 112), Image.Resampling.LANCZOS
+        )
+        ImageDraw.Draw(frame).rectangle((0, 108, 150, 112), "#2b6cb0" if trace.watching[step] else "#dd6b20")
+        frames.append(np.pad(frame, ((0, 0), (0, 2), (0, 0)), constant_values=255))
+    return Image.fromarray(np.hstack(frames))
+
+
+def twins():
+    """Two episodes of one scene: different cues, the same picture at the decision, different right choices."""
+    width, height, font = 280, 210, ImageFont.load_default(15)
+    sheet = Image.new("RGB", (3 * (width + 4) - 4, 2 * (height + 4) + 22), "white")
+    for row in range(2):
+        record, trace = run_episode(find_task("moved-between-drawers"), row, Expert(), Settings())
+        verdict = record.checkpoints[0]
+        for column, step in enumerate((trace.timeline.cues[0].stop - 12, verdict.opened, verdict.step - 58)):
+            frame = Image.fromarray(draw(trace, step, "agentview", 840)[70:700])
+            corner = (column * (width + 4), 26 + row * (height + 4))
+            sheet.paste(frame.resize((width, height), Image.Resampling.LANCZOS), corner)
+    titles = ("Two different histories", "The same pixels at the decision", "Two different right choices")
+    for column, title in enumerate(titles):
+        ImageDraw.Draw(sheet).text((column * (width + 4) + width / 2, 4), title, "black", font, anchor="ma")
+    return sheet
+
+
+if __name__ == "__main__":
+    (DOCS / "images").mkdir(exist_ok=True)
+    (DOCS / "tasks.md").write_text(page(), encoding="utf-8")
+    twins().save(DOCS / "images" / "twins.jpg", quality=88, optimize=True)
+    for task in select_tasks():
+        strip(task).save(DOCS / "images" / f"{task.name}.jpg", quality=78, optimize=True)

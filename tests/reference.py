@@ -1,0 +1,99 @@
+"""What each task does now, so that a change that moves scores cannot pass unseen.
+
+After such a change, raise the version of each task that it moves, and run this file to record them again.
+"""
+
+import hashlib
+import json
+import re
+import sys
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from memobench import Settings
+from memobench.policies.expert import Expert
+from memobench.rollout.loop import run_episode
+from memobench.rollout.playback import draw
+from memobench.rollout.video import watch_poses
+from memobench.sim.world import Arm, resting_pose
+from memobench.tasks.registry import select_tasks
+from memobench.tasks.segments import Watch
+from memobench.tasks.task import Key
+from memobench.tasks.words import LEVELS
+
+FILE = Path(__file__).parent / "samples" / "reference.json"
+TOLERANCES = {"steps": 2, "hand_mm": 3, "objects_mm": 3, "picture": 2}
+"""Another CPU or GL driver may differ in the last bits. Everything else must be equal."""
+
+
+def measure(task):
+    record, trace = run_episode(task, 0, Expert(), Settings())
+    scene, arm = trace.timeline.scene, Arm()
+    driven = trace.poses[:-1][~trace.watching]
+    places = [trace.poses[-1][scene.layout.channels[body.name]][:3] for body in scene.bodies if body.mass]
+    moments = ((trace.timeline.cues[0].stop - 1, "agentview"), (record.checkpoints[0].opened, "wrist"))
+    pictures = [
+        draw(trace, step, camera, 224).reshape(4, 56, 4, 56, 3).mean(axis=(1, 3)) for step, camera in moments
+    ]
+    return {
+        "version": task.version,
+        "scripts": [fingerprint(task, level) for level in LEVELS],
+        "verdicts": [f"{verdict.outcome}: {verdict.chosen}" for verdict in record.checkpoints],
+        "steps": [verdict.step for verdict in record.checkpoints],
+        "hand_mm": whole([1000 * arm.state(pose)[:3] for pose in driven[20:160:20]]),
+        "objects_mm": whole(1000 * np.array(places)),
+        "picture": whole(pictures),
+    }
+
+
+def fingerprint(task, level):
+    """Of the bodies, videos, words, limits and answers of a few episodes."""
+    parts = []
+    for index in (0, 7, 14):
+        play = task.screenplay(Key(task.name, level, "test", index))
+        parts += [
+            play.scene,
+            [(d.right, list(d.checkpoint.choices), d.checkpoint.text(d.events)) for d in play.decisions],
+        ]
+        pose = resting_pose(play.scene, play.start)
+        for segment in play.segments:
+            if not isinstance(segment, Watch):
+                parts += [segment.instruction, segment.limit]
+            elif index == 0:
+                *video, pose = watch_poses(play.scene, segment, pose)
+                parts.append(np.sum([*video, pose], axis=0).tolist())
+    text = msgspec.json.encode(parts).decode()
+    # The offset keeps round figures off the boundary between two roundings.
+    rounded = re.sub(r"-?\d+(\.\d+(e-?\d+)?|e-?\d+)", lambda m: str(round(float(m[0]) * 1e4 + 0.123)), text)
+    return hashlib.sha256(rounded.encode()).hexdigest()[:12]
+
+
+def whole(values):
+    return np.rint(values).astype(int).ravel().tolist()
+
+
+def moved(old, new):
+    """The names of the measurements that differ."""
+
+    def same(name):
+        if name not in TOLERANCES or np.shape(old[name]) != np.shape(new[name]):
+            return old[name] == new[name]
+        return np.allclose(old[name], new[name], rtol=0, atol=TOLERANCES[name])
+
+    return [name for name in new if not same(name)]
+
+
+if __name__ == "__main__":
+    recorded = json.loads(FILE.read_text()) if FILE.exists() else {}
+    for task in select_tasks():
+        old, new = recorded.get(task.name), measure(task)
+        if old is None or new["version"] > old["version"]:
+            recorded[task.name] = new
+        elif moved(old, new):
+            sys.exit(f"{task.name} has moved in {', '.join(moved(old, new))}. Raise its version first.")
+    lines = (
+        f"{json.dumps(name)}: {json.dumps(entry, separators=(',', ':'))}" for name, entry in recorded.items()
+    )
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
