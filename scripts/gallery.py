@@ -20,10 +20,11 @@ INTRODUCTION = """# The tasks
 
 <!-- Made by `make docs`. Edit scripts/gallery.py, or the tasks. -->
 
-There are {tasks} tasks with {total} checkpoints at `standard`: {counts}. Each entry shows the first test episode, as
-the expert plays it. Watched frames have a blue bar, and those where the policy drives an orange one. Chance is the
-best that a policy without memory can choose, at `easy`, `standard` and `hard`; a dash marks a checkpoint that a level lacks.
-`memobench tasks --json` gives each checkpoint's memory texts.
+There are {tasks} tasks with {total} checkpoints at `standard`: {counts}.
+Each entry shows the first test episode, as the expert plays it. Watched frames have a blue bar, and those
+where the policy drives an orange one. Chance is the best that a policy without memory can choose, at `easy`,
+`standard` and `hard`; a dash marks a checkpoint that a level lacks. `memobench tasks --json` gives each
+checkpoint's memory texts.
 """
 
 
@@ -79,7 +80,7 @@ def strip(task):
 
 
 def twins():
-    """Two episodes of one scene: different cues, the same picture at the decision, different right choices."""
+    """Two episodes of one scene: different cues, the same picture, different right choices."""
     width, height, font = 280, 210, ImageFont.load_default(15)
     sheet = Image.new("RGB", (3 * (width + 4) - 4, 2 * (height + 4) + 22), "white")
     for row in range(2):

@@ -10,7 +10,7 @@ from memobench.analysis.audit.balance import check_balance
 from memobench.analysis.audit.cheats import check_cheats
 from memobench.analysis.audit.cues import check_cues
 from memobench.analysis.audit.lesions import check_lesions
-from memobench.analysis.audit.physics import check_expert, check_planted_faults
+from memobench.analysis.audit.physics import check_expert, check_planted_faults, check_rest
 from memobench.analysis.audit.run import audit
 from memobench.analysis.audit.sample import Sample
 from memobench.analysis.audit.texts import check_templates, check_texts
@@ -187,6 +187,15 @@ def test_an_act_that_ends_otherwise_than_scripted_is_found():
         s.act("Wait.")
 
     assert "each act ends as the script says" in failed(check_expert, two_acts)
+
+
+def test_objects_that_overlap_are_found():
+    @task("object")
+    def crowded(s):
+        s.items([s.place("spot", 0.0, 0.25)] * 2)
+        pointing_task().write(s)
+
+    assert "at rest" in failed(check_rest, crowded)
 
 
 def buttons_task(options):

@@ -3,11 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+import numpy as np
+
 from memobench.analysis.audit.finding import Finding, exact
 from memobench.analysis.audit.sample import Sample
 from memobench.policies.expert import Expert, reading
 from memobench.rollout.loop import run_episode
 from memobench.rollout.record import MEMORY_FAILURES, EpisodeRecord
+from memobench.rollout.video import farthest
+from memobench.sim.scene import RATE
+from memobench.sim.world import World, resting_pose
 from memobench.tasks.events import Lesion
 from memobench.tasks.segments import Act
 
@@ -38,6 +43,22 @@ def check_expert(sample: Sample) -> Iterator[Finding]:
         if tidied > TIDY or snapped > SNAP
     ]
     yield exact("expert", None, "each act ends as the script says", len(records), untidy)
+
+
+def check_rest(sample: Sample) -> Iterator[Finding]:
+    """Objects that overlap or hang in the air would move by themselves, and perhaps uncover the answer."""
+    plays, faults = sample.plays[: sample.episodes], []
+    for index, play in enumerate(plays):
+        world = World(play.scene)
+        for decision in play.decisions:
+            world.load(start := resting_pose(play.scene, decision.values))
+            for _ in range(RATE // 2):
+                world.step(np.zeros(7))
+            if (moved := farthest(play.scene, start, world.pose)) > SNAP:
+                faults.append(
+                    f"an object moves {moved:.3f} m at {decision.checkpoint.name} of episode {index}"
+                )
+    yield exact("expert", None, "the table is at rest at each checkpoint", len(plays), faults)
 
 
 def check_planted_faults(sample: Sample) -> Iterator[Finding]:

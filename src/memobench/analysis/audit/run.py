@@ -13,7 +13,7 @@ from memobench.analysis.audit.cheats import check_cheats
 from memobench.analysis.audit.cues import check_cues
 from memobench.analysis.audit.finding import Finding
 from memobench.analysis.audit.lesions import check_lesions
-from memobench.analysis.audit.physics import check_expert, check_planted_faults
+from memobench.analysis.audit.physics import check_expert, check_planted_faults, check_rest
 from memobench.analysis.audit.sample import Sample
 from memobench.analysis.audit.texts import check_templates, check_texts
 from memobench.analysis.audit.twins import check_twins
@@ -29,7 +29,7 @@ SIGNIFICANCE = 0.01
 
 _CHECKS: tuple[Callable[[Sample], Iterator[Finding]], ...] = (
     check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
-    check_cheats,
+    check_cheats, check_rest,
 )  # fmt: skip
 
 
