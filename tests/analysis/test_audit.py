@@ -71,8 +71,8 @@ def pointing_task(question="it", operation="update", count=3, decoy=True, deed=F
     return lit_twice
 
 
-def failed(check, broken, episodes=3):
-    findings = list(check(Sample(broken, Settings(), episodes, scripts=120)))
+def failed(check, broken, episodes=3, scripts=120):
+    findings = list(check(Sample(broken, Settings(), episodes, scripts)))
     return " | ".join(
         f"{f.claim}: {f.detail}" for f in findings if not f.passed or (f.p is not None and f.p < 1e-5)
     )
@@ -187,6 +187,23 @@ def test_an_act_that_ends_otherwise_than_scripted_is_found():
         s.act("Wait.")
 
     assert "each act ends as the script says" in failed(check_expert, two_acts)
+
+
+@pytest.mark.parametrize("ruled_out", [False, True])
+def test_an_answer_that_an_earlier_one_gives_away_is_found(ruled_out):
+    @task("object")
+    def one_then_another(s):
+        items, plate = s.items(s.row("spot", 3, -0.14)), s.place("plate", 0.04, 0)
+        one = s.vary(items)
+        for fact, item in (("one", one), ("another", s.vary(item for item in items if item is not one))):
+            s.note(fact, item.name, "The hand lifted it.", s.helper.lift(item))
+            s.act(f"Serve {fact}.")
+            gone = [one.name] if ruled_out and item is not one else []
+            s.checkpoint(fact, "storage", fact, [Fetch(each, plate) for each in items], TEXT, ruled_out=gone)
+            s.helper.move(item, s.home(item))
+        s.act("Wait.")
+
+    assert ("got here by luck" in failed(check_balance, one_then_another, scripts=480)) != ruled_out
 
 
 def test_objects_that_overlap_are_found():

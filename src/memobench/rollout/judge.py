@@ -186,10 +186,6 @@ def _record(
     committed: bool = False, opened: int | None = None, step: int | None = None,
 ) -> CheckpointRecord:  # fmt: skip
     right, options = checkpoint.right(events), checkpoint.options
-    storage_level = None
-    if checkpoint.operation == "update":
-        first = set(checkpoint.answer(events, "no-update")) - set(right)
-        storage_level = len(right) / len(options.keys() - first)
     return CheckpointRecord(
         name=checkpoint.name,
         operation=checkpoint.operation,
@@ -201,6 +197,6 @@ def _record(
         committed=committed,
         opened=opened,
         options=tuple(options),
-        storage_level=storage_level,
+        storage_level=checkpoint.storage_level(events),
         memory=checkpoint.text(checkpoint.evidence(events)),
     )

@@ -84,6 +84,13 @@ class Checkpoint:
         lengths = range(len(events)) if self.operation == "update" else asked_at
         return {label for n in lengths for label in self.answer(events[:n])} - set(self.right(events))
 
+    def storage_level(self, events: Sequence[Event]) -> float | None:
+        """For an update, the accuracy of a guess that rules out the first value."""
+        if self.operation != "update":
+            return None
+        right = self.right(events)
+        return len(right) / len(self.options.keys() - set(self.answer(events, "no-update")) | set(right))
+
     def looks_alike(self, label: str, others: Sequence[str]) -> bool:
         """Whether a choice is of an object that cannot be told from that of one of `others` by its looks."""
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from operator import methodcaller
 from typing import Any, TypeVar
 
@@ -171,6 +171,7 @@ class Script:
         text: Sequence[str],
         *,
         traps: Options = (),
+        ruled_out: Collection[str] = (),
         notes: tuple[str, str] | None = None,
         **fields: object,
     ) -> str:
@@ -180,6 +181,8 @@ class Script:
         An option is a deed, or a list of deeds of which the first makes the choice. It goes by that deed's
         label, or by its key in a mapping. `text` is the memory in words, coarse to fine, where `{answer}`,
         `{history}` and `fields` are filled in; given two, the fine one is the history and then the second.
+        `traps` commit too, but are never right. So it is with the options in `ruled_out`, which earlier
+        answers exclude: a guesser that got this far by luck could avoid them, so chance must too.
         `notes` is a fact and a sentence under which the robot's choice, `{answer}`, is logged.
 
         Where several options are right, the act must end in the same state whichever are taken.
@@ -189,7 +192,9 @@ class Script:
         fine = text[2] if len(text) == 3 else f"{{history}} {text[1]}"
         template = Template(name, operation, (text[0], text[1], fine))
         ask = methodcaller("recall", question) if isinstance(question, str) else question
-        checkpoint = Checkpoint(template, ask, _labelled(options), _labelled(traps), fields, notes)
+        possible, never = _labelled(options), _labelled(traps)
+        never |= {label: possible.pop(label) for label in ruled_out}
+        checkpoint = Checkpoint(template, ask, possible, never, fields, notes)
         if len(checkpoint.options) < 2 or any(d.checkpoint.name == name for d in self._decisions):
             raise BenchmarkError(f"{name!r} needs a name of its own, and two or more options.")
         act, right, stage = self._act(), checkpoint.right(self._events), self._stage

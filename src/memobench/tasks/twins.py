@@ -18,14 +18,19 @@ class Twin:
 
 
 def outlook(scene: Scene, decision: Decision) -> Hashable:
-    """All that a policy without memory could know at a decision, with look-alikes made one."""
+    """What a guess without memory can go by at a decision."""
+    return look(scene, decision), tuple(sorted(decision.checkpoint.options))
+
+
+def look(scene: Scene, decision: Decision) -> Hashable:
+    """The instruction and the table, with look-alikes made one."""
     kinds = {body.name: body.kind for body in scene.bodies}
     seen = sorted(
         (kinds.get(name, name), tuple(value.round(9).tolist()))
         for name, value in decision.values.items()
         if name not in decision.hidden and (value[1] < BACKSTAGE if name in kinds else value.any())
     )
-    return decision.instruction, tuple(sorted(decision.checkpoint.options)), tuple(seen)
+    return decision.instruction, tuple(seen)
 
 
 def find_twin(task: Task, key: Key, play: Screenplay, number: int) -> Twin | None:

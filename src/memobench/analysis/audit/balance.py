@@ -9,7 +9,7 @@ from scipy.stats import chi2
 from memobench.analysis.audit.finding import Finding, at_chance, exact
 from memobench.analysis.audit.sample import Sample, chance
 from memobench.tasks.segments import Decision, Screenplay
-from memobench.tasks.twins import outlook
+from memobench.tasks.twins import look, outlook
 
 _SCENES = 4
 
@@ -20,6 +20,8 @@ def check_balance(sample: Sample) -> Iterator[Finding]:
     for number, name in enumerate(sample.names):
         yield _spread(name, sample.decisions(number))
         yield at_chance("balance", name, "the best guess without memory", _best_guesses(histories, number))
+        if number:
+            yield at_chance("balance", name, "a guesser that got here by luck", _survivors(histories, number))
 
 
 def _first_answers(sample: Sample) -> Finding:
@@ -74,5 +76,27 @@ def _best_guesses(histories: Sequence[Screenplay], number: int) -> list[tuple[bo
         answers = seen[outlook(play.scene, decision), decision.watched]
         if answers:
             guesses.append((answers.most_common(1)[0][0] in decision.right, chance(decision)))
+        answers.update(decision.right)
+    return guesses
+
+
+def _survivors(histories: Sequence[Screenplay], number: int) -> list[tuple[bool, float]]:
+    """A fixed habit reaches a checkpoint only where it had the earlier answers right, so in effect it knows
+    them. But where things look as they did before, it must do as it did then.
+
+    It is held to the level of storage alone at an update, whose answer never is the first value.
+    """
+    seen: defaultdict[Hashable, Counter[str]] = defaultdict(Counter)
+    guesses = []
+    for play in histories:
+        decision = play.decisions[number]
+        habit = [(look(play.scene, d), d.right[d.checkpoint.favourite]) for d in play.decisions[:number]]
+        answers = seen[tuple(label for _, label in habit), tuple(decision.checkpoint.options)]
+        guess = dict(habit).get(look(play.scene, decision)) or max(
+            answers, key=answers.__getitem__, default=None
+        )
+        if guess is not None:
+            level = decision.checkpoint.storage_level(decision.events) or chance(decision)
+            guesses.append((guess in decision.right, level))
         answers.update(decision.right)
     return guesses

@@ -13,35 +13,36 @@ def newcomer(s: Script) -> None:
     s.items([first])
     later = dict(zip(row, s.items([None] * len(row)), strict=True))
 
-    def exchange(spot: Place, new: Item) -> None:
+    def exchange(fact: str, spot: Place, new: Item) -> None:
         old = s.on(spot)
         with s.helper.screen(row) as put:
             put(old, s.backstage(old))
             put(new, spot)
-        s.note("new", labels[spot], f"The {new.name} took the place of the {old.name}.", s.helper.look(new))
+        s.note(fact, labels[spot], f"The {new.name} took the place of the {old.name}.", s.helper.look(new))
 
     def ask(which: str) -> dict[str, Fetch]:
         s.act(f"Take the item that {which}, and put it on the plate.")
         return {labels[spot]: Fetch(s.on(spot), plate) for spot in row}
 
     s.helper.look(*map(s.on, row))
-    exchange(first, now[first])
+    exchange("new", first, now[first])
     text = ("The {answer}.", "The new one is the {answer}.")
     s.checkpoint("exchanged", "storage", "new", ask("is new"), text)
 
     s.helper.move(now[first], first)
-    last = s.vary(spot for spot in row if spot is not first)
+    last = s.vary(row)
     oldest = s.vary(spot for spot in row if spot is not last)
     for spot in [oldest, *(spot for spot in s.rng.sample(row, len(row)) if spot not in (oldest, last)), last]:
-        exchange(spot, later[spot])
+        exchange("newer", spot, later[spot])
     text = ("Now the {answer}.", "The newest is the {answer}.")
-    s.checkpoint("newest", "update", "new", ask("joined the row most recently"), text)
+    s.checkpoint("newest", "update", "newer", ask("joined the row most recently"), text)
 
     s.helper.move(later[last], last)
     s.checkpoint(
         "oldest",
         "compression",
-        lambda log: log.history("new")[1],
+        lambda log: log.history("newer")[0],
         ask("has now been in the row for longest"),
         ("Longest: the {answer}.", "Of those in the row, the {answer} came first."),
+        ruled_out=[labels[last]],
     )

@@ -23,7 +23,7 @@ def picked_up(s: Script) -> None:
 
     first = s.vary(cartons)
     handle("picked up", [first])
-    s.act("Take the carton that the hand picked up, and put it on the tray.")
+    s.act("Take the carton that the hand picked up last, and put it on the tray.")
     s.checkpoint(
         "lifted", "storage", "picked up", options, ("The {answer}.", "The hand picked up the {answer}.")
     )

@@ -17,15 +17,15 @@ def which_bowl(s: Script) -> None:
             item.name, bowl, f"The {item.name} was taken from the {bowl}.", s.helper.move(item, outside[item])
         )
 
-    def ask(item: Item, words: str) -> list[Put]:
-        s.act(f"Put the {item.name} in the bowl that it {words}.")
+    def ask(item: Item) -> list[Put]:
+        s.act(f"Put the {item.name} in the bowl that it was last in.")
         return [Put(item, bowl) for bowl in bowls]
 
     s.helper.look(butter, egg)
     for item in s.rng.sample([butter, egg], 2):
         take_out(item)
     text = ("The {answer}.", "The butter came from the {answer}.")
-    s.checkpoint("butter", "storage", "butter", ask(butter, "came from"), text)
+    s.checkpoint("butter", "storage", "butter", ask(butter), text)
 
     others = [bowl for bowl in bowls if bowl is not first]
     last = s.vary(others)
@@ -33,8 +33,8 @@ def which_bowl(s: Script) -> None:
         s.helper.move(butter, bowl)
     take_out(butter)
     text = ("Now the {answer}.", "The butter was last in the {answer}.")
-    s.checkpoint("butter-again", "update", "butter", ask(butter, "was last in"), text)
+    s.checkpoint("butter-again", "update", "butter", ask(butter), text)
 
     s.helper.move(butter, outside[butter])
     text = ("Back to the {answer}.", "The egg came from the {answer}, at the very start.")
-    s.checkpoint("egg", "storage", "egg", ask(egg, "came from"), text)
+    s.checkpoint("egg", "storage", "egg", ask(egg), text, ruled_out=[first.name])

@@ -37,5 +37,5 @@ def check_drawers(s: Script) -> None:
         )
 
     s.act(f"Open the drawer in which the hand found the {find.name}.")
-    text = ("The {answer}.", "The {item} was found in the {answer}.")
-    s.checkpoint("the-find", "storage", "found", map(Open, drawers), text, item=find.name)
+    text, own = ("The {answer}.", "The {item} was found in the {answer}."), [drawer.name for drawer in left]
+    s.checkpoint("the-find", "storage", "found", map(Open, drawers), text, ruled_out=own, item=find.name)

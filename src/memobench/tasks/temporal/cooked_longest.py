@@ -23,7 +23,7 @@ def cooked_longest(s: Script) -> None:
 
     first = s.vary(pots)
     cook(first, 1)
-    s.act("Take the pot that was on the heat, and put it on the plate.")
+    s.act("Take the pot that was most recently on the heat, and put it on the plate.")
     s.checkpoint(
         "heated", "storage", "on the heat", options, ("The {answer}.", "The {answer} was on the heat.")
     )

@@ -4,7 +4,7 @@ from memobench.kit import Fetch, Script, task
 @task("temporal")
 def first_and_last(s: Script) -> None:
     """Items arrive one by one. The first goes in the bowl, the last on the plate, the second on a tray."""
-    spots = s.row("spot", s.by_level(3, 4, 5), x=-0.15)
+    spots = s.row("spot", s.by_level(4, 5, 5), x=-0.15)
     bowl, plate, tray = s.place("bowl", 0.02, -0.19), s.place("plate", 0.04, 0.0), s.place("tray", 0.01, 0.2)
     items = s.items([None] * len(spots))
     seats = dict(zip(items, spots, strict=True))
@@ -18,7 +18,8 @@ def first_and_last(s: Script) -> None:
         s.note("arrival", item.name, f"The {item.name} arrived.", cue)
         if item is first:
             s.note("first", item.name, f"The {item.name} came before all others.", cue)
-    s.helper.point(s.rng.choice(items))
+    for decoy in s.rng.sample(items, s.by_level(1, 1, 4)):
+        s.helper.point(decoy)
 
     s.act("Of the items that were brought to the table, put the first in the bowl.")
     text = ("The {answer}.", "The first to arrive was the {answer}.")
@@ -38,4 +39,5 @@ def first_and_last(s: Script) -> None:
         lambda log: log.history("arrival")[1],
         [Fetch(item, tray) for item in items],
         ("The {answer}.", "The second to arrive was the {answer}."),
+        ruled_out=[first.name, last.name],
     )

@@ -16,7 +16,7 @@ def microwave_cycles(s: Script) -> None:
 
     first = s.vary(numbers)
     order("order", first)
-    s.act("Open and shut the microwave as many times as the card said, then ring the bell.")
+    s.act("Open and shut the microwave as many times as the latest card said, then ring the bell.")
     s.checkpoint(
         "ordered", "storage", "order", options, ("{answer}.", "The number on the card was {answer}.")
     )
