@@ -209,7 +209,8 @@ def test_an_answer_that_an_earlier_one_gives_away_is_found(ruled_out):
 def test_objects_that_overlap_are_found():
     @task("object")
     def crowded(s):
-        s.items([s.place("spot", 0.0, 0.25)] * 2)
+        spot = s.place("spot", 0.0, 0.25)
+        s.item("egg", spot), s.item("bread", spot)
         pointing_task().write(s)
 
     assert "at rest" in failed(check_rest, crowded)
