@@ -60,7 +60,7 @@ def test_each_setting_has_a_flag_in_any_letter_case():
         ("--workers 0", "--workers is 0"),
         ("--timeout 0", "--timeout is 0"),
         ("--backend slurm", "local, ray"),
-        ("--backend ray", "pip install 'memobench[ray]'"),
+        ("--backend ray", "pip install '.[ray]'"),
         ("--policy exprt", "Did you mean 'expert'?"),
         ("--policy openpy://127.0.0.1:1", "Did you mean 'openpi'?"),
         ("--policy py:no_such_module:Policy", "no_such_module"),

@@ -59,6 +59,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def summarize(run: Run) -> Summary:
+    """The rates and the diagnosis of a run, with the fields of `report --format json`."""
     plan, episodes = run.plan, by_task(run.records)
     probe = plan.settings.probe
     tasks = {}

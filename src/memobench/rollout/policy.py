@@ -66,8 +66,9 @@ class Observation(Frame):
 class Policy:
     """Subclass this, and write `act`, or `choose` for scripted hands.
 
-    In each episode `reset` is called once. Before each query, `observe` is called with the frames of
-    history that have passed since the last query, oldest first. Only the images named here are drawn.
+    `reset` starts each episode, and each altered past under `--memory`. Before each query, `observe` is
+    called with the frames of history that have passed since the last query, oldest first. Only the images
+    named here are drawn.
     """
 
     history: int = 0

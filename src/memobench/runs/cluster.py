@@ -17,7 +17,7 @@ from memobench.runs.player import ONE_THREAD, Assignment, Failed, Reply, player_
 try:
     import ray
 except ImportError as error:
-    raise UsageError("--backend ray needs Ray. Install it with: pip install 'memobench[ray]'") from error
+    raise UsageError("--backend ray needs Ray. In memobench's folder, run: pip install '.[ray]'") from error
 
 RESTARTS = 2
 """How often Ray itself restarts a lost worker and plays its episode again, before we hear of it."""
