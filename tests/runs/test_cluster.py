@@ -97,3 +97,12 @@ def test_a_server_is_shown_the_same_pixels_as_in_a_local_run(second_node, tmp_pa
             assert process.returncode == 0, errors
     assert len(episode_files(tmp_path / "ray")) == 3
     assert episode_files(tmp_path / "ray", "*") == episode_files(tmp_path / "local", "*")
+
+
+def test_demonstrations_are_the_same_as_those_collected_locally(second_node, tmp_path):
+    for backend in ("ray", "local"):
+        where = ["--backend", backend, "--out", tmp_path / backend]
+        with running("collect", "--tasks", TASK, "--episodes", 4, *where) as process:
+            summary, errors = process.communicate(timeout=300)
+        assert process.returncode == 0 and "4 demonstrations" in summary, errors
+    assert episode_files(tmp_path / "ray", "*") == episode_files(tmp_path / "local", "*")

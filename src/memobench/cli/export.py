@@ -13,7 +13,9 @@ def _optional(metavar: str, default: str) -> Any:
 
 
 def main(
-    demos: Annotated[tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="DEMOS")],
+    demos: Annotated[
+        tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="DEMOS", help_behavior_hint="(required)")
+    ],
     format: Annotated[str, tyro.conf.arg(metavar="{lerobot-v2,lerobot-v3,hdf5,robomme,rlds}")],
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
     tasks: Annotated[str | None, _optional("LIST", "all")] = None,

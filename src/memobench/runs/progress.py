@@ -103,11 +103,13 @@ class Display:
         if not self._played:
             return
         share = self._policy_seconds / (self._policy_seconds + self._simulator_seconds)
+        split = (
+            f" Over all workers, the policy took {_duration(self._policy_seconds)} ({share:.0%}) and the "
+            f"simulator {_duration(self._simulator_seconds)} ({1 - share:.0%})."
+        )
         self._console.print(
             f"Played {self._played} episode{'s' * (self._played != 1)} in "
-            f"{_duration(time.monotonic() - self._start)}. Over all workers, the policy took "
-            f"{_duration(self._policy_seconds)} ({share:.0%}) and the simulator "
-            f"{_duration(self._simulator_seconds)} ({1 - share:.0%})."
+            f"{_duration(time.monotonic() - self._start)}.{split if self._policy_seconds else ''}"
         )
 
 
