@@ -22,8 +22,8 @@ def checked_chunk(reply: object, mode: ActionMode, *, single: bool = False) -> A
         if not np.isfinite(chunk).all():
             row, column = np.argwhere(~np.isfinite(chunk))[0]
             raise PolicyError(
-                f"The policy returned NaN or infinity: value {column} of action {row} is {chunk[row, column]}. "
-                "Check the model's normalisation statistics and its inputs."
+                f"The policy returned NaN or infinity: value {column} of action {row} is "
+                f"{chunk[row, column]}. Check the model's normalisation statistics and its inputs."
             )
         if len(chunk) == 1 or not single:
             return chunk

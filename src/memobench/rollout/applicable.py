@@ -77,5 +77,6 @@ def _check_declaration(policy: Policy) -> None:
     for name in ("cameras", "history_cameras"):
         if not set(getattr(policy, name)) <= set(get_args(Camera)):
             raise UsageError(
-                f"The policy's `{name}` is {getattr(policy, name)!r}. Give a tuple of 'agentview' and 'wrist'."
+                f"The policy's `{name}` is {getattr(policy, name)!r}. "
+                "Give a tuple of 'agentview' and 'wrist'."
             )

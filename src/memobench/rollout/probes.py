@@ -11,7 +11,7 @@ from memobench.rollout.trace import Span, Timeline, Trace
 
 
 def joined(takes: Sequence[tuple[EpisodeRecord, Trace]]) -> tuple[EpisodeRecord, Trace]:
-    """Take n tested checkpoint n. They follow one another in time, and the first failure names the episode's."""
+    """Take n tested checkpoint n. They follow one another, and the first failure is the episode's."""
     records, traces = [record for record, _ in takes], [trace for _, trace in takes]
     starts = list(accumulate((trace.steps for trace in traces[:-1]), initial=0))
     errors = [record for record in records if record.status != "ok"]
