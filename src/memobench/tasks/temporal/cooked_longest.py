@@ -45,7 +45,8 @@ def cooked_longest(s: Script) -> None:
     s.helper.move(second, s.home(second))
     winner = s.vary(pots)
     # The winner is ahead by two seconds or more, whichever pots had the first two turns.
-    turns = [(pot, s.by_level(6, 5, 5) if pot is winner else 1) for pot in pots]
+    resting = s.by_level(pots[pots.index(winner) - 1], None, None)
+    turns = [(pot, 5 if pot is winner else 1) for pot in pots if pot is not resting]
     turns += [(pot, 1) for pot in s.rng.sample(pots, s.by_level(0, 0, 2))]
     for pot, seconds in s.rng.sample(turns, len(turns)):
         cook(pot, seconds)
