@@ -84,12 +84,14 @@ def step_cost(expert: Run, name: str, episodes: int, wanted: tuple[Camera, ...])
 
 
 def reset_costs() -> dict[str, Cost]:
-    """Up to the first pair of pictures. The tasks take turns, so every reset compiles and uploads a scene."""
+    """Up to the first pair of pictures. Nothing is kept, so every reset compiles and uploads a scene."""
     costs = {name: Cost() for name in TASKS}
     for index, name in itertools.product(range(RESETS), TASKS):
         task = find_task(name)
         physics_model.cache_clear()
         with costs[name].timing():
+            while cameras._studios:
+                cameras._painter().submit(cameras._studios.popitem()[1].free).result()
             episode = Episode(task, index, SETTINGS)
             episode.frame(BOTH)
     return costs
