@@ -44,6 +44,6 @@ browser: .venv/dev-installed
 
 # openpi's real server class needs none of what its packages ask for, which is JAX and an old NumPy.
 .venv/dev-installed: .venv/installed
-	$(PIP) --editable '.[dev,data]'
+	$(PIP) --editable '.[dev,data,learn]'
 	$(PIP) --no-deps rlinf-openpi openpi-client
 	touch $@

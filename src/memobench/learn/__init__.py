@@ -1,0 +1,39 @@
+"""Train a policy's memory.
+
+The public names are those in `__all__`. Each is imported when it is first used, so the losses load neither
+PyTorch nor JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from memobench.learn.aligner import PAPER_WEIGHTS, Aligner
+    from memobench.learn.alignment import contrastive_alignment, framewise_alignment, semantic_alignment
+    from memobench.learn.embeddings import embed_texts
+
+__all__ = [
+    "PAPER_WEIGHTS",
+    "Aligner",
+    "contrastive_alignment",
+    "embed_texts",
+    "framewise_alignment",
+    "semantic_alignment",
+]
+
+_HOMES = {
+    "aligner": ("PAPER_WEIGHTS", "Aligner"),
+    "alignment": ("contrastive_alignment", "framewise_alignment", "semantic_alignment"),
+    "embeddings": ("embed_texts",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"memobench.learn.{module}"), name)
+    raise AttributeError(f"module 'memobench.learn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,92 @@
+"""Embeddings of memory texts by a frozen model, kept in the user's cache folder."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+from memobench.errors import UsageError
+
+SIGLIP = "google/siglip-base-patch16-224"
+EMBEDDING_RECIPE = 1
+"""Raise this with any change to how a text is embedded, so that cached ones are made again."""
+
+_ROUNDING = 1e-4
+"""A difference between unit vectors, or their lengths, that rounding alone may make."""
+
+
+def embed_texts(texts: Sequence[str], model: str = SIGLIP, *, centred: bool = True) -> NDArray[np.float32]:
+    """A unit row for each text, [len(texts), D]. The model is loaded only for texts that are not cached.
+
+    A text too long for the model is embedded in pieces, which are averaged. None of it is dropped.
+
+    Args:
+        texts: Repeats cost nothing.
+        model: A name on the Hugging Face Hub, or a folder, with safetensors weights.
+        centred: Subtract the mean of the distinct texts, and normalise again. A row then depends on the other
+            texts, so give all that will be compared in one call. A text at the mean, such as a lone one, is
+            left as it is. The paper does not centre.
+    """
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+        raise UsageError("texts must be a list of strings, such as ['The cup is in the top drawer.'].")
+    if len(texts) == 0:
+        raise UsageError("There are no texts to embed.")
+    places = {text: place for place, text in enumerate(sorted(set(texts)))}
+    rows = _embeddings(list(places), os.fspath(model))
+    return (_centre(rows) if centred else rows)[[places[text] for text in texts]]
+
+
+def _centre(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    offsets = rows - rows.mean(axis=0, dtype=np.float64)
+    lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
+    centred = np.where(lengths < _ROUNDING, rows, offsets / np.maximum(lengths, _ROUNDING))
+    return centred.astype(np.float32)
+
+
+def _embeddings(texts: Sequence[str], model: str) -> NDArray[np.float32]:
+    folder = platformdirs.user_cache_path("memobench") / f"texts-{EMBEDDING_RECIPE}" / _name(_identity(model))
+    rows = {text: row for text in texts if (row := _read(folder / _name(text))) is not None}
+    if missing := [text for text in texts if text not in rows]:
+        from memobench.learn.text_tower import TextTower
+
+        for text, row in TextTower(model).embed(missing):
+            rows[text] = row
+            _write(folder / _name(text), row)
+    return np.stack([rows[text] for text in texts])
+
+
+def _identity(model: str) -> str:
+    """A folder is known by its files too, so that a model saved over another is not taken for it."""
+    folder = Path(model).resolve()
+    if not model or not folder.is_dir():
+        return model
+    files = sorted((path.name, path.stat()) for path in folder.iterdir() if path.is_file())
+    return repr((str(folder), [(name, status.st_size, status.st_mtime_ns) for name, status in files]))
+
+
+def _name(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+def _read(path: Path) -> NDArray[np.float32] | None:
+    """None if the file is missing or damaged."""
+    try:
+        with path.open("rb") as file:
+            row: NDArray[np.float32] = np.lib.format.read_array(file, allow_pickle=False)
+    except (OSError, ValueError):
+        return None
+    return row if abs(np.linalg.norm(row) - 1) < _ROUNDING else None
+
+
+def _write(path: Path, row: NDArray[np.float32]) -> None:
+    draft = path.with_name(f"{uuid.uuid4().hex}.npy")
+    with suppress(OSError):  # With a read-only home, each call embeds its texts again.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(draft, row)
+        draft.replace(path)
