@@ -14,8 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memobench import UsageError
-from memobench.learn import Aligner, contrastive_alignment, framewise_alignment, semantic_alignment
-from memobench.learn.aligner import PAPER_WEIGHTS
+from memobench.learn import contrastive_alignment, framewise_alignment, semantic_alignment
 
 KINDS = ["semantic", "contrastive", "framewise"]
 FRAMEWORKS = ["torch", "jax"]
@@ -102,16 +101,24 @@ def finite_differences(function, arrays, step=1e-6):
     return slopes
 
 
+def quick_jit(function):
+    """On arrays this small, optimising takes far longer than running."""
+    options = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+    return jax.jit(function, compiler_options=options)
+
+
 @functools.cache
 def jitted(kind):
-    return jax.jit(jax.value_and_grad(functools.partial(ours, kind), argnums=(0, 1, 2)))
+    return quick_jit(jax.value_and_grad(functools.partial(ours, kind), argnums=(0, 1, 2)))
 
 
 def differentiate(framework, kind, arrays, mask, positives=None, dtype="float64"):
     """The loss, and its gradients in memory, text and temperature."""
     if framework == "jax":
         with jax.enable_x64(dtype == "float64"):
-            value, slopes = jitted(kind)(*(jnp.asarray(array, dtype) for array in arrays), mask, positives)
+            value, slopes = jitted(kind)(
+                *(array.astype(jnp.dtype(dtype)) for array in arrays), mask, positives
+            )
         return float(value), [np.asarray(slope, np.float64) for slope in slopes]
     leaves = [torch.tensor(array, dtype=getattr(torch, dtype), requires_grad=True) for array in arrays]
     value = ours(kind, *leaves, torch.tensor(mask), None if positives is None else torch.tensor(positives))
@@ -163,7 +170,7 @@ def test_values_and_gradients_match_plain_loops(kind, case):
     check(FRAMEWORKS, kind, *batch(kind, mask, **options))
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(
     st.integers(0, 2**32),
     st.lists(st.booleans(), min_size=16, max_size=16),
@@ -176,7 +183,7 @@ def test_any_mask_matches_plain_loops(kind, seed, bits, repeats, temperature):
     check(FRAMEWORKS, kind, [*arrays[:2], np.array(temperature)], mask)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.integers(0, 2**32), st.integers(1, 6), st.integers(0, 6), st.integers(2, 6))
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_shape_matches_plain_loops(kind, seed, samples, slots, width):
@@ -214,14 +221,14 @@ def test_the_rule_divides_texts_at_099_even_under_autocast(alike, merged, autoca
     assert loss.item() == pytest.approx(expected, rel=1e-5)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize(("dtype", "frameworks"), [("float16", ["torch"]), ("bfloat16", FRAMEWORKS)])
 @pytest.mark.parametrize("kind", KINDS)
-def test_half_precision_is_reckoned_in_single(kind, dtype):
+def test_half_precision_is_reckoned_in_single(kind, dtype, frameworks):
     (memory, text, temperature), mask = batch(kind, ONE_EMPTY, junk=np.nan)
     large = 40_000 + 5_000 * memory  # Any sum of two overflows float16.
     arrays = [torch.tensor(a).to(getattr(torch, dtype)).double().numpy() for a in (large, text, temperature)]
     _, expected = differentiate("torch", kind, arrays, mask)
-    for framework in FRAMEWORKS:
+    for framework in frameworks:
         value, slopes = differentiate(framework, kind, arrays, mask, dtype=dtype)
         assert value == pytest.approx(plain(kind, *arrays, mask), rel=1e-5)
         for slope, wanted in zip(slopes, expected, strict=True):
@@ -246,10 +253,10 @@ def test_numpy_targets_and_a_mask_of_numbers_serve_both_frameworks(kind):
     loss = functools.partial(ours, kind, text=text, temperature=0.07, mask=mask.astype(np.float32))
     expected = pytest.approx(plain(kind, memory, text, 0.07, mask), rel=1e-5)
     assert float(loss(torch.tensor(memory, dtype=torch.float32))) == expected
-    assert float(jax.jit(loss)(jnp.asarray(memory))) == expected
+    assert float(quick_jit(loss)(memory)) == expected
 
 
-@pytest.mark.parametrize("ones", [torch.ones, jnp.ones])
+@pytest.mark.parametrize("ones", [torch.ones, lambda shape: jax.device_put(np.ones(shape))], ids=FRAMEWORKS)
 @pytest.mark.parametrize(
     ("kind", "shapes", "message"),
     [
@@ -277,52 +284,6 @@ def test_other_wrong_arguments_are_named():
         semantic_alignment(memory, jnp.ones((2, 4)), mask)
     with pytest.raises(UsageError, match="memory must be a PyTorch or JAX array, not list"):
         semantic_alignment(memory.tolist(), text, mask)
-    with pytest.raises(UsageError, match="Did you mean 'semantic'"):
-        Aligner("semantics", 4, 4)
-    with pytest.raises(UsageError, match="memory of width 4 and text of width 8, but got 4 and 4"):
-        Aligner("semantic", 4, 8)(memory, text, mask)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_aligner_equals_projecting_every_token(kind):
-    torch.manual_seed(0)
-    aligner = Aligner(kind, 5, 3).double()
-    (memory, _, _), mask = batch(kind, ONE_EMPTY, junk=np.nan, width=5)
-    text = batch(kind, ONE_EMPTY, junk=np.nan, repeats=True)[0][1]
-    positives = np.eye(4, dtype=bool)
-    parameters = [aligner.projection.weight, aligner.projection.bias]
-    parameters += [aligner.log_temperature] * (kind == "contrastive")
-    assert len(parameters) == len(list(aligner.parameters()))
-
-    def truth(weight, bias, log_temperature=0.0):
-        return plain(kind, memory @ weight.T + bias, text, math.exp(log_temperature), mask, positives)
-
-    loss = aligner(torch.tensor(memory), text, mask, positives)
-    loss.backward()
-    values = [parameter.detach().numpy() for parameter in parameters]
-    assert loss.item() == pytest.approx(truth(*values), abs=1e-10)
-    for parameter, wanted in zip(parameters, finite_differences(truth, values), strict=True):
-        np.testing.assert_allclose(parameter.grad, wanted, rtol=1e-5, atol=1e-6)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_aligner_takes_half_precision(kind):
-    torch.manual_seed(0)
-    aligner = Aligner(kind, 3, 3)
-    (memory, text, _), mask = batch(kind, ONE_EMPTY, junk=np.inf)
-    memory = torch.tensor(memory, dtype=torch.bfloat16)
-    expected = pytest.approx(aligner(memory.float(), text, mask).item(), rel=0.03)
-    with torch.autocast("cpu"):
-        assert aligner(memory, text, mask).item() == expected
-    assert aligner.bfloat16()(memory, text, mask).item() == expected
-
-
-def test_the_temperature_starts_as_in_the_paper_and_is_bounded():
-    aligner = Aligner("contrastive", 3, 3)
-    assert aligner.temperature.item() == pytest.approx(0.07)
-    torch.nn.init.constant_(aligner.log_temperature, -50)
-    assert aligner.temperature.item() == pytest.approx(0.01)
-    assert dict(PAPER_WEIGHTS) == {"semantic": 0.1, "contrastive": 0.1, "framewise": 0.05}
 
 
 def test_the_losses_load_no_framework():

@@ -31,12 +31,12 @@ def embed_texts(texts: Sequence[str], model: str = SIGLIP, *, centred: bool = Tr
         model: A name on the Hugging Face Hub, or a folder, with safetensors weights.
         centred: Subtract the mean of the distinct texts, and normalise again. A row then depends on the other
             texts, so give all that will be compared in one call. A text at the mean, such as a lone one, is
-            left as it is. The paper does not centre.
+            left as it is. The paper does not centre; docs/alignment.md measures why we do.
     """
     if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
         raise UsageError("texts must be a list of strings, such as ['The cup is in the top drawer.'].")
     if len(texts) == 0:
-        raise UsageError("There are no texts to embed.")
+        raise UsageError("There are no texts to embed. Give at least one.")
     places = {text: place for place, text in enumerate(sorted(set(texts)))}
     rows = _embeddings(list(places), os.fspath(model))
     return (_centre(rows) if centred else rows)[[places[text] for text in texts]]

@@ -105,9 +105,17 @@ class TextTower:
         )
         # transformers fills in missing weights at random. Mean pooling does not use BERT's pooler.
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-            raise UsageError(f"{self.name!r} lacks {len(missing)} of its weights, such as {missing[0]}.")
+            raise UsageError(
+                f"{self.name!r} lacks {len(missing)} of its weights, such as {missing[0]}. "
+                "Save the whole model, or use another."
+            )
         self._network: Any = network.float().eval()
         self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
+        # Where its files are missing, transformers makes up a tokenizer that reads every word as unknown.
+        if len(self._tokenizer) <= len(self._tokenizer.all_special_tokens) + 1:
+            raise UsageError(
+                f"{self.name!r} has no tokenizer. Save the model's tokenizer in the same folder."
+            )
         positions = getattr(text_config, "max_position_embeddings", _USUAL_LIMIT)
         self.limit: int = positions if self._siglip else min(positions, self._tokenizer.model_max_length)
 
