@@ -20,6 +20,7 @@ def main(
     level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = "standard",
     delay: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = 0.0,
     perturb: Annotated[str, tyro.conf.arg(metavar="LIST", help_behavior_hint="(default: none)")] = "",
+    actions: Annotated[str, tyro.conf.arg(metavar="{both,delta}")] = "both",
     workers: Annotated[
         int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: one per core)")
     ] = None,
@@ -35,6 +36,8 @@ def main(
         delay: Extra time between a cue and its use.
         perturb: slip adds dropped objects and recoveries. The others are noise, lighting, camera, occlusion
             and drift. Separate them by commas.
+        actions: delta takes half the time. It is enough for `train`, and for any export but one with joint
+            actions.
         workers: How many episodes run at once.
         backend: Processes on this machine, or a Ray cluster.
         shard: Collect only part I of N, from 0. Give each part its own folder, and all of them to `export`.
@@ -49,12 +52,12 @@ def main(
     from memobench.data.collection import collect
 
     run = collect(
-        out, tasks=tasks, episodes=episodes, settings=settings, workers=workers,
-        backend=backend.strip().lower(), shard=part,
+        out, tasks=tasks, episodes=episodes, settings=settings, actions=actions.strip().lower(),
+        workers=workers, backend=backend.strip().lower(), shard=part,
     )  # fmt: skip
     if kept := [record for record in run.records if record.success]:
         total = counted(sum(len(record.checkpoints) for record in kept), "checkpoint instance")
-        summary = f"{counted(len(kept), 'demonstration')} with {total}. Next: `memobench export`."
+        summary = f"{counted(len(kept), 'demonstration')} with {total}. Next: `memobench export` or `train`."
         print_sections([Section(title="Demonstrations", table=census(kept), sentences=(summary,))])
         sys.stdout.flush()
     problems = list(run.notes)

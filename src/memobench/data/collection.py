@@ -18,8 +18,8 @@ from memobench.runs.plan import Key, Plan, difference
 from memobench.runs.results import Run, load_runs
 from memobench.runs.store import Damaged, Store, read_bytes
 
-POLICY = "demonstrations"
-"""What a collection has for a policy in `run.json`."""
+POLICIES = {"both": "demonstrations", "delta": "demonstrations:delta"}
+"""By `--actions`, what a collection has for a policy in `run.json`."""
 
 
 def collect(
@@ -28,6 +28,7 @@ def collect(
     tasks: str | None = None,
     episodes: int = 50,
     settings: Settings = Settings(split="train"),  # noqa: B008 (it is frozen)
+    actions: str = "both",
     workers: int | None = None,
     backend: str = "local",
     shard: tuple[int, int] = (0, 1),
@@ -36,10 +37,13 @@ def collect(
     """Have the expert play every planned episode that `out` does not hold yet."""
     from memobench.tasks.registry import select_tasks
 
+    if actions not in POLICIES:
+        raise unknown("--actions", actions, POLICIES)
     selected = select_tasks(tasks)
     return carry_out(
-        plan_for(POLICY, selected, episodes, settings, shard), selected, "expert", out, workers=workers,
-        backend=backend, progress=progress, player="memobench.data.demonstrator:Demonstrator",
+        plan_for(POLICIES[actions], selected, episodes, settings, shard), selected, "expert", out,
+        workers=workers, backend=backend, progress=progress,
+        player="memobench.data.demonstrator:Demonstrator", brief=actions,
     )  # fmt: skip
 
 
@@ -120,7 +124,7 @@ def _one_run(folders: list[Path]) -> Run:
             raise UsageError(
                 f"{folder} {'has no run.json' if folder.is_dir() else 'is not a folder'}. {remedy}"
             )
-        if (policy := Store(folder).read_plan().policy) != POLICY:
+        if (policy := Store(folder).read_plan().policy) not in POLICIES.values():
             raise UsageError(f"{folder} is an evaluation of {policy}, not demonstrations. {remedy}")
     first, *others = load_runs(folders)
     if others:

@@ -1,4 +1,4 @@
-"""One stored demonstration: the expert's play of an episode, once in each action mode."""
+"""One stored demonstration: the expert's play of an episode, in one action mode or in each."""
 
 import io
 import zipfile
@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from memobench.errors import UsageError
 from memobench.rollout.actions import WIDTHS
-from memobench.rollout.policy import ActionMode
+from memobench.rollout.policy import ActionMode, Choice
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.trace import MAX_TRACE_BYTES, Trace
 
 DEMONSTRATION_FORMAT = 1
 STATE_WIDTH = 8
+OPTION_RESOLUTION = 224
 
 Floats = NDArray[np.float32]
 
@@ -29,9 +30,20 @@ class Told(msgspec.Struct, frozen=True):
     texts: tuple[str, str, str]
 
 
+class Asked(msgspec.Struct, frozen=True):
+    """What a policy with scripted hands would have been offered at `step`, and which of that is right."""
+
+    step: int
+    options: tuple[Choice, ...]
+    """Their pixels are those of an image `OPTION_RESOLUTION` wide."""
+    right: tuple[int, ...]
+
+
 class Notes(msgspec.Struct, frozen=True):
     record: EpisodeRecord
     told: tuple[Told, ...]
+    asked: tuple[Asked, ...]
+    """One for each checkpoint, in a delta take."""
     attempt: int
     """How many plays, with other motions, failed before this one."""
 
@@ -63,7 +75,8 @@ def to_bytes(demonstration: Demonstration) -> bytes:
     with np.load(io.BytesIO(demonstration["delta"].trace.to_bytes())) as archive:
         arrays: dict[str, Any] = dict(archive)
     arrays["demonstration"] = np.frombuffer(msgspec.json.encode(header), np.uint8)
-    arrays["joint_trace"] = np.frombuffer(demonstration["joint"].trace.to_bytes(), np.uint8)
+    if "joint" in demonstration:
+        arrays["joint_trace"] = np.frombuffer(demonstration["joint"].trace.to_bytes(), np.uint8)
     for mode, take in demonstration.items():
         arrays[f"{mode}_actions"] = np.asfortranarray(take.actions)
         arrays[f"{mode}_state"] = np.asfortranarray(take.state)
@@ -81,7 +94,13 @@ def read_take(data: bytes, mode: ActionMode, source: str) -> Take:
             version = msgspec.json.decode(text)["format_version"]
             if version != DEMONSTRATION_FORMAT:
                 raise UsageError(f"{source} has format version {version}. Upgrade memobench to read it.")
-            notes = msgspec.json.decode(text, type=_Header).takes[mode]
+            takes = msgspec.json.decode(text, type=_Header).takes
+            if mode == "joint" and set(takes) == {"delta"}:
+                raise UsageError(
+                    f"{source} has no joint actions, since it was collected with --actions delta. "
+                    "Collect into another folder, without that flag."
+                )
+            notes = takes[mode]
             trace = Trace.from_bytes(data if mode == "delta" else archive["joint_trace"].tobytes(), source)
             actions, state = (
                 np.ascontiguousarray(archive[f"{mode}_{part}"]) for part in ("actions", "state")
@@ -89,6 +108,10 @@ def read_take(data: bytes, mode: ActionMode, source: str) -> Take:
         for array, width in ((actions, WIDTHS[mode]), (state, STATE_WIDTH)):
             if array.shape != (trace.steps, width) or array.dtype != "f4" or not np.isfinite(array).all():
                 raise ValueError("its actions or states do not fit its trace")
+        for asked in notes.asked:
+            fits = asked.right and all(0 <= index < len(asked.options) for index in asked.right)
+            if not (fits and 0 <= asked.step < trace.steps):
+                raise ValueError("its options do not fit its trace")
         if not notes.record.success:
             raise ValueError("it is not a success")
     except (

@@ -7,11 +7,12 @@ from itertools import chain, repeat
 import msgspec
 import numpy as np
 
-from memobench.data.demonstration import Demonstration, Notes, Take, Told, to_bytes
+from memobench.data.demonstration import OPTION_RESOLUTION, Asked, Demonstration, Notes, Take, Told, to_bytes
 from memobench.policies.expert import Expert
 from memobench.rollout.driver import Insider
 from memobench.rollout.episode import Episode
 from memobench.rollout.history import History
+from memobench.rollout.judge import Hearing
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
 from memobench.runs.plan import Key
@@ -23,6 +24,21 @@ from memobench.tasks.task import Task
 ATTEMPTS = 4
 """In each action mode."""
 _OPEN = -1.0
+
+
+class _Witness(Expert):
+    """Notes what there was to choose from."""
+
+    def attach(self, episode: Episode) -> None:
+        super().attach(episode)
+        self.asked: list[Asked] = []
+
+    def decide(self, hearing: Hearing) -> str:
+        episode = self.episode
+        options, labels = zip(*episode.senses.choices(hearing.checkpoint, episode.world), strict=True)
+        right = tuple(index for index, label in enumerate(labels) if label in hearing.right)
+        self.asked.append(Asked(episode.time, options, right))
+        return super().decide(hearing)
 
 
 class _Follower(Insider):
@@ -46,10 +62,8 @@ class _Follower(Insider):
 
 def perform(task: Task, index: int, settings: Settings, agent: Insider, attempt: int = 0) -> Take:
     """One play, which may fail."""
-    episode, mode = (
-        Episode(task, index, msgspec.structs.replace(settings, memory=("oracle",))),
-        agent.action_mode,
-    )
+    settings = msgspec.structs.replace(settings, memory=("oracle",), resolution=OPTION_RESOLUTION)
+    episode, mode = Episode(task, index, settings), agent.action_mode
     if attempt:  # The scene is built by now, so this changes the expert's motions alone.
         episode.seed += f"/attempt {attempt}"
     agent.attach(episode)
@@ -68,24 +82,27 @@ def perform(task: Task, index: int, settings: Settings, agent: Insider, attempt:
         # Exports hold single precision, so an action replays exactly only if it was executed in that.
         actions.append(agent.action().astype(np.float32))
         episode.advance(actions[-1], mode)
-    notes = Notes(episode.record(), tuple(told), attempt)
+    asked = tuple(agent.asked) if isinstance(agent, _Witness) and mode == "delta" else ()
+    notes = Notes(episode.record(), tuple(told), asked, attempt)
     return Take(notes, episode.trace(), np.array(actions, np.float32), np.array(states))
 
 
-def demonstrate(task: Task, index: int, settings: Settings) -> Demonstration | Take:
+def demonstrate(task: Task, index: int, settings: Settings, joints: bool = True) -> Demonstration | Take:
     """A success in each mode or, if every attempt in one of them fails, the last failure."""
 
     def first_success(first: Insider) -> Take:
         for attempt in range(ATTEMPTS):
-            agent = Expert(action_mode=first.action_mode) if attempt else first
+            agent = _Witness(action_mode=first.action_mode) if attempt else first
             take = perform(task, index, settings, agent, attempt)
             if take.notes.record.success:
                 break
         return take
 
-    delta = first_success(Expert())
+    delta = first_success(_Witness())
     if not delta.notes.record.success:
         return delta
+    if not joints:
+        return {"delta": delta}
     joint = first_success(_Follower(delta))
     return {"delta": delta, "joint": joint} if joint.notes.record.success else joint
 
@@ -98,7 +115,8 @@ class Demonstrator(Player):
 
     def _play(self, key: Key, policy: Policy, ready: Ready) -> Scored:
         job, start = self._assignment, time.perf_counter()
-        result = demonstrate(find_task(key.task, job.sources[key.task]), key.number, job.settings)
+        task = find_task(key.task, job.sources[key.task])
+        result = demonstrate(task, key.number, job.settings, joints=job.brief != "delta")
         if isinstance(result, Take):
             record, data = result.notes.record, result.trace.to_bytes()
         else:

@@ -56,7 +56,7 @@ class Senses:
 
     def choices(self, checkpoint: Checkpoint, world: World) -> list[tuple[Choice, str]]:
         """Each choice and its label, in an order that depends on nothing but the choices."""
-        size = self._settings.resolution
+        size = SIGHT_RESOLUTION if self._settings.observe == "state" else self._settings.resolution
         listed = [
             (Choice(option[0].words, cameras.pixel(self._scene, option[0].target(world), size)), label)
             for label, option in checkpoint.choices.items()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from memobench.sim import gl, rotations
 from memobench.sim.cards import card_picture
 from memobench.sim.models import AGENTVIEW_POSITION, AGENTVIEW_QUATERNION, visual_model
-from memobench.sim.scene import BACKSTAGE, Array, Camera, Image, Scene
+from memobench.sim.scene import BACKSTAGE, Array, Camera, Image, Optics, Scene
 from memobench.sim.sensor import degrade, hidden
 from memobench.sim.world import set_pose
 
@@ -59,12 +59,18 @@ def view(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) ->
 
 def pixel(scene: Scene, point: Array, size: int) -> tuple[int, int]:
     """The row and column of a point in `agentview`."""
-    turn = rotations.product(rotations.from_degrees(scene.optics.turn), np.array(AGENTVIEW_QUATERNION))
-    local = np.zeros(3)
-    mujoco.mju_rotVecQuat(local, point - AGENTVIEW_POSITION - scene.optics.shift, turn * (1, -1, -1, -1))
-    right, up = local[:2] / -local[2] / np.tan(np.radians(45 / 2))
-    row, column = np.clip(np.array([1 - up, 1 + right]) * size / 2, 0, size - 1)
+    row, column = np.clip(project(point, scene.optics) * size, 0, size - 1)
     return int(row), int(column)
+
+
+def project(points: Array, optics: Optics) -> Array:
+    """Where points, (..., 3), fall in `agentview`: down and across, from 0 to 1 within the picture."""
+    turn = rotations.product(rotations.from_degrees(optics.turn), np.array(AGENTVIEW_QUATERNION))
+    axes = np.zeros(9)
+    mujoco.mju_quat2Mat(axes, turn)
+    local = (points - AGENTVIEW_POSITION - optics.shift) @ axes.reshape(3, 3)
+    up_and_right = local[..., 1::-1] / -local[..., 2:] / np.tan(np.radians(45 / 2))
+    return np.asarray((1 + up_and_right * (-1, 1)) / 2)
 
 
 class _Studio:
@@ -87,6 +93,11 @@ class _Studio:
         self._card = ""
         self._roots = model.body_rootid[model.geom_bodyid]
         self._things = self._list_things()
+        self._owners = np.full(model.ngeom, -1)
+        self._averager = np.zeros((len(self._things), model.ngeom))
+        for index, thing in enumerate(self._things):
+            self._owners[list(thing.geoms)] = index
+            self._averager[index, list(thing.geoms)] = 1 / len(thing.geoms)
         lights = [thing for thing in self._things if thing.name in scene.layout.lights]
         self._light_geoms = [geom for light in lights for geom in light.geoms]
         self._light_channels = [
@@ -121,14 +132,14 @@ class _Studio:
         flags = self._drawn.flags
         flags[_FLAG.mjRND_SEGMENT] = flags[_FLAG.mjRND_IDCOLOR] = True
         try:
-            colours = self.draw(pose, camera, size).astype(np.int64)
+            colours = self.draw(pose, camera, size)
         finally:
             flags[_FLAG.mjRND_SEGMENT] = flags[_FLAG.mjRND_IDCOLOR] = False
-        owners = {geom: index for index, thing in enumerate(self._things) for geom in thing.geoms}
-        drawn = self._drawn.geoms[: self._drawn.ngeom]
-        labels = np.array([-1, *(owners.get(geom.objid, -1) for geom in drawn)])
-        positions = np.array([self._data.geom_xpos[list(thing.geoms)].mean(axis=0) for thing in self._things])
-        return View(self._things, labels[colours[..., 0] + 256 * colours[..., 1]], positions)
+        # MuJoCo draws the geoms that are not transparent, in the model's order, and numbers them from 1.
+        labels = np.append(-1, self._owners[self._model.geom_rgba[:, 3] > 0])
+        assert len(labels) == self._drawn.ngeom + 1
+        numbers = np.ndarray((size, size), "<u2", colours.data, strides=(3 * size, 3))
+        return View(self._things, labels.take(numbers), self._averager @ self._data.geom_xpos)
 
     def _list_things(self) -> tuple[Thing, ...]:
         kinds = {piece.name: piece.kind for piece in self.scene.pieces}

@@ -161,11 +161,14 @@ class Arm:
         self._model = physics_model(())
         self._data = mujoco.MjData(self._model)
         self._hand_body = self._model.body("right_hand").id
+        self._last = b"", np.zeros(8)
 
     def state(self, pose: Array) -> Array:
         """LIBERO's eight numbers: the grip site, the hand's axis-angle and the two fingers."""
-        self._data.qpos[:] = pose[:9]
-        mujoco.mj_kinematics(self._model, self._data)
-        # robosuite reads the hand body's quaternion as it stands, with no change of sign.
-        turn = rotations.axis_angle(self._data.xquat[self._hand_body])
-        return np.concatenate([self._data.site_xpos[0], turn, pose[7:9]])
+        if (key := pose[:9].tobytes()) != self._last[0]:  # The arm holds still through every video.
+            self._data.qpos[:] = pose[:9]
+            mujoco.mj_kinematics(self._model, self._data)
+            # robosuite reads the hand body's quaternion as it stands, with no change of sign.
+            turn = rotations.axis_angle(self._data.xquat[self._hand_body])
+            self._last = key, np.concatenate([self._data.site_xpos[0], turn, pose[7:9]])
+        return self._last[1].copy()
