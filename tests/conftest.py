@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import settings
 
 # One core for each test process, as in a worker.
@@ -8,3 +9,16 @@ for name, value in (("LP_NUM_THREADS", "0"), ("OMP_NUM_THREADS", "1"), ("OPENBLA
 
 settings.register_profile("memobench", derandomize=True, deadline=None, database=None)
 settings.load_profile("memobench")
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `memobench`, and returns its exit code, stdout and stderr."""
+
+    from memobench.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return run

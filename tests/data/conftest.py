@@ -35,14 +35,3 @@ def demos(tmp_path_factory):
     )
     source.unlink()
     return folder / "demos"
-
-
-@pytest.fixture
-def command(capsys):
-    """Runs `memobench`, and returns its exit code, stdout and stderr."""
-
-    def run(*arguments):
-        capsys.readouterr()
-        return main(list(map(str, arguments))), *capsys.readouterr()
-
-    return run

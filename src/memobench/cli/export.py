@@ -3,13 +3,11 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import tyro
 
-
-def _optional(metavar: str, default: str) -> Any:
-    return tyro.conf.arg(metavar=metavar, help_behavior_hint=f"(default: {default})")
+from memobench.cli.flags import optional
 
 
 def main(
@@ -18,15 +16,15 @@ def main(
     ],
     format: Annotated[str, tyro.conf.arg(metavar="{lerobot-v2,lerobot-v3,hdf5,robomme,rlds}")],
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
-    tasks: Annotated[str | None, _optional("LIST", "all")] = None,
-    episodes: Annotated[int | None, _optional("N", "all")] = None,
-    resolution: Annotated[int | None, _optional("PIXELS", "224, and 256 for robomme")] = None,
-    memory: Annotated[str, _optional("{oracle}", "none")] = "",
+    tasks: Annotated[str | None, optional("LIST", "all")] = None,
+    episodes: Annotated[int | None, optional("N", "all")] = None,
+    resolution: Annotated[int | None, optional("PIXELS", "224, and 256 for robomme")] = None,
+    memory: Annotated[str, optional("{oracle}", "none")] = "",
     granularity: Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")] = "medium",
     drop_watched: bool = False,
-    actions: Annotated[str | None, _optional("{delta,joint}", "delta, and joint for robomme")] = None,
+    actions: Annotated[str | None, optional("{delta,joint}", "delta, and joint for robomme")] = None,
     profile: Annotated[str, tyro.conf.arg(metavar="{upright,libero}")] = "upright",
-    workers: Annotated[int | None, _optional("N", "one per core")] = None,
+    workers: Annotated[int | None, optional("N", "one per core")] = None,
     overwrite: bool = False,
     dry_run: bool = False,
 ) -> int:

@@ -20,7 +20,7 @@ PolicySpec = Annotated[
     str,
     tyro.conf.arg(
         metavar="SPEC",
-        help="expert, random, lesion:NAME, py:module:name, or a server as DIALECT://host:port.",
+        help="expert, random, lesion:NAME, py:module:name, a folder from train, or a server as DIALECT://host:port.",
     ),
 ]
 Tasks = Annotated[
@@ -35,6 +35,11 @@ Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="Episodes of each task
 Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for a server's reply.")]
 
 _DEFAULTS = Settings()
+
+
+def optional(metavar: str, default: str) -> Any:
+    """For a flag whose default is said in words."""
+    return tyro.conf.arg(metavar=metavar, help_behavior_hint=f"(default: {default})")
 
 
 def _list_of(words: str) -> Any:

@@ -22,6 +22,7 @@ COMMANDS = {
     "serve": "Put a policy behind a server protocol.",
     "collect": "Collect the expert's demonstrations.",
     "export": "Draw demonstrations, in the format that a trainer loads.",
+    "train": "Train a small reference policy, with a memory of your choice.",
     "play": "Be the policy yourself.",
     "labels": "Measure how well labels agree.",
 }

@@ -11,10 +11,15 @@ if TYPE_CHECKING:
     from memobench.learn.aligner import PAPER_WEIGHTS, Aligner
     from memobench.learn.alignment import contrastive_alignment, framewise_alignment, semantic_alignment
     from memobench.learn.embeddings import embed_texts
+    from memobench.learn.memories.base import Memory, Query
+    from memobench.learn.tokens import Tokens
 
 __all__ = [
     "PAPER_WEIGHTS",
     "Aligner",
+    "Memory",
+    "Query",
+    "Tokens",
     "contrastive_alignment",
     "embed_texts",
     "framewise_alignment",
@@ -25,6 +30,8 @@ _HOMES = {
     "aligner": ("PAPER_WEIGHTS", "Aligner"),
     "alignment": ("contrastive_alignment", "framewise_alignment", "semantic_alignment"),
     "embeddings": ("embed_texts",),
+    "memories.base": ("Memory", "Query"),
+    "tokens": ("Tokens",),
 }
 
 

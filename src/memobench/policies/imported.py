@@ -5,7 +5,8 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +32,32 @@ class FunctionPolicy(Policy):
 
 
 def import_policy(spec: str) -> Policy:
+    target = find_python(spec)
+    if not isinstance(target, Policy) and _is_factory(target):
+        with _loading(spec):
+            target = target()
+    if isinstance(target, Policy):
+        return target
+    if inspect.isclass(target):
+        raise UsageError(f"{spec} needs arguments. Name a function of none that returns the policy.")
+    if not _takes(target, 1):
+        raise UsageError(f"{spec} gives an object of type {type(target).__name__}. Name {_FORMS}.")
+    return FunctionPolicy(target)
+
+
+def find_python(spec: str) -> Any:
+    """What `py:module:name` names."""
     module, _, name = spec.partition(":")[2].rpartition(":")
     if not module or not name:
         raise UsageError(f"The SPEC {spec!r} lacks a module or a name. Write it as py:my_module:MyPolicy.")
+    with _loading(spec):
+        return _find(module, name)
+
+
+@contextmanager
+def _loading(spec: str) -> Iterator[None]:
     try:
-        target = _find(module, name)
-        if not isinstance(target, Policy) and _is_factory(target):
-            target = target()
+        yield
     except MemobenchError:
         raise
     except (Exception, SystemExit) as error:
@@ -46,13 +66,6 @@ def import_policy(spec: str) -> Policy:
         raise UsageError(
             f"Loading {spec} raised {type(error).__name__}: {error}{where}. Fix that and try again."
         ) from error
-    if isinstance(target, Policy):
-        return target
-    if inspect.isclass(target):
-        raise UsageError(f"{spec} needs arguments. Name a function of none that returns the policy.")
-    if not _takes(target, 1):
-        raise UsageError(f"{spec} gives an object of type {type(target).__name__}. Name {_FORMS}.")
-    return FunctionPolicy(target)
 
 
 def _find(module: str, name: str) -> Any:

@@ -139,9 +139,11 @@ def _check(policy: Policy, protocol: str) -> None:
             "The expert and the lesions read the simulator's event log, which no protocol carries. "
             "Serve random or py:module:name."
         )
-    if type(policy).act is Policy.act:
+    if type(policy).act is Policy.act and type(policy).choose is Policy.choose:
+        raise UsageError("This policy has neither `act` nor `choose`. Write one of them.")
+    if type(policy).act is Policy.act and protocol != "openpi":
         raise UsageError(
-            "This policy has no `act`, and these protocols carry only actions. Give it to eval itself."
+            "This policy has no `act`, and only the openpi protocol can carry choices. Use that."
         )
     if protocol == "robomme" and policy.history and "wrist" in policy.history_cameras:
         print("RoboMME's protocol has no wrist images in its history, so they will be None.", file=sys.stderr)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.dialects.openpi_family import OWN_KEY
 from memobench.policies.wire.codec import Message
+from memobench.policies.wire.frames import frame_from, observation_from
 from memobench.rollout.actions import checked_chunk
 from memobench.rollout.policy import ActionMode, Frame, Image, Observation, Policy
 
@@ -79,6 +80,8 @@ class Session:
 
     def act(self, history: list[Frame], observation: Observation) -> Message:
         """Whatever is wrong with the actions is passed on, for the client to score."""
+        if type(self.policy).act is Policy.act:
+            raise UsageError("This policy only chooses, and cannot move the arm. Give --hands scripted.")
         try:
             for frame in history:
                 self.policy.observe(frame)
@@ -93,18 +96,30 @@ class OpenpiSession(Session):
 
     def needs(self) -> Message:
         reset = {"reset": True} if self.served.stateful and not self.policy.history else {}
-        return super().needs() | {"history": self.policy.history} | reset
+        choices = {"choices": True} if type(self.policy).act is Policy.act else {}
+        return super().needs() | {"history": self.policy.history} | reset | choices
 
     def answer(self, request: Message) -> Message:
         if request.get("reset"):
             self.begin()
         self.resume()
+        if "choose" in request:
+            return self._choose(request)
         history = []
         if self.policy.history:
             keys = ("image", "wrist_image", "state", "prompt", "watching")
             rows = zip(*(need(request, f"history/{key}") for key in keys), strict=True)
             history = [dataclasses.replace(self.frame(*row[:4]), watching=bool(row[4])) for row in rows]
         return self.act(all_restored(history, request), self.observation(request))
+
+    def _choose(self, request: Message) -> Message:
+        try:
+            for frame in need(request, "frames"):
+                self.policy.observe(frame_from(frame))
+            choice = self.policy.choose(observation_from(request["choose"]))
+        except PolicyError as error:
+            return {"policy_error": str(error)}
+        return {"choice": choice if isinstance(choice, int | np.integer) else repr(choice)}
 
 
 class RobommeSession(Session):

@@ -6,6 +6,7 @@ from memobench.errors import UsageError, unknown
 from memobench.policies.address import CONNECTION_OPTIONS, Address, parse_address, without_secrets
 from memobench.policies.dialects import DIALECTS
 from memobench.policies.imported import import_policy
+from memobench.policies.trained import PREFIX, TrainedFolder, trained_folder
 from memobench.policies.wire.endpoint import Patience
 from memobench.rollout.policy import Policy
 
@@ -27,6 +28,8 @@ def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: f
         endpoint.api_key()  # A missing key is better said before a run starts.
         patience = Patience(endpoint, timeout, first_timeout or FIRST_REPLY_FACTOR * timeout)
         return address.policy_type(endpoint, address.options, patience)
+    if folder := _folder(spec):
+        return folder.load()
     name = policy_identity(spec)
     if name.startswith("py:"):
         return import_policy(name)
@@ -34,7 +37,8 @@ def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: f
     from memobench.policies.agents import AGENTS  # These load the simulator.
 
     if name not in AGENTS:
-        raise unknown("policy", spec, [*AGENTS, "py:module:name", *(f"{d}://host:port" for d in DIALECTS)])
+        others = ["py:module:name", "a folder made by train", *(f"{d}://host:port" for d in DIALECTS)]
+        raise unknown("policy", spec, [*AGENTS, *others])
     return AGENTS[name]()
 
 
@@ -52,6 +56,8 @@ def is_stateful(spec: str) -> bool:
 
 def public_spec(spec: str) -> str:
     """The SPEC as it may be stored and shown."""
+    if folder := _folder(spec):
+        return folder.name
     return without_secrets(spec.strip()) if "://" in spec else policy_identity(spec)
 
 
@@ -60,7 +66,17 @@ def policy_identity(spec: str) -> str:
     if address := _address(spec):
         return f"{address.endpoints[0].dialect}://{address.query(without=CONNECTION_OPTIONS)}"
     spec = spec.strip()
+    if spec.startswith(PREFIX):  # As `public_spec` gives it. The folder's name does not count.
+        return f"{PREFIX}@{spec.rpartition('@')[2]}"
     return f"py:{spec[3:]}" if spec[:3].lower() == "py:" else spec.lower()
+
+
+def _folder(spec: str) -> TrainedFolder | None:
+    """A folder with the name of a built-in agent is given as ./NAME."""
+    word = spec.strip().lower()
+    if "://" in word or word in ("expert", "random") or word.startswith(("py:", "lesion:")):
+        return None
+    return trained_folder(spec)
 
 
 def _address(spec: str) -> Address | None:

@@ -6,10 +6,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.errors import UsageError
 from memobench.policies.dialects.base import ArmOptions
 from memobench.policies.dialects.openpi_family import OpenpiFamilyPolicy
 from memobench.policies.wire.codec import Message
 from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.policies.wire.frames import as_message
 from memobench.policies.wire.websocket import ConnectionLost
 from memobench.rollout.policy import ActionMode, Observation
 
@@ -20,6 +22,8 @@ class OpenpiOptions(ArmOptions, frozen=True, kw_only=True):
     history: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
     """n adds the key `reset`, and every n-th frame under the keys `history/...`."""
     actions: ActionMode = "delta"
+    choices: bool = False
+    """Asks for choices under `--hands scripted`, which only `memobench serve` can give."""
 
     @property
     def stateful(self) -> bool:
@@ -33,6 +37,8 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
         super().__init__(endpoint, options, patience)
         self.history = options.history
         self.action_mode = options.actions
+        if options.choices:
+            self.choose = self._choose  # type: ignore[method-assign]
 
     def act(self, observation: Observation) -> NDArray[np.float64]:
         request = self.request(observation) | self.extras([*self.frames, observation])
@@ -48,6 +54,15 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
         # A server that was blocked for long may drop us over its own ping. It has no memory to lose.
         self.connect()
         return self.answered(self.socket.exchange(request))
+
+    def _choose(self, observation: Observation) -> int:
+        if not self.own_server:
+            raise UsageError(
+                f"{self.endpoint} is not `memobench serve`, so it cannot choose. Drop choices=true."
+            )
+        request = {"choose": as_message(observation), "frames": list(map(as_message, self.frames))}
+        reply = self.accepted(self.socket.exchange(request | {"reset": self.stateful and self.fresh}))
+        return self.field(reply, "choice")  # type: ignore[return-value]
 
     def _history(self, size: tuple[int, ...]) -> Message:
         frames = self.frames

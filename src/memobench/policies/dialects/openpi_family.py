@@ -27,7 +27,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
         """History that has not been sent yet."""
         self.fresh = True
         """Whether this episode has had no query yet."""
-        self._own_server = False
+        self.own_server = False
 
     def reset(self) -> None:
         self.frames, self.fresh = [], True
@@ -43,7 +43,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
     def connect(self) -> None:
         self.socket.open()
         needs = self.socket.receive().get(OWN_KEY)
-        self._own_server = isinstance(needs, dict)
+        self.own_server = isinstance(needs, dict)
         if not isinstance(needs, dict):
             return
         given = {
@@ -73,14 +73,17 @@ class OpenpiFamilyPolicy(ServerPolicy):
         }
 
     def extras(self, frames: Sequence[Frame]) -> Message:
-        if not self._own_server:
+        if not self.own_server:
             return {}
         names = ("state", "joints", "instruction", "watching", "memory")
         return {OWN_KEY: [{name: getattr(frame, name, None) for name in names} for frame in frames]}
 
     def answered(self, reply: Message) -> NDArray[np.float64]:
+        return self.chunk(self.field(self.accepted(reply), "actions"))
+
+    def accepted(self, reply: Message) -> Message:
         self.socket.warmed_up()
         self.frames, self.fresh = [], False
-        if self._own_server and "policy_error" in reply:
+        if self.own_server and "policy_error" in reply:
             raise PolicyError(self.endpoint.quote(reply["policy_error"]))
-        return self.chunk(self.field(reply, "actions"))
+        return reply

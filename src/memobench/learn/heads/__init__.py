@@ -1,0 +1,1 @@
+"""What turns a reading of the memory into an answer."""

@@ -1,0 +1,78 @@
+"""Takes the network through a batch of examples, a round of decisions at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from memobench.learn.examples import Decision, Example
+from memobench.learn.heads.context import Context
+from memobench.learn.inputs import Packer, padded
+from memobench.learn.network import Network
+
+
+@dataclass(frozen=True)
+class Round:
+    """The n-th decision of each example that has one."""
+
+    number: int
+    examples: Sequence[Example]
+    context: Context
+    memory_loss: Tensor | None
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return [example.decisions[self.number] for example in self.examples]
+
+
+def rounds(network: Network, packer: Packer, examples: Sequence[Example], level: int) -> Iterator[Round]:
+    """The memory is given each frame of history once, and none from after the decision at hand.
+
+    `level` is the granularity of the oracle's text.
+    """
+    examples = sorted(examples, key=lambda example: -len(example.decisions))
+    memory, written = network.memory, [0] * len(examples)
+    state = memory.reset(len(examples), packer.device)
+    for number in range(len(examples[0].decisions)):
+        # An example with no decision left repeats its last, and is then cut from the context.
+        numbers = [min(number, len(example.decisions) - 1) for example in examples]
+        decisions = [example.decisions[n] for example, n in zip(examples, numbers, strict=True)]
+        loss = None
+        if memory.historic:
+            runs = [
+                slice(start, d.step // packer.every + 1) for start, d in zip(written, decisions, strict=True)
+            ]
+            fresh = [example.history[run] for example, run in zip(examples, runs, strict=True)]
+            if any(map(len, fresh)):
+                frames = network.encode(packer.sensed(fresh, written), packer.lexicon)
+                cues = padded([example.cues[run] for example, run in zip(examples, runs, strict=True)])
+                loss = memory.loss(frames, packer.tensor(cues)) if network.training else None
+                state = memory.write(state, frames)
+            written = [run.stop for run in runs]
+        question = packer.question(
+            packer.sensed([e.moments[n : n + 1] for e, n in zip(examples, numbers, strict=True)], written),
+            [decision.instruction for decision in decisions],
+            [decision.checkpoint.memory[level] if memory.privileged else "" for decision in decisions],
+            [decision.words for decision in decisions],
+            [decision.places for decision in decisions],
+        )
+        count = sum(len(example.decisions) > number for example in examples)
+        context = network.recall(state, question, packer.lexicon)
+        if count < len(examples):
+            context = context.episodes(torch.arange(count, device=packer.device))
+        yield Round(number, examples[:count], context, loss)
+
+
+def right_options(decisions: Sequence[Decision], logits: Tensor) -> Tensor:
+    """[B, K], like `logits`."""
+    right = np.zeros(logits.shape, bool)
+    for row, decision in zip(right, decisions, strict=True):
+        row[list(decision.right)] = True
+    return torch.from_numpy(right).to(logits.device)
+
+
+def choice_losses(logits: Tensor, right: Tensor) -> Tensor:
+    """[B]: minus the log of the probability of choosing any right option."""
+    return logits.logsumexp(1) - logits.masked_fill(~right, -torch.inf).logsumexp(1)

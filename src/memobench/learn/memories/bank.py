@@ -1,0 +1,90 @@
+"""MemoryVLA's bank."""
+
+import dataclasses
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from memobench.learn.layers import fading, mlp
+from memobench.learn.memories.base import Memory, Query
+from memobench.learn.tokens import Tokens
+
+ENTRIES = 16
+
+
+class Bank(Memory):
+    """When the bank overflows, the most alike of its neighbouring entries are merged. The present frame's
+    tokens attend to it, and a gate fuses them with what they retrieved.
+
+    Unlike MemoryVLA's, writes pass gradients, since this encoder starts from nothing.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.time = mlp(4, width, width)
+        self.query, self.key, self.value = (nn.Linear(width, width) for _ in range(3))
+        self.block, self.gate = mlp(width, 2 * width, width), nn.Linear(2 * width, width)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
+
+    def write(self, state: Tokens, frames: Tokens) -> Tokens:
+        both = state.then(frames)
+        features = both.features * both.mask[..., None]
+        plan = _merges(features.detach().cpu().numpy(), both.lengths.cpu().numpy(), ENTRIES)
+        shares = torch.from_numpy(plan).to(features.device)
+        parts = shares > 0
+        # An entry has the time of its earliest frame.
+        entries = both.keep((parts & (parts.cumsum(2) == 1)).any(1))
+        shares = shares[:, : entries.mask.shape[1]]
+        merged = (shares @ features.flatten(2)).view(*shares.shape[:2], *features.shape[2:])
+        return dataclasses.replace(entries, features=merged, mask=shares @ both.mask.float() > 0)
+
+    def read(self, state: Tokens, query: Query) -> Tokens:
+        if not state.mask.shape[1]:
+            return query.now
+        now, mask = query.now.features[:, 0], state.mask.flatten(1)
+        keys = self.key(state.features + self.time(fading(query.now.times - state.times))[:, :, None])
+        fits = self.query(now) @ keys.flatten(1, 2).transpose(1, 2) / self.width**0.5
+        weights = functional.softmax(fits.masked_fill(~mask[:, None], -1e4), -1) * mask[:, None]
+        retrieved: Tensor = self.norms[0](now + weights @ self.value(state.features).flatten(1, 2))
+        retrieved = self.norms[1](retrieved + self.block(retrieved))
+        gate = self.gate(torch.cat([now, retrieved], -1)).sigmoid()
+        return query.now.with_features((gate * now + (1 - gate) * retrieved)[:, None])
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _merges(features: NDArray[np.float32], lengths: NDArray[np.int64], entries: int) -> NDArray[np.float32]:
+    """[B, entries, F]: each entry as a mixture of the frames."""
+    plan = np.zeros((len(features), entries, features.shape[1]), np.float32)
+    for episode in range(len(features)):
+        bank, shares = features[episode].copy(), np.eye(features.shape[1], dtype=np.float32)
+        held, likeness = [0 for _ in range(0)], np.zeros(len(bank))
+        for frame in range(lengths[episode]):
+            if held:
+                likeness[frame] = _likeness(bank[held[-1]], bank[frame])
+            held.append(frame)
+            if len(held) > entries:
+                n = 1 + int(np.argmax(likeness[np.array(held[1:])]))
+                gone, kept = held.pop(n), held[n - 1]
+                bank[kept], shares[kept] = (bank[kept] + bank[gone]) / 2, (shares[kept] + shares[gone]) / 2
+                for m in range(max(n - 1, 1), min(n + 1, len(held))):
+                    likeness[held[m]] = _likeness(bank[held[m - 1]], bank[held[m]])
+        for n, frame in enumerate(held):
+            plan[episode, n] = shares[frame]
+    return plan
+
+
+@numba.njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+def _likeness(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
+    """The mean cosine of two entries' tokens. It is rounded, so that rounding errors break no ties."""
+    total, count = 0.0, 0
+    for token in range(len(first)):
+        product = one = other = 0.0
+        for a, b in zip(first[token], second[token]):  # noqa: B905 (numba has no `strict`)
+            product, one, other = product + a * b, one + a * a, other + b * b
+        if one + other > 0:
+            total, count = total + product / np.sqrt(one * other + 1e-20), count + 1
+    return float(np.round(1e4 * total / count))

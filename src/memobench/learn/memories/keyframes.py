@@ -1,0 +1,66 @@
+"""MemER's keyframes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from memobench.learn.layers import Pool
+from memobench.learn.memories.base import Memory, Query
+from memobench.learn.tokens import Tokens, no_tokens
+
+KEYFRAMES = 8
+WINDOW = 4
+_GAP = 0.51
+"""Seconds between votes, beyond which a new cluster starts. Cues can be little more than that apart."""
+
+
+class _State(NamedTuple):
+    voted: Tokens
+    window: Tokens
+
+
+class Keyframes(Memory):
+    """A classifier votes for frames that show a cue. Each cluster of votes gives its lower median, and the
+    latest of those are read with a short window.
+
+    The classifier learns from labels, but its own votes choose the frames in training too.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.pool, self.vote = Pool(width), nn.Linear(width, 1)
+
+    def reset(self, batch: int, device: torch.device) -> _State:
+        return _State(*[no_tokens(batch, self.width, device)] * 2)
+
+    def write(self, state: _State, frames: Tokens) -> _State:
+        with torch.no_grad():
+            votes = self._logits(frames) > 0
+        return _State(
+            state.voted.then(frames.keep(votes)), state.window.then(frames.last(WINDOW)).last(WINDOW)
+        )
+
+    def read(self, state: _State, query: Query) -> Tokens:
+        voted, window = state
+        if not voted.mask.shape[1]:
+            return window
+        keyframes = voted.keep(lower_medians(voted.times, voted.valid, _GAP)).last(KEYFRAMES)
+        return keyframes.keep(keyframes.times < window.times[:, :1]).then(window)
+
+    def loss(self, frames: Tokens, cues: Tensor) -> Tensor:
+        valid = frames.valid
+        return functional.binary_cross_entropy_with_logits(self._logits(frames)[valid], cues[valid].float())
+
+    def _logits(self, frames: Tokens) -> Tensor:
+        logits: Tensor = self.vote(self.pool(frames))[..., 0]
+        return logits
+
+
+def lower_medians(times: Tensor, valid: Tensor, gap: float) -> Tensor:
+    """Which of the sorted `times`, [B, F], is the lower median of its cluster."""
+    starts = functional.pad(times.diff(dim=1) > gap, (1, 0), value=True)
+    clusters = starts.cumsum(1)
+    together = (clusters[:, :, None] == clusters[:, None]) & valid[:, None]
+    return valid & (together.tril(-1).sum(2) == (together.sum(2) - 1) // 2)

@@ -1,0 +1,34 @@
+"""Memories that are a sample of the frames, chosen by time alone."""
+
+import torch
+
+from memobench.learn.memories.base import Memory, Query
+from memobench.learn.tokens import Tokens
+
+WINDOW = 8
+SAMPLED = 32
+
+
+class NoMemory(Memory):
+    historic = False
+
+
+class Window(Memory):
+    """The latest frames."""
+
+    def write(self, state: Tokens, frames: Tokens) -> Tokens:
+        return state.then(frames.last(WINDOW)).last(WINDOW)
+
+
+class SampledFrames(Memory):
+    """RoboMME's frame sampling: evenly spaced frames, from the first to the latest."""
+
+    def write(self, state: Tokens, frames: Tokens) -> Tokens:
+        return state.then(frames)
+
+    def read(self, state: Tokens, query: Query) -> Tokens:
+        if not state.mask.shape[1]:
+            return state
+        spans = (state.lengths[:, None] - 1).clamp(min=0)
+        picks = torch.arange(SAMPLED, device=spans.device) * spans // (SAMPLED - 1)
+        return state.keep(torch.zeros_like(state.valid).scatter_(1, picks, True))

@@ -1,0 +1,51 @@
+"""The reference policy: an encoder, a memory and a head."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from memobench.learn.encoders import PixelEncoder, StateEncoder, Words
+from memobench.learn.heads.choice import ChoiceHead
+from memobench.learn.heads.context import Context
+from memobench.learn.inputs import Question, Sensed
+from memobench.learn.layers import mlp
+from memobench.learn.lexicon import Lexicon
+from memobench.learn.memories import memory_type
+from memobench.learn.memories.base import Query
+from memobench.learn.recipe import Recipe
+from memobench.learn.tokens import Tokens
+
+
+class Network(nn.Module):
+    def __init__(self, recipe: Recipe, common_words: int) -> None:
+        super().__init__()
+        width, senses = recipe.width, recipe.senses
+        self.words, self.instruction = Words(common_words, width), mlp(width, width, width)
+        self.encoder = (
+            StateEncoder(width) if senses.observe == "state" else PixelEncoder(width, senses.resolution)
+        )
+        self.head = ChoiceHead(width)
+        self.memory = memory_type(recipe.module)(width)  # Last, so that a seed starts the rest alike.
+
+    @property
+    def device(self) -> torch.device:
+        return self.words.table.weight.device
+
+    def encode(self, sensed: Sensed, lexicon: Lexicon) -> Tokens:
+        """Frames of history, for the memory."""
+        frames: Tokens = self.encoder(sensed, self.words(lexicon.table.to(self.device)), self.memory.encoded)
+        return frames
+
+    def recall(self, state: Any, question: Question, lexicon: Lexicon) -> Context:
+        """Read the memory. This is the one place where the oracle's text can pass."""
+        table = lexicon.table.to(self.device)
+        phrases: Tensor = self.words(table)
+        now = self.encoder(question.now, phrases)
+        instruction = self.instruction(self.words(question.instruction))
+        told = question.told if self.memory.privileged else None
+        recalled = self.memory.read(state, Query(now, instruction, told))
+        return Context(
+            recalled, now, instruction, question.instruction, self.words(question.options), question.options,
+            question.places, question.offered, table, phrases,
+        )  # fmt: skip

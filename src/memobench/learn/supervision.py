@@ -1,0 +1,53 @@
+"""An alignment loss on what the memory gives the head, against the checkpoints' texts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from memobench.learn.aligner import Aligner
+from memobench.learn.embeddings import embed_texts
+from memobench.learn.examples import Example
+from memobench.learn.inputs import padded
+from memobench.learn.lessons import Round
+from memobench.learn.recipe import Recipe
+from memobench.sim.scene import RATE
+from memobench.tasks.words import GRANULARITIES
+
+
+class Supervisor(nn.Module):
+    texts: Tensor
+
+    def __init__(self, recipe: Recipe, examples: Sequence[Example]) -> None:
+        super().__init__()
+        assert recipe.align != "none"
+        self._level = GRANULARITIES.index(recipe.granularity)
+        texts = sorted({d.checkpoint.memory[self._level] for example in examples for d in example.decisions})
+        self._numbers = {text: number for number, text in enumerate(texts)}
+        embedded = torch.from_numpy(embed_texts(texts, recipe.text_model, centred=recipe.centred))
+        self.register_buffer("texts", embedded, persistent=False)
+        self.aligner = Aligner(recipe.align, recipe.width, embedded.shape[1])
+
+    def forward(self, round_: Round) -> Tensor:
+        recalled = round_.context.recalled
+        if not recalled.mask.shape[1]:
+            return recalled.features.sum()
+        # [B, decisions so far]
+        asked = [example.decisions[: round_.number + 1] for example in round_.examples]
+        numbers = self._tensor(
+            [[self._numbers[d.checkpoint.memory[self._level]] for d in row] for row in asked]
+        )
+        if self.aligner.kind != "framewise":
+            own = numbers[:, -1]
+            features, mask = recalled.features.flatten(1, 2), recalled.mask.flatten(1)
+            return self.aligner.forward(features, self.texts[own], mask, own[:, None] == own)
+        # A frame's text is that of the first checkpoint that had not been passed by then.
+        passed = self._tensor([[(d.checkpoint.step or 0) / RATE for d in row] for row in asked])
+        due = (recalled.times[..., None] >= passed[:, None]).sum(-1).clamp(max=round_.number)
+        mask = recalled.mask[..., None]
+        frames = (recalled.features * mask).sum(2, keepdim=True) / mask.sum(2, keepdim=True).clamp(min=1)
+        return self.aligner.forward(frames, self.texts[numbers.gather(1, due)], recalled.valid)
+
+    def _tensor(self, rows: Sequence[Sequence[float]]) -> Tensor:
+        return torch.from_numpy(padded(list(map(np.array, rows)))).to(self.texts.device)

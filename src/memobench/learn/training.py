@@ -1,0 +1,196 @@
+"""Train a policy into a folder, or go on with a training that was cut short."""
+
+import itertools
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import filelock
+import msgspec
+import torch
+
+from memobench.data.collection import Collection
+from memobench.errors import UsageError
+from memobench.learn import folder as files
+from memobench.learn.curves import Point, draw_curves, write_curves
+from memobench.learn.examples import load_examples
+from memobench.learn.folder import Config, Source
+from memobench.learn.memories import memory_type
+from memobench.learn.meter import Meter
+from memobench.learn.recipe import Recipe
+from memobench.learn.trainer import Losses, Trainer
+from memobench.policies.trained import CHECKPOINT, CONFIG, WEIGHTS
+from memobench.runs.store import PARTIAL, unwritable
+from memobench.tasks.words import OPERATIONS
+
+POINTS = 20
+"""On the curves."""
+SAVE_EVERY = 30.0
+"""Seconds."""
+
+
+def train(
+    collection: Collection, out: str | Path, recipe: Recipe, *, device: str | None = None,
+    workers: int | None = None, progress: bool = True,
+) -> Config:  # fmt: skip
+    """With a budget in steps, on a CPU with as many threads, the same call gives the same weights."""
+    folder, meter, plan = Path(out).expanduser(), Meter(progress), collection.plan
+    source = Source({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
+    place = _device(device)
+    memory_type(recipe.module)
+    with _claimed(folder):
+        if (folder / CONFIG).exists():
+            config = _matching(folder, files.read_config(folder), recipe, source)
+            files.read_weights(folder, config)
+            meter.say(f"{folder} holds this policy already.")
+            return config
+        stored = files.read_checkpoint(folder) if (folder / CHECKPOINT).exists() else None
+        if stored:
+            meter.say(f"Going on from step {_matching(folder, stored[0], recipe, source).steps}.")
+        with meter.bar("Drawing frames") as show:
+            count, total = itertools.count(1), len(collection.demonstrations)
+            examples = load_examples(
+                collection, recipe.senses, workers, lambda: show(next(count) / total, "")
+            )
+        trainer = Trainer(recipe, examples, place)
+        config = Config(
+            recipe=recipe, source=source, words=trainer.words, steps=0, seconds=0.0, curve=(),
+            versions={name: version(name) for name in ("memobench", "torch")},
+        )  # fmt: skip
+        if stored:
+            config = stored[0]
+            trainer.restore(stored[1])
+        with meter.bar(f"Training on {place}") as show:
+            config = _run(trainer, config, folder, show)
+        draw_curves(folder, config.curve)
+        files.write_policy(folder, config, trainer.network.state_dict())
+    return config
+
+
+def _run(trainer: Trainer, config: Config, folder: Path, show: Callable[[float, str], None]) -> Config:
+    recipe, saved, recent = config.recipe, time.monotonic(), list[Losses]()
+
+    def spent(config: Config) -> float:
+        return config.steps / recipe.steps if recipe.steps else config.seconds / 60 / (recipe.minutes or 1)
+
+    torch.set_flush_denormal(True)
+    trainer.warm_up()
+    with _deferred_interrupt() as interrupted:
+        while spent(config) < 1:
+            start, before = time.monotonic(), spent(config)
+            recent.append(trainer.step(config.steps, before))
+            config = msgspec.structs.replace(
+                config, steps=config.steps + 1, seconds=round(config.seconds + time.monotonic() - start, 4)
+            )
+            if int(spent(config) * POINTS) > int(before * POINTS):
+                config = msgspec.structs.replace(
+                    config, curve=(*config.curve, _point(trainer, config, recent))
+                )
+                write_curves(folder, config.curve)
+                recent = []
+            show(spent(config), _remark(config))
+            if interrupted.is_set() or time.monotonic() - saved > SAVE_EVERY:
+                files.write_checkpoint(folder, config, trainer.snapshot())
+                saved = time.monotonic()
+            if interrupted.is_set():
+                interrupt = KeyboardInterrupt()
+                interrupt.add_note(f"Step {config.steps} is saved in {folder}. Repeat the command to go on.")
+                raise interrupt
+    return config
+
+
+def _point(trainer: Trainer, config: Config, recent: list[Losses]) -> Point:
+    verdicts = [verdict for record in trainer.check() for verdict in record.checkpoints]
+    held_out = {
+        operation: round(fmean(hits), 4)
+        for operation in OPERATIONS
+        if (hits := [v.outcome == "passed" for v in verdicts if v.operation == operation])
+    }
+    loss, alignment, accuracy = (round(fmean(values), 4) for values in zip(*recent, strict=True))
+    return Point(config.steps, config.seconds, loss, alignment, accuracy, held_out)
+
+
+def _remark(config: Config) -> str:
+    if not config.curve:
+        return f"Step {config.steps}."
+    point = config.curve[-1]
+    held_out = "".join(f", {operation} {share:.0%}" for operation, share in point.held_out.items())
+    return f"Step {config.steps}: loss {point.loss:.3f}{held_out}."
+
+
+def _device(name: str | None) -> torch.device:
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name.strip().lower())
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(f"--device {name} cannot be used here. Give cpu, or leave the flag out.") from error
+    return device
+
+
+def _matching(folder: Path, stored: Config, recipe: Recipe, source: Source) -> Config:
+    def fields(*structs: msgspec.Struct) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for struct in structs:
+            for name, value in msgspec.structs.asdict(struct).items():
+                found |= fields(value) if isinstance(value, msgspec.Struct) else {name: value}
+        return found
+
+    # The recipe goes last: the demonstrations' settings have fields of the same names, which are unused.
+    theirs, ours = fields(stored.source, stored.recipe), fields(source, recipe)
+    if unlike := [
+        f"{name} ({theirs[name]} against {ours[name]})" for name in ours if theirs[name] != ours[name]
+    ]:
+        raise UsageError(
+            f"The training in {folder} and this command differ in {', '.join(unlike)}. "
+            "Repeat its own settings, or give another --out."
+        )
+    return stored
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """Be the only writer of a folder that holds nothing but a training."""
+    lock, new = filelock.FileLock(folder / ".lock", timeout=0), not folder.exists()
+    own = {".lock", WEIGHTS, "curves.csv", "curves.png"}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        names = {path.name for path in folder.iterdir() if not path.name.endswith(PARTIAL)}
+        if not names & {CONFIG, CHECKPOINT} and (names - own or (names and ".lock" not in names)):
+            raise UsageError(f"{folder} holds other files. Give --out a new or empty folder.")
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise UsageError(
+            f"Another command is training into {folder}. Wait, or give another --out."
+        ) from error
+    except OSError as error:
+        raise unwritable(folder, error) from error
+    try:
+        yield
+    finally:
+        if new and [path.name for path in folder.iterdir()] == [".lock"]:
+            with suppress(OSError):
+                (folder / ".lock").unlink()
+                folder.rmdir()
+        lock.release()
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Ctrl-C sets the event, so that no step is saved half taken."""
+    event = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield event
+        return
+    usual = signal.signal(signal.SIGINT, lambda *_: event.set())
+    try:
+        yield event
+    finally:
+        signal.signal(signal.SIGINT, usual)

@@ -1,0 +1,273 @@
+"""Every memory, on the frames of real episodes."""
+
+import dataclasses
+import functools
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memobench import Policy, Settings
+from memobench.data.collection import load_collection
+from memobench.learn import Memory, Query, Tokens
+from memobench.learn.examples import load_examples
+from memobench.learn.folder import Config, Source, write_policy
+from memobench.learn.lessons import rounds
+from memobench.learn.memories import bank, symbolic
+from memobench.learn.memories.keyframes import lower_medians
+from memobench.learn.memories.samples import SampledFrames
+from memobench.learn.memories.tracks import follow, no_tracks
+from memobench.learn.recipe import MODULES, make_recipe
+from memobench.learn.trainer import Trainer
+from memobench.policies.spec import load_policy
+from memobench.rollout.loop import run_episode
+from memobench.tasks.registry import find_task
+
+CPU = torch.device("cpu")
+EVERY_MEMORY = pytest.mark.parametrize(
+    ("module", "observe"), [(module, observe) for module in MODULES for observe in ("state", "pixels")]
+)
+
+
+class Recorder(Policy):
+    """Chooses as it is told, and keeps the calls that evaluation makes."""
+
+    cameras = history_cameras = ("agentview",)
+
+    def __init__(self, every, choices):
+        self.history, self.choices, self.calls = every, iter(choices), []
+
+    def observe(self, frame):
+        self.calls.append(frame)
+
+    def choose(self, observation):
+        self.calls.append(observation)
+        return next(self.choices)
+
+
+@pytest.fixture(scope="module")
+def material(easy_demos, own_cache):
+    """For a way of observing: the examples, and what evaluation sends in the first episode of each task."""
+
+    @functools.cache
+    def made(observe):
+        senses = make_recipe(observe=observe, resolution=32).senses
+        examples, sent = load_examples(load_collection([easy_demos]), senses, 1), {}
+        staging = Settings(
+            split="train", level="easy", hands="scripted", observe=observe, resolution=32, memory=("oracle",)
+        )
+        for example in examples[::2]:
+            recorder = Recorder(senses.every, [decision.right[0] for decision in example.decisions])
+            assert run_episode(find_task(example.record.task), 0, recorder, staging)[0].success
+            sent[example.record] = recorder.calls
+        return examples, sent
+
+    return made
+
+
+def trainer_of(module, observe, examples):
+    trainer = Trainer(make_recipe(module=module, observe=observe, resolution=32, width=16), examples, CPU)
+    if module == "keyframes":  # So that it votes for some frames and not for others.
+        with torch.no_grad():
+            frames = trainer.packer.sensed([examples[0].history], [0])
+            votes = trainer.network.memory._logits(trainer.network.encode(frames, trainer.packer.lexicon))
+            trainer.network.memory.vote.bias -= votes.mean()
+    trainer.network.eval()
+    return trainer
+
+
+def reading(context, row=0):
+    """One episode's memory as plain arrays, without padding. Numbers of phrases are a lexicon's own."""
+    tokens = context.recalled
+    mask = tokens.mask[row]
+    parts = (tokens.features, tokens.places, tokens.anchors, context.phrases[tokens.phrases])
+    return [tokens.times[row][tokens.valid[row]], *(part[row][mask] for part in parts)]
+
+
+@torch.no_grad()
+def in_training(trainer, examples):
+    found = {}
+    for round_ in rounds(trainer.network, trainer.packer, examples, 1):
+        logits = trainer.network.head(round_.context)
+        for row, example in enumerate(round_.examples):
+            offered = round_.context.offered[row]
+            found[example.record, round_.number] = reading(round_.context, row), logits[row][offered]
+    return found
+
+
+def in_rollout(policy, calls, hasty):
+    policy.reset()
+    for call in calls:
+        if hasattr(call, "options"):
+            context = policy.recall(call)
+            yield reading(context), policy.network.head(context)[0].detach()
+        elif policy.history:
+            policy.observe(call)
+            if hasty:
+                policy._write()
+
+
+def assert_rollout_matches_training(trainer, examples, sent, folder, spec=None):
+    config = Config(
+        recipe=trainer.recipe, source=Source({}, 1, Settings()), words=trainer.words, steps=0, seconds=0,
+        versions={}, curve=(),
+    )  # fmt: skip
+    write_policy(folder, config, trainer.network.state_dict())
+    policy, trained = load_policy(spec or str(folder)), in_training(trainer, examples)
+    for (record, calls), hasty in zip(sent.items(), (False, True), strict=True):
+        for number, (memory, logits) in enumerate(in_rollout(policy, calls, hasty)):
+            torch.testing.assert_close(memory, trained[record, number][0], atol=1e-4, rtol=1e-4)
+            if trainer.recipe.senses.observe == "state":  # Options' pixels are coarser in a small picture.
+                torch.testing.assert_close(logits, trained[record, number][1], atol=1e-4, rtol=1e-4)
+        assert number == len(record.checkpoints) - 1
+
+
+@EVERY_MEMORY
+def test_rollout_builds_the_memory_that_training_does(module, observe, material, tmp_path):
+    """Training has a padded batch of stored episodes. Rollout has a live one, in runs or frame by frame."""
+    examples, sent = material(observe)
+    assert_rollout_matches_training(trainer_of(module, observe, examples), examples, sent, tmp_path)
+
+
+def test_a_memory_that_depends_on_how_frames_are_cut_fails_that_check(material, tmp_path):
+    source = tmp_path / "uneven.py"
+    source.write_text(
+        "from memobench.learn import Memory\n"
+        "class Uneven(Memory):\n"
+        "    def write(self, state, frames):\n"
+        "        return state.then(frames.last(1))\n"
+    )
+    examples, sent = material("state")
+    module, folder = f"py:{source}:Uneven", tmp_path / "policy"
+    with pytest.raises(AssertionError, match="shape"):
+        assert_rollout_matches_training(
+            trainer_of(module, "state", examples), examples, sent, folder, f"{folder}?module={module}"
+        )
+
+
+def with_future_scrambled(example, every):
+    """From the frame after the first decision."""
+    rows = np.arange(len(example.history))
+    first = example.decisions[0].step // every + 1
+    rows[first:] = np.random.default_rng(0).permutation(rows[first:])
+    return dataclasses.replace(example, history=example.history[rows])
+
+
+@EVERY_MEMORY
+def test_no_later_frame_and_no_label_affects_a_read(module, observe, material):
+    examples = material(observe)[0]
+    trainer = trainer_of(module, observe, examples)
+    altered = [
+        dataclasses.replace(with_future_scrambled(example, trainer.packer.every), cues=~example.cues)
+        for example in examples
+    ]
+    true, scrambled = in_training(trainer, examples), in_training(trainer, altered)
+    for example in examples:
+        torch.testing.assert_close(true[example.record, 0], scrambled[example.record, 0], atol=1e-5, rtol=0)
+    later = [(true[key][1], scrambled[key][1]) for key in true if key[1]]
+    assert any(not torch.equal(*pair) for pair in later) == trainer.network.memory.historic
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_only_the_oracle_is_told(module, material):
+    examples = material("state")[0]
+    trainer = trainer_of(module, "state", examples)
+    packer, network, decision = trainer.packer, trainer.network, examples[0].decisions[0]
+
+    def logits(told):
+        now = packer.sensed([examples[0].moments[:1]], [0])
+        question = packer.question(now, [decision.instruction], [told], [decision.words], [decision.places])
+        return network.head(network.recall(network.memory.reset(1, CPU), question, packer.lexicon))
+
+    assert logits("The left carton.").isfinite().all()
+    assert torch.equal(logits("The left carton."), logits("The right carton.")) == (module != "oracle")
+
+
+@EVERY_MEMORY
+def test_a_step_of_training_reaches_every_weight_of_the_memory(module, observe, material):
+    trainer = trainer_of(module, observe, material(observe)[0])
+    trainer.network.train()
+    assert np.isfinite(trainer.step(0, 0.0)).all()
+    for name, weight in trainer.network.memory.named_parameters():
+        # A bias that is added to every key changes no attention.
+        assert weight.grad.isfinite().all() and (weight.grad.any() or name.endswith("bias")), name
+
+
+def test_twins_look_alike_to_a_policy_without_memory(material):
+    examples = material("state")[0]
+    found = in_training(trainer_of("none", "state", examples), examples)
+    first, twin = examples[:2]
+    assert first.decisions[0].right != twin.decisions[0].right
+    torch.testing.assert_close(found[first.record, 0][1], found[twin.record, 0][1])
+
+
+def numbered(lengths):
+    """Frames whose one feature is their number."""
+    times = torch.arange(max(lengths), dtype=torch.float).expand(len(lengths), -1)
+    return Tokens.of(times[..., None, None], (times < torch.tensor(lengths)[:, None])[..., None], times)
+
+
+def contents(tokens):
+    assert (tokens.valid[:, 1:] <= tokens.valid[:, :-1]).all()
+    return [row[valid, 0, 0].int().tolist() for row, valid in zip(tokens.features, tokens.valid, strict=True)]
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=4), st.integers(0, 7))
+def test_tokens_join_and_trim_as_lists_do(lengths, count):
+    joined = numbered([a for a, _ in lengths]).then(numbered([b for _, b in lengths]))
+    lists = [[*range(a), *range(b)] for a, b in lengths]
+    assert contents(joined) == lists
+    assert contents(joined.last(count)) == [row[max(len(row) - count, 0) :] for row in lists]
+
+
+def test_frames_are_sampled_evenly_from_the_first_to_the_latest():
+    short, long = contents(SampledFrames(1).read(numbered([20, 100]), None))
+    assert short == list(range(20))
+    assert long == np.linspace(0, 99, 32).astype(int).tolist()
+
+
+def test_a_cluster_of_votes_gives_its_lower_median():
+    votes = torch.tensor([[3.0, 4, 4, 9, 20, 21, 21]])
+    assert votes[lower_medians(votes, torch.arange(7)[None] < 6, gap=5)].tolist() == [4, 20]
+
+
+def test_the_bank_merges_as_a_plain_list_does():
+    features = np.random.default_rng(0).normal(size=(30, 3, 4)).astype(np.float32)
+    entries = []
+    for frame in torch.from_numpy(features):
+        entries.append(frame)
+        if len(entries) > 5:
+            stack = torch.stack(entries)
+            n = int(torch.cosine_similarity(stack[:-1], stack[1:], -1).mean(-1).argmax())
+            entries[n : n + 2] = [(entries[n] + entries[n + 1]) / 2]
+    shares = bank._merges(features[None], np.array([30]), 5)[0]
+    np.testing.assert_allclose(np.tensordot(shares, features, 1), torch.stack(entries), atol=1e-5)
+
+
+def test_look_alikes_are_followed_through_every_swap(material, easy_demos):
+    examples = material("state")[0]
+    example = next(example for example in examples if example.record.task == "shell-game")
+    trainer = trainer_of("symbolic", "state", examples)
+    frames = trainer.network.encode(trainer.packer.sensed([example.history], [0]), trainer.packer.lexicon)
+    tracks = follow(no_tracks(1), frames)[0]
+    trace = load_collection([easy_demos]).take(example.record).trace
+    channels = trace.timeline.scene.layout.channels
+    cups = [body for body in trace.timeline.scene.bodies if body.kind.endswith("cup")]
+    truth = np.stack([trace.poses[::5, channels[cup.name]][: len(tracks), :2] for cup in cups], 1)
+    rows, columns = np.nonzero(frames.phrases[0].numpy() == trainer.packer.lexicon.phrase(cups[0].kind))
+    gaps = np.linalg.norm(truth[rows] - frames.readings[0, rows, columns, None, :2].numpy(), axis=-1)
+    assert len(set(zip(tracks[rows, columns], gaps.argmin(1), strict=True))) == len(cups)
+    assert not np.allclose(truth[0], truth[-1], atol=0.05)
+
+
+def test_the_symbolic_log_forgets_its_oldest_events_first():
+    count = symbolic.MAX_EVENTS + 88
+    blinking = torch.stack([torch.ones(count, dtype=torch.bool), torch.arange(count) % 2 == 0], -1)[None]
+    frames = Tokens.of(torch.zeros(1, count, 2, 0), blinking, torch.arange(count, dtype=torch.float)[None])
+    frames = dataclasses.replace(frames, phrases=torch.tensor([0, 1]).expand(1, count, 2))
+    memory: Memory = symbolic.Symbolic(8)
+    read = memory.read(memory.write(memory.reset(1, CPU), frames), Query(frames, torch.zeros(1, 8), None))
+    assert read.times[0].tolist() == list(range(88, count))
