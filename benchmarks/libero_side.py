@@ -1,4 +1,4 @@
-"""Measures real LIBERO, with its default settings. `speed.py` runs this in LIBERO's environment."""
+"""Measures real LIBERO, with its default settings. `speed.py` runs this with LIBERO on its path."""
 
 import dataclasses
 import json

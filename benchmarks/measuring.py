@@ -1,4 +1,4 @@
-"""What both sides of the speed benchmark measure with. It runs in LIBERO's environment as well as in ours."""
+"""What both sides of the speed benchmark measure with."""
 
 import resource
 import time

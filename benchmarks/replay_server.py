@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from libero_venv import PYTHON
 from measuring import REPLAN
 
 HOST = "127.0.0.1"
@@ -31,7 +30,7 @@ def replaying(stretches: Iterable[np.ndarray]) -> Iterator[int]:
         port = taken.getsockname()[1]
     with tempfile.NamedTemporaryFile(suffix=".npy") as script, tempfile.TemporaryFile("w+") as log:
         np.save(script.name, chunks)
-        with subprocess.Popen([PYTHON, __file__, script.name, str(port)], stderr=log) as server:
+        with subprocess.Popen([sys.executable, __file__, script.name, str(port)], stderr=log) as server:
             try:
                 while not _listening(port):
                     if server.poll() is not None:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import libero_venv
+import libero_packages
 import msgspec
 import tyro
 from measuring import PIXELS, REPLAN, Side
@@ -86,16 +86,16 @@ def table(rows: list[list[str]]) -> str:
     return "\n".join([header, "|---" + "|--:" * (len(rows[0]) - 1) + "|", *body])
 
 
-def measure(python: str | Path, script: str, *, cold: bool) -> Side:
+def measure(script: str, *, cold: bool, **variables: str) -> Side:
     """Run one side in an empty folder, which is also its home."""
     print(f"Running {script}...", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
         homes = ["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "LIBERO_CONFIG_PATH"]
         homes += ["NUMBA_CACHE_DIR"] if cold else []
-        environment = os.environ | dict.fromkeys(homes, folder)
+        environment = os.environ | dict.fromkeys(homes, folder) | variables
         subprocess.run(
-            [python, HERE / script, "side.json"], cwd=folder, env=environment, stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL, check=True,
+            [sys.executable, HERE / script, "side.json"], cwd=folder, env=environment,
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True,
         )  # fmt: skip
         return msgspec.json.decode(Path(folder, "side.json").read_bytes(), type=Side)
 
@@ -105,23 +105,28 @@ def describe_machine() -> str:
     return f"{model[1] if model else platform.machine()}, Python {platform.python_version()}"
 
 
+def pin_to_one_core() -> None:
+    """Every process from here on inherits the core, and one thread for each library."""
+    if sys.platform != "linux":
+        raise UsageError(
+            f"This is {sys.platform}. Run the benchmark on Linux, which can pin a process to a core."
+        )
+    # Shaders stay cached between runs, as a user's would: LIBERO opens a new GL context at each reset.
+    os.environ.update(ONE_THREAD, MESA_SHADER_CACHE_DIR=str(libero_packages.FOLDER / "shaders"))
+    os.environ["MUJOCO_GL"] = gl.renderer().partition(":")[0]
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
 def main(out: Path = Path("build/bench.json")) -> int:
     """Measure memobench beside real LIBERO, one core each.
 
     Args:
         out: Where to write the figures as JSON.
     """
-    if sys.platform != "linux":
-        raise UsageError(
-            f"This is {sys.platform}. Run the benchmark on Linux, which can pin a process to a core."
-        )
-    # Shaders stay cached between runs, as a user's would: LIBERO opens a new GL context at each reset.
-    os.environ.update(ONE_THREAD, MESA_SHADER_CACHE_DIR=str(libero_venv.FOLDER / "shaders"))
-    os.environ["MUJOCO_GL"] = gl.renderer().partition(":")[0]
-    libero_venv.set_up()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Every process from here on inherits the core.
-    ours = measure(sys.executable, "memobench_side.py", cold=True)
-    libero = measure(libero_venv.PYTHON, "libero_side.py", cold=False)
+    packages = libero_packages.set_up()
+    pin_to_one_core()
+    ours = measure("memobench_side.py", cold=True)
+    libero = measure("libero_side.py", cold=False, PYTHONPATH=str(packages))
     result = judge(libero, ours, describe_machine())
     print(markdown(result))
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from memobench import kit
     from memobench.analysis.summary import summarize
     from memobench.errors import BenchmarkError, InfrastructureError, MemobenchError, PolicyError, UsageError
+    from memobench.libero.demos import read_demo_labels
     from memobench.policies.environment import make_env
     from memobench.policies.spec import load_policy
     from memobench.rollout.policy import Choice, Frame, Observation, Policy, Sighting
@@ -36,12 +37,14 @@ __all__ = [
     "load_policy",
     "load_runs",
     "make_env",
+    "read_demo_labels",
     "summarize",
 ]
 
 _HOMES = {
     "analysis.summary": ("summarize",),
     "errors": ("BenchmarkError", "InfrastructureError", "MemobenchError", "PolicyError", "UsageError"),
+    "libero.demos": ("read_demo_labels",),
     "policies.environment": ("make_env",),
     "policies.spec": ("load_policy",),
     "rollout.policy": ("Choice", "Frame", "Observation", "Policy", "Sighting"),

@@ -41,6 +41,8 @@ class Captions:
     def _commentary(self, step: int) -> list[tuple[str, str]]:
         cue = _during(self.trace.timeline.cues, step)
         lines = [(f"Cue: {cue}", CUE_COLOUR)] if cue else []
+        if self.trace.timeline.libero:
+            return lines + self._tally(step)
         opened = [c for c in self.record.checkpoints if c.opened is not None and c.opened <= step]
         # A verdict stays for a moment, even when the next choice comes up at once.
         recent = [c for c in opened if c.step is not None and 0 <= step - c.step < VERDICT_STEPS]
@@ -53,6 +55,13 @@ class Captions:
                 colour = OUTCOME_COLOURS[now.outcome]
             lines.append((verdict, colour))
         return lines
+
+    def _tally(self, step: int) -> list[tuple[str, str]]:
+        """On LIBERO no choice comes up: checkpoints are met in any order, or not."""
+        unmet = [c for c in self.record.checkpoints if c.step is None or step < c.step]
+        met = [c.name for c in self.record.checkpoints if c not in unmet]
+        next_up = [(f"{c.name} ({c.operation}). True memory: {memory_of(c)}", INK) for c in unmet[:1]]
+        return [*next_up, (f"Met: {', '.join(met) or 'none'}.", OUTCOME_COLOURS["passed"] if met else FAINT)]
 
     def _block(self, paragraphs: Sequence[tuple[str, str]], lines: int) -> PIL.Image.Image:
         """Drawn once, since words change seldom and cost more to draw than the cameras' views."""

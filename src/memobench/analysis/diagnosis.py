@@ -213,6 +213,10 @@ def _about_the_rest(records: Sequence[EpisodeRecord]) -> Iterator[str]:
             f"It tried no option at {idle:,} of the {counted(len(reached), 'checkpoint')} that it reached. "
             "That is counted against neither its memory nor its hands."
         )
+    yield from about_policy_errors(records)
+
+
+def about_policy_errors(records: Sequence[EpisodeRecord]) -> Iterator[str]:
     if errors := [record for record in records if record.status == "policy_error"]:
         first = errors[0]
         yield (

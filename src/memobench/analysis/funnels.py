@@ -9,7 +9,7 @@ from memobench.rollout.record import OUTCOMES, EpisodeRecord
 from memobench.runs.plan import PlannedTask
 from memobench.tasks.words import Operation
 
-LOSSES = (*OUTCOMES[1:], "policy_error")
+LOSSES = (*OUTCOMES[1:], "unmet", "policy_error")
 """How an episode can end at a stage. `unreached` is a failure on the way to the choice."""
 
 
@@ -33,7 +33,8 @@ class Funnel(msgspec.Struct, frozen=True):
     succeeded: int
 
 
-def funnel(task: PlannedTask, records: Sequence[EpisodeRecord]) -> Funnel:
+def funnel(task: PlannedTask, records: Sequence[EpisodeRecord], libero: bool = False) -> Funnel:
+    missed_goal = "unmet" if libero else "fumbled"
     places: dict[str | None, Operation | None] = {c.name: c.operation for c in task.checkpoints}
     places |= {c.name: c.operation for record in records for c in record.checkpoints}
     places[None] = None
@@ -41,7 +42,7 @@ def funnel(task: PlannedTask, records: Sequence[EpisodeRecord]) -> Funnel:
     for record in records:
         if not record.success:
             failed = next((c for c in record.checkpoints if c.outcome != "passed"), None)
-            loss = failed.outcome if failed else "fumbled"
+            loss = failed.outcome if failed else missed_goal
             ends[failed.name if failed else None][loss if record.status == "ok" else "policy_error"] += 1
     stages, entered = [], len(records)
     for place, operation in places.items():

@@ -7,7 +7,7 @@ import numpy as np
 
 from memobench.analysis.intervals import Stratum, margins, weighted_share
 from memobench.analysis.phrasing import counted, listed
-from memobench.analysis.rates import RATE_NAMES, Trials, passes, strata, successes
+from memobench.analysis.rates import Trials, paper_rates, strata
 from memobench.errors import UsageError
 from memobench.rollout.record import EpisodeRecord
 from memobench.runs.results import Run
@@ -38,7 +38,8 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
 
 
 Differences = dict[str, Difference]
-"""By `sr`, `msr`, `mur` and `mcr`. A rate that does not exist is left out."""
+"""By `sr`, `msr`, `mur` and `mcr`, and on LIBERO `msr_ordered` and so on. One that does not exist is
+left out."""
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
@@ -120,8 +121,7 @@ def compare(a: Run, b: Run) -> Comparison:
             f"{a.name} and {b.name} have no scored episode in common. Evaluate both on the same --tasks, or "
             "set them side by side with `memobench report`."
         )
-    measures: dict[str, Trials] = {} if a.plan.settings.probe else {"sr": successes}
-    measures |= {name.lower(): passes(operation) for operation, name in RATE_NAMES.items()}
+    measures = paper_rates(a.plan)
     families = {name: [pair for pair in pairs if pair[0].family == name] for name in FAMILIES}
     tasks: dict[str, list[Pair]] = {}
     for pair in pairs:
@@ -148,6 +148,16 @@ def _check_alike(a: Run, b: Run) -> None:
                 f"--{name} is {first} in {a.name} and {second} in {b.name}, so their episodes cannot be "
                 f"paired. {remedy}"
             )
+    first, second = (
+        f"on LIBERO with --memory-level {run.plan.libero.memory_level}"
+        if run.plan.libero
+        else "on memobench's own tasks"
+        for run in (a, b)
+    )
+    if first != second:
+        raise UsageError(
+            f"{a.name} was run {first} and {b.name} {second}, so their rates cannot be paired. {remedy}"
+        )
     others = {task.name: task for task in b.plan.tasks}
     for task in a.plan.tasks:
         other = others.get(task.name, task)
@@ -164,6 +174,7 @@ def _notes(a: Run, b: Run, shared: int) -> Iterator[str]:
             yield f"Left out: {counted(alone, 'episode')} that only {run.name} has."
     first, second = (
         {**msgspec.structs.asdict(run.plan.settings), **run.plan.versions, "renderer": run.plan.renderer}
+        | (msgspec.structs.asdict(run.plan.libero) if run.plan.libero else {})
         for run in (a, b)
     )
     if changed := [name for name in first if first[name] != second.get(name)]:

@@ -7,6 +7,7 @@ OUTCOME_COLOURS = {
     "fumbled": "#3f83c6",
     "idle": "#8a8f98",
     "unreached": "#c3c8d0",
+    "unmet": "#b5656b",
     "policy_error": "#3b3f46",
 }
 MODE_COLOURS = {

@@ -1,7 +1,9 @@
 """The paper's rates, and the ones that say what they mean."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from statistics import fmean
 
 import msgspec
@@ -16,12 +18,14 @@ from memobench.rollout.record import (
     FailureMode,
     Outcome,
 )
+from memobench.runs.plan import Plan
 from memobench.tasks.words import OPERATIONS, Operation
 
 Trials = Callable[[EpisodeRecord], Iterable[bool]]
 """What a rate counts in one episode: a verdict for each trial."""
 
 RATE_NAMES: dict[Operation, str] = {"storage": "MSR", "update": "MUR", "compression": "MCR"}
+ORDERED = "_ordered"
 
 
 def was_reached(checkpoint: CheckpointRecord) -> bool:
@@ -37,6 +41,12 @@ def chose_right(checkpoint: CheckpointRecord) -> bool:
     return checkpoint.outcome in ("passed", "fumbled")
 
 
+def chance_of(checkpoint: CheckpointRecord) -> float:
+    if checkpoint.chance is None:
+        raise ValueError(f"{checkpoint.name} is a checkpoint on LIBERO, which has no chance level.")
+    return checkpoint.chance
+
+
 def successes(record: EpisodeRecord) -> list[bool]:
     """The trials of SR."""
     return [record.success]
@@ -45,6 +55,32 @@ def successes(record: EpisodeRecord) -> list[bool]:
 def passes(operation: Operation) -> Trials:
     """The trials of MSR, MUR or MCR."""
     return lambda record: [c.outcome == "passed" for c in record.checkpoints if c.operation == operation]
+
+
+def passes_in_order(operation: Operation) -> Trials:
+    """The trials of the paper's ordered rates: a checkpoint counts only if all earlier ones passed."""
+
+    def trials(record: EpisodeRecord) -> list[bool]:
+        unbroken = accumulate((c.outcome == "passed" for c in record.checkpoints), operator.and_)
+        return [hit for c, hit in zip(record.checkpoints, unbroken, strict=True) if c.operation == operation]
+
+    return trials
+
+
+def paper_rates(plan: Plan) -> dict[str, Trials]:
+    """A run's, by name. Our own checkpoints are judged in order, so only LIBERO's have two forms."""
+    found: dict[str, Trials] = {} if plan.settings.probe else {"sr": successes}
+    found |= {name.lower(): passes(operation) for operation, name in RATE_NAMES.items()}
+    if plan.libero:
+        found |= {
+            f"{name.lower()}{ORDERED}": passes_in_order(operation) for operation, name in RATE_NAMES.items()
+        }
+    return found
+
+
+def rate_title(name: str) -> str:
+    """For a name from `paper_rates`."""
+    return name.removesuffix(ORDERED).upper() + " ordered" * name.endswith(ORDERED)
 
 
 def by_task(records: Iterable[EpisodeRecord]) -> dict[str, list[EpisodeRecord]]:
@@ -99,7 +135,7 @@ def choices(
     if accuracy is None:
         return None
     found = [c for record in records for c in made(record)]
-    chances = [c.chance for c in found]
+    chances = [chance_of(c) for c in found]
     p = p_above_chance([chose_right(c) for c in found], chances)
     return Choices(accuracy, fmean(chances), _storage_level(found), p)
 
@@ -107,7 +143,7 @@ def choices(
 def _storage_level(checkpoints: Sequence[CheckpointRecord]) -> float | None:
     if all(c.storage_level is None for c in checkpoints):
         return None
-    return fmean(c.chance if c.storage_level is None else c.storage_level for c in checkpoints)
+    return fmean(chance_of(c) if c.storage_level is None else c.storage_level for c in checkpoints)
 
 
 class Profile(msgspec.Struct, frozen=True, kw_only=True):
@@ -136,7 +172,7 @@ def profile(records: Sequence[EpisodeRecord], operation: Operation) -> Profile |
             ],
         ),
         choice_accuracy=made.accuracy if made else None,
-        chance=made.chance if made else fmean(c.chance for c in checkpoints),
+        chance=made.chance if made else fmean(map(chance_of, checkpoints)),
         storage_level=made.storage_level if made else _storage_level(checkpoints),
         p_above_chance=made.p_above_chance if made else None,
         outcomes={outcome: counts[outcome] for outcome in OUTCOMES},
@@ -153,10 +189,10 @@ def prefix_completion(records: Sequence[EpisodeRecord]) -> tuple[Rate, ...]:
     return tuple(rate for k in range(1, longest + 1) if (rate := mean_rate(records, first(k))))
 
 
-def failure_modes(records: Iterable[EpisodeRecord]) -> dict[FailureMode, int]:
+def failure_modes(records: Iterable[EpisodeRecord], libero: bool = False) -> dict[FailureMode, int]:
     """Failed episodes by the way in which they failed. A policy error is never anything else."""
     counts = Counter("policy_error" if r.status == "policy_error" else r.failure_mode for r in records)
-    return {mode: counts[mode] for mode in FAILURE_MODES}
+    return {mode: counts[mode] for mode in FAILURE_MODES if not (libero and mode == "no_attempt")}
 
 
 class Scores(msgspec.Struct, frozen=True, kw_only=True):
@@ -166,7 +202,10 @@ class Scores(msgspec.Struct, frozen=True, kw_only=True):
     msr: Rate | None = None
     mur: Rate | None = None
     mcr: Rate | None = None
+    ordered: dict[str, Rate | None] | None = None
+    """On LIBERO, where the three above count checkpoints in any order: their ordered forms, by name."""
     operations: dict[Operation, Profile] = {}
+    """Empty on LIBERO, whose checkpoints have no options and no chance level."""
     prefix_completion: tuple[Rate, ...] = ()
 
     def of(self, operation: Operation) -> Rate | None:
@@ -177,13 +216,20 @@ class Scores(msgspec.Struct, frozen=True, kw_only=True):
         return self.sr, self.msr, self.mur, self.mcr
 
 
-def score(records: Sequence[EpisodeRecord], probe: bool = False) -> Scores:
+def score(records: Sequence[EpisodeRecord], probe: bool = False, libero: bool = False) -> Scores:
     """Under `probe` no episode was played through, so there is no SR and no prefix completion."""
+    ordered = (
+        {name.lower(): mean_rate(records, passes_in_order(op)) for op, name in RATE_NAMES.items()}
+        if libero
+        else None
+    )
+    profiled = () if libero else OPERATIONS
     return Scores(
         sr=None if probe else mean_rate(records, successes),
         msr=mean_rate(records, passes("storage")),
         mur=mean_rate(records, passes("update")),
         mcr=mean_rate(records, passes("compression")),
-        operations={operation: found for operation in OPERATIONS if (found := profile(records, operation))},
+        ordered=ordered,
+        operations={operation: found for operation in profiled if (found := profile(records, operation))},
         prefix_completion=() if probe else prefix_completion(records),
     )

@@ -5,6 +5,8 @@ import msgspec
 from memobench.analysis.diagnosis import Diagnosis, diagnose
 from memobench.analysis.funnels import Funnel, funnel
 from memobench.analysis.rates import Scores, by_task, failure_modes, score
+from memobench.analysis.unmet import account
+from memobench.libero.protocol import Protocol
 from memobench.rollout.record import FailureMode
 from memobench.rollout.settings import Settings
 from memobench.runs.results import Run
@@ -36,6 +38,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     policy: str
     settings: Settings
+    libero: Protocol | None
     versions: dict[str, str]
     renderer: str
     notes: tuple[str, ...]
@@ -61,34 +64,35 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 def summarize(run: Run) -> Summary:
     """The rates and the diagnosis of a run, with the fields of `report --format json`."""
     plan, episodes = run.plan, by_task(run.records)
-    probe = plan.settings.probe
+    probe, libero = plan.settings.probe, plan.libero is not None
     tasks = {}
     for task in plan.tasks:
         records = episodes.get(task.name, [])
         tasks[task.name] = TaskScores(
-            **msgspec.structs.asdict(score(records, probe)),
+            **msgspec.structs.asdict(score(records, probe, libero)),
             family=task.family,
             episodes=Episodes(plan.episodes, len(records)),
-            failure_modes=failure_modes(records),
-            funnel=None if probe else funnel(task, records),
+            failure_modes=failure_modes(records, libero),
+            funnel=None if probe else funnel(task, records, libero),
         )
     families = {}
     for family in FAMILIES:
         if planned := plan.episodes * sum(task.family == family for task in plan.tasks):
             records = [record for record in run.records if record.family == family]
-            families[family] = score(records, probe) if len(records) == planned else Scores()
+            families[family] = score(records, probe, libero) if len(records) == planned else Scores()
     return Summary(
         complete=run.complete,
         episodes=Episodes(run.planned, len(run.records)),
         name=run.name,
         policy=plan.policy,
         settings=plan.settings,
+        libero=plan.libero,
         versions=plan.versions,
         renderer=plan.renderer,
         notes=(*run.notes, *[PROBE_NOTE] * probe),
-        diagnosis=diagnose(run.records, plan.settings),
-        overall=score(run.records, probe) if run.complete else Scores(),
+        diagnosis=account(run.records) if libero else diagnose(run.records, plan.settings),
+        overall=score(run.records, probe, libero) if run.complete else Scores(),
         families=families,
         tasks=tasks,
-        failure_modes=failure_modes(run.records),
+        failure_modes=failure_modes(run.records, libero),
     )

@@ -1,7 +1,8 @@
 """An episode as an H.264 video, drawn again from its trace."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from fractions import Fraction
 
 import av
@@ -35,12 +36,21 @@ def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Ima
     optics = trace.timeline.scene.optics
     flickers = bool(optics.noise or optics.occlusion)
     drawn, view = -1, None
-    for tick in range(0, trace.steps + FINAL_HOLD, every):
-        step = min(tick, trace.steps)
-        same = step == drawn or (not flickers and np.array_equal(trace.poses[step], trace.poses[drawn]))
-        if view is None or not same:
-            drawn, view = step, np.hstack([draw(trace, step, camera, resolution) for camera in CAMERAS])
-        yield step, view
+    with _drawing(trace, resolution) as picture:
+        for tick in range(0, trace.steps + FINAL_HOLD, every):
+            step = min(tick, trace.steps)
+            same = step == drawn or (not flickers and np.array_equal(trace.poses[step], trace.poses[drawn]))
+            if view is None or not same:
+                drawn, view = step, np.hstack([picture(step, camera) for camera in CAMERAS])
+            yield step, view
+
+
+def _drawing(trace: Trace, resolution: int) -> AbstractContextManager[Callable[[int, Camera], Image]]:
+    if trace.timeline.libero:
+        from memobench.libero.playback import drawing
+
+        return drawing(trace, resolution)
+    return nullcontext(lambda step, camera: draw(trace, step, camera, resolution))
 
 
 def encode(frames: Iterable[Image], rate: Fraction) -> bytes:

@@ -1,15 +1,22 @@
 """`memobench audit`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import tyro
 
-from memobench.cli.flags import StagingFlags, Tasks
+from memobench.cli.flags import LiberoTasks, StagingFlags, Tasks
 from memobench.cli.output import check_target, emit, emit_sections
 from memobench.errors import UsageError
 
+if TYPE_CHECKING:
+    from memobench.analysis.audit.folders import FolderAudit
+    from memobench.analysis.audit.run import Audit
+
+SCRIPTS = 240
 LEAST_SCRIPTS, MOST = 60, 100_000
 """With fewer scripts, a plain leak could not reach significance."""
 
@@ -21,10 +28,11 @@ def main(
     level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = "standard",
     split: Annotated[str, tyro.conf.arg(metavar="{train,val,test}")] = "test",
     episodes: Annotated[int, tyro.conf.arg(metavar="N")] = 12,
-    scripts: Annotated[int, tyro.conf.arg(metavar="N")] = 240,
+    scripts: Annotated[int, tyro.conf.arg(metavar="N")] = SCRIPTS,
     workers: Annotated[
         int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: one per core)")
     ] = None,
+    libero_tasks: LiberoTasks = None,
 ) -> int:
     """Prove that tasks need memory and that the diagnosis is right. Exits with 1 if a check fails.
 
@@ -33,17 +41,12 @@ def main(
         out: Write the JSON to this file too.
         level: The level to audit.
         split: The split to audit.
-        episodes: How many episodes of each task each agent plays in physics.
+        episodes: How many episodes of each task each agent plays in physics, or LIBERO sets up.
         scripts: How many episodes of each task are checked on the event log alone.
         workers: How many tasks are audited at once.
     """
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from memobench.analysis.audit.run import audit
     from memobench.analysis.audit.table import audit_sections
     from memobench.runs.processes import usable_cores
-    from memobench.tasks.registry import select_tasks
 
     workers = usable_cores() if workers is None else workers
     for flag, value, least in (
@@ -54,12 +57,28 @@ def main(
         if not least <= value <= MOST:
             raise UsageError(f"--{flag} is {value}. Give a count from {least} to {MOST}.")
     check_target(out)
-    settings, selected = StagingFlags(split=split, level=level).settings(), select_tasks(tasks)
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bars:
-        bar = bars.add_task("Auditing", total=len(selected))
-        result = audit(selected, settings, episodes, scripts, workers, lambda: bars.advance(bar))
+    settings = StagingFlags(split=split, level=level).settings()
+    result: Audit | FolderAudit
+    if libero_tasks is None:
+        from memobench.analysis.audit.run import audit
+        from memobench.tasks.registry import select_tasks
+
+        selected = select_tasks(tasks)
+        with _progress(len(selected)) as on_task:
+            result = audit(selected, settings, episodes, scripts, workers, on_task)
+    else:
+        from memobench.analysis.audit.folders import audit_folders
+        from memobench.libero.folders import select_folders
+        from memobench.libero.protocol import check_settings
+
+        check_settings(settings)
+        if scripts != SCRIPTS:
+            raise UsageError(
+                "--scripts does not apply to --libero-tasks: they have no event log. Leave it out."
+            )
+        folders = select_folders(libero_tasks, tasks)
+        with _progress(len(folders)) as on_task:
+            result = audit_folders(folders, episodes, workers, on_task)
     text = msgspec.json.format(msgspec.json.encode(result)).decode() + "\n"
     if json:
         emit(text, None)
@@ -68,3 +87,16 @@ def main(
     if out is not None:
         emit(text, out)
     return 0 if result.passed else 1
+
+
+@contextmanager
+def _progress(tasks: int) -> Iterator[Callable[[], object]]:
+    """Gives the function to call after each task."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bars:
+        bar = bars.add_task("Auditing", total=tasks)
+        yield lambda: bars.advance(bar)

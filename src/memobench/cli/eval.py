@@ -7,7 +7,18 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import STAGING, WORK, Episodes, PolicySpec, Staging, Tasks, Work, parse_shard
+from memobench.cli.flags import (
+    LIBERO,
+    STAGING,
+    WORK,
+    Episodes,
+    Libero,
+    PolicySpec,
+    Staging,
+    Tasks,
+    Work,
+    parse_shard,
+)
 
 SHOWN_ERRORS = 5
 
@@ -20,6 +31,7 @@ def main(
     shard: Annotated[str, tyro.conf.arg(metavar="I/N")] = "0/1",
     staging: Staging = STAGING,
     work: Work = WORK,
+    libero: Libero = LIBERO,
 ) -> int:
     """Evaluate a policy. The same command again resumes.
 
@@ -32,8 +44,9 @@ def main(
     from memobench.runs.evaluate import evaluate
 
     run = evaluate(
-        policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **work.options()
-    )
+        policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **work.options(),
+        **libero.options(),
+    )  # fmt: skip
 
     from memobench.analysis.report.table import print_table
 

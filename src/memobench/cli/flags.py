@@ -8,6 +8,7 @@ A command takes the annotated types as parameters, and the two groups whole:
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 import tyro
@@ -111,10 +112,47 @@ class WorkFlags:
         return WorkOptions(workers=self.workers, backend=self.backend.strip().lower(), timeout=self.timeout)
 
 
+class LiberoOptions(TypedDict):
+    libero_tasks: Path | None
+    memory_level: int | None
+    max_steps: int | None
+
+
+LiberoTasks = Annotated[
+    Path | None,
+    tyro.conf.arg(
+        metavar="DIR",
+        help="Task folders in the format of the paper's authors, to run on LIBERO. --tasks picks among them.",
+        help_behavior_hint="(default: memobench's own tasks)",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class LiberoFlags:
+    """Task folders on LIBERO, in place of memobench's own tasks and simulator."""
+
+    libero_tasks: LiberoTasks = None
+    memory_level: Annotated[
+        int | None, tyro.conf.arg(metavar="{0,1,2}", help_behavior_hint="(default: 1)")
+    ] = None
+    """The column of their meta files, from coarse to fine, for the operations and the oracle's text."""
+    max_steps: Annotated[int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: 1200)")] = None
+    """How many steps the policy has in each of their episodes."""
+
+    def options(self) -> LiberoOptions:
+        """As keywords of `evaluate`."""
+        return LiberoOptions(
+            libero_tasks=self.libero_tasks, memory_level=self.memory_level, max_steps=self.max_steps
+        )
+
+
 Staging = Annotated[StagingFlags, tyro.conf.arg(name="")]
 Work = Annotated[WorkFlags, tyro.conf.arg(name="")]
+Libero = Annotated[LiberoFlags, tyro.conf.arg(name="")]
 STAGING = StagingFlags()
 WORK = WorkFlags()
+LIBERO = LiberoFlags()
 
 
 def parse_shard(text: str) -> tuple[int, int]:

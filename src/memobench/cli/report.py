@@ -27,7 +27,9 @@ def main(
     /,
     format: Annotated[str | None, format_flag(REPORT_FORMATS)] = None,
     out: OutFile = None,
-    videos: Annotated[int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: 6)")] = None,
+    videos: Annotated[
+        int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: 6, and 0 on LIBERO)")
+    ] = None,
 ) -> int:
     """Show results: of one run, of its shards, or of runs side by side.
 
@@ -58,10 +60,16 @@ def main(
     from memobench.runs.results import load_runs
 
     loaded = load_runs(runs)
+    simulators = {run.plan.libero is None: run.name for run in loaded}
+    if len(simulators) > 1:
+        raise UsageError(
+            f"{simulators[False]} was run on LIBERO and {simulators[True]} on memobench's own tasks, so "
+            "their rates do not compare. Report them apart."
+        )
     if format == "html":
-        from memobench.analysis.report.html import DEFAULT_VIDEOS, build_page
+        from memobench.analysis.report.html import build_page
 
-        page = build_page(loaded, DEFAULT_VIDEOS if videos is None else videos)
+        page = build_page(loaded, videos)
         emit(page.html, out)
         warn(page.warnings)
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import STAGING, WORK, Episodes, PolicySpec, Staging, Tasks, Work
+from memobench.cli.flags import LIBERO, STAGING, WORK, Episodes, Libero, PolicySpec, Staging, Tasks, Work
 from memobench.cli.output import emit, emit_sections, save, warn
 from memobench.errors import UsageError, unknown
 
@@ -24,6 +24,7 @@ def main(
     ] = None,
     staging: Staging = STAGING,
     work: Work = WORK,
+    libero: Libero = LIBERO,
 ) -> int:
     """Run a whole experiment, with its table and plot. The same command again resumes.
 
@@ -46,11 +47,11 @@ def main(
     from memobench.analysis.studies.plots import plot
     from memobench.analysis.studies.tables import study_sections, study_warnings
 
-    outcome = assess(
-        conduct(
-            kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, **work.options()
-        )
-    )
+    done = conduct(
+        kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, **work.options(),
+        **libero.options(),
+    )  # fmt: skip
+    outcome = assess(done)
     emit_sections(study_sections(outcome), study_warnings(outcome), "table", None)
     sys.stdout.flush()
     if not outcome.complete:
@@ -77,15 +78,13 @@ def report_study(folder: Path, format: str, out: Path | None, videos: int | None
     outcome = assess(study)
     warnings = tables.study_warnings(outcome)
     if format == "html":
-        from memobench.analysis.report.html import DEFAULT_VIDEOS, build_page
+        from memobench.analysis.report.html import build_page
         from memobench.analysis.studies.plots import plot
 
         figure = plot(outcome, "svg").decode() if outcome.complete else None
         sections = tables.study_sections(outcome, figure)
         # The baseline alone is diagnosed: a fault under a swapped history is the study's own doing.
-        page = build_page(
-            list(study.runs.values())[:1], DEFAULT_VIDEOS if videos is None else videos, sections
-        )
+        page = build_page(list(study.runs.values())[:1], videos, sections)
         emit(page.html, out)
         warnings += page.warnings
     elif format == "json":

@@ -20,7 +20,10 @@ class Random(Insider):
     """Uniform actions or choices. It uses the episode for a seed alone."""
 
     def attach(self, episode: Episode) -> None:
-        self._rng = random.Random(f"{episode.key}/random/{len(episode.judge.verdicts)}")
+        self.seed(f"{episode.key}/random/{len(episode.judge.verdicts)}")
+
+    def seed(self, key: str) -> None:
+        self._rng = random.Random(key)
 
     def action(self) -> Array:
         return np.array([self._rng.uniform(-1, 1) for _ in range(7)])

@@ -1,98 +1,63 @@
-"""Runs one episode with a policy, and keeps the three kinds of fault apart."""
+"""Runs one episode of our own simulator with a policy, and keeps the three kinds of fault apart."""
 
-import dataclasses
 import operator
-from collections import deque
-from collections.abc import Callable
-from typing import TypeVar
 
 import msgspec
 
-from memobench.errors import BenchmarkError, InfrastructureError, MemobenchError, PolicyError, UsageError
-from memobench.rollout.actions import checked_chunk
+from memobench.errors import BenchmarkError, PolicyError
 from memobench.rollout.applicable import check_settings as check_settings
 from memobench.rollout.driver import Driver, Insider, demonstrate
 from memobench.rollout.episode import Episode
-from memobench.rollout.history import History, oracle_prompt
+from memobench.rollout.history import History
 from memobench.rollout.judge import Hearing
 from memobench.rollout.policy import Choice, Observation, Policy
 from memobench.rollout.probes import joined
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.settings import Settings
+from memobench.rollout.take import Take, blaming, call
 from memobench.rollout.trace import Trace
-from memobench.sim.scene import Array
 from memobench.tasks.task import Key, Task
-
-_T = TypeVar("_T")
 
 
 def run_episode(task: Task, index: int, policy: Policy, settings: Settings) -> tuple[EpisodeRecord, Trace]:
     """A `PolicyError` is scored. Any other exception from the policy is an `InfrastructureError`, and any
     from our side a `BenchmarkError`."""
-    key = Key(task.name, settings.level, settings.split, index)
-    try:
+    with blaming(Key(task.name, settings.level, settings.split, index)):
         episode = Episode(task, index, settings)
         if not settings.probe:
-            return _Take(episode, policy).play(), episode.trace()
+            return _Take(episode, policy).scored(), episode.trace()
         takes = []
         for number in range(len(episode.play.decisions)):
             episode = Episode(task, index, settings)
             if not demonstrate(episode, number):
                 raise BenchmarkError("The expert failed on its way to a probed checkpoint.")
             episode.deadline = episode.time + episode.act.limit
-            takes.append((_Take(episode, policy).play(until=number), episode.trace()))
+            takes.append((_Take(episode, policy).scored(until=number), episode.trace()))
         return joined(takes)
-    except (UsageError, InfrastructureError):
-        raise
-    except Exception as error:
-        cause = error if isinstance(error, BenchmarkError) else repr(error)
-        raise BenchmarkError(f"In episode {key}: {cause}") from error
 
 
-class _Take:
-    """One policy's turn at one episode."""
+class _Take(Take):
+    """Adds what needs a script: built-in agents, scripted hands, and which cues the policy saw."""
 
     def __init__(self, episode: Episode, policy: Policy) -> None:
-        self._episode, self._policy, self._settings = episode, policy, episode.settings
+        self._episode, self._settings = episode, episode.settings
         self._history = History(episode, policy)
-        self._scripted = self._settings.hands == "scripted"
-        self._pending: deque[Array] = deque()
+        self._driver = Driver(episode, self._choose)
         self._shown: dict[str, bool] = {}
+        super().__init__(episode, policy, self._history)
 
-    def play(self, until: int | None = None) -> EpisodeRecord:
-        """To the end, or until checkpoint number `until` has its verdict."""
-        episode, policy = self._episode, self._policy
-        driver = Driver(episode, self._choose)
-        if isinstance(policy, Insider):
-            policy.attach(episode)
-        try:
-            _call(policy.reset)
-            while not episode.done and (until is None or len(episode.judge.verdicts) <= until):
-                if episode.watching:
-                    self._pending.clear()
-                    episode.advance()
-                elif self._scripted:
-                    episode.advance(driver.action())
-                else:
-                    episode.advance(self._action(), policy.action_mode)
-        except PolicyError as error:
-            episode.forfeit(str(error))
+    def scored(self, until: int | None = None) -> EpisodeRecord:
+        """Play to the end, or until checkpoint number `until` has its verdict."""
+        if isinstance(self._policy, Insider):
+            self._policy.attach(self._episode)
+        self.play(lambda: until is not None and len(self._episode.judge.verdicts) > until)
         return self._record()
 
-    def _action(self) -> Array:
-        policy, replan = self._policy, self._settings.replan
-        if isinstance(policy, Insider):
-            return policy.action()
-        if not self._pending:
-            chunk = checked_chunk(_call(policy.act, self._observe()), policy.action_mode)
-            one_by_one = policy.stepwise and len(chunk) == 1 and replan == Settings().replan
-            if len(chunk) < replan and not one_by_one:
-                raise UsageError(
-                    f"The policy returned a chunk of {len(chunk)}, and --replan {replan} executes {replan} "
-                    f"actions of each. Give --replan {len(chunk)} or less."
-                )
-            self._pending.extend(chunk[:replan])
-        return self._pending.popleft()
+    def _act(self) -> None:
+        if self._settings.hands == "scripted":
+            self._episode.advance(self._driver.action())
+        else:
+            super()._act()
 
     def _choose(self, hearing: Hearing) -> str:
         if isinstance(self._policy, Insider):
@@ -100,7 +65,7 @@ class _Take:
         choices, labels = zip(
             *self._episode.senses.choices(hearing.checkpoint, self._episode.world), strict=True
         )
-        reply = _call(self._policy.choose, self._observe(choices))
+        reply = call(self._policy.choose, self._observe(choices))
         try:
             index = operator.index(reply)
         except TypeError:
@@ -110,19 +75,11 @@ class _Take:
         return str(labels[index])
 
     def _observe(self, options: tuple[Choice, ...] = ()) -> Observation:
-        episode, policy, history = self._episode, self._policy, self._history
-        if history.turn():
-            _call(policy.reset)
-        for frame in history.frames():
-            _call(policy.observe, frame)
-        episode.queries.append(episode.time)
+        observation = super()._observe(options)
         self._note_cues()
-        if "agentview" in policy.cameras:
-            history.seen.add(episode.time)
-        frame = episode.frame(policy.cameras)
-        prompt = oracle_prompt(frame.instruction, history.text)
-        fields = {field.name: getattr(frame, field.name) for field in dataclasses.fields(frame)}
-        return Observation(**fields, prompt=prompt, memory=history.text, options=options)
+        if "agentview" in self._policy.cameras:
+            self._history.seen.add(self._episode.time)
+        return observation
 
     def _note_cues(self) -> None:
         judge, seen = self._episode.judge, self._history.seen
@@ -144,12 +101,3 @@ class _Take:
             for verdict in record.checkpoints
         )
         return msgspec.structs.replace(record, checkpoints=checkpoints)
-
-
-def _call(method: Callable[..., _T], *arguments: object) -> _T:
-    try:
-        return method(*arguments)
-    except MemobenchError:
-        raise
-    except Exception as error:
-        raise InfrastructureError(f"The policy raised {type(error).__name__}: {error}") from error

@@ -8,7 +8,8 @@ from memobench.tasks.words import Family, Operation
 
 RECORD_FORMAT = 1
 
-Outcome = Literal["passed", "stale", "wrong", "fumbled", "idle", "unreached"]
+Outcome = Literal["passed", "stale", "wrong", "fumbled", "idle", "unreached", "unmet"]
+"""On LIBERO a checkpoint is `passed` or `unmet`, since a task folder tells no options apart."""
 FailureMode = Literal[
     "storage_failure",
     "stale_memory",
@@ -19,7 +20,8 @@ FailureMode = Literal[
     "policy_error",
 ]
 
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)[:-1]
+"""Those of our own tasks."""
 FAILURE_MODES: tuple[FailureMode, ...] = get_args(FailureMode)
 MEMORY_FAILURES: tuple[FailureMode, ...] = FAILURE_MODES[:4]
 
@@ -36,8 +38,8 @@ class CheckpointRecord(msgspec.Struct, frozen=True, kw_only=True):
     """The option of the first commit or, where there was no commit, of the first attempt."""
     step: int | None
     """When the outcome was settled. None if unreached."""
-    chance: float
-    """The choice accuracy of the best guess without memory."""
+    chance: float | None
+    """The choice accuracy of the best guess without memory. None on LIBERO."""
     committed: bool = False
     """Whether `chosen` is a commit and not a mere attempt."""
     opened: int | None = None

@@ -24,9 +24,18 @@ class Span(msgspec.Struct, frozen=True):
     text: str
 
 
+class LiberoScene(msgspec.Struct, frozen=True):
+    """What LIBERO builds a scene from."""
+
+    bddl: str
+    seed: int
+
+
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = TRACE_FORMAT
     scene: Scene
+    libero: LiberoScene | None = None
+    """For an episode on LIBERO. `scene` is then empty, and LIBERO's model decides the columns of a pose."""
     instructions: tuple[Span, ...]
     """They cover every step."""
     cues: tuple[Span, ...]
@@ -78,7 +87,8 @@ class Trace:
                 timeline = msgspec.json.decode(text, type=Timeline)
                 poses = np.ascontiguousarray(archive["poses"])
                 trace = cls(timeline, poses, archive["actions"], archive["watching"])
-            if poses.shape != (trace.steps + 1, timeline.scene.layout.width):
+            width = poses.shape[-1] if timeline.libero else timeline.scene.layout.width
+            if poses.shape != (trace.steps + 1, width):
                 raise ValueError("its poses do not fit its scene")
         except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile, zlib.error) as error:
             raise UsageError(

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from memobench.errors import UsageError
+from memobench.libero.protocol import protocol_for
 from memobench.policies.spec import DEFAULT_TIMEOUT, MAX_TIMEOUT, public_spec
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
@@ -37,6 +39,9 @@ def evaluate(
     shard: tuple[int, int] = (0, 1),
     timeout: float = DEFAULT_TIMEOUT,
     progress: bool = True,
+    libero_tasks: str | Path | None = None,
+    memory_level: int | None = None,
+    max_steps: int | None = None,
 ) -> Run:
     """Play every planned episode that `out` does not hold yet, and return the run.
 
@@ -49,14 +54,30 @@ def evaluate(
         BenchmarkError: for a fault in memobench or in a task.
         InfrastructureError: if results cannot be saved.
     """
-    from memobench.tasks.registry import select_tasks
-
-    selected = select_tasks(tasks)
     name = public_spec(policy) if isinstance(policy, str) else spec_of(policy)
-    plan = plan_for(name, selected, episodes, settings, shard)
-    return carry_out(
-        plan, selected, policy, out, workers=workers, backend=backend, timeout=timeout, progress=progress
+    play = partial(
+        carry_out,
+        policy=policy,
+        out=out,
+        workers=workers,
+        backend=backend,
+        timeout=timeout,
+        progress=progress,
     )
+    protocol = protocol_for(libero_tasks, memory_level, max_steps)
+    if libero_tasks is None or protocol is None:
+        from memobench.tasks.registry import select_tasks
+
+        selected = select_tasks(tasks)
+        return play(plan_for(name, selected, episodes, settings, shard), selected)
+
+    from memobench.runs import libero
+
+    check_staffing(policy, workers, backend)
+    suite = libero.Suite.read(libero_tasks, tasks, protocol)
+    plan = suite.plan(name, episodes, settings, shard)
+    suite.vet(progress)
+    return play(plan, (), player=libero.PLAYER, brief=suite.brief())
 
 
 def plan_for(

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from memobench.errors import UsageError
+from memobench.libero.protocol import Protocol
 from memobench.policies.spec import policy_identity
 from memobench.rollout.settings import Settings
 from memobench.tasks.words import Family, Operation
@@ -36,6 +37,7 @@ class PlannedTask(msgspec.Struct, frozen=True):
     """Also the name of a folder."""
     family: Family
     version: int
+    """For a task folder on LIBERO, a digest of its content."""
     checkpoints: tuple[PlannedCheckpoint, ...]
 
 
@@ -47,6 +49,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     episodes: int
     """Per task."""
     settings: Settings
+    libero: Protocol | None = None
+    """Set if the tasks are folders that run on LIBERO."""
     shard: tuple[int, int] = (0, 1)
     versions: dict[str, str]
     """Of memobench, and of the packages that decide physics and pixels."""
@@ -99,6 +103,13 @@ def difference(first: Plan, second: Plan) -> str | None:
 def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
     if _identity(first.policy) != _identity(second.policy):
         yield "policy", first.policy, second.policy
+    if first.libero and second.libero:
+        for name in Protocol.__struct_fields__:
+            yield name, getattr(first.libero, name), getattr(second.libero, name)
+    elif first.libero or second.libero:
+        one, other = ("LIBERO" if plan.libero else "memobench's" for plan in (first, second))
+        yield "simulator", one, other
+        return
     ours, theirs = ({task.name: task for task in plan.tasks} for plan in (first, second))
     yield "tasks", tuple(sorted(ours.keys() - theirs)), tuple(sorted(theirs.keys() - ours))
     for name in sorted(ours.keys() & theirs):

@@ -14,6 +14,7 @@ from memobench.policies.spec import load_policy
 from memobench.rollout.policy import Policy
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.settings import Settings
+from memobench.rollout.trace import Trace
 from memobench.runs.plan import Key
 
 PLAYER = "memobench.runs.player:Player"
@@ -109,19 +110,27 @@ class Player:
 
         job = self._assignment
         policy = load_policy(job.spec, job.timeout) if self._given is None else self._given
+        versions = self._prepare(policy)
         check_settings(policy, job.settings)
         looks = policy.cameras or (policy.history and policy.history_cameras)
         draws = looks and job.settings.observe == "pixels"
-        return policy, Ready(renderer() if draws else NO_RENDERER, package_versions())
+        return policy, Ready(renderer() if draws else NO_RENDERER, versions)
 
-    def _play(self, key: Key, policy: Policy, ready: Ready) -> Scored:
+    def _prepare(self, policy: Policy) -> dict[str, str]:
+        """Make the simulator ready for a policy. Returns the versions that decide its results."""
+        return package_versions()
+
+    def _episode(self, key: Key, policy: Policy) -> tuple[EpisodeRecord, Trace]:
         from memobench.rollout.loop import run_episode
         from memobench.tasks.registry import find_task
 
         task = find_task(key.task, self._assignment.sources[key.task])
+        return run_episode(task, key.number, policy, self._assignment.settings)
+
+    def _play(self, key: Key, policy: Policy, ready: Ready) -> Scored:
         start, clock = time.perf_counter(), _Clock()
         with clock.timing(policy):
-            record, trace = run_episode(task, key.number, policy, self._assignment.settings)
+            record, trace = self._episode(key, policy)
         rest = time.perf_counter() - start - clock.seconds
         return Scored(record, trace.to_bytes(), clock.seconds, rest, ready.renderer, ready.versions)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from memobench.analysis.audit.finding import Finding, at_chance, exact
 from memobench.analysis.audit.sample import Sample
+from memobench.analysis.rates import chance_of
 from memobench.rollout.driver import demonstrate, right_choice
 from memobench.rollout.episode import Episode
 from memobench.rollout.judge import Hearing
@@ -104,7 +105,9 @@ def check_cheats(sample: Sample) -> Iterator[Finding]:
         ]
         yield exact("cheats", None, "acting out of order finishes no act", len(acts), finished)
     flails = [played[0] for take in takes if (played := _play(sample, *take, _flail))]
-    yield at_chance("cheats", None, "acting at random", [(v.outcome == "passed", v.chance) for v in flails])
+    yield at_chance(
+        "cheats", None, "acting at random", [(v.outcome == "passed", chance_of(v)) for v in flails]
+    )
 
 
 def _play(

@@ -7,8 +7,12 @@ import msgspec
 
 from memobench.analysis.chance import p_above_chance
 
-Check = Literal["twins", "balance", "cue", "lesions", "cheats", "expert", "text"]
-CHECKS: tuple[Check, ...] = get_args(Check)
+OwnCheck = Literal["twins", "balance", "cue", "lesions", "cheats", "expert", "text"]
+FolderCheck = Literal["files", "start", "answer"]
+"""Those of a task folder for LIBERO."""
+Check = Literal[OwnCheck, FolderCheck]
+CHECKS: tuple[Check, ...] = get_args(OwnCheck)
+FOLDER_CHECKS: tuple[Check, ...] = get_args(FolderCheck)
 
 
 class Finding(msgspec.Struct, frozen=True):

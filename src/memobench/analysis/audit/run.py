@@ -1,10 +1,7 @@
 """Runs every check on every task, and settles the statistical ones together."""
 
-import multiprocessing
-import os
-import signal
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import msgspec
 
@@ -14,6 +11,7 @@ from memobench.analysis.audit.cues import check_cues
 from memobench.analysis.audit.finding import Finding
 from memobench.analysis.audit.lesions import check_lesions
 from memobench.analysis.audit.physics import check_expert, check_planted_faults, check_rest
+from memobench.analysis.audit.pool import in_processes
 from memobench.analysis.audit.sample import Sample
 from memobench.analysis.audit.texts import check_templates, check_texts
 from memobench.analysis.audit.twins import check_twins
@@ -35,7 +33,8 @@ _CHECKS: tuple[Callable[[Sample], Iterator[Finding]], ...] = (
 
 class TaskAudit(msgspec.Struct, frozen=True):
     task: str
-    version: int
+    version: int | None
+    """None for a task folder that cannot be read."""
     passed: bool
     findings: tuple[Finding, ...]
 
@@ -83,19 +82,8 @@ def _examine_all(
     tasks: Sequence[Task], sizes: tuple[Settings, int, int], workers: int
 ) -> Iterator[list[Finding]]:
     if workers == 1:
-        yield from (_examine(Sample(task, *sizes)) for task in tasks)
-        return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_one_core)
-    try:
-        for job in [pool.submit(_examine_named, task.name, task.source, sizes) for task in tasks]:
-            yield job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _one_core() -> None:
-    os.environ.setdefault("LP_NUM_THREADS", "0")
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback.
+        return (_examine(Sample(task, *sizes)) for task in tasks)
+    return in_processes([partial(_examine_named, task.name, task.source, sizes) for task in tasks], workers)
 
 
 def _examine_named(name: str, source: str | None, sizes: tuple[Settings, int, int]) -> list[Finding]:

@@ -6,6 +6,7 @@ import msgspec
 
 from memobench.analysis.paired import Comparison, Difference, Differences
 from memobench.analysis.phrasing import counted, listed, p_value, percent, signed
+from memobench.analysis.rates import rate_title
 from memobench.analysis.report.contents import with_rows
 from memobench.analysis.report.data import Cell
 from memobench.analysis.report.section import Section, Table, printable
@@ -38,21 +39,21 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
 
 def _verdict(comparison: Comparison) -> Iterator[str]:
     clear = {
-        name.upper(): d.value
+        rate_title(name): d.value
         for name, d in comparison.overall.items()
         if d.p_holm < SIGNIFICANCE and not d.low <= 0 <= d.high
     }
     for word, sign in (("higher", 1), ("lower", -1)):
         if names := [f"{name} by {percent(abs(v))} points" for name, v in clear.items() if v * sign > 0]:
             yield f"B is {word} in {listed(names)}."
-    if unclear := [name.upper() for name in comparison.overall if name.upper() not in clear]:
+    if unclear := [rate_title(name) for name in comparison.overall if rate_title(name) not in clear]:
         yield f"There is no clear difference in {listed(unclear)}; see the intervals for what is ruled out."
 
 
 def _table(title: str, groups: dict[str, Differences]) -> Table:
     rows = tuple(
         (
-            *(printable(group), name.upper(), percent(d.a), percent(d.b), signed(d.value)),
+            *(printable(group), rate_title(name), percent(d.a), percent(d.b), signed(d.value)),
             *(f"[{signed(d.low)}, {signed(d.high)}]", str(d.n), p_value(d.p), p_value(d.p_holm)),
         )
         for group, differences in groups.items()

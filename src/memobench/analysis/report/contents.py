@@ -1,6 +1,6 @@
 """The sections that every format shares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -34,6 +34,19 @@ MODES: dict[FailureMode, str] = {
     "no_attempt": "No option tried in time",
     "policy_error": "Unusable actions, such as NaN. Not a memory failure",
 }
+LIBERO_MODES: dict[FailureMode, str] = {
+    "storage_failure": "The first checkpoint not met is one of storage",
+    "stale_memory": "The first checkpoint not met is an update",
+    "compression_collapse": "The first checkpoint not met is one of compression",
+    "reference_drift": "Another object of the same class met that checkpoint",
+    "execution_failure": "Every checkpoint was met, but not the task's goal",
+    "policy_error": MODES["policy_error"],
+}
+
+
+def on_libero(summaries: Sequence[Summary]) -> bool:
+    """The runs of one report are all on the same simulator."""
+    return summaries[0].libero is not None
 
 
 def warnings(summaries: Sequence[Summary]) -> list[str]:
@@ -46,8 +59,10 @@ def describe(summary: Summary) -> str:
     settings, defaults = (msgspec.structs.asdict(s) for s in (summary.settings, Settings()))
     parts = [f"policy {summary.policy}", counted(summary.episodes.scored, "episode")]
     parts.append(counted(len(summary.tasks), "task"))
+    if protocol := summary.libero:
+        parts += ["on LIBERO", f"memory level {protocol.memory_level}", f"up to {protocol.max_steps:,} steps"]
     for name, value in settings.items():
-        if name in ("split", "level") or value != defaults[name]:
+        if (name in ("split", "level") and not protocol) or value != defaults[name]:
             words = ",".join(value) if isinstance(value, tuple) else value
             parts.append(name if value is True else f"{name} {words}")
     return f"{summary.name}: {', '.join(parts)}."
@@ -55,7 +70,7 @@ def describe(summary: Summary) -> str:
 
 def diagnosis(summary: Summary) -> Section:
     return Section(
-        title=f"Diagnosis: {summary.diagnosis.headline}",
+        title=f"{'On LIBERO' if summary.libero else 'Diagnosis'}: {summary.diagnosis.headline}",
         sentences=(describe(summary), *summary.notes, *summary.diagnosis.sentences),
     )
 
@@ -113,24 +128,39 @@ def _rates(scores: Scores) -> list[str]:
     return [cell(rate) for rate in scores.rates]
 
 
-def families(summaries: Sequence[Summary]) -> Section:
-    def rows() -> Rows:
-        for family in FAMILIES:
-            for summary in summaries:
-                if family in summary.families:
-                    yield summary, False, (family, *_rates(summary.families[family]))
-        for summary in summaries:
-            if summary.complete:
-                yield summary, True, ("overall", *_rates(summary.overall))
+def _ordered_rates(scores: Scores) -> list[str]:
+    return [cell((scores.ordered or {}).get(name.lower())) for name in RATE_NAMES.values()]
 
+
+def _family_rows(summaries: Sequence[Summary], cells: Callable[[Scores], list[str]]) -> Rows:
+    for family in FAMILIES:
+        for summary in summaries:
+            if family in summary.families:
+                yield summary, False, (family, *cells(summary.families[family]))
+    for summary in summaries:
+        if summary.complete:
+            yield summary, True, ("overall", *cells(summary.overall))
+
+
+def families(summaries: Sequence[Summary]) -> Section:
+    counting = "met, in any order" if on_libero(summaries) else "passed, unreached ones included"
     return Section(
         title="Rates by family",
         sentences=(
             f"{LEGEND} SR is the share of successful episodes. MSR, MUR and MCR are the shares of storage, "
-            "update and compression checkpoints passed, unreached ones included. A family is the mean of its "
-            "tasks, and overall is the mean of the families.",
+            f"update and compression checkpoints {counting}. A family is the mean of its tasks, and overall "
+            "is the mean of the families.",
         ),
-        table=_by_run(summaries, ("Family", *RATES), 1, rows()),
+        table=_by_run(summaries, ("Family", *RATES), 1, _family_rows(summaries, _rates)),
+    )
+
+
+def ordered_families(summaries: Sequence[Summary]) -> Section:
+    rows = _family_rows(summaries if on_libero(summaries) else (), _ordered_rates)
+    return Section(
+        title="Ordered rates by family",
+        sentences=("Here a checkpoint counts only if all earlier ones were met too.",),
+        table=_by_run(summaries, ("Family", *RATES[1:]), 1, rows),
     )
 
 
@@ -162,7 +192,7 @@ def failure_modes(summaries: Sequence[Summary]) -> Section:
     names = [printable(summary.name) for summary in summaries] if len(summaries) > 1 else ["Episodes"]
     rows = tuple(
         (mode.replace("_", " "), meaning, *(str(summary.failure_modes[mode]) for summary in summaries))
-        for mode, meaning in MODES.items()
+        for mode, meaning in (LIBERO_MODES if on_libero(summaries) else MODES).items()
     )
     return Section(
         title="Failure modes",
@@ -179,6 +209,13 @@ def each_task(summaries: Sequence[Summary]) -> Iterator[tuple[str, Summary]]:
 def tasks(summaries: Sequence[Summary]) -> Section:
     rows = ((s, False, (name, *_rates(s.tasks[name]))) for name, s in each_task(summaries))
     return Section(title="Rates by task", table=_by_run(summaries, ("Task", *RATES), 1, rows))
+
+
+def ordered_tasks(summaries: Sequence[Summary]) -> Section:
+    rows = (
+        (s, False, (name, *_ordered_rates(s.tasks[name]))) for name, s in each_task(summaries) if s.libero
+    )
+    return Section(title="Ordered rates by task", table=_by_run(summaries, ("Task", *RATES[1:]), 1, rows))
 
 
 def task_operations(summaries: Sequence[Summary]) -> Section:
@@ -221,7 +258,11 @@ def funnels(summaries: Sequence[Summary]) -> Section:
 
     return Section(
         title="Funnels",
-        sentences=("Where each episode first failed. Unreached means on the way to the choice.",),
+        sentences=(
+            "Where each episode first failed. One that reached the task's goal passes every stage."
+            if on_libero(summaries)
+            else "Where each episode first failed. Unreached means on the way to the choice.",
+        ),
         table=_by_run(summaries, ("Task", "Stage", "Operation", "Lost", "Entered", "Passed"), 4, rows()),
     )
 
@@ -234,11 +275,12 @@ def with_rows(*sections: Section) -> list[Section]:
 def brief(summaries: Sequence[Summary]) -> list[Section]:
     """What a terminal shows."""
     return with_rows(
-        *[side_by_side(summaries)] * (len(summaries) > 1),
+        *[side_by_side(summaries)] * (len(summaries) > 1 and not on_libero(summaries)),
         *map(diagnosis, summaries),
-        *(section(summaries) for section in (families, operations, failure_modes, tasks)),
+        *(section(summaries) for section in (families, ordered_families, operations, failure_modes, tasks)),
     )
 
 
 def full(summaries: Sequence[Summary]) -> list[Section]:
-    return brief(summaries) + with_rows(task_operations(summaries), prefixes(summaries), funnels(summaries))
+    more = ordered_tasks, task_operations, prefixes, funnels
+    return brief(summaries) + with_rows(*(section(summaries) for section in more))

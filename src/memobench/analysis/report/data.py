@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from memobench.analysis.intervals import Rate
-from memobench.analysis.rates import RATE_NAMES, Scores
+from memobench.analysis.rates import ORDERED, RATE_NAMES, Scores
 from memobench.analysis.report.section import printable
 from memobench.analysis.summary import Summary
 
@@ -52,9 +52,12 @@ def rate_rows(summaries: Sequence[Summary]) -> Iterator[Sequence[Cell]]:
 
 def _measures(scores: Scores) -> Iterator[tuple[str, str, Rate | float | None]]:
     yield "", "sr", scores.sr
-    for operation, found in scores.operations.items():
-        yield operation, RATE_NAMES[operation].lower(), scores.of(operation)
-        for measure in ("given_reached", "choice_accuracy", "chance", "storage_level", "p_above_chance"):
-            yield operation, measure, getattr(found, measure)
+    for operation, name in RATE_NAMES.items():
+        yield operation, name.lower(), scores.of(operation)
+        if scores.ordered:
+            yield operation, name.lower() + ORDERED, scores.ordered[name.lower()]
+        if found := scores.operations.get(operation):
+            for measure in ("given_reached", "choice_accuracy", "chance", "storage_level", "p_above_chance"):
+                yield operation, measure, getattr(found, measure)
     for k, rate in enumerate(scores.prefix_completion, 1):
         yield "", f"prefix_{k}", rate

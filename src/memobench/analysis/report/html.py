@@ -32,9 +32,11 @@ class Page:
     """What the page says is missing, episodes or videos, for a command to repeat."""
 
 
-def build_page(runs: Sequence[Run], videos: int = DEFAULT_VIDEOS, extra: Sequence[Section] = ()) -> Page:
+def build_page(runs: Sequence[Run], videos: int | None = None, extra: Sequence[Section] = ()) -> Page:
     """The page, with `videos` episodes filmed and the `extra` sections after the diagnosis."""
     summaries = [summarize(run) for run in runs]
+    if videos is None:  # LIBERO takes minutes to draw an episode without a GPU.
+        videos = 0 if contents.on_libero(summaries) else DEFAULT_VIDEOS
     templates = _templates()
     viewer = build_viewer(runs, videos)
     script = (files(__package__) / "templates" / "viewer.js").read_text("utf-8")

@@ -4,9 +4,10 @@ import multiprocessing
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from memobench.analysis.studies.folder import (
     write_plan,
 )
 from memobench.errors import InfrastructureError, UsageError
+from memobench.libero.protocol import protocol_for
 from memobench.policies.spec import DEFAULT_TIMEOUT, load_policy, public_spec
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
@@ -36,13 +38,20 @@ from memobench.tasks.registry import select_tasks
 def conduct(
     kind: Kind, policy: str | Policy, out: Path, *, tasks: str | None, episodes: int, settings: Settings,
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float = DEFAULT_TIMEOUT, libero_tasks: Path | None = None, memory_level: int | None = None,
+    max_steps: int | None = None,
 ) -> Study:  # fmt: skip
     """The arguments are the flags of `memobench study`. Nothing is played until all have been checked."""
     check_staffing(policy, workers, backend)
     name = public_spec(policy) if isinstance(policy, str) else spec_of(policy)
-    common = plan_for(name, select_tasks(tasks), episodes, settings)
-    found = _design(kind, policy, settings, at)
+    protocol = protocol_for(libero_tasks, memory_level, max_steps)
+    if libero_tasks is None or protocol is None:
+        common = plan_for(name, select_tasks(tasks), episodes, settings)
+    else:
+        from memobench.runs.libero import Suite
+
+        common = Suite.read(libero_tasks, tasks, protocol).plan(name, episodes, settings)
+    found = _design(policy, partial(design, kind, settings=settings, at=at, libero=protocol is not None))
     plan = StudyPlan(study=kind, policy=name, conditions=found.conditions, notes=found.notes)
     # The largest replan count goes first, so that a chunk which is too short shows at the first query.
     queue = sorted(plan.conditions.items(), key=lambda condition: -condition[1].replan * (kind == "replan"))
@@ -58,7 +67,8 @@ def conduct(
                 print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
                 played[name] = evaluate(
                     policy, out / name, tasks=tasks, episodes=episodes, settings=staged, workers=workers,
-                    backend=backend, timeout=timeout,
+                    backend=backend, timeout=timeout, libero_tasks=libero_tasks, memory_level=memory_level,
+                    max_steps=max_steps,
                 )  # fmt: skip
                 if not played[name].records:  # Nothing answers, so the other conditions would fare no better.
                     break
@@ -79,23 +89,23 @@ def conduct(
     return Study(plan, {name: runs[name] for name in plan.conditions if name in runs})
 
 
-def _design(kind: Kind, policy: str | Policy, settings: Settings, at: Sequence[float] | None) -> Design:
+def _design(policy: str | Policy, designer: Callable[[Policy], Design]) -> Design:
     if not isinstance(policy, str):
-        return design(kind, policy, settings, at)
+        return designer(policy)
     if not policy.strip().lower().startswith("py:"):
-        return _load_and_design(kind, policy, settings, at)
+        return _load_and_design(policy, designer)
     # A model that stayed in this process would keep the GPU memory that the worker needs.
     spawn = multiprocessing.get_context("spawn")
     try:
         with ProcessPoolExecutor(1, spawn, os.dup2, (2, 1)) as apart:
-            return apart.submit(_load_and_design, kind, policy, settings, at).result()
+            return apart.submit(_load_and_design, policy, designer).result()
     except BrokenExecutor as error:
         raise InfrastructureError(f"The process that was loading {policy} died. See its output.") from error
 
 
-def _load_and_design(kind: Kind, spec: str, settings: Settings, at: Sequence[float] | None) -> Design:
+def _load_and_design(spec: str, designer: Callable[[Policy], Design]) -> Design:
     with closing(load_policy(spec)) as policy:
-        return design(kind, policy, settings, at)
+        return designer(policy)
 
 
 def _check_folder(out: Path, plan: StudyPlan, common: Plan) -> None:

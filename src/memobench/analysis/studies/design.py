@@ -31,18 +31,27 @@ class Design(msgspec.Struct, frozen=True):
     """What was left out or done otherwise for this policy, and why."""
 
 
-def design(kind: Kind, policy: Policy, settings: Settings, at: Sequence[float] | None = None) -> Design:
+def design(
+    kind: Kind, policy: Policy, settings: Settings, at: Sequence[float] | None = None, libero: bool = False
+) -> Design:
     """`at` replaces the replan counts or the delays. Every condition is checked against the policy."""
     if at is not None and kind not in ("replan", "forgetting"):
         raise UsageError(
             f"--at gives replan counts or delays, and the {kind} study has neither. Leave it out."
         )
+    if libero and kind not in ("replan", "oracle"):
+        raise UsageError(
+            f"The {kind} study does not apply to --libero-tasks: their histories and delays cannot be "
+            "altered. Run the replan or the oracle study."
+        )
     if kind == "replan":
         found = _replan(policy, settings, REPLANS if at is None else at)
     elif kind == "forgetting":
         found = _forgetting(policy, settings, at)
+    elif kind == "oracle":
+        found = _oracle(policy, settings, libero)
     else:
-        found = {"oracle": _oracle, "order": _order}[kind](policy, settings)
+        found = _order(policy, settings)
     for condition in found.conditions.values():
         check_settings(policy, condition)
     return found
@@ -60,13 +69,15 @@ def _replan(policy: Policy, settings: Settings, counts: Sequence[float]) -> Desi
     return Design({f"replan-{n:g}": replace(settings, replan=int(n)) for n in _ascending(counts)})
 
 
-def _oracle(policy: Policy, settings: Settings) -> Design:
+def _oracle(policy: Policy, settings: Settings, libero: bool) -> Design:
     if settings.memory:
         raise UsageError("The oracle study sets --memory itself. Leave it out.")
     _check_is_told("oracle", policy)
     plain = replace(settings, granularity=_DEFAULTS.granularity)
     conditions = {"baseline": plain, "oracle": replace(settings, memory=("oracle",))}
-    if settings.hands == "scripted":
+    if libero:
+        lack = "scripted hands, which tasks on LIBERO do not have"
+    elif settings.hands == "scripted":
         lack = "a run with the policy's own hands, and --hands scripted was given"
     elif settings.probe:
         lack = "whole episodes, and --probe was given"

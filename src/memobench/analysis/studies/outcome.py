@@ -9,11 +9,12 @@ from memobench.analysis import rates
 from memobench.analysis.intervals import Rate
 from memobench.analysis.paired import Difference, Pair, difference, holm, shared_episodes
 from memobench.analysis.phrasing import counted
-from memobench.analysis.rates import RATE_NAMES, Trials, chose_right, made_choice
+from memobench.analysis.rates import Trials, chance_of, chose_right, made_choice
 from memobench.analysis.studies.design import Kind
 from memobench.analysis.studies.folder import Study
 from memobench.analysis.studies.shares import Share, share_of_failures
 from memobench.analysis.summary import PROBE_NOTE
+from memobench.libero.protocol import Protocol
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.settings import Settings
 from memobench.runs.results import Run
@@ -98,16 +99,23 @@ def _notes(runs: dict[str, Run]) -> Iterator[str]:
             yield f"In {name}, {counted(errors, 'episode')} ended in a policy error, not a memory failure."
     for baseline in list(runs.values())[:1]:
         shown = [c.cue_shown for record in baseline.records for c in record.checkpoints]
-        if missed := shown.count(False):
+        if baseline.plan.libero:
+            yield _about_libero(baseline.plan.libero, unseen=False in shown)
+        elif missed := shown.count(False):
             yield (
                 f"In {baseline.name}, no frame sent to the policy held the cue at {missed:,} of "
                 f"{counted(missed + shown.count(True), 'checkpoint')} reached."
             )
 
 
-def _paper_rates(run: Run) -> dict[str, Trials]:
-    found: dict[str, Trials] = {} if run.plan.settings.probe else {"sr": rates.successes}
-    return found | {name.lower(): rates.passes(operation) for operation, name in RATE_NAMES.items()}
+def _about_libero(protocol: Protocol, unseen: bool) -> str:
+    return (
+        f"The tasks ran on LIBERO, at memory level {protocol.memory_level} and for up to "
+        f"{protocol.max_steps:,} steps. MSR, MUR and MCR count checkpoints met in any order; in their "
+        "ordered forms one counts only if all earlier ones were met too."
+        + " The policy was not shown the prompt videos."
+        * unseen
+    )
 
 
 def _prefixes(run: Run) -> dict[str, Trials]:
@@ -126,7 +134,9 @@ def _measures(kind: Kind, run: Run, baseline: Run) -> dict[str, Measure]:
             for operation in (None, *OPERATIONS)
             if (measure := _accuracy(run.records, pairs, operation))
         }
-    counts = _prefixes(run) if kind == "order" and not run.plan.settings.probe else _paper_rates(run)
+    counts = (
+        _prefixes(run) if kind == "order" and not run.plan.settings.probe else rates.paper_rates(run.plan)
+    )
     return {
         name: Measure(rate=rate, change=difference(pairs, trials))
         for name, trials in counts.items()
@@ -164,7 +174,7 @@ def _with_holm(measures: dict[str, dict[str, Measure]]) -> dict[str, dict[str, M
 def _gap_closed(baseline: Run, oracle: Run) -> dict[str, Share]:
     return {
         name: share
-        for name, trials in _paper_rates(baseline).items()
+        for name, trials in rates.paper_rates(baseline.plan).items()
         if (share := share_of_failures([baseline.records, oracle.records], (1, -1), trials))
     }
 
@@ -188,7 +198,7 @@ def _follows(records: Sequence[EpisodeRecord]) -> dict[str, Measure]:
         for c in record.checkpoints:
             if made_choice(c) and c.swapped and not set(c.swapped) & set(c.expected):
                 right = c.swapped if history == "swapped" else c.expected
-                chance = min(1.0, c.chance * len(right) / len(c.expected))
+                chance = min(1.0, chance_of(c) * len(right) / len(c.expected))
                 checkpoints.append(
                     replace(c, outcome="passed" if c.chosen in right else "wrong", chance=chance)
                 )

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from memobench.analysis.intervals import Rate
 from memobench.analysis.palette import OUTCOME_COLOURS
+from memobench.analysis.rates import ORDERED
 from memobench.analysis.studies.outcome import Condition, Measure, Outcome
 from memobench.analysis.studies.shares import Share
 from memobench.analysis.studies.wording import by_delay, by_level, measure_names, title_of
@@ -54,7 +55,10 @@ def _replan(figure: Figure, outcome: Outcome) -> None:
 
 
 def _oracle(figure: Figure, outcome: Outcome) -> None:
-    shares = {"Gap closed": outcome.gap_closed, "Failures by cause": outcome.failure_split}
+    closed = {
+        name: outcome.gap_closed[name] for name in _drawn(outcome.conditions) if name in outcome.gap_closed
+    }
+    shares = {"Gap closed": closed, "Failures by cause": outcome.failure_split}
     shares = {title: found for title, found in shares.items() if found}
     rates, *others = _panels(figure, 5, *[2.6] * len(shares))
     _by_condition(rates, outcome, joined=False)
@@ -99,14 +103,17 @@ def _rate(condition: Condition, name: str) -> Rate | None:
     return condition.measures[name].rate if name in condition.measures else None
 
 
+def _drawn(conditions: Mapping[str, Condition]) -> list[str]:
+    """The ordered rates of a study on LIBERO are left to its tables."""
+    return [name for name in measure_names(conditions) if not name.endswith(ORDERED)]
+
+
 def _by_measure(conditions: Mapping[str, Condition]) -> Series:
-    return {
-        title_of(name): [_rate(c, name) for c in conditions.values()] for name in measure_names(conditions)
-    }
+    return {title_of(name): [_rate(c, name) for c in conditions.values()] for name in _drawn(conditions)}
 
 
 def _by_condition(axes: Axes, outcome: Outcome, joined: bool) -> None:
-    names = measure_names(outcome.conditions)
+    names = _drawn(outcome.conditions)
     series = {label: [_rate(c, name) for name in names] for label, c in outcome.conditions.items()}
     _points(axes, [title_of(name) for name in names], series, joined)
 

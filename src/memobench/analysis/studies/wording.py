@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from memobench.analysis.rates import ORDERED, rate_title
 from memobench.analysis.studies.outcome import Condition, Outcome
 from memobench.tasks.words import LEVELS
 
@@ -9,6 +10,8 @@ _TITLES = {"sr": "SR", "msr": "MSR", "mur": "MUR", "mcr": "MCR", "accuracy": "Al
 
 
 def title_of(measure: str) -> str:
+    if measure.endswith(ORDERED):
+        return rate_title(measure)
     return _TITLES.get(measure) or measure.replace("_", " ").capitalize()
 
 

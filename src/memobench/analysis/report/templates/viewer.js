@@ -14,6 +14,7 @@ const episodes = rows.map(([run, task, index, ending, error, steps, checkpoints,
   })),
 }));
 const FILTERS = ["run", "task", "ending"];
+const ON_LIBERO = "libero" in $("checkpoints").dataset;
 const video = $("video");
 let current = null;
 
@@ -68,7 +69,7 @@ function show(episode) {
     element("td", "", checkpoint.name, element("small", "", checkpoint.operation)),
     element("td", "", checkpoint.memory || "–"),
     element("td", "", checkpoint.expected || "–"),
-    element("td", "", checkpoint.chosen || "–"),
+    ...(ON_LIBERO ? [] : [element("td", "", checkpoint.chosen || "–")]),
     element("td", "", dot(checkpoint.outcome), checkpoint.outcome,
       element("small", "", checkpoint.cueShown === false ? "cue never shown" : "")))));
   showStep(0);
@@ -100,8 +101,8 @@ function showTimeline({ detail, checkpoints, steps }) {
     Cues: detail.cues.filter((cue) => cue.start <= steps).map((cue) => mark("cue", cue.start, cue.stop, cue.text)),
     Queries: detail.queries.map((step) => mark("query", step, step)),
   };
-  lanes.Checkpoints = checkpoints.filter((checkpoint) => checkpoint.opened !== null)
-    .map((checkpoint) => mark(checkpoint.outcome, checkpoint.opened, checkpoint.step ?? steps, checkpoint.name));
+  lanes.Checkpoints = checkpoints.filter((checkpoint) => (checkpoint.opened ?? checkpoint.step) !== null)
+    .map((checkpoint) => mark(checkpoint.outcome, checkpoint.opened ?? checkpoint.step, checkpoint.step ?? steps, checkpoint.name));
   $("timeline").replaceChildren();
   for (const [name, marks] of Object.entries(lanes).filter(([, marks]) => marks.length)) {
     const lane = element("div", "lane", ...marks);

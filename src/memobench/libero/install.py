@@ -1,0 +1,118 @@
+"""Finds the user's LIBERO, and imports it without its questions and its file in the home folder."""
+
+import hashlib
+import importlib
+import importlib.metadata
+import importlib.util
+import json
+import os
+import sys
+import tempfile
+import types
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from memobench.errors import UsageError
+
+INSTALL = (
+    "In memobench's folder, run: pip install '.[libero]'. For a lighter install without torch, and for the "
+    "fork that the paper's spatial tasks need, see docs/libero.md."
+)
+
+
+def package_folder() -> Path:
+    """The folder of `libero.libero`. Nothing is imported."""
+    spec = importlib.util.find_spec("libero")
+    for folder in (spec and spec.submodule_search_locations) or ():
+        if Path(folder, "libero", "envs").is_dir():
+            return Path(folder, "libero")
+    raise UsageError(f"--libero-tasks needs LIBERO, which is not installed. {INSTALL}")
+
+
+def libero_version() -> str:
+    """With a digest of the simulator's source, since forks keep the number of what they were forked from."""
+    folder = package_folder()
+    digest = hashlib.sha256()
+    for path in sorted((folder / "envs").rglob("*.py")):
+        digest.update(path.read_bytes())
+    installed = importlib.metadata.distributions(path=[str(folder.parents[1])])
+    numbers = [d.version for d in installed if d.name.lower().replace("_", "-") in ("libero", "hf-libero")]
+    return f"{numbers[0] if numbers else 'checkout'}+{digest.hexdigest()[:12]}"
+
+
+@cache
+def environments() -> Any:
+    """The module `libero.libero.envs`."""
+    from memobench.sim import gl
+
+    folder = package_folder()
+    # robosuite imports an OpenGL back end whether it draws or not, and takes EGL unless told otherwise.
+    variables = {"MUJOCO_GL": gl.renderer().partition(":")[0]} | _configuration(folder)
+    _quiet_robosuite()
+    try:
+        with _environment(variables), redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
+            module = importlib.import_module("libero.libero.envs")
+            find_assets = getattr(sys.modules["libero.libero"], "get_assets_path", lambda: folder / "assets")
+            assets = Path(find_assets())
+    except Exception as error:
+        raise UsageError(f"The LIBERO in {folder} cannot be imported ({error!r}). {INSTALL}") from error
+    if not (assets / "scenes").is_dir():
+        raise UsageError(
+            f"LIBERO's meshes and textures are not in {assets}. Let it download them, which needs the "
+            f"network and huggingface_hub, or link the assets folder of a LIBERO checkout into {folder}."
+        )
+    return module
+
+
+def _configuration(folder: Path) -> dict[str, str]:
+    """Without a file of its paths, LIBERO asks a question and writes one to the home folder."""
+    if Path(os.environ.get("LIBERO_CONFIG_PATH", "~/.libero"), "config.yaml").expanduser().is_file():
+        return {}
+    names = {"bddl_files": "bddl_files", "init_states": "init_files", "datasets": "../datasets"}
+    paths = {
+        key: str(folder / name) for key, name in (names | {"assets": "assets", "benchmark_root": ""}).items()
+    }
+    ours = (
+        platformdirs.user_cache_path("memobench") / f"libero-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+    )
+    try:
+        if not (ours / "config.yaml").is_file():
+            ours.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=ours, delete=False) as file:
+                json.dump(paths, file)  # JSON is YAML too.
+            Path(file.name).replace(ours / "config.yaml")
+    except OSError as error:
+        raise UsageError(
+            f"LIBERO's settings cannot be written to {ours} ({error.strerror}). Set XDG_CACHE_HOME to a "
+            "folder that you can write to."
+        ) from error
+    return {"LIBERO_CONFIG_PATH": str(ours)}
+
+
+def _quiet_robosuite() -> None:
+    """Without a module of private settings, robosuite warns in every worker and opens a log in /tmp."""
+    spec = importlib.util.find_spec("robosuite")
+    if spec and spec.origin and not Path(spec.origin).with_name("macros_private.py").exists():
+        private = types.ModuleType("robosuite.macros_private")
+        vars(private).update(FILE_LOGGING_LEVEL=None)
+        sys.modules.setdefault(private.__name__, private)
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
