@@ -23,6 +23,7 @@ lint: .venv/dev-installed
 
 bench: .venv/dev-installed opengl  ## Measure memobench beside real LIBERO.
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/libero_loop.py
 	$(BIN)/python benchmarks/report_speed.py
 
 docs: opengl  ## Draw the task gallery and the README's picture again.

@@ -41,7 +41,8 @@ class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
     faults: tuple[Fault, ...]
     sentences: tuple[str, ...]
     operations: dict[Operation, Finding]
-    hands: Hands
+    hands: Hands | None
+    """None on LIBERO, where `operations` is empty too."""
 
 
 def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None) -> Diagnosis:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from memobench.analysis.diagnosis import Diagnosis, about_policy_errors
-from memobench.analysis.findings import Hands
 from memobench.analysis.phrasing import counted, ending, listed
 from memobench.rollout.record import EpisodeRecord
 
@@ -22,7 +21,7 @@ def account(records: Sequence[EpisodeRecord]) -> Diagnosis:
         faults=(),
         sentences=(*_observations(records), *about_policy_errors(records), CAVEAT),
         operations={},
-        hands=Hands("untested", None),
+        hands=None,
     )
 
 

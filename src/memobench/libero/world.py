@@ -42,7 +42,7 @@ class LiberoWorld:
         self._seed = seed
         with tempfile.TemporaryDirectory() as folder, _seeded(seed), redirect_stdout(sys.stderr):
             path = Path(folder, "scene.bddl")
-            path.write_text(scene, "utf-8")
+            path.write_text(scene, "locale", "backslashreplace")  # As LIBERO will read it.
             self._env = _placed(
                 lambda: (
                     libero.env_wrapper.ControlEnv(

@@ -83,7 +83,9 @@ def side_by_side(summaries: Sequence[Summary]) -> Section:
 
     rows = []
     for summary in summaries:
-        found, hands = summary.diagnosis, summary.diagnosis.hands.carried_out
+        found = summary.diagnosis
+        assert found.hands is not None  # Runs on LIBERO have no diagnosis to set side by side.
+        hands = found.hands.carried_out
         rows.append(
             (
                 printable(summary.name),
@@ -275,7 +277,7 @@ def with_rows(*sections: Section) -> list[Section]:
 def brief(summaries: Sequence[Summary]) -> list[Section]:
     """What a terminal shows."""
     return with_rows(
-        *[side_by_side(summaries)] * (len(summaries) > 1 and not on_libero(summaries)),
+        *([side_by_side(summaries)] if len(summaries) > 1 and not on_libero(summaries) else []),
         *map(diagnosis, summaries),
         *(section(summaries) for section in (families, ordered_families, operations, failure_modes, tasks)),
     )
