@@ -11,7 +11,7 @@ demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 test: lint opengl browser  ## What CI runs.
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist worksteal
 
-test-full: test  ## Also the full sweeps, Ray, and the real dataset loaders.
+test-full: test  ## Also the full sweeps, Ray, real LIBERO, and the real dataset loaders.
 	$(PIP) --editable '.[ray]'
 	$(BIN)/pytest -m full
 
