@@ -1,4 +1,4 @@
-"""Installs LIBERO, without torch, in a folder of its own. It takes about 1 GB.
+"""Installs LIBERO, without torch, in a folder of its own. It takes about 650 MB.
 
 A process has LIBERO only if it puts that folder on its path. So the tests and benchmarks that need LIBERO run
 on memobench's own Python and libraries, and everything else runs without it.
