@@ -33,9 +33,9 @@ def main(
     granularity: Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")] = "medium",
     every: Annotated[int | None, optional("STEPS", "10, and 5 from state")] = None,
     resolution: Annotated[int, tyro.conf.arg(metavar="{32,64,96,128}")] = 64,
-    batch: Annotated[int | None, optional("EPISODES", "16, and 32 from state")] = None,
-    rate: Annotated[float, tyro.conf.arg(metavar="N")] = 3e-3,
-    width: Annotated[int, tyro.conf.arg(metavar="N")] = 64,
+    batch: Annotated[int | None, optional("EPISODES", "8, and 16 from state")] = None,
+    rate: Annotated[float | None, optional("N", "0.003, and 0.006 from state")] = None,
+    width: Annotated[int, tyro.conf.arg(metavar="N")] = 32,
     device: Annotated[str | None, optional("NAME", "cuda if there is one")] = None,
     workers: Annotated[int | None, optional("N", "one per core")] = None,
 ) -> int:

@@ -40,11 +40,11 @@ def scan(keep: Tensor, add: Tensor, state: Tensor) -> Tensor:
 
 
 class Pool(nn.Module):
-    """Each frame as one vector, [B, F, width], whatever the order of its tokens."""
+    """Each frame as one vector, [B, F, size or width], whatever the order of its tokens."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, size: int | None = None) -> None:
         super().__init__()
-        self.each, self.norm = nn.Linear(width, width), nn.LayerNorm(width)
+        self.each, self.norm = nn.Linear(width, size or width), nn.LayerNorm(size or width)
 
     def forward(self, frames: Tokens) -> Tensor:
         features = self.each(frames.features).relu() * frames.mask[..., None]

@@ -89,7 +89,7 @@ def make_recipe(
     *, module: str | None = None, head: str = "choice", observe: str = "pixels", every: int | None = None,
     resolution: int = 64, align: str = "none", weight: float | None = None, text_model: str | None = None,
     centred: bool = True, granularity: str = "medium", minutes: float | None = None, steps: int | None = None,
-    batch: int | None = None, rate: float = 3e-3, width: int = 64, seed: int = 0,
+    batch: int | None = None, rate: float | None = None, width: int = 32, seed: int = 0,
 ) -> Recipe:  # fmt: skip
     """From the flags of `train`. What is not given is the best that was found for what is."""
     from memobench.learn.aligner import PAPER_WEIGHTS
@@ -111,8 +111,8 @@ def make_recipe(
         granularity=granularity,  # type: ignore[arg-type]
         minutes=5.0 if minutes is None and steps is None else minutes,
         steps=steps,
-        batch=(32 if by_state else 16) if batch is None else batch,
-        rate=rate,
+        batch=(16 if by_state else 8) if batch is None else batch,
+        rate=(0.006 if by_state else 0.003) if rate is None else rate,
         width=width,
         seed=seed,
     )

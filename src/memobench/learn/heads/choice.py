@@ -29,6 +29,7 @@ class ChoiceHead(nn.Module):
         self.option = nn.Linear(width + 2 + 2 * _RANKS, width)
         self.past, self.present = _Gatherer(width), _Gatherer(width)
         self.age, self.asked = nn.Linear(4, width), nn.Linear(width, width)
+        self.tuning = nn.Linear(width, width)
         self.reader = nn.LSTM(width, width, batch_first=True)
         with torch.no_grad():  # Forget gates start open, over a range of spans.
             biases = self.reader.get_parameter("bias_ih_l0")
@@ -40,7 +41,7 @@ class ChoiceHead(nn.Module):
     def forward(self, context: Context) -> Tensor:
         """[B, K]: a logit for each option."""
         offered, matches = context.offered, _Matches.of(context)
-        options = self.option(torch.cat([context.options, 2 * context.places - 1, _ranks(context)], -1))
+        options = self.option(torch.cat([context.options, 8 * context.places - 4, 4 * _ranks(context)], -1))
         options = options + self.asked(context.instruction)[:, None]
         trunk = options + self.present(context.now, context, matches)[:, :, 0]
         read = torch.zeros_like(trunk)
@@ -60,7 +61,8 @@ class ChoiceHead(nn.Module):
         """[B, K, width]: the reader's output after the last frame, or 0 for padding."""
         recalled, offered = context.recalled, context.offered
         ages = self.age(fading(context.now.times - recalled.times))
-        rows = (self.past(recalled, context, matches) + ages[:, None] + options[:, :, None]).relu_()
+        rows = self.past(recalled, context, matches) * (1 + 3 * self.tuning(options)[:, :, None])
+        rows = (rows + ages[:, None] + options[:, :, None]).relu_()
         outputs = self.reader(rows.flatten(0, 1))[0].unflatten(0, offered.shape)
         last: Tensor = outputs[torch.arange(len(rows), device=rows.device), :, recalled.lengths - 1]
         return last * offered[..., None]

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memobench.learn.layers import fading, mlp
+from memobench.learn.layers import fading, mlp, nearness
 from memobench.learn.memories.base import Memory, Query
 from memobench.learn.tokens import Tokens
 
 ENTRIES = 16
+_REACH = 0.06
 
 
 class Bank(Memory):
@@ -39,8 +40,11 @@ class Bank(Memory):
         # An entry has the time of its earliest frame.
         entries = both.keep((parts & (parts.cumsum(2) == 1)).any(1))
         shares = shares[:, : entries.mask.shape[1]]
-        merged = (shares @ features.flatten(2)).view(*shares.shape[:2], *features.shape[2:])
-        return dataclasses.replace(entries, features=merged, mask=shares @ both.mask.float() > 0)
+
+        def merged(values: Tensor) -> Tensor:
+            return (shares @ values.flatten(2)).view(*shares.shape[:2], *values.shape[2:])
+
+        return dataclasses.replace(entries, features=merged(features), mask=merged(both.mask.float()) > 0)
 
     def read(self, state: Tokens, query: Query) -> Tokens:
         if not state.mask.shape[1]:
@@ -48,6 +52,8 @@ class Bank(Memory):
         now, mask = query.now.features[:, 0], state.mask.flatten(1)
         keys = self.key(state.features + self.time(fading(query.now.times - state.times))[:, :, None])
         fits = self.query(now) @ keys.flatten(1, 2).transpose(1, 2) / self.width**0.5
+        # A pretrained encoder's tokens attend to their like from the start. These are given a bent to the near.
+        fits = fits + 6 * nearness(query.now.places[:, 0], state.places.flatten(1, 2), _REACH)
         weights = functional.softmax(fits.masked_fill(~mask[:, None], -1e4), -1) * mask[:, None]
         retrieved: Tensor = self.norms[0](now + weights @ self.value(state.features).flatten(1, 2))
         retrieved = self.norms[1](retrieved + self.block(retrieved))

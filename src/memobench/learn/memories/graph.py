@@ -7,63 +7,95 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from memobench.learn.encoders import looked_up
 from memobench.learn.layers import nearness, scan
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.memories.tracks import MAX_TRACKS, Tracks, follow, no_tracks
+from memobench.learn.memories.tracks import STILL, Tracks, follow, no_tracks
 from memobench.learn.tokens import Tokens
 
 _REACH = 0.08
 """Of an edge, as a share of the picture's side."""
-_MESSAGE = 16
+_MESSAGE = 8
 
 
 class _State(NamedTuple):
     tracks: Tracks
     hidden: Tensor
     """[B, nodes, width]."""
+    features: Tensor
+    """[B, nodes, width]: those of the last frame, and zeros for a node that was not in it."""
     facts: Tensor
     """[B, nodes, 7]: whether each node is known, its phrase, its last place and its last reading."""
+    seen: Tensor
+    """[B, nodes, 1]: whether it was in the last frame."""
     times: Tensor
 
 
 class Graph(Memory):
-    """A node for each thing that has been seen, or for each cell of the picture. At each frame a node hears
-    from its neighbours and from the whole scene, and a gate says how much of its state that overwrites."""
+    """A node for each thing that has been seen, or for each cell of the picture.
+
+    A node that has changed adds to its state, from how it changed and what its neighbours tell it. What has
+    changed anywhere in the scene says how much every node forgets.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.send, self.moved = nn.Linear(width, 2 * _MESSAGE), nn.Linear(4, width)
-        self.near, self.scene = nn.Linear(_MESSAGE, width), nn.Linear(_MESSAGE, width)
-        self.update, self.out = nn.Linear(width, 2 * width), nn.Linear(width, width)
-        with torch.no_grad():  # Units start by holding a value for 2 to 400 frames.
-            self.update.bias[:width] = -torch.linspace(0, 6, width)
+        self.send, self.change = nn.Linear(width, _MESSAGE), nn.Linear(2 * width + _MESSAGE + 4, width)
+        self.value, self.forget = nn.Linear(width, width), nn.Linear(width, width)
+        self.out = nn.Linear(width, width)
+        with torch.no_grad():  # Units start by holding a value for 4 to 400 frames.
+            self.forget.bias.copy_(-torch.linspace(1, 6, width))
 
     def reset(self, batch: int, device: torch.device) -> _State:
-        hidden, facts = (torch.zeros(batch, 0, size, device=device) for size in (self.width, 7))
-        return _State(no_tracks(batch), hidden, facts, torch.zeros(batch, 1, device=device))
+        hidden, features, facts, seen = (
+            torch.zeros(batch, 0, size, device=device) for size in (self.width, self.width, 7, 1)
+        )
+        return _State(no_tracks(batch), hidden, features, facts, seen, torch.zeros(batch, 1, device=device))
 
     def write(self, state: _State, frames: Tokens) -> _State:
         numbers = follow(state.tracks, frames)
-        count = min(max(int(numbers.max()) + 1, state.hidden.shape[1]), MAX_TRACKS)
-        hidden, before = (functional.pad(old, (0, 0, 0, count - old.shape[1])) for old in state[1:3])
+        count = max(int(numbers.max()) + 1, state.hidden.shape[1])
+        hidden, *before = (functional.pad(old, (0, 0, 0, count - old.shape[1])) for old in state[1:5])
         features, facts = _by_node(frames, numbers, count)
         seen = facts[..., :1]
-        # Each node keeps its last facts while it is out of sight.
-        facts = torch.cat([before[:, None], scan(1 - seen, facts, before)], 1)
-        known, places, readings = facts[:, 1:, :, :1], facts[:, 1:, :, 2:4], facts[..., 4:]
-        steps = torch.tanh(20 * readings.diff(dim=1)) * facts[:, :-1, :, :1]
-        features = features + 2 * self.moved(torch.cat([steps, seen], -1))
-        local, general = (self.send(features).relu_() * seen).chunk(2, -1)
-        spots = frames.places[:1, :1] if frames.grid else places
-        heard = self.near(nearness(spots, spots, _REACH) @ local) + self.scene(general.max(2, True).values)
-        gate, value = self.update((features + heard).relu_()).chunk(2, -1)
-        gate = gate.sigmoid() * (known * frames.valid[..., None, None])
+        # A node keeps its last facts while it is out of sight. From here on, frame 0 is the one before the run.
+        fresh = features, scan(1 - seen, facts, before[1]), seen
+        features, facts, seen = (
+            torch.cat([old[:, None], new], 1) for old, new in zip(before, fresh, strict=True)
+        )
+        steps = torch.cat(
+            [torch.tanh(20 * facts[..., 4:].diff(dim=1)) * facts[:, :-1, :, :1], seen.diff(dim=1)], -1
+        )
+        changed = (steps.abs().amax(-1) > 20 * STILL) & (frames.valid & (frames.times > 0))[..., None]
+
+        episode, frame, node = changed.nonzero().unbind(1)
+        rows = (episode * features.shape[1] + frame) * count + node
+        old, new = (looked_up(features.flatten(0, 2), rows + later) for later in (0, count))
+        spots = frames.places[:1, :1] if frames.grid else facts[:, 1:, :, 2:4]
+        heard = nearness(spots, spots, _REACH) @ (self.send(features[:, 1:]) * seen[:, 1:])
+        events = self.change(torch.cat([new, 4 * (new - old), heard[changed], steps[changed]], -1))
+        events = functional.rms_norm(events, events.shape[-1:]).relu()
+
+        moments = (episode * changed.shape[1] + frame)[:, None].expand_as(events)
+        scene = events.new_zeros(changed.shape[0] * changed.shape[1], self.width)
+        scene = scene.scatter_reduce(0, moments, events, "amax").view(*changed.shape[:2], self.width)
+        # The state is linear in what is added, so the end of the run follows with no loop over its frames.
+        lost = functional.softplus(self.forget(scene)) * frames.valid[..., None]
+        left = torch.exp(-functional.pad(lost, (0, 0, 0, 1)).flip(1).cumsum(1).flip(1).clamp(max=30))
+        added = self.value(events).relu_() * looked_up(
+            left.flatten(0, 1), episode * left.shape[1] + frame + 1
+        )
+        hidden = (
+            (hidden * left[:, :1]).flatten(0, 1).index_add(0, episode * count + node, added).view_as(hidden)
+        )
+
+        ends = torch.arange(len(hidden), device=hidden.device), frames.lengths
         times = torch.maximum(state.times, (frames.times * frames.valid).amax(1, keepdim=True))
-        return _State(state.tracks, scan(1 - gate, gate * value, hidden)[:, -1], facts[:, -1], times)
+        return _State(state.tracks, hidden, features[ends], facts[ends], seen[ends], times)
 
     def read(self, state: _State, query: Query) -> Tokens:
         facts = state.facts[:, None]
-        features, places = 4 * self.out(state.hidden[:, None]), facts[..., 2:4]
+        features, places = 2 * self.out(state.hidden[:, None].log1p()), facts[..., 2:4]
         return Tokens(
             features, facts[..., 0] > 0, state.times, places, places, facts[..., 1].long(), facts[..., 4:]
         )

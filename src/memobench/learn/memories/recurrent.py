@@ -19,24 +19,32 @@ _SPANS = (2.0, 400.0)
 
 class _State(NamedTuple):
     hidden: Tensor
+    previous: Tensor
+    """[B, 1, size]: the last frame."""
     outputs: Tokens
 
 
 class _Recurrent(Memory):
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.size, self.pool = 2 * width, Pool(width)
-        self.out = nn.Linear(self.size, width)
+        self.size, self.pool = 2 * width, Pool(width, 2 * width)
+        self.take = nn.Linear(2 * self.size, width)
+        self.out = nn.Sequential(nn.Linear(self.size, width), nn.LayerNorm(width))
 
     def reset(self, batch: int, device: torch.device) -> _State:
-        return _State(torch.zeros(batch, self.size, device=device), no_tokens(batch, self.width, device))
+        zeros = torch.zeros(batch, self.size, device=device)
+        return _State(zeros, zeros[:, None], no_tokens(batch, self.width, device))
 
     def write(self, state: _State, frames: Tokens) -> _State:
-        hiddens = self.run(self.pool(frames), state.hidden)
+        pooled = torch.cat([state.previous, self.pool(frames)], 1)
+        # Most of a frame is the same all episode long. Beside how it changed, a cue stands out.
+        changes = pooled.diff(dim=1) * (frames.times > 0)[..., None]
+        hiddens = self.run(self.take(torch.cat([0.3 * pooled[:, 1:], 8 * changes], -1)), state.hidden)
         every = torch.cat([state.hidden[:, None], hiddens], 1)
         latest = Tokens.of(hiddens[:, :, None], frames.valid[..., None], frames.times).last(OUTPUTS)
         outputs = state.outputs.then(latest.with_features(self.out(latest.features))).last(OUTPUTS)
-        return _State(every[torch.arange(len(every), device=every.device), frames.lengths], outputs)
+        ends = torch.arange(len(every), device=every.device), frames.lengths
+        return _State(every[ends], pooled[ends][:, None], outputs)
 
     def read(self, state: _State, query: Query) -> Tokens:
         return state.outputs

@@ -1,0 +1,117 @@
+"""The trainings and evaluations behind docs/results.md. Each is kept in a folder, and done only once."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from memobench import Settings, evaluate, load_runs
+from memobench.data.collection import collect, load_collection
+from memobench.learn.examples import load_examples
+from memobench.learn.folder import Config, read_config
+from memobench.learn.recipe import MODULES, make_recipe
+from memobench.learn.scoring import answers
+from memobench.learn.training import train
+from memobench.policies.spec import load_policy
+from memobench.rollout.record import EpisodeRecord
+from memobench.runs.store import write_whole
+
+TRAIN_EPISODES, TEST_EPISODES = 100, 50
+EIGHT = (
+    "lamp-order", "first-and-last", "moved-between-drawers", "shell-game", "pointed-out", "changed-order",
+    "trace-route", "net-effect",
+)  # fmt: skip
+FOUR = ("lamp-order", "moved-between-drawers", "pointed-out", "trace-route")
+UPDATE_TASK = "moved-between-drawers"
+LOSSES = ("semantic", "contrastive", "framewise")
+SEEDS = (0, 1, 2)
+WEIGHTS = (0.01, 0.5, 3.0)
+"""The λ that are tried beside the paper's."""
+ALIGNED_STEPS = 70
+"""So few that the policy without alignment has room to improve."""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    tasks: tuple[str, ...] | None
+    flags: dict = field(default_factory=dict)
+    played: bool = False
+    """Whether `eval` plays the test episodes. Else the choices are made on demonstrations from `split`."""
+    split: str = "test"
+
+    @property
+    def selector(self) -> str | None:
+        return self.tasks and ",".join(self.tasks)
+
+    def is_done(self, work: Path) -> bool:
+        return (work / self.name / "records.json").exists()
+
+    def config(self, work: Path) -> Config:
+        return read_config(work / self.name / "policy")
+
+    def records(self, work: Path) -> list[EpisodeRecord]:
+        return msgspec.json.decode((work / self.name / "records.json").read_bytes(), type=list[EpisodeRecord])
+
+    def do(self, work: Path) -> None:
+        folder, recipe = work / self.name, make_recipe(**self.flags)
+        demos = load_collection([work / "train"], self.selector)
+        train(demos, folder / "policy", recipe, device="cpu", workers=1, progress=False)
+        if self.played:
+            settings = Settings(hands="scripted", observe=recipe.senses.observe)
+            evaluate(
+                str(folder / "policy"), folder / "run", tasks=self.selector, episodes=TEST_EPISODES,
+                settings=settings, workers=1, progress=False,
+            )  # fmt: skip
+            (run,) = load_runs([folder / "run"])
+            if run.missing:
+                raise SystemExit(f"{folder / 'run'} lacks {len(run.missing)} episodes. Repeat the command.")
+            records = run.records
+        else:
+            policy = load_policy(str(folder / "policy"))
+            examples = load_examples(load_collection([work / self.split], self.selector), recipe.senses, 1)
+            records = answers(policy.network, policy.packer, examples, level=1)
+        write_whole(folder / "records.json", msgspec.json.encode(records))
+
+
+def prepare(work: Path, workers: int | None) -> None:
+    for split, tasks, episodes in (
+        ("train", None, TRAIN_EPISODES),
+        ("test", ",".join(EIGHT), TEST_EPISODES),
+        ("val", UPDATE_TASK, TEST_EPISODES),
+    ):
+        settings = Settings(split=split)
+        collect(work / split, tasks=tasks, episodes=episodes, settings=settings, actions="delta", workers=workers)
+
+
+def from_state() -> dict[str, Job]:
+    return {
+        module: Job(f"state-{module}", EIGHT, {"module": module, "observe": "state", "steps": 500})
+        for module in MODULES
+    }
+
+
+def whole_suite(best: str) -> dict[str, Job]:
+    return {
+        module: Job(
+            f"suite-{module}", None, {"module": module, "observe": "state", "steps": steps}, played=True
+        )
+        for module, steps in ((best, 2500), ("none", 2500))
+    }
+
+
+def from_pixels() -> dict[str, Job]:
+    return {
+        module: Job(f"pixels-{module}", FOUR, {"module": module, "steps": steps}, played=True)
+        for module, steps in (("graph", 1000), ("none", 1000))
+    }
+
+
+def aligned(loss: str, weight: float | None, seed: int, split: str = "test") -> Job:
+    flags = {"module": "gru", "steps": ALIGNED_STEPS, "align": loss, "weight": weight, "seed": seed}
+    return Job(f"align-{loss}-{weight or 0:g}-{seed}", (UPDATE_TASK,), flags, split=split)
+
+
+def trials(loss: str) -> dict[float, Job]:
+    """For choosing λ, with a seed and a split that the comparison does not use."""
+    return {weight: aligned(loss, weight, len(SEEDS), "val") for weight in WEIGHTS}
