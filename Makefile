@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WORKERS ?= auto
 
-.PHONY: demo test test-full lint bench docs opengl browser
+.PHONY: demo test test-full lint bench results docs opengl browser
 
 demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 	$(BIN)/memobench demo
@@ -25,6 +25,9 @@ bench: .venv/dev-installed opengl  ## Measure memobench beside real LIBERO.
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/libero_loop.py
 	$(BIN)/python benchmarks/report_speed.py
+
+results: .venv/dev-installed opengl  ## Train the small policies, and write docs/results.md.
+	$(BIN)/python benchmarks/memories
 
 docs: opengl  ## Draw the task gallery and the README's picture again.
 	$(BIN)/python scripts/gallery.py

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 
 import msgspec
 
 from memobench import Settings, evaluate, load_runs
+from memobench.analysis.rates import choices
 from memobench.data.collection import collect, load_collection
+from memobench.learn import PAPER_WEIGHTS
 from memobench.learn.examples import load_examples
 from memobench.learn.folder import Config, read_config
 from memobench.learn.recipe import MODULES, make_recipe
@@ -81,7 +84,9 @@ def prepare(work: Path, workers: int | None) -> None:
         ("val", UPDATE_TASK, TEST_EPISODES),
     ):
         settings = Settings(split=split)
-        collect(work / split, tasks=tasks, episodes=episodes, settings=settings, actions="delta", workers=workers)
+        collect(
+            work / split, tasks=tasks, episodes=episodes, settings=settings, actions="delta", workers=workers
+        )
 
 
 def from_state() -> dict[str, Job]:
@@ -115,3 +120,25 @@ def aligned(loss: str, weight: float | None, seed: int, split: str = "test") -> 
 def trials(loss: str) -> dict[float, Job]:
     """For choosing λ, with a seed and a split that the comparison does not use."""
     return {weight: aligned(loss, weight, len(SEEDS), "val") for weight in WEIGHTS}
+
+
+def accuracy(job: Job, work: Path, operation: str | None = None) -> float:
+    return choices(job.records(work), lambda verdict: operation in (None, verdict.operation)).accuracy.value
+
+
+def best_from_state(work: Path) -> str:
+    """By the scenes that training held out, so that the test scenes choose nothing."""
+
+    def held_out(module: str) -> float:
+        return fmean(from_state()[module].config(work).curve[-1].held_out.values())
+
+    return max((module for module in MODULES if module != "oracle"), key=held_out)
+
+
+def alignments(work: Path) -> dict[tuple[str, str, float | None], list[Job]]:
+    """By loss, origin of λ and λ, a job for each seed. The trials must be done."""
+    rows = [("none", "", None)]
+    for loss in LOSSES:
+        tuned = max(WEIGHTS, key=lambda weight: accuracy(trials(loss)[weight], work))
+        rows += [(loss, "paper's", PAPER_WEIGHTS[loss]), (loss, "tuned", tuned)]
+    return {row: [aligned(row[0], row[2], seed) for seed in SEEDS] for row in rows}

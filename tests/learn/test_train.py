@@ -110,6 +110,7 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(
     monkeypatch.setattr(Trainer, "step", interrupted)
     code, _, err = command(*flags, tmp_path / "cut")
     assert code == 130 and "Step 4 is saved" in err
+    monkeypatch.setattr(Trainer, "step", step)
     code, _, err = command("eval", "--policy", tmp_path / "cut", "--out", tmp_path / "run")
     assert code == 2 and "not finished" in err
     code, _, err = command(*flags, tmp_path / "cut", "--seed", 1)

@@ -52,7 +52,7 @@ class Bank(Memory):
         now, mask = query.now.features[:, 0], state.mask.flatten(1)
         keys = self.key(state.features + self.time(fading(query.now.times - state.times))[:, :, None])
         fits = self.query(now) @ keys.flatten(1, 2).transpose(1, 2) / self.width**0.5
-        # A pretrained encoder's tokens attend to their like from the start. These are given a bent to the near.
+        # A pretrained encoder's tokens attend to their like from the start. These lean to what is near.
         fits = fits + 6 * nearness(query.now.places[:, 0], state.places.flatten(1, 2), _REACH)
         weights = functional.softmax(fits.masked_fill(~mask[:, None], -1e4), -1) * mask[:, None]
         retrieved: Tensor = self.norms[0](now + weights @ self.value(state.features).flatten(1, 2))

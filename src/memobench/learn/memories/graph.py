@@ -58,7 +58,7 @@ class Graph(Memory):
         hidden, *before = (functional.pad(old, (0, 0, 0, count - old.shape[1])) for old in state[1:5])
         features, facts = _by_node(frames, numbers, count)
         seen = facts[..., :1]
-        # A node keeps its last facts while it is out of sight. From here on, frame 0 is the one before the run.
+        # A node keeps its last facts while out of sight. From here on, frame 0 is the one before the run.
         fresh = features, scan(1 - seen, facts, before[1]), seen
         features, facts, seen = (
             torch.cat([old[:, None], new], 1) for old, new in zip(before, fresh, strict=True)
