@@ -1,0 +1,67 @@
+"""A stored policy must choose in later releases as it does in this one, whatever its memory.
+
+So each network is pinned by its outputs under made-up weights. A change that moves them needs a new format
+version, and must leave the old network to the policies that were stored with it.
+"""
+
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from memobench import Choice, Frame, Observation, Settings, Sighting
+from memobench.learn.folder import Config, Source, write_policy
+from memobench.learn.network import Network
+from memobench.learn.recipe import MODULES, make_recipe
+from memobench.policies.spec import load_policy
+
+PINS = Path(__file__).parents[1] / "samples" / "networks-v1.json"
+WORDS = ("cup", "left", "light", "take", "the")
+
+
+def frame(number):
+    """A cup slides, rests and is hidden, and a light comes and goes."""
+    slide = 0.01 * min(number, 12)
+    objects = [Sighting("cup", (-0.1, slide, 0.93))] * (number < 36) + [Sighting("cup", (-0.1, -0.2, 0.93))]
+    objects += [Sighting("cup light", (-0.1, -0.2, 0.9))] * (number % 7 < 2)
+    image = np.full((32, 32, 3), 120, np.uint8)
+    image[14:18, 16 + min(number, 12) :][:, :3] = 200, 30, 30 + 4 * number
+    image[16:18, 4:7] += np.uint8(90 * (number % 7 < 2))
+    state = np.float32([-0.2, 0.002 * number, 1.1, 3.1, 0, 0, 0.04, -0.04])
+    return {
+        "image": image, "wrist_image": image[::-1], "state": state, "joints": state, "watching": False,
+        "instruction": "Take the cup that lit.", "objects": tuple(sorted(objects)),
+    }  # fmt: skip
+
+
+def outputs(module, observe, folder):
+    recipe = make_recipe(module=module, observe=observe, resolution=32, width=8)
+    weights = {
+        name: torch.from_numpy(
+            np.random.RandomState(zlib.crc32(name.encode())).uniform(-0.4, 0.4, value.shape).astype("f4")
+        )
+        for name, value in Network(recipe, len(WORDS)).state_dict().items()
+    }
+    source = Source({}, 1, Settings())
+    write_policy(
+        folder,
+        Config(recipe=recipe, source=source, words=WORDS, steps=0, seconds=0, versions={}, curve=()),
+        weights,
+    )
+    policy = load_policy(str(folder))
+    for number in range(40 * bool(policy.history)):
+        policy.observe(Frame(**frame(number)))
+    options = Choice("take the left cup", (17, 5)), Choice("take the cup", (16, 29))
+    now = Observation(**frame(40), prompt="", memory="The left cup.", options=options)
+    with torch.no_grad():
+        return policy.network.head(policy.recall(now))[0].tolist()
+
+
+@pytest.mark.parametrize("observe", ["state", "pixels"])
+@pytest.mark.parametrize("module", MODULES)
+def test_a_network_gives_what_it_gave(module, observe, tmp_path):
+    pinned = json.loads(PINS.read_text())[f"{module} from {observe}"]
+    assert outputs(module, observe, tmp_path) == pytest.approx(pinned, abs=2e-4, rel=1e-4)
