@@ -21,7 +21,7 @@ def main(
     tasks: Annotated[str | None, optional("LIST", "all")] = None,
     episodes: Annotated[int | None, optional("N", "all")] = None,
     module: Annotated[str | None, optional("NAME", "graph, and symbolic from state")] = None,
-    head: Annotated[str, tyro.conf.arg(metavar="{choice}")] = "choice",
+    head: Annotated[str, tyro.conf.arg(metavar="{choice,flow,l1}")] = "choice",
     observe: Annotated[str, tyro.conf.arg(metavar="{pixels,state}")] = "pixels",
     minutes: Annotated[float | None, optional("N", "5")] = None,
     steps: Annotated[int | None, optional("N", "by --minutes")] = None,
@@ -48,7 +48,7 @@ def main(
         episodes: Only the first so many of each task.
         module: The memory: none, window, frames, bank, motion, keyframes, gru, ssm, episodic, symbolic,
             graph, oracle, or your own as py:module:Class.
-        head: choice picks an option, for --hands scripted.
+        head: choice picks an option, for --hands scripted. flow and l1 move the arm.
         observe: Pictures, or the things that the camera can see.
         minutes: The budget. Drawing the frames, which is done once, is not counted.
         steps: A budget in steps instead, which makes the result repeatable.
@@ -100,7 +100,9 @@ def _eval_command(out: Path, config: "Config") -> list[str]:
     recipe, source = config.recipe, config.source
     spec = str(out) if len(out.parts) > 1 else f"./{out}"
     spec += MODULE_OPTION + recipe.module if recipe.module.startswith("py:") else ""
-    words = ["memobench", "eval", "--policy", spec, "--hands", "scripted"]
+    words = ["memobench", "eval", "--policy", spec]
+    if not recipe.moving:
+        words += ["--hands", "scripted"]
     if recipe.senses.observe == "state":
         words += ["--observe", "state"]
     if recipe.module == "oracle":

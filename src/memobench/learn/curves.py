@@ -19,17 +19,20 @@ class Point(msgspec.Struct, frozen=True):
     loss: float
     alignment_loss: float
     """Before its weight."""
-    accuracy: float
+    accuracy: float | None
     held_out: dict[Operation, float]
     """Choice accuracy at this step, on the scenes that are kept out of training."""
+    held_out_loss: float | None = None
+    """In its place, for a head that moves the arm."""
 
 
 def write_curves(folder: Path, curve: Sequence[Point]) -> None:
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
-    writer.writerow([*Point.__struct_fields__[:-1], *(f"held_out_{operation}" for operation in OPERATIONS)])
+    plain = [name for name in Point.__struct_fields__ if name != "held_out"]
+    writer.writerow([*plain, *(f"held_out_{operation}" for operation in OPERATIONS)])
     for point in curve:
-        writer.writerow([*msgspec.structs.astuple(point)[:-1], *map(point.held_out.get, OPERATIONS)])
+        writer.writerow([*(getattr(point, name) for name in plain), *map(point.held_out.get, OPERATIONS)])
     write_whole(folder / "curves.csv", table.getvalue().encode())
 
 
@@ -39,21 +42,29 @@ def draw_curves(folder: Path, curve: Sequence[Point]) -> None:
 
     from memobench.analysis.studies.plots import COLOURS, STYLE
 
-    steps, picture = [point.step for point in curve], io.BytesIO()
+    panels: dict[str, dict[str, list[float | None]]] = {
+        "Loss": {
+            "head": [point.loss for point in curve],
+            "head, held out": [point.held_out_loss for point in curve],
+            "alignment, unweighted": [point.alignment_loss for point in curve],
+        }
+    }
+    if curve[-1].accuracy is not None:
+        panels["Choice accuracy"] = {"training": [point.accuracy for point in curve]} | {
+            f"{operation}, held out": [point.held_out.get(operation) for point in curve]
+            for operation in OPERATIONS
+        }
+    picture = io.BytesIO()
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure((9, 3.4), layout="constrained")
-        losses, shares = figure.subplots(1, 2)
-        losses.plot(steps, [point.loss for point in curve], ".-", color=COLOURS[0], label="head")
-        if any(aligned := [point.alignment_loss for point in curve]):
-            losses.plot(steps, aligned, ".-", color=COLOURS[1], label="alignment, unweighted")
-        shares.plot(steps, [point.accuracy for point in curve], ".-", color=COLOURS[0], label="training")
-        for operation, colour in zip(OPERATIONS, COLOURS[1:], strict=True):
-            if operation in curve[-1].held_out:
-                values = [point.held_out[operation] for point in curve]
-                shares.plot(steps, values, ".-", color=colour, label=f"{operation}, held out")
-        losses.set(title="Loss", xlabel="Step", ylim=(0, None))
-        shares.set(title="Choice accuracy", xlabel="Step", ylim=(0, 1.02))
-        losses.legend()
-        shares.legend()
+        figure = Figure((4.5 * len(panels), 3.4), layout="constrained")
+        for axes, (title, lines) in zip(
+            figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+        ):
+            for (label, values), colour in zip(lines.items(), COLOURS, strict=False):
+                if any(values):
+                    axes.plot([point.step for point in curve], values, ".-", color=colour, label=label)
+            axes.set(title=title, xlabel="Step", ylim=(0, None))
+            if axes.lines:
+                axes.legend()
         figure.savefig(picture, format="png", dpi=110)
     write_whole(folder / "curves.png", picture.getvalue())

@@ -89,7 +89,7 @@ class PixelEncoder(Encoder):
         mask = sensed.valid[..., None].expand(-1, -1, 1 + GRID**2)
         places = functional.pad(self.centres, (0, 0, 1, 0), value=NOWHERE).expand(*mask.shape, 2)
         side = len(self.background) // GRID
-        rows = sensed.images.view(len(sensed.images), GRID, side, GRID * side * 3).sum(2, dtype=torch.float32)
+        rows = sensed.images.view(len(sensed.images), GRID, side, GRID * side * 3).sum(2, dtype=torch.int16)
         readings = functional.pad(sensed.positions, (0, 0, 0, GRID**2))
         readings[sensed.valid, 1:] = rows.view(len(rows), GRID**2, side, 3).sum(2) / (255 * side**2)
         phrases = torch.zeros_like(mask, dtype=torch.long)

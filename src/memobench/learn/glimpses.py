@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from memobench.errors import UsageError
 from memobench.learn.recipe import Senses
-from memobench.rollout.policy import Frame, Image
+from memobench.rollout.policy import Camera, Frame, Image
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,10 @@ class Glimpses:
         )
 
 
-def glimpses_of(frames: Sequence[Frame], senses: Senses) -> Glimpses:
+def glimpses_of(frames: Sequence[Frame], senses: Senses, camera: Camera = "agentview") -> Glimpses:
     by_state = senses.observe == "state"
-    if any((frame.objects if by_state else frame.image) is None for frame in frames):
+    pictures = [frame.image if camera == "agentview" else frame.wrist_image for frame in frames]
+    if any(one is None for one in ([frame.objects for frame in frames] if by_state else pictures)):
         remedy = "Give --observe state" if by_state else "Leave out --observe state"
         raise UsageError(f"This policy was trained on {senses.observe}, and was sent none. {remedy}.")
     size = 0 if by_state else senses.resolution
@@ -46,9 +47,9 @@ def glimpses_of(frames: Sequence[Frame], senses: Senses) -> Glimpses:
     images = np.zeros((len(frames), size, size, 3), np.uint8)
     things = np.full((len(frames), max(map(len, seen), default=0)), -1, np.int32)
     positions, names = np.zeros((*things.shape, 3), np.float32), dict[str, int]()
-    for row, frame in enumerate(frames):
-        if not by_state and frame.image is not None:
-            images[row] = resized(frame.image, size)
+    for row, picture in enumerate(pictures):
+        if not by_state and picture is not None:
+            images[row] = resized(picture, size)
         for column, thing in enumerate(seen[row]):
             things[row, column] = names.setdefault(f"{thing.kind} {thing.text}".strip(), len(names))
             positions[row, column] = thing.position

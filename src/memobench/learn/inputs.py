@@ -33,6 +33,11 @@ class Sensed:
     places: Tensor
     """[B, L, 1 + N, 2]: the same in `agentview`, if the camera is on its mount."""
 
+    def singly(self) -> "Sensed":
+        """Each frame as an episode of its own."""
+        parts = {name: value[self.valid][:, None] for name, value in vars(self).items() if name != "images"}
+        return Sensed(**parts, images=self.images)
+
 
 @dataclass(frozen=True)
 class Question:

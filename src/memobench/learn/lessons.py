@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -54,7 +53,7 @@ def rounds(network: Network, packer: Packer, examples: Sequence[Example], level:
         question = packer.question(
             packer.sensed([e.moments[n : n + 1] for e, n in zip(examples, numbers, strict=True)], written),
             [decision.instruction for decision in decisions],
-            [decision.checkpoint.memory[level] if memory.privileged else "" for decision in decisions],
+            [decision.told[level] if memory.privileged else "" for decision in decisions],
             [decision.words for decision in decisions],
             [decision.places for decision in decisions],
         )
@@ -63,16 +62,3 @@ def rounds(network: Network, packer: Packer, examples: Sequence[Example], level:
         if count < len(examples):
             context = context.episodes(torch.arange(count, device=packer.device))
         yield Round(number, examples[:count], context, loss)
-
-
-def right_options(decisions: Sequence[Decision], logits: Tensor) -> Tensor:
-    """[B, K], like `logits`."""
-    right = np.zeros(logits.shape, bool)
-    for row, decision in zip(right, decisions, strict=True):
-        row[list(decision.right)] = True
-    return torch.from_numpy(right).to(logits.device)
-
-
-def choice_losses(logits: Tensor, right: Tensor) -> Tensor:
-    """[B]: minus the log of the probability of choosing any right option."""
-    return logits.logsumexp(1) - logits.masked_fill(~right, -torch.inf).logsumexp(1)

@@ -8,6 +8,6 @@ from memobench.rollout.policy import Policy
 def load_trained(folder: TrainedFolder) -> Policy:
     require_learn("A trained policy")
 
-    from memobench.learn.policy import TrainedPolicy
+    from memobench.learn import policy
 
-    return TrainedPolicy(folder)
+    return policy.load_trained(folder)

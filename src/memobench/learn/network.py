@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from memobench.learn.encoders import PixelEncoder, StateEncoder, Words
+from memobench.learn.heads.arm import ArmHead, FlowHead, L1Head
 from memobench.learn.heads.choice import ChoiceHead
 from memobench.learn.heads.context import Context
 from memobench.learn.inputs import Question, Sensed
@@ -16,6 +17,8 @@ from memobench.learn.memories.base import Query
 from memobench.learn.recipe import Recipe
 from memobench.learn.tokens import Tokens
 
+_ARM_HEADS: dict[str, type[ArmHead]] = {"flow": FlowHead, "l1": L1Head}
+
 
 class Network(nn.Module):
     def __init__(self, recipe: Recipe, common_words: int) -> None:
@@ -25,7 +28,12 @@ class Network(nn.Module):
         self.encoder = (
             StateEncoder(width) if senses.observe == "state" else PixelEncoder(width, senses.resolution)
         )
-        self.head = ChoiceHead(width)
+        self.wrist = (
+            PixelEncoder(width, senses.resolution) if recipe.moving and senses.observe == "pixels" else None
+        )
+        self.head = (
+            _ARM_HEADS[recipe.head](width, self.wrist is not None) if recipe.moving else ChoiceHead(width)
+        )
         self.memory = memory_type(recipe.module)(width)  # Last, so that a seed starts the rest alike.
 
     @property
@@ -36,6 +44,13 @@ class Network(nn.Module):
         """Frames of history, for the memory."""
         frames: Tokens = self.encoder(sensed, self.words(lexicon.table.to(self.device)), self.memory.encoded)
         return frames
+
+    def situation(self, intention: Tensor, now: Sensed, wrist: Sensed | None, lexicon: Lexicon) -> Tensor:
+        """For a head that moves the arm, at one frame of each episode."""
+        assert isinstance(self.head, ArmHead)
+        phrases = self.words(lexicon.table.to(self.device))
+        hand = None if self.wrist is None else self.wrist(wrist, phrases)
+        return self.head.situation(intention, now.arm[:, 0], self.encoder(now, phrases), hand)
 
     def recall(self, state: Any, question: Question, lexicon: Lexicon) -> Context:
         """Read the memory. This is the one place where the oracle's text can pass."""

@@ -9,7 +9,7 @@ from memobench.errors import UsageError, unknown
 from memobench.rollout.settings import Observe
 from memobench.tasks.words import GRANULARITIES, Granularity
 
-Head = Literal["choice"]
+Head = Literal["choice", "flow", "l1"]
 Align = Literal["none", "semantic", "contrastive", "framewise"]
 
 MODULES = (
@@ -52,6 +52,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     """The peak learning rate."""
     width: int
     seed: int
+
+    @property
+    def moving(self) -> bool:
+        """Whether the head moves the arm."""
+        return self.head != "choice"
 
     def __post_init__(self) -> None:
         for flag, value, options in (
@@ -111,8 +116,8 @@ def make_recipe(
         granularity=granularity,  # type: ignore[arg-type]
         minutes=5.0 if minutes is None and steps is None else minutes,
         steps=steps,
-        batch=(16 if by_state else 8) if batch is None else batch,
-        rate=(0.006 if by_state else 0.003) if rate is None else rate,
+        batch=(6 if head != "choice" else 16 if by_state else 8) if batch is None else batch,
+        rate=(0.002 if head != "choice" else 0.006 if by_state else 0.003) if rate is None else rate,
         width=width,
         seed=seed,
     )

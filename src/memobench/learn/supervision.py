@@ -12,6 +12,7 @@ from memobench.learn.examples import Example
 from memobench.learn.inputs import padded
 from memobench.learn.lessons import Round
 from memobench.learn.recipe import Recipe
+from memobench.rollout.record import CheckpointRecord
 from memobench.sim.scene import RATE
 from memobench.tasks.words import GRANULARITIES
 
@@ -23,7 +24,9 @@ class Supervisor(nn.Module):
         super().__init__()
         assert recipe.align != "none"
         self._level = GRANULARITIES.index(recipe.granularity)
-        texts = sorted({d.checkpoint.memory[self._level] for example in examples for d in example.decisions})
+        texts = sorted(
+            {one.memory[self._level] for example in examples for one in example.record.checkpoints}
+        )
         self._numbers = {text: number for number, text in enumerate(texts)}
         embedded = torch.from_numpy(embed_texts(texts, recipe.text_model, centred=recipe.centred))
         self.register_buffer("texts", embedded, persistent=False)
@@ -33,21 +36,21 @@ class Supervisor(nn.Module):
         recalled = round_.context.recalled
         if not recalled.mask.shape[1]:
             return recalled.features.sum()
-        # [B, decisions so far]
-        asked = [example.decisions[: round_.number + 1] for example in round_.examples]
-        numbers = self._tensor(
-            [[self._numbers[d.checkpoint.memory[self._level]] for d in row] for row in asked]
-        )
         if self.aligner.kind != "framewise":
-            own = numbers[:, -1]
+            own = self._tensor([[self._number(decision.checkpoint)] for decision in round_.decisions])[:, 0]
             features, mask = recalled.features.flatten(1, 2), recalled.mask.flatten(1)
             return self.aligner.forward(features, self.texts[own], mask, own[:, None] == own)
-        # A frame's text is that of the first checkpoint that had not been passed by then.
-        passed = self._tensor([[(d.checkpoint.step or 0) / RATE for d in row] for row in asked])
-        due = (recalled.times[..., None] >= passed[:, None]).sum(-1).clamp(max=round_.number)
+        # A frame's text is that of the first checkpoint that had not been passed by then, or else the last.
+        rows = [example.record.checkpoints for example in round_.examples]
+        numbers = self._tensor([list(map(self._number, row)) for row in rows])
+        passed = self._tensor([[*(float(one.step or 0) for one in row[:-1]), 0.0] for row in rows])[:, None]
+        due = ((passed > 0) & (passed <= (RATE * recalled.times[..., None]).round())).sum(-1)
         mask = recalled.mask[..., None]
         frames = (recalled.features * mask).sum(2, keepdim=True) / mask.sum(2, keepdim=True).clamp(min=1)
         return self.aligner.forward(frames, self.texts[numbers.gather(1, due)], recalled.valid)
+
+    def _number(self, checkpoint: CheckpointRecord) -> int:
+        return self._numbers[checkpoint.memory[self._level]]
 
     def _tensor(self, rows: Sequence[Sequence[float]]) -> Tensor:
         return torch.from_numpy(padded(list(map(np.array, rows)))).to(self.texts.device)

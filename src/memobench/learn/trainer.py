@@ -14,11 +14,13 @@ from torch import Tensor, nn
 from memobench.errors import UsageError
 from memobench.learn.encoders import PixelEncoder
 from memobench.learn.examples import Example
+from memobench.learn.heads.arm import ArmHead
 from memobench.learn.inputs import Packer
-from memobench.learn.lessons import choice_losses, right_options, rounds
+from memobench.learn.lessons import Round, rounds
 from memobench.learn.lexicon import Lexicon, common_words, split
 from memobench.learn.memories import memory_type
 from memobench.learn.network import Network
+from memobench.learn.objectives import MotionSample, Scored, choice_scores
 from memobench.learn.recipe import Recipe
 from memobench.learn.scoring import answers
 from memobench.rollout.record import EpisodeRecord
@@ -26,8 +28,13 @@ from memobench.tasks.words import GRANULARITIES
 
 HELD_OUT = 10
 """Every tenth scene of each task is kept out of training, for the curves."""
+_CHECKED = 32
+_MEMORY_FIRST, _MEMORY_EVERY = 0.25, 4
 _WARM_UP = 0.03
 _WEIGHT_DECAY = 0.05
+_LEAST_ARM_SCALE = np.array([0.03, 0.03, 0.03, 0.2, 0.2, 0.2, 0.01, 0.01], np.float32)
+_LEAST_ACTION_SCALE = 0.2
+"""A value that hardly varies is not blown up."""
 
 Twins = list[Example]
 
@@ -35,7 +42,7 @@ Twins = list[Example]
 class Losses(NamedTuple):
     head: float
     alignment: float
-    accuracy: float
+    accuracy: float | None
 
 
 class Trainer:
@@ -53,11 +60,7 @@ class Trainer:
         self._number_everything(examples)
         torch.manual_seed(recipe.seed)
         self.network = Network(recipe, len(self.words))
-        if isinstance(self.network.encoder, PixelEncoder):
-            sample = np.concatenate(
-                [example.history.images[::8] for example in taught[:: 1 + len(taught) // 200]]
-            )
-            self.network.encoder.background.copy_(torch.from_numpy(np.median(sample, axis=0)))
+        _calibrate(self.network, taught[:: 1 + len(taught) // 200])
         self.model = nn.ModuleDict({"network": self.network})
         if recipe.align != "none":
             from memobench.learn.supervision import Supervisor
@@ -76,21 +79,15 @@ class Trainer:
 
     def step(self, number: int, progress: float) -> Losses:
         """`progress` is the share of the budget that is spent."""
-        recipe, network = self.recipe, self.network
-        torch.manual_seed(random.Random(f"{recipe.seed}/{number}").getrandbits(63))
-        losses, hits, aligned, own = list[Tensor](), list[Tensor](), list[Tensor](), list[Tensor]()
-        for round_ in rounds(network, self.packer, self._batch(number), self._level):
-            logits = network.head(round_.context)
-            right = right_options(round_.decisions, logits)
-            losses.append(choice_losses(logits, right))
-            hits.append(right.gather(1, logits.argmax(1, keepdim=True)))
-            if "supervisor" in self.model:
-                aligned.append(self.model["supervisor"](round_) * len(logits))
-            if round_.memory_loss is not None:
-                own.append(round_.memory_loss)
-        head = torch.cat(losses).mean()
-        alignment = sum(aligned, head.new_zeros(())) / sum(map(len, losses))
-        loss = head + recipe.weight * alignment + sum(own) / max(len(own), 1)
+        recipe, seed = self.recipe, random.Random(f"{self.recipe.seed}/{number}").getrandbits(63)
+        scored, taken = self._score(self._batch(number), seed, self._teaches_memory(number, progress))
+        head = scored.losses.mean()
+        alignment, own = head.new_zeros(()), [r.memory_loss for r in taken if r.memory_loss is not None]
+        if "supervisor" in self.model:
+            sizes = [len(round_.examples) for round_ in taken]
+            for round_, size in zip(taken, sizes, strict=True):
+                alignment = alignment + self.model["supervisor"](round_) * size / sum(sizes)
+        loss = head + scored.aside + recipe.weight * alignment + sum(own) / max(len(own), 1)
         if not loss.isfinite():
             raise UsageError(f"The loss is {loss.item()} at step {number}. Train anew with a lower --rate.")
         self.optimiser.zero_grad()
@@ -99,12 +96,14 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = recipe.rate * min(0.1 + progress / _WARM_UP, 1.0, 2 * (1 - progress))
         self.optimiser.step()
-        return Losses(head.item(), alignment.item(), torch.cat(hits).float().mean().item())
+        return Losses(
+            head.item(), alignment.item(), None if scored.hits is None else scored.hits.float().mean().item()
+        )
 
     @torch.no_grad()
     def warm_up(self) -> None:
         """Compile what the memory has to, so that the budget does not pay for it."""
-        answers(self.network, self.packer, self._scenes[0][:1], self._level)
+        self._score(self._scenes[0][:1], 0)
 
     def snapshot(self) -> dict[str, Tensor]:
         """All that the next step depends on."""
@@ -131,9 +130,30 @@ class Trainer:
             ) from error
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": dict(moments)})
 
-    def check(self) -> list[EpisodeRecord]:
-        """On the scenes that are held out, if there are any."""
-        return answers(self.network, self.packer, self._held_out, self._level)
+    @torch.no_grad()
+    def check(self) -> tuple[float | None, list[EpisodeRecord]]:
+        """On the scenes that are held out, if there are any: the loss of an arm's head, or a choice head's answers."""
+        if not self.recipe.moving:
+            return None, answers(self.network, self.packer, self._held_out, self._level)
+        some = self._held_out[:: 1 + len(self._held_out) // _CHECKED]
+        return self._score(some, 0)[0].losses.mean().item() if some else None, []
+
+    def _teaches_memory(self, number: int, progress: float) -> bool:
+        """Moving takes far longer to learn than remembering, so later on most steps pass no gradient to the past."""
+        return not self.recipe.moving or progress < _MEMORY_FIRST or number % _MEMORY_EVERY == 0
+
+    def _score(
+        self, examples: Sequence[Example], seed: int, past: bool = False
+    ) -> tuple[Scored, list[Round]]:
+        torch.manual_seed(seed)
+        sample = MotionSample(examples, np.random.default_rng(seed)) if self.recipe.moving else None
+        with torch.set_grad_enabled(past):
+            taken = list(
+                rounds(self.network, self.packer, sample.examples if sample else examples, self._level)
+            )
+        return sample.scores(self.network, self.packer, taken) if sample else choice_scores(
+            self.network, taken
+        ), taken
 
     def _batch(self, number: int) -> list[Example]:
         """Whole sets of twins, so that only what must be remembered tells a batch's answers apart."""
@@ -149,7 +169,7 @@ class Trainer:
         for text in dict.fromkeys(self._texts(list(examples))):
             lexicon.words(text)
         for example in examples:
-            told = (split(d.checkpoint.memory[self._level]) for d in example.decisions if self._privileged)
+            told = (split(d.told[self._level]) for d in example.decisions if self._privileged)
             for name in chain(example.history.names.tolist(), *told):
                 lexicon.phrase(name)
 
@@ -159,4 +179,25 @@ class Trainer:
             for decision in example.decisions:
                 yield from (decision.instruction, *decision.words)
                 if self._privileged:
-                    yield decision.checkpoint.memory[self._level]
+                    yield decision.told[self._level]
+
+
+@torch.no_grad()
+def _calibrate(network: Network, examples: Sequence[Example]) -> None:
+    """Note the usual pictures, and the scales of the arm's state and actions."""
+    motions = [example.motions for example in examples if example.motions is not None]
+    for encoder, reels in (
+        (network.encoder, [example.history for example in examples]),
+        (network.wrist, [one.wrist for one in motions if one.wrist is not None]),
+    ):
+        if isinstance(encoder, PixelEncoder):
+            sample = np.concatenate([reel.images[::8] for reel in reels])
+            encoder.background.copy_(torch.from_numpy(np.median(sample, axis=0)))
+    if isinstance(network.head, ArmHead):
+        arm = np.concatenate([example.moments.arm for example in examples])
+        actions = np.concatenate(
+            [one.actions[[d.step for d in e.decisions]] for e, one in zip(examples, motions, strict=True)]
+        )
+        network.head.arm_mean.copy_(torch.from_numpy(arm.mean(0)))
+        network.head.arm_scale.copy_(torch.from_numpy(np.maximum(arm.std(0), _LEAST_ARM_SCALE)))
+        network.head.action_scale.copy_(torch.from_numpy(np.maximum(actions.std(0), _LEAST_ACTION_SCALE)))

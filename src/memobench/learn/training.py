@@ -56,7 +56,11 @@ def train(
         with meter.bar("Drawing frames") as show:
             count, total = itertools.count(1), len(collection.demonstrations)
             examples = load_examples(
-                collection, recipe.senses, workers, lambda: show(next(count) / total, "")
+                collection,
+                recipe.senses,
+                workers,
+                lambda: show(next(count) / total, ""),
+                moving=recipe.moving,
             )
         trainer = Trainer(recipe, examples, place)
         config = Config(
@@ -106,14 +110,20 @@ def _run(trainer: Trainer, config: Config, folder: Path, show: Callable[[float, 
 
 
 def _point(trainer: Trainer, config: Config, recent: list[Losses]) -> Point:
-    verdicts = [verdict for record in trainer.check() for verdict in record.checkpoints]
+    held_out_loss, records = trainer.check()
+    verdicts = [verdict for record in records for verdict in record.checkpoints]
     held_out = {
-        operation: round(fmean(hits), 4)
+        operation: round(fmean(passes), 4)
         for operation in OPERATIONS
-        if (hits := [v.outcome == "passed" for v in verdicts if v.operation == operation])
+        if (passes := [v.outcome == "passed" for v in verdicts if v.operation == operation])
     }
-    loss, alignment, accuracy = (round(fmean(values), 4) for values in zip(*recent, strict=True))
-    return Point(config.steps, config.seconds, loss, alignment, accuracy, held_out)
+    loss, alignment = (round(fmean(values), 4) for values in zip(*(one[:2] for one in recent), strict=True))
+    hits = [one.accuracy for one in recent if one.accuracy is not None]
+    accuracy, held_out_loss = (
+        round(fmean(hits), 4) if hits else None,
+        held_out_loss and round(held_out_loss, 4),
+    )
+    return Point(config.steps, config.seconds, loss, alignment, accuracy, held_out, held_out_loss)
 
 
 def _remark(config: Config) -> str:

@@ -20,6 +20,11 @@ STATE_DRIFT, ACTION_DRIFT, JOINT_DRIFT = 0.01, 0.05, 0.002
 SLIP_CHANCE, SLIP_STEPS = 0.5, 8
 """In that share of acts, the fingers go slack for so long as the first object leaves the table. The arm
 waits meanwhile: fingers are slow to open, and a carton that is lifted further topples for good."""
+JOLT_CHANCE, JOLT_STEPS = 0.05, 4
+JOLT = (1.0, 1.0, 0.6, 0.15, 0.15, 0.3)
+JOINT_JOLT = 0.01
+"""At that share of steps, a push begins that lasts so long. These are the most that it adds to each delta, and
+to each joint target in radians."""
 
 
 def optics(kinds: Collection[Perturbation], seed: str) -> Optics:
@@ -41,7 +46,7 @@ def optics(kinds: Collection[Perturbation], seed: str) -> Optics:
 
 
 class Wear:
-    """Drift and slip: what stands between the policy and a perfect arm."""
+    """Drift, slips and jolts: what stands between the policy and a perfect arm."""
 
     def __init__(self, kinds: Collection[Perturbation], seed: str) -> None:
         rng = random.Random(f"{seed}/drift")
@@ -52,9 +57,12 @@ class Wear:
         self._lots = random.Random(f"{seed}/slip")
         self._will_slip, self._slack = False, 0
         self._heights: dict[str, float] = {}
+        self._jolts = random.Random(f"{seed}/jolt") if "jolt" in kinds else None
+        self._push, self._pushing = np.zeros(7), 0
 
     def begin_act(self, world: World) -> None:
         self._will_slip, self._slack = self._slips and self._lots.random() < SLIP_CHANCE, 0
+        self._pushing = 0
         self._heights = {body.name: world[body.name][2] for body in world.scene.bodies if body.mass}
 
     def sensed(self, state: Array, time: int) -> Array:
@@ -67,6 +75,11 @@ class Wear:
             action[:7] += JOINT_DRIFT * np.sin(self._rates * time)
         elif self._drifts:
             action[:3] += ACTION_DRIFT * np.sin(self._rates[3:6] * time)
+        if self._jolts and not self._pushing and self._jolts.random() < JOLT_CHANCE:
+            self._push, self._pushing = np.array([self._jolts.uniform(-1, 1) for _ in range(7)]), JOLT_STEPS
+        if self._pushing:
+            action[:-1] += JOINT_JOLT * self._push if len(action) == 8 else self._push[:6] * JOLT
+            self._pushing -= 1
         if self._will_slip and any(
             world[name][2] > height + 0.004 and world.fingers_on(name) == 2
             for name, height in self._heights.items()

@@ -11,7 +11,7 @@ from memobench.tasks.words import GRANULARITIES, LEVELS, SPLITS, Granularity, Le
 Memory = Literal["oracle", "shuffled", "wiped", "swapped"]
 Hands = Literal["policy", "scripted"]
 Observe = Literal["pixels", "state"]
-Perturbation = Literal["noise", "lighting", "camera", "occlusion", "drift", "slip"]
+Perturbation = Literal["noise", "lighting", "camera", "occlusion", "drift", "slip", "jolt"]
 
 MAX_DELAY = 600.0
 MAX_REPLAN = 1000

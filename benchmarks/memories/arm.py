@@ -1,0 +1,79 @@
+"""The policies of docs/results.md that move the arm, and the paper's experiments on them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from memobench import Settings, evaluate, load_runs
+from memobench.analysis.studies.conduct import conduct
+from memobench.analysis.studies.folder import Study, load_study
+from memobench.data.collection import collect, load_collection
+from memobench.learn.folder import Config, read_config
+from memobench.learn.recipe import make_recipe
+from memobench.learn.training import train
+from memobench.rollout.record import EpisodeRecord
+
+TASK, SECOND_TASK = "pointed-out", "burner-left-on"
+DEMONSTRATIONS, EPISODES, STEPS = 300, 50, 1000
+SETTINGS = Settings(level="easy", resolution=64)
+
+
+@dataclass(frozen=True)
+class ArmJob:
+    module: str = "graph"
+    head: str = "l1"
+    align: str = "none"
+    task: str = TASK
+    replans: tuple[int, ...] = (5,)
+    studies: tuple[str, ...] = ()
+    """Besides that of replanning."""
+
+    @property
+    def name(self) -> str:
+        return f"moving-{self.task}-{self.module}-{self.head}-{self.align}"
+
+    def is_done(self, work: Path) -> bool:
+        return (work / self.name / "done").exists()
+
+    def config(self, work: Path) -> Config:
+        return read_config(work / self.name / "policy")
+
+    def records(self, work: Path, replan: int = 5) -> list[EpisodeRecord]:
+        return list(load_runs([work / self.name / "replan" / f"replan-{replan}"])[0].records)
+
+    def study(self, work: Path, kind: str) -> Study:
+        return load_study(work / self.name / kind)
+
+    def do(self, work: Path) -> None:
+        folder = work / self.name
+        recipe = make_recipe(module=self.module, head=self.head, align=self.align, steps=STEPS)
+        demos = load_collection([work / f"arm-{self.task}"])
+        train(demos, folder / "policy", recipe, device="cpu", workers=1, progress=False)
+        policy, runs = str(folder / "policy"), []
+        common = {"tasks": self.task, "episodes": EPISODES, "workers": 1}
+        if len(self.replans) > 1:
+            runs += conduct("replan", policy, folder / "replan", settings=SETTINGS, at=self.replans, **common).runs.values()
+        elif self.replans:
+            runs.append(evaluate(policy, folder / "replan" / "replan-5", settings=SETTINGS, **common))
+        for kind in self.studies:
+            runs += conduct(kind, policy, folder / kind, settings=SETTINGS, **common).runs.values()
+        if any(run.missing for run in runs):
+            raise SystemExit(f"{folder} lacks episodes. Repeat the command.")
+        (folder / "done").touch()
+
+
+REMEMBERING = ArmJob(replans=(5, 20, 35, 50), studies=("order",))
+MEMORYLESS = ArmJob(module="none")
+TOLD = ArmJob(module="oracle", replans=(), studies=("oracle",))
+FLOWING = ArmJob(head="flow")
+ELSEWHERE = ArmJob(task=SECOND_TASK)
+ALIGNED = tuple(ArmJob(align=loss, replans=(5, 50)) for loss in ("contrastive", "framewise"))
+JOBS = (REMEMBERING, MEMORYLESS, TOLD, FLOWING, ELSEWHERE, *ALIGNED)
+
+
+def prepare(work: Path, workers: int | None) -> None:
+    settings = Settings(split="train", level="easy", perturb=("jolt",))
+    for task in (TASK, SECOND_TASK):
+        collect(
+            work / f"arm-{task}", tasks=task, episodes=DEMONSTRATIONS, settings=settings, actions="delta",
+            workers=workers,
+        )  # fmt: skip
