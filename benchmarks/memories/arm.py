@@ -51,7 +51,9 @@ class ArmJob:
         policy, runs = str(folder / "policy"), []
         common = {"tasks": self.task, "episodes": EPISODES, "workers": 1}
         if len(self.replans) > 1:
-            runs += conduct("replan", policy, folder / "replan", settings=SETTINGS, at=self.replans, **common).runs.values()
+            runs += conduct(
+                "replan", policy, folder / "replan", settings=SETTINGS, at=self.replans, **common
+            ).runs.values()
         elif self.replans:
             runs.append(evaluate(policy, folder / "replan" / "replan-5", settings=SETTINGS, **common))
         for kind in self.studies:

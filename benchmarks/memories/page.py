@@ -20,10 +20,10 @@ HEADS = tuple(operation.capitalize() for operation in OPERATIONS)
 INTRODUCTION = f"""# What the small policies learn
 
 These are [small versions](training.md#the-memories) of the mechanisms, trained for minutes on {lab.TRAIN_EPISODES} demonstrations of
-each task at `standard`. They say nothing of the papers' large models. `make results` makes this page, in about two hours of CPU time,
+each task at `standard`. They say nothing of the papers' large models. `make results` makes this page, in about three hours of CPU time,
 and resumes.
 
-Figures are choice accuracy in percent, with scripted hands, on {lab.TEST_EPISODES} test episodes of each task, whose scenes are not in
+Until [the arm is moved](#moving-the-arm), figures are choice accuracy in percent, with scripted hands, on {lab.TEST_EPISODES} test episodes of each task, whose scenes are not in
 training. Brackets hold 95% intervals over scenes. Unless seeds are given there is one, so an interval leaves out the luck of
 training. Each training had one core of an AMD EPYC that also ran other work, and its minutes are by the clock.
 
@@ -37,8 +37,8 @@ def written(work: Path) -> str:
     return INTRODUCTION + to_markdown([*_from_state(work), _suite(work), _pixels(work), _alignment(work)])
 
 
-def _rate(rate) -> str:
-    return f"{100 * rate.value:.0f} [{100 * rate.low:.0f}, {100 * rate.high:.0f}]"
+def rate(found) -> str:
+    return f"{100 * found.value:.0f} [{100 * found.low:.0f}, {100 * found.high:.0f}]"
 
 
 def _by_operation(records) -> list[Choices | None]:
@@ -46,7 +46,7 @@ def _by_operation(records) -> list[Choices | None]:
 
 
 def _cells(records) -> list[str]:
-    return [_rate(made.accuracy) if made else "–" for made in (*_by_operation(records), choices(records))]
+    return [rate(made.accuracy) if made else "–" for made in (*_by_operation(records), choices(records))]
 
 
 def _chances(records) -> list[str]:
@@ -59,7 +59,7 @@ def _minutes(job: lab.Job, work: Path) -> str:
     return f"{job.config(work).seconds / 60:.1f}"
 
 
-def _against_chance(records) -> str:
+def against_chance(records) -> str:
     """One-sided, at 1% over the whole family of tests: one for each checkpoint, and one for all together."""
     tests = {"all together": choices(records).p_above_chance}
     for task, episodes in by_task(records).items():
@@ -90,7 +90,7 @@ def _from_state(work: Path) -> list[Section]:
         f"One network for all eight tasks, after {jobs[best].flags['steps']} steps. The best that sees only frames is {best}. "
         f"By a paired test at 5%, it ties with {', '.join(tied) or 'no other'}. "
         f"Not above chance: {', '.join(guessing) or 'no memory'}.",
-        _against_chance(records["none"]),
+        against_chance(records["none"]),
     )
     rows = [(module, *_cells(records[module]), _minutes(jobs[module], work)) for module in ranked]
     overall = Table(("Memory", *HEADS, "All", "Minutes"), (*rows, ("chance", *_chances(records[best]), "")))
@@ -113,7 +113,7 @@ def _suite(work: Path) -> Section:
     jobs = lab.whole_suite(best)
     records = {module: job.records(work) for module, job in jobs.items()}
     rows = [
-        (module, *_cells(records[module]), _rate(mean_rate(records[module], successes)), _minutes(job, work))
+        (module, *_cells(records[module]), rate(mean_rate(records[module], successes)), _minutes(job, work))
         for module, job in jobs.items()
     ]
     rows.append(("chance, where none chose", *_chances(records["none"]), "", ""))
@@ -121,8 +121,8 @@ def _suite(work: Path) -> Section:
     weakest = sorted(shares, key=lambda task: shares[task].value)[:3]
     sentences = (
         f"One network for all tasks, after {jobs[best].flags['steps']:,} steps. The memory is the one that did best above on the scenes "
-        f"that training held out. Its weakest tasks are {', '.join(f'{task}, {_rate(shares[task])}' for task in weakest)}.",
-        _against_chance(records["none"]),
+        f"that training held out. Its weakest tasks are {', '.join(f'{task}, {rate(shares[task])}' for task in weakest)}.",
+        against_chance(records["none"]),
     )
     table = Table(("Memory", *HEADS, "All", "Success rate", "Minutes"), tuple(rows))
     return Section(title="All 30 tasks, from state, played", table=table, sentences=sentences)
@@ -132,14 +132,14 @@ def _pixels(work: Path) -> Section:
     jobs = lab.from_pixels()
     tasks = {module: by_task(job.records(work)) for module, job in jobs.items()}
     rows = [
-        (module, *(_rate(choices(tasks[module][task]).accuracy) for task in lab.FOUR), _minutes(job, work))
+        (module, *(rate(choices(tasks[module][task]).accuracy) for task in lab.FOUR), _minutes(job, work))
         for module, job in jobs.items()
     ]
     rows.append(("chance", *(f"{100 * choices(tasks['none'][task]).chance:.0f}" for task in lab.FOUR), ""))
     sentences = (
         f"One network for a task of each family, after {jobs['none'].flags['steps']:,} steps. It was trained on pictures of 64 pixels, "
         "and sent those of 224. The graph is the default from pixels; it has not been compared there with every other memory.",
-        _against_chance(jobs["none"].records(work)),
+        against_chance(jobs["none"].records(work)),
     )
     table = Table(("Memory", *lab.FOUR, "Minutes"), tuple(rows))
     return Section(title="From pixels, played", table=table, sentences=sentences)

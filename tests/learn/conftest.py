@@ -13,7 +13,7 @@ def frame_cache(tmp_path_factory):
 def own_cache(frame_cache):
     """The robot's meshes stay in the user's cache, and the frames drawn here go to one of their own."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("memobench.learn.examples.cache_folder", lambda: frame_cache)
+        patch.setattr("memobench.learn.drawing.cache_folder", lambda: frame_cache)
         yield frame_cache
 
 

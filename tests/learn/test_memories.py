@@ -271,3 +271,49 @@ def test_the_symbolic_log_forgets_its_oldest_events_first():
     memory: Memory = symbolic.Symbolic(8)
     read = memory.read(memory.write(memory.reset(1, CPU), frames), Query(frames, torch.zeros(1, 8), None))
     assert read.times[0].tolist() == list(range(88, count))
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_the_heads_that_move_the_arm_train_with_every_memory_and_loss(
+    module, easy_demos, own_cache, monkeypatch
+):
+    monkeypatch.setattr(
+        "memobench.learn.supervision.embed_texts", lambda texts, *_, **__: np.eye(len(texts), dtype="f4")
+    )
+    collection = load_collection([easy_demos], "pointed-out")
+    for head, observe, align in (
+        ("flow", "pixels", "framewise"),
+        ("l1", "pixels", "contrastive"),
+        ("l1", "state", "semantic"),
+    ):
+        align = "none" if module == "none" else align
+        recipe = make_recipe(module=module, head=head, observe=observe, align=align, resolution=32, width=8)
+        trainer = Trainer(recipe, load_examples(collection, recipe.senses, 1, moving=True), CPU)
+        losses = trainer.step(0, 0.0)
+        assert losses.head > 0 and (losses.alignment > 0) == (module != "none")
+        for weight in trainer.network.memory.parameters():
+            assert weight.grad.isfinite().all()
+
+
+def test_a_chunk_is_the_experts_next_actions_and_then_holds_still(easy_demos, own_cache, monkeypatch):
+    collection, recipe = (
+        load_collection([easy_demos], "pointed-out"),
+        make_recipe(head="l1", resolution=32, width=8),
+    )
+    examples = load_examples(collection, recipe.senses, 1, moving=True)[:1]
+    take, trainer, given = collection.take(examples[0].record), Trainer(recipe, examples, CPU), {}
+    head = trainer.network.head
+    situation, losses = head.situation, head.losses
+    monkeypatch.setattr(head, "situation", lambda *parts: given.update(arms=parts[1]) or situation(*parts))
+    monkeypatch.setattr(head, "losses", lambda *parts: given.update(chunks=parts[1]) or losses(*parts))
+    held = 0
+    for number in range(4):
+        trainer.step(number, 0.0)
+        for arm, chunk in zip(given["arms"].numpy(), given["chunks"].numpy(), strict=True):
+            starts = np.flatnonzero((take.state == arm).all(1) & ~take.trace.watching)
+            (start,) = [step for step in starts if np.array_equal(take.actions[step], chunk[0])]
+            count = min(50, int(np.argmax(np.append(take.trace.watching[start:], True))))
+            np.testing.assert_array_equal(chunk[:count], take.actions[start : start + count])
+            assert not chunk[count:, :6].any() and (chunk[count:, 6] == chunk[count - 1, 6]).all()
+            held += count < 50
+    assert held

@@ -37,8 +37,8 @@ def frame(number):
     }  # fmt: skip
 
 
-def outputs(module, observe, folder):
-    recipe = make_recipe(module=module, observe=observe, resolution=32, width=8)
+def outputs(module, observe, folder, head="choice"):
+    recipe = make_recipe(module=module, head=head, observe=observe, resolution=32, width=8)
     weights = {
         name: torch.from_numpy(
             np.random.RandomState(zlib.crc32(name.encode())).uniform(-0.4, 0.4, value.shape).astype("f4")
@@ -52,10 +52,15 @@ def outputs(module, observe, folder):
         weights,
     )
     policy = load_policy(str(folder))
+    if head != "choice":
+        policy.network.head.arm_scale.fill_(1)
+        policy.network.head.action_scale.fill_(0.001)  # So that no action is clipped.
     for number in range(40 * bool(policy.history)):
         policy.observe(Frame(**frame(number)))
     options = Choice("take the left cup", (17, 5)), Choice("take the cup", (16, 29))
     now = Observation(**frame(40), prompt="", memory="The left cup.", options=options)
+    if head != "choice":
+        return (1000 * policy.act(now)[[0, 49], :3]).ravel().tolist()
     with torch.no_grad():
         return policy.network.head(policy.recall(now))[0].tolist()
 
@@ -65,3 +70,10 @@ def outputs(module, observe, folder):
 def test_a_network_gives_what_it_gave(module, observe, tmp_path):
     pinned = json.loads(PINS.read_text())[f"{module} from {observe}"]
     assert outputs(module, observe, tmp_path) == pytest.approx(pinned, abs=2e-4, rel=1e-4)
+
+
+@pytest.mark.parametrize("observe", ["state", "pixels"])
+@pytest.mark.parametrize("head", ["flow", "l1"])
+def test_a_head_that_moves_the_arm_gives_what_it_gave(head, observe, tmp_path):
+    pinned = json.loads(PINS.read_text())[f"{head} head from {observe}"]
+    assert outputs("gru", observe, tmp_path, head) == pytest.approx(pinned, abs=1e-3)

@@ -1,6 +1,7 @@
 """`memobench train`, and its folder as a policy."""
 
 import csv
+import dataclasses
 import json
 import re
 import shlex
@@ -13,12 +14,13 @@ import numpy as np
 import pytest
 from commands import episode_files
 from demos import SMALL_TASKS
+from observations import observation
 from server_process import serving
 
 from memobench import load_runs
 from memobench.cli.main import main
 from memobench.data.collection import load_collection
-from memobench.learn import examples, supervision
+from memobench.learn import drawing, examples, supervision
 from memobench.learn.lexicon import common_words
 from memobench.learn.recipe import make_recipe
 from memobench.learn.trainer import Trainer
@@ -70,20 +72,47 @@ def test_a_policy_learns_from_pixels_what_one_without_memory_cannot(lamps, train
     assert names - {".lock"} == {"config.json", "model.safetensors", "curves.csv", "curves.png"}
 
 
-@pytest.mark.parametrize("observe", ["pixels", "state"])
-def test_a_served_policy_gets_the_records_that_it_does_in_process(observe, lamps, trained, tmp_path):
-    folder = trained if observe == "pixels" else SAMPLE
-    flags = ("--tasks", lamps[0], "--episodes", 4, "--observe", observe, "--resolution", 64, *SCRIPTED)
+def test_a_policy_of_the_first_format_still_chooses_right_and_alike_when_served(lamps, tmp_path):
+    folder, flags = SAMPLE, ("--tasks", lamps[0], "--episodes", 4, "--observe", "state", *SCRIPTED)
     assert run("eval", "--policy", folder, "--out", tmp_path / "local", *flags) == 0
     with serving(str(folder)) as spec:
         assert run("eval", "--policy", spec, "--out", tmp_path / "served", *flags) == 0
     assert episode_files(tmp_path / "local") == episode_files(tmp_path / "served")
+    assert all(record.success for record in load_runs([tmp_path / "local"])[0].records)
 
 
-def test_the_first_format_still_plays(lamps, tmp_path):
-    flags = ("--tasks", lamps[0], "--episodes", 6, "--observe", "state", *SCRIPTED)
-    assert run("eval", "--policy", SAMPLE, "--out", tmp_path, *flags) == 0
-    assert all(record.success for record in load_runs([tmp_path])[0].records)
+@pytest.fixture(scope="module")
+def movers(lamps, tmp_path_factory, own_cache):
+    """A policy with each head that moves the arm, too little trained to be any good."""
+    folder = tmp_path_factory.mktemp("movers")
+    for head in ("flow", "l1"):
+        flags = ("--head", head, "--episodes", 2, "--resolution", 32, "--width", 8, "--steps", 40)
+        assert run("train", lamps[1], "--out", folder / head, *flags) == 0
+    return folder
+
+
+@pytest.mark.parametrize("head", ["flow", "l1"])
+def test_a_head_that_moves_the_arm_learns_and_gives_chunks_of_50(head, movers):
+    rows = list(csv.DictReader((movers / head / "curves.csv").open()))
+    assert float(rows[-1]["loss"]) < 0.7 * float(rows[0]["loss"]) and rows[-1]["accuracy"] == ""
+    policy = load_policy(str(movers / head))
+    plain = observation()
+    chunk = policy.act(plain)
+    assert chunk.shape == (50, 7) and np.array_equal(chunk, policy.act(plain))
+    for camera in ("image", "wrist_image"):
+        assert not np.allclose(
+            chunk, policy.act(dataclasses.replace(plain, **{camera: 255 - getattr(plain, camera)}))
+        )
+
+
+def test_a_served_policy_moves_the_arm_as_it_does_in_process(lamps, movers, tmp_path):
+    flags = ("--tasks", lamps[0], "--episodes", 2, "--resolution", 32, "--replan", 20, "--workers", 1)
+    assert run("eval", "--policy", movers / "flow", "--out", tmp_path / "local", *flags) == 0
+    with serving(str(movers / "flow")) as spec:
+        assert run("eval", "--policy", spec, "--out", tmp_path / "served", *flags) == 0
+    assert episode_files(tmp_path / "local") == episode_files(tmp_path / "served")
+    local, served = (load_runs([tmp_path / name])[0].trace("lamps", 1) for name in ("local", "served"))
+    assert local.actions.any() and np.array_equal(local.actions, served.actions)
 
 
 @pytest.fixture
@@ -94,11 +123,24 @@ def fake_texts(monkeypatch):
     monkeypatch.setattr(supervision, "embed_texts", embed)
 
 
-@pytest.mark.parametrize("align", ["none", "contrastive"])
+@pytest.mark.parametrize(("head", "align"), [("choice", "contrastive"), ("flow", "none")])
 def test_an_interrupted_training_resumes_to_the_same_bytes(
-    align, lamps, tmp_path, monkeypatch, command, fake_texts
+    head, align, lamps, tmp_path, monkeypatch, command, fake_texts
 ):
-    flags = ("train", lamps[1], *TINY, "--steps", 7, "--align", align, "--out")
+    flags = (
+        "train",
+        lamps[1],
+        *TINY,
+        "--episodes",
+        4,
+        "--steps",
+        7,
+        "--head",
+        head,
+        "--align",
+        align,
+        "--out",
+    )
     assert command(*flags, tmp_path / "whole")[0] == 0
     step = Trainer.step
 
@@ -239,8 +281,8 @@ def test_a_run_goes_on_with_a_moved_policy_and_not_with_another(lamps, trained, 
 
 def test_frames_are_drawn_alike_by_workers_and_again_if_their_cache_is_damaged(lamps, tmp_path, monkeypatch):
     collection, senses = load_collection([lamps[1]], episodes=4), make_recipe(resolution=32).senses
-    monkeypatch.setattr(examples, "cache_folder", lambda: tmp_path)
-    monkeypatch.setattr(examples, "_WORTH_A_PROCESS", 2)
+    monkeypatch.setattr(drawing, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(drawing, "_WORTH_A_PROCESS", 2)
     by_workers = examples.load_examples(collection, senses, 2)
     files = sorted(tmp_path.iterdir())
     files[0].write_bytes(files[0].read_bytes()[:500])

@@ -18,7 +18,7 @@ CARTONS, DRAWERS = "pointed-out", "moved-between-drawers"
 QUICK = (CARTONS, "stove-cycle", "buffered-swap")
 TASKS = [pytest.param(t.name, marks=() if t.name in QUICK else pytest.mark.full) for t in select_tasks(None)]
 EYE, EYES = ("agentview",), ("agentview", "wrist")
-PERTURBATIONS = ("noise", "lighting", "camera", "occlusion", "drift", "slip")
+PERTURBATIONS = ("noise", "lighting", "camera", "occlusion", "drift", "slip", "jolt")
 
 
 def run(policy, index=0, task=CARTONS, hands="scripted", **settings):
@@ -252,7 +252,8 @@ def test_a_moved_camera_moves_the_options_pixels_with_it():
         assert np.median(np.abs(after - before)) < 25
 
 
-def test_drift_moves_an_arm_that_is_told_to_hold_still_alike_for_twins():
+@pytest.mark.parametrize("kind", ["drift", "jolt"])
+def test_an_arm_that_is_told_to_hold_still_is_moved_alike_for_twins(kind):
     def hand_after_a_while(index, **settings):
         episode = Episode(find_task(CARTONS), index, Settings(**settings))
         while episode.watching:
@@ -261,9 +262,9 @@ def test_drift_moves_an_arm_that_is_told_to_hold_still_alike_for_twins():
             episode.advance(HOLD_STILL)
         return episode.world.hand
 
-    drifted = hand_after_a_while(0, perturb=("drift",))
+    drifted = hand_after_a_while(0, perturb=(kind,))
     assert np.linalg.norm(drifted - hand_after_a_while(0)) > 0.005
-    assert np.allclose(drifted, hand_after_a_while(1, perturb=("drift",)), atol=1e-6)
+    assert np.allclose(drifted, hand_after_a_while(1, perturb=(kind,)), atol=1e-6)
 
 
 def test_a_slip_defeats_hands_that_do_not_look_in_some_scenes_and_there_for_all_twins():

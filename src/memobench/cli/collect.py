@@ -34,8 +34,8 @@ def main(
         split: No scene is in two splits.
         level: How much there is to remember.
         delay: Extra time between a cue and its use.
-        perturb: slip adds dropped objects and recoveries. The others are noise, lighting, camera, occlusion
-            and drift. Separate them by commas.
+        perturb: slip adds dropped objects, and jolt pushes, with their recoveries. The others are noise,
+            lighting, camera, occlusion and drift. Separate them by commas.
         actions: delta takes half the time. It is enough for `train`, and for any export but one with joint
             actions.
         workers: How many episodes run at once.

@@ -72,7 +72,7 @@ class StagingFlags:
     observe: Annotated[str, tyro.conf.arg(metavar="{pixels,state}")] = _DEFAULTS.observe
     """Give images, or the positions of what the cameras can see."""
     perturb: Annotated[str, _list_of("LIST")] = ""
-    """Any of noise, lighting, camera, occlusion, drift and slip, separated by commas."""
+    """Any of noise, lighting, camera, occlusion, drift, slip and jolt, separated by commas."""
 
     def settings(self) -> Settings:
         """Raises `UsageError` for a value that is not allowed."""

@@ -33,7 +33,7 @@ from memobench.runs.player import ONE_THREAD, package_versions
 from memobench.runs.processes import usable_cores
 
 Reel = Literal["choices", "motions", "wrist"]
-"""Which frames: of the history and the decisions, of the history and the motions, or of the wrist in motion."""
+"""Which frames: the history's and the decisions', the history's and the motions', or the wrist's."""
 
 FRAMES_RECIPE = 1
 """Raise this with any change to how frames are drawn or stored, so that cached ones are made again."""

@@ -60,12 +60,12 @@ def load_examples(
     collection: Collection, senses: Senses, workers: int | None = None,
     advance: Callable[[], None] = lambda: None, *, moving: bool = False,
 ) -> list[Example]:  # fmt: skip
-    """One for each demonstration, after each of which `advance` is called. `moving` is for the arm's heads."""
+    """One for each demonstration, calling `advance` after each. `moving` is for a head that moves the arm."""
     records, examples = collection.demonstrations, []
     paths = [collection.path(record) for record in records]
-    for record in records:  # A damaged one is refused before anything is drawn.
-        if not collection.path(record).is_file():
-            collection.take(record)
+    for record, path in zip(records, paths, strict=True):
+        if not path.is_file():
+            collection.take(record)  # This says which is missing, and how to make it again.
     views = reels(paths, senses, "motions" if moving else "choices", workers)
     wrists = reels(paths, senses, "wrist", workers) if moving and senses.observe == "pixels" else repeat(None)
     for record, frames, wrist in zip(records, views, wrists, strict=False):

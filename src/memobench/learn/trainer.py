@@ -132,14 +132,14 @@ class Trainer:
 
     @torch.no_grad()
     def check(self) -> tuple[float | None, list[EpisodeRecord]]:
-        """On the scenes that are held out, if there are any: the loss of an arm's head, or a choice head's answers."""
+        """On the scenes that are held out, if any: the loss of an arm's head, or a choice head's answers."""
         if not self.recipe.moving:
             return None, answers(self.network, self.packer, self._held_out, self._level)
         some = self._held_out[:: 1 + len(self._held_out) // _CHECKED]
         return self._score(some, 0)[0].losses.mean().item() if some else None, []
 
     def _teaches_memory(self, number: int, progress: float) -> bool:
-        """Moving takes far longer to learn than remembering, so later on most steps pass no gradient to the past."""
+        """Moving takes longer to learn than remembering, so most later steps pass the past no gradient."""
         return not self.recipe.moving or progress < _MEMORY_FIRST or number % _MEMORY_EVERY == 0
 
     def _score(

@@ -23,8 +23,8 @@ waits meanwhile: fingers are slow to open, and a carton that is lifted further t
 JOLT_CHANCE, JOLT_STEPS = 0.05, 4
 JOLT = (1.0, 1.0, 0.6, 0.15, 0.15, 0.3)
 JOINT_JOLT = 0.01
-"""At that share of steps, a push begins that lasts so long. These are the most that it adds to each delta, and
-to each joint target in radians."""
+"""At that share of steps, a push begins that lasts so long. These are the most that it adds to each delta,
+and to each joint target in radians."""
 
 
 def optics(kinds: Collection[Perturbation], seed: str) -> Optics:

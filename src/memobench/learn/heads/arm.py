@@ -61,7 +61,7 @@ class ArmHead(nn.Module):
         return torch.cat([read * (recalled.lengths > 0)[:, None], instruction], -1)
 
     def aiming_losses(self, context: Context, intention: Tensor, aims: Tensor) -> Tensor:
-        """[B]: how badly the first probe and the intention foretell `aims`, [B, 2], which are in the picture."""
+        """[B]: how badly the first probe and the intention foretell `aims`, [B, 2], in the picture."""
         recalled = context.recalled
         losses: Tensor = (self.aim(intention) - _centred(aims)).square().sum(-1)
         if recalled.mask.shape[1]:
