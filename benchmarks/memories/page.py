@@ -89,7 +89,7 @@ def _from_state(work: Path) -> list[Section]:
     sentences = (
         f"One network for all eight tasks, after {jobs[best].flags['steps']} steps. The best that sees only frames is {best}. "
         f"By a paired test at 5%, it ties with {', '.join(tied) or 'no other'}. "
-        f"Not above chance: {', '.join(guessing) or 'no memory'}.",
+        f"Not above chance: {', '.join(guessing) or 'no memory'}. So short a training ranks how quickly a memory learns, not what it can hold.",
         against_chance(records["none"]),
     )
     rows = [(module, *_cells(records[module]), _minutes(jobs[module], work)) for module in ranked]

@@ -102,6 +102,47 @@ def test_without_a_commit_the_first_attempt_stands_for_the_choice():
     assert trial.slip(trial.right[0]).slip(trial.wrong[0][0]).wait() == ("fumbled", "execution_failure")
 
 
+def grab_at(trial, point, steps=12):
+    """Come down with open fingers, and close them there for so many steps."""
+    for height in (0.12, 0.0):
+        trial.move(action for _ in range(30) for action in trial.hands.mime(point + np.array([0, 0, height])))
+    return trial.move([np.array([0, 0, 0, 0, 0, 0, 1.0])] * steps + [np.array([0, 0, 0, 0, 0, 0, -1.0])])
+
+
+@pytest.mark.parametrize(
+    ("right", "short", "outcome"), [(True, 0.07, "fumbled"), (False, 0.07, "wrong"), (True, 0.11, "idle")]
+)
+def test_a_grab_that_falls_short_is_an_attempt_at_what_it_was_meant_for(right, short, outcome):
+    trial = Trial("pointed-out")
+    target = (trial.right if right else trial.wrong[0])[0].target(trial.episode.world)
+    assert grab_at(trial, target + np.array([short, 0, 0]), steps=2).wait()[0] == outcome
+    assert not trial.verdict.committed
+
+
+def test_a_grab_between_two_options_is_an_attempt_at_neither_and_nor_is_a_later_miss():
+    trial = Trial("pointed-out")
+    first, second = sorted(
+        (option[0].target(trial.episode.world) for option in trial.choices.values()), key=lambda p: p[1]
+    )[:2]
+    grab_at(trial, 0.55 * first + 0.45 * second + np.array([0.05, 0, 0]))
+    trial.move([np.array([0, 0, 0, 0, 0, 0, -1.0])] * 10)
+    assert grab_at(trial, second + np.array([0.07, 0, 0])).wait()[0] == "idle"
+
+
+def test_a_grab_that_begins_between_two_options_and_brushes_one_is_no_attempt():
+    trial = Trial("pointed-out")
+    world, deeds = trial.episode.world, [option[0] for option in trial.choices.values()]
+    first, second = sorted(deeds, key=lambda deed: deed.target(world)[1])[:2]
+    point = (first.target(world) + second.target(world)) / 2 + np.array([0.0, 0, 0.03])
+    grab_at(trial, point, steps=0)
+    brushed = 0
+    for _ in range(9):
+        trial.move([np.array([0, 0.7, 0, 0, 0, 0, 1.0])])
+        brushed += second.attempted(world)
+    assert brushed >= 3
+    assert trial.wait()[0] == "idle"
+
+
 def test_a_commit_overrules_an_attempt():
     trial = Trial("pointed-out")
     assert trial.slip(trial.wrong[0][0]).do(*trial.right).wait() == ("passed", None)

@@ -1,13 +1,14 @@
 """Watches for the first attempt and the first commit among a checkpoint's choices."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Mapping
 
 from memobench.sim import predicates
 from memobench.sim.handles import Button, Control, State
 from memobench.sim.scene import Array
 from memobench.sim.world import World
 from memobench.tasks.checkpoint import Checkpoint
-from memobench.tasks.deeds import Repeat
+from memobench.tasks.deeds import Deed, Repeat
 
 COMMIT_STEPS = 3
 """For how many steps an attempt or a commit must hold, so that a bump is neither."""
@@ -42,6 +43,37 @@ class Tally:
         return predicates.is_open(world, self._counted)
 
 
+class Grabs:
+    """Judges each closing of the fingers near the choices by where it begins.
+
+    Only the first may miss and still count. A policy that has missed goes on blindly, so its later misses say
+    nothing of what it meant.
+    """
+
+    def __init__(self, deeds: Mapping[str, Deed], world: World) -> None:
+        self._deeds, self._closing, self._first = deeds, world.closing, True
+        self.astray = False
+        """Whether the present grab began between two choices. Whichever it then brushes was not meant."""
+
+    def update(self, world: World) -> list[str]:
+        """The choices that a first grab was meant for, at the step when it begins."""
+        begins, self._closing = world.closing and not self._closing, world.closing
+        self.astray &= world.closing
+        near = {label: deed for label, deed in self._deeds.items() if begins and deed.missed(world)}
+        if not near:
+            return []
+        meant = [label for label, deed in near.items() if self._is_nearest(deed, world)]
+        self.astray = not meant and not any(deed.attempted(world) for deed in near.values())
+        first, self._first = self._first, False
+        return meant if first else []
+
+    def _is_nearest(self, deed: Deed, world: World) -> bool:
+        hand = world.hand[:2]
+        least = math.dist(hand, deed.target(world)[:2]) + predicates.MISS_MARGIN
+        rivals = (other for other in self._deeds.values() if other.subject != deed.subject)
+        return all(math.dist(hand, rival.target(world)[:2]) >= least for rival in rivals)
+
+
 class Snapshot:
     """A world's channels as they were."""
 
@@ -72,18 +104,20 @@ class Ballot:
             label: Onset(deed.committed(world, self.before)) for label, deed in self._deeds.items()
         }
         self._attempts = {label: Onset(deed.attempted(world)) for label, deed in self._deeds.items()}
+        self._grabs = Grabs(self._deeds, world)
 
     def update(self, world: World) -> None:
         if self._tally:
             self._tally.update(world)
         self.ready = self.ready or any(deed.ready(world) for deed in self._options)
         if self.attempt is None:
+            missed = self._grabs.update(world)
             fired = [
                 label
                 for label, deed in self._deeds.items()
-                if self._attempts[label].fires(deed.attempted(world))
+                if self._attempts[label].fires(deed.attempted(world) and not self._grabs.astray)
             ]
-            self.attempt = self._pick(fired, world)
+            self.attempt = self._pick(fired or missed, world)
         fired = [
             label
             for label, deed in self._deeds.items()

@@ -15,6 +15,8 @@ UNCOVER_SHIFT, UNCOVER_TILT = 0.04, math.radians(15)
 PRESS = 0.004
 REACH = 0.035
 """Fingers that close this near a grip or a handle are closing at it."""
+MISS_REACH, MISS_MARGIN = 0.09, 0.05
+"""Fingers that close this near have missed it, if they are this much nearer to it than to other choices."""
 PRESS_REACH = 0.025
 BELOW, ABOVE = 0.012, 0.06
 """How far an item's base may be from a place's surface. It may lie on its side, or on another item."""
@@ -47,12 +49,12 @@ def offered_to(world: World, item: Item, place: Place) -> bool:
     return _over(world, item, place, HOVER) and held(world, item) and world.speed(item.name) < STILL
 
 
-def closing_at(world: World, anchor: Anchor) -> bool:
+def closing_at(world: World, anchor: Anchor, reach: float = REACH) -> bool:
     """A fist that was shut beforehand, and merely passes by, is not closing."""
     if not world.closing or world["fingers"][0] < 0.003:
         return False
     offset = world.hand - anchor.point(world)
-    return math.hypot(offset[0], offset[1]) < REACH and bool(abs(offset[2]) < REACH)
+    return math.hypot(offset[0], offset[1]) < reach and bool(abs(offset[2]) < REACH)
 
 
 def is_open(world: State, control: Control) -> bool:

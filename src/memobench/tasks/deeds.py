@@ -48,6 +48,10 @@ class Deed(ABC):
     @abstractmethod
     def attempted(self, world: World) -> bool: ...
 
+    def missed(self, world: World) -> bool:
+        """Whether the fingers are closing near enough to have been meant for this."""
+        return False
+
     @abstractmethod
     def committed(self, world: World, before: State) -> bool:
         """`before` is the world as it was when the choice came up."""
@@ -130,6 +134,9 @@ class Fetch(Put):
     def attempted(self, world: World) -> bool:
         return predicates.closing_at(world, self.item.grip)
 
+    def missed(self, world: World) -> bool:
+        return predicates.closing_at(world, self.item.grip, predicates.MISS_REACH)
+
     def committed(self, world: World, before: State) -> bool:
         return predicates.lifted(world, self.item, before) or self.done(world, before)
 
@@ -167,6 +174,9 @@ class Open(Deed):
 
     def attempted(self, world: World) -> bool:
         return predicates.closing_at(world, self.control.handle)
+
+    def missed(self, world: World) -> bool:
+        return predicates.closing_at(world, self.control.handle, predicates.MISS_REACH)
 
     def committed(self, world: World, before: State) -> bool:
         return predicates.is_open(world, self.control)
