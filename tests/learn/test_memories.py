@@ -195,6 +195,17 @@ def test_a_step_of_training_reaches_every_weight_of_the_memory(module, observe, 
         assert weight.grad.isfinite().all() and (weight.grad.any() or name.endswith("bias")), name
 
 
+@pytest.mark.parametrize("module", MODULES)
+def test_a_memory_that_was_never_written_can_be_read(module, material):
+    examples = material("state")[0]
+    network, packer = (trainer := trainer_of(module, "state", examples)).network, trainer.packer
+    now = network.encode(packer.sensed([examples[0].moments[:1]], [0]), packer.lexicon)
+    read = network.memory.read(
+        network.memory.reset(1, CPU), Query(now, torch.zeros(1, 16), torch.zeros(1, 1).long())
+    )
+    assert read.mask.shape[2] > 0 and (module == "bank" or not read.mask.any())
+
+
 def test_twins_look_alike_to_a_policy_without_memory(material):
     examples = material("state")[0]
     found = in_training(trainer_of("none", "state", examples), examples)

@@ -43,6 +43,7 @@ def outputs(module, observe, folder, head="choice"):
         name: torch.from_numpy(
             np.random.RandomState(zlib.crc32(name.encode())).uniform(-0.4, 0.4, value.shape).astype("f4")
         )
+        * min(1.0, 5 / value.shape[-1] ** 0.5)
         for name, value in Network(recipe, len(WORDS)).state_dict().items()
     }
     source = Source({}, 1, Settings())

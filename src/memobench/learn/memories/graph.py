@@ -11,7 +11,7 @@ from memobench.learn.encoders import looked_up
 from memobench.learn.layers import nearness, scan
 from memobench.learn.memories.base import Memory, Query
 from memobench.learn.memories.tracks import STILL, Tracks, follow, no_tracks
-from memobench.learn.tokens import Tokens
+from memobench.learn.tokens import Tokens, no_tokens
 
 _REACH = 0.08
 """Of an edge, as a share of the picture's side."""
@@ -94,6 +94,8 @@ class Graph(Memory):
         return _State(state.tracks, hidden, features[ends], facts[ends], seen[ends], times)
 
     def read(self, state: _State, query: Query) -> Tokens:
+        if not state.facts.shape[1]:
+            return no_tokens(len(state.facts), self.width, state.facts.device)
         facts = state.facts[:, None]
         features, places = 2 * self.out(state.hidden[:, None].log1p()), facts[..., 2:4]
         return Tokens(
