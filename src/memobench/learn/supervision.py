@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from memobench.learn.aligner import Aligner
 from memobench.learn.embeddings import embed_texts
+from memobench.learn.encoders import looked_up
 from memobench.learn.examples import Example
 from memobench.learn.inputs import padded
 from memobench.learn.lessons import Round
@@ -36,6 +37,10 @@ class Supervisor(nn.Module):
         recalled = round_.context.recalled
         if not recalled.mask.shape[1]:
             return recalled.features.sum()
+        # A token's name is a part of what is remembered, and of the oracle's tokens it is the whole.
+        recalled = recalled.with_features(
+            recalled.features + looked_up(round_.context.phrases, recalled.phrases)
+        )
         if self.aligner.kind != "framewise":
             own = self._tensor([[self._number(decision.checkpoint)] for decision in round_.decisions])[:, 0]
             features, mask = recalled.features.flatten(1, 2), recalled.mask.flatten(1)

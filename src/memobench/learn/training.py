@@ -83,9 +83,8 @@ def _run(trainer: Trainer, config: Config, folder: Path, show: Callable[[float, 
     def spent(config: Config) -> float:
         return config.steps / recipe.steps if recipe.steps else config.seconds / 60 / (recipe.minutes or 1)
 
-    torch.set_flush_denormal(True)
     trainer.warm_up()
-    with _deferred_interrupt() as interrupted:
+    with _without_denormals(), _deferred_interrupt() as interrupted:
         while spent(config) < 1:
             start, before = time.monotonic(), spent(config)
             recent.append(trainer.step(config.steps, before))
@@ -190,6 +189,16 @@ def _claimed(folder: Path) -> Iterator[None]:
                 (folder / ".lock").unlink()
                 folder.rmdir()
         lock.release()
+
+
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """A CPU is many times slower on them, and a fading memory makes many."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 @contextmanager
