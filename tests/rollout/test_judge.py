@@ -104,8 +104,9 @@ def test_without_a_commit_the_first_attempt_stands_for_the_choice():
 
 def grab_at(trial, point, steps=12):
     """Come down with open fingers, and close them there for so many steps."""
-    for height in (0.12, 0.0):
-        trial.move(action for _ in range(30) for action in trial.hands.mime(point + np.array([0, 0, height])))
+    trial.move(action for _ in range(30) for action in trial.hands.mime(point + np.array([0, 0, 0.12])))
+    while trial.episode.world.hand[2] > point[2] + 0.015 and not trial.episode.done:
+        trial.move(trial.hands.mime(point))
     return trial.move([np.array([0, 0, 0, 0, 0, 0, 1.0])] * steps + [np.array([0, 0, 0, 0, 0, 0, -1.0])])
 
 
@@ -133,14 +134,28 @@ def test_a_grab_that_begins_between_two_options_and_brushes_one_is_no_attempt():
     trial = Trial("pointed-out")
     world, deeds = trial.episode.world, [option[0] for option in trial.choices.values()]
     first, second = sorted(deeds, key=lambda deed: deed.target(world)[1])[:2]
-    point = (first.target(world) + second.target(world)) / 2 + np.array([0.0, 0, 0.03])
+    point = (first.target(world) + second.target(world)) / 2 + np.array([0.0, 0, 0.015])
     grab_at(trial, point, steps=0)
     brushed = 0
     for _ in range(9):
         trial.move([np.array([0, 0.7, 0, 0, 0, 0, 1.0])])
         brushed += second.attempted(world)
     assert brushed >= 3
+    trial.move([np.array([0, 0, 1.0, 0, 0, 0, 1.0])] * 12)
     assert trial.wait()[0] == "idle"
+
+
+@pytest.mark.parametrize(("stay", "outcome"), [(0, "idle"), (12, "wrong")])
+def test_open_fingers_that_stay_at_an_option_are_an_attempt(stay, outcome):
+    trial = Trial("pointed-out")
+    world, deed = trial.episode.world, trial.wrong[0][0]
+    trial.move(
+        action for _ in range(30) for action in trial.hands.mime(deed.target(world) + np.array([0, 0, 0.1]))
+    )
+    while not deed.hovered(world):
+        trial.move(trial.hands.mime(deed.target(world)))
+    trial.move([*[np.array([0, 0, 0, 0, 0, 0, -1.0])] * stay, *[np.array([0, 0, 1.0, 0, 0, 0, -1.0])] * 12])
+    assert trial.wait()[0] == outcome
 
 
 def test_a_commit_overrules_an_attempt():

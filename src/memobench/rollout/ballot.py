@@ -12,17 +12,19 @@ from memobench.tasks.deeds import Deed, Repeat
 
 COMMIT_STEPS = 3
 """For how many steps an attempt or a commit must hold, so that a bump is neither."""
+HOVER_STEPS = 10
+"""For how many open fingers must stay at a choice to be an attempt, so that passing by is none."""
 
 
 class Onset:
-    """Fires once a condition that was false has held for `COMMIT_STEPS`."""
+    """Fires once a condition that was false has held for so many steps."""
 
-    def __init__(self, already: bool = False) -> None:
-        self._streak = COMMIT_STEPS if already else 0
+    def __init__(self, already: bool = False, steps: int = COMMIT_STEPS) -> None:
+        self._steps, self._streak = steps, steps if already else 0
 
     def fires(self, holds: bool) -> bool:
         self._streak = self._streak + 1 if holds else 0
-        return self._streak == COMMIT_STEPS
+        return self._streak == self._steps
 
 
 class Tally:
@@ -44,24 +46,30 @@ class Tally:
 
 
 class Grabs:
-    """Judges each closing of the fingers near the choices by where it begins.
+    """Reaches that miss: fingers that close on air near a choice, or stay open there.
 
-    Only the first may miss and still count. A policy that has missed goes on blindly, so its later misses say
+    A grab is judged by where it begins. After its first grab a policy goes on blindly, so later misses say
     nothing of what it meant.
     """
 
     def __init__(self, deeds: Mapping[str, Deed], world: World) -> None:
         self._deeds, self._closing, self._first = deeds, world.closing, True
+        self._hovers = {label: Onset(deed.hovered(world), HOVER_STEPS) for label, deed in deeds.items()}
         self.astray = False
         """Whether the present grab began between two choices. Whichever it then brushes was not meant."""
 
     def update(self, world: World) -> list[str]:
-        """The choices that a first grab was meant for, at the step when it begins."""
+        """The choices that a miss was meant for, at the step when that is known."""
         begins, self._closing = world.closing and not self._closing, world.closing
         self.astray &= world.closing
         near = {label: deed for label, deed in self._deeds.items() if begins and deed.missed(world)}
         if not near:
-            return []
+            return [
+                label
+                for label, deed in self._deeds.items()
+                if self._first
+                and self._hovers[label].fires(deed.hovered(world) and self._is_nearest(deed, world))
+            ]
         meant = [label for label, deed in near.items() if self._is_nearest(deed, world)]
         self.astray = not meant and not any(deed.attempted(world) for deed in near.values())
         first, self._first = self._first, False

@@ -57,6 +57,14 @@ def closing_at(world: World, anchor: Anchor, reach: float = REACH) -> bool:
     return math.hypot(offset[0], offset[1]) < reach and bool(abs(offset[2]) < REACH)
 
 
+def hovering_at(world: World, anchor: Anchor) -> bool:
+    """Open fingers are at its height, and near enough to have been meant for it."""
+    offset = world.hand - anchor.point(world)
+    return (
+        not world.closing and math.hypot(offset[0], offset[1]) < MISS_REACH and bool(abs(offset[2]) < REACH)
+    )
+
+
 def is_open(world: State, control: Control) -> bool:
     return bool(world[control.part.name][0] > control.opened)
 

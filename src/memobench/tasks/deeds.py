@@ -52,6 +52,10 @@ class Deed(ABC):
         """Whether the fingers are closing near enough to have been meant for this."""
         return False
 
+    def hovered(self, world: World) -> bool:
+        """Whether open fingers are near enough to have been meant for this."""
+        return False
+
     @abstractmethod
     def committed(self, world: World, before: State) -> bool:
         """`before` is the world as it was when the choice came up."""
@@ -137,6 +141,9 @@ class Fetch(Put):
     def missed(self, world: World) -> bool:
         return predicates.closing_at(world, self.item.grip, predicates.MISS_REACH)
 
+    def hovered(self, world: World) -> bool:
+        return predicates.hovering_at(world, self.item.grip)
+
     def committed(self, world: World, before: State) -> bool:
         return predicates.lifted(world, self.item, before) or self.done(world, before)
 
@@ -177,6 +184,9 @@ class Open(Deed):
 
     def missed(self, world: World) -> bool:
         return predicates.closing_at(world, self.control.handle, predicates.MISS_REACH)
+
+    def hovered(self, world: World) -> bool:
+        return predicates.hovering_at(world, self.control.handle)
 
     def committed(self, world: World, before: State) -> bool:
         return predicates.is_open(world, self.control)
