@@ -28,7 +28,8 @@ training. Brackets hold 95% intervals over scenes. Unless seeds are given there 
 training. Each training had one core of an AMD EPYC that also ran other work, and its minutes are by the clock.
 
 A table that says *played* comes from `memobench eval`, where an episode ends at its first wrong choice. In the others the policy
-chooses at every checkpoint of the expert's test episodes.
+chooses at every checkpoint of the expert's test episodes. When played, a policy without memory can fall below chance on updates: it
+reaches one only by a right guess, which it then repeats.
 
 """
 

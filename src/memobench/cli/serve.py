@@ -39,6 +39,8 @@ def main(
         print(spec, flush=True)
 
     with contextlib.closing(load_policy(policy)) as loaded, contextlib.suppress(KeyboardInterrupt):
+        # A script's background job inherits SIGINT ignored, and could then not be stopped.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         protocol = protocol and protocol.strip().lower()
         serve(loaded, host=host, port=port, protocol=protocol, certificate=certificate, ready=ready)
