@@ -88,7 +88,7 @@ def _from_state(work: Path) -> list[Section]:
     tied = [module for module in others if gap(module).p >= 0.05]
     guessing = [module for module in ranked if choices(records[module]).p_above_chance >= ALPHA / len(jobs)]
     sentences = (
-        f"One network for all eight tasks, after {jobs[best].flags['steps']} steps. The best that sees only frames is {best}. "
+        f"One network for all eight tasks, after {jobs[best].flags['steps']} steps. The best but for the oracle is {best}. "
         f"By a paired test at 5%, it ties with {', '.join(tied) or 'no other'}. "
         f"Not above chance: {', '.join(guessing) or 'no memory'}. So short a training ranks how quickly a memory learns, not what it can hold.",
         against_chance(records["none"]),

@@ -144,6 +144,8 @@ class Silent(Fetch):
     def attempted(self, world):
         return False
 
+    missed = hovered = attempted
+
 
 @pytest.mark.parametrize(
     ("changes", "check", "words"),
