@@ -20,4 +20,4 @@ def test_the_tutorial_ends_in_the_report_that_it_promises(tmp_path, monkeypatch)
     remembering, memoryless = (summarize(load_runs([f"runs/{name}"])[0]) for name in ("graph", "none"))
     assert remembering.overall.sr.value >= 0.8
     assert memoryless.overall.msr.value == pytest.approx(0.25)
-    assert "Storage fault" in Path("report.html").read_text()
+    assert "Never shown the cue" in Path("report.html").read_text()
