@@ -44,7 +44,7 @@ def optional(metavar: str, default: str) -> Any:
 
 
 def _list_of(words: str) -> Any:
-    return tyro.conf.arg(metavar=words, help_behavior_hint="(default: none)")
+    return optional(words, "none")
 
 
 @dataclass(frozen=True)
@@ -133,11 +133,9 @@ class LiberoFlags:
     """Task folders on LIBERO, in place of memobench's own tasks and simulator."""
 
     libero_tasks: LiberoTasks = None
-    memory_level: Annotated[
-        int | None, tyro.conf.arg(metavar="{0,1,2}", help_behavior_hint="(default: 1)")
-    ] = None
+    memory_level: Annotated[int | None, optional("{0,1,2}", "1")] = None
     """The column of their meta files, from coarse to fine, for the operations and the oracle's text."""
-    max_steps: Annotated[int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: 1200)")] = None
+    max_steps: Annotated[int | None, optional("N", "1200")] = None
     """How many steps the policy has in each of their episodes."""
 
     def options(self) -> LiberoOptions:

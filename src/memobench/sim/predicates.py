@@ -53,16 +53,12 @@ def closing_at(world: World, anchor: Anchor, reach: float = REACH) -> bool:
     """A fist that was shut beforehand, and merely passes by, is not closing."""
     if not world.closing or world["fingers"][0] < 0.003:
         return False
-    offset = world.hand - anchor.point(world)
-    return math.hypot(offset[0], offset[1]) < reach and bool(abs(offset[2]) < REACH)
+    return _beside(world, anchor, reach)
 
 
 def hovering_at(world: World, anchor: Anchor) -> bool:
     """Open fingers are at its height, and near enough to have been meant for it."""
-    offset = world.hand - anchor.point(world)
-    return (
-        not world.closing and math.hypot(offset[0], offset[1]) < MISS_REACH and bool(abs(offset[2]) < REACH)
-    )
+    return not world.closing and _beside(world, anchor, MISS_REACH)
 
 
 def is_open(world: State, control: Control) -> bool:
@@ -80,6 +76,11 @@ def pressed(world: State, button: Button) -> bool:
 def poking_at(world: World, button: Button) -> bool:
     offset = world.hand - button.top.point(world)
     return math.hypot(offset[0], offset[1]) < PRESS_REACH and bool(offset[2] < PRESS_REACH)
+
+
+def _beside(world: World, anchor: Anchor, reach: float) -> bool:
+    offset = world.hand - anchor.point(world)
+    return math.hypot(offset[0], offset[1]) < reach and bool(abs(offset[2]) < REACH)
 
 
 def _over(world: World, item: Item, place: Place, height: float) -> bool:
