@@ -11,10 +11,9 @@ from pathlib import Path
 
 import libero_packages
 import numpy as np
-from measuring import PIXELS, Cost
+from measuring import MODEL_PIXELS, PIXELS, Cost
 
 WAIT = [0, 0, 0, 0, 0, 0, -1]
-MODEL_PIXELS = 224
 
 
 def play_plainly(bddl: Path, seed: int, actions: np.ndarray) -> dict[str, np.ndarray]:

@@ -13,16 +13,24 @@ import mujoco
 import numpy as np
 from libero.libero import get_libero_path
 from libero.libero.envs import OffScreenRenderEnv
-from measuring import PIXELS, REPLAN, Cost, Side, TaskCosts, counting_triangles, peak_megabytes
+from measuring import (
+    LIBERO_TASK,
+    MODEL_PIXELS,
+    PIXELS,
+    REPLAN,
+    Cost,
+    Side,
+    TaskCosts,
+    counting_triangles,
+    peak_megabytes,
+)
 from OpenGL import GL
 from openpi_client import image_tools
 from openpi_client.websocket_client_policy import WebsocketClientPolicy
-from replay_server import HOST, replaying
+from replay_server import HOST, in_turn, replaying
 from robosuite.utils.transform_utils import quat2axisangle
 
-TASK = "KITCHEN_SCENE3_turn_on_the_stove_and_put_the_moka_pot_on_it"
 CAMERAS = {"observation/image": "agentview_image", "observation/wrist_image": "robot0_eye_in_hand_image"}
-MODEL_PIXELS = 224
 WAIT = [0, 0, 0, 0, 0, 0, -1]
 GRASP = ((25, 0.13, -1), (10, 0.07, -1), (10, 0.07, 1), (15, 0.2, 1))
 """Reach the moka pot and pull at its lid: steps, height above its middle, and gripper."""
@@ -60,7 +68,7 @@ def grasp(env: OffScreenRenderEnv, observation: dict) -> tuple[np.ndarray, float
 def drive(env: OffScreenRenderEnv, observation: dict, actions: np.ndarray) -> tuple[Cost, Cost]:
     """The cost of openpi's LIBERO example, less its waiting and its video, and of `step` within it."""
     loop, stepping, pending = Cost(), Cost(), deque()
-    with replaying([actions]) as port:
+    with replaying(in_turn([actions])) as port:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             client = WebsocketClientPolicy(HOST, port)
         with loop.timing(len(actions)):
@@ -90,7 +98,7 @@ def scene_triangles(env: OffScreenRenderEnv) -> int:
 
 
 def measure() -> Side:
-    path = Path(get_libero_path("bddl_files"), "libero_10", f"{TASK}.bddl")
+    path = Path(get_libero_path("bddl_files"), "libero_10", f"{LIBERO_TASK}.bddl")
     env = OffScreenRenderEnv(bddl_file_name=str(path), camera_heights=PIXELS, camera_widths=PIXELS)
     env.seed(7)
     env.reset()
@@ -115,7 +123,7 @@ def measure() -> Side:
             observation = env.set_init_state(start)
     loop, camera_step = drive(env, observation, actions)
     side = Side(
-        tasks={TASK: TaskCosts(step, camera_step, reset, scene_triangles(env), contact)},
+        tasks={LIBERO_TASK: TaskCosts(step, camera_step, reset, scene_triangles(env), contact)},
         loop=loop,
         peak_megabytes=peak_megabytes(resource.RUSAGE_SELF),
         renderer=GL.glGetString(GL.GL_RENDERER).decode(),

@@ -1,13 +1,18 @@
-"""What both sides of the speed benchmark measure with."""
+"""What the speed benchmarks measure with, and how they write a figure."""
 
+import platform
+import re
 import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
+LIBERO_TASK = "KITCHEN_SCENE3_turn_on_the_stove_and_put_the_moka_pot_on_it"
 REPLAN = 5
 PIXELS = 256
+MODEL_PIXELS = 224
 
 
 @dataclass
@@ -21,9 +26,9 @@ class Cost:
 
     @contextmanager
     def timing(self, count: int = 1) -> Iterator[None]:
-        cpu, wall = _cpu_seconds(), time.perf_counter()
+        cpu, wall = cpu_seconds(), time.perf_counter()
         yield
-        self.cpu += _cpu_seconds() - cpu
+        self.cpu += cpu_seconds() - cpu
         self.wall += time.perf_counter() - wall
         self.count += count
 
@@ -47,14 +52,28 @@ class TaskCosts:
 
 
 @dataclass
+class Floor:
+    """MuJoCo alone, on the states that our side went through."""
+
+    physics: Cost
+    """`mj_step`, for one control step."""
+    pictures: Cost
+    """One pass for each camera, and reading it back."""
+    small_pictures: Cost
+    """The same at the size that the evaluation loop draws."""
+
+
+@dataclass
 class Side:
     """All that was measured of one simulator."""
 
     tasks: dict[str, TaskCosts]
+    """By task, or by family."""
     loop: Cost
     peak_megabytes: float
     renderer: str
     versions: dict[str, str]
+    floor: Floor | None = None
 
     def cost(self, name: str) -> Cost:
         """Over all tasks."""
@@ -68,16 +87,30 @@ def peak_megabytes(who: int) -> float:
 
 
 @contextmanager
-def counting_triangles(on_gl_thread: Callable = lambda job: job()) -> Iterator[list[int]]:
+def counting_triangles() -> Iterator[list[int]]:
     """Afterwards the list holds the driver's own count of what was drawn in the block."""
     from OpenGL import GL
 
-    (query,), counts = on_gl_thread(lambda: GL.glGenQueries(1)), []
-    on_gl_thread(lambda: GL.glBeginQuery(GL.GL_PRIMITIVES_GENERATED, query))
+    (query,), counts = GL.glGenQueries(1), []
+    GL.glBeginQuery(GL.GL_PRIMITIVES_GENERATED, query)
     yield counts
-    on_gl_thread(lambda: GL.glEndQuery(GL.GL_PRIMITIVES_GENERATED))
-    counts.append(int(on_gl_thread(lambda: GL.glGetQueryObjectuiv(query, GL.GL_QUERY_RESULT))))
+    GL.glEndQuery(GL.GL_PRIMITIVES_GENERATED)
+    counts.append(int(GL.glGetQueryObjectuiv(query, GL.GL_QUERY_RESULT)))
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
     return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def figure(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 2 else 2}f}"
+
+
+def table(rows: list[list[str]]) -> str:
+    header, *body = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([header, "|---" + "|--:" * (len(rows[0]) - 1) + "|", *body])
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    return f"{model[1] if model else platform.machine()}, Python {platform.python_version()}"

@@ -1,4 +1,4 @@
-"""Measures memobench on one task of each family. `speed.py` runs this in an empty folder, caches cold."""
+"""Measures memobench on every task. `speed.py` runs this in an empty folder, with its caches cold."""
 
 import itertools
 import resource
@@ -7,34 +7,45 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+import mujoco
 import numpy as np
-from measuring import PIXELS, REPLAN, Cost, Side, TaskCosts, counting_triangles, peak_megabytes
-from replay_server import HOST, replaying
+from measuring import (
+    MODEL_PIXELS,
+    PIXELS,
+    REPLAN,
+    Cost,
+    Floor,
+    Side,
+    TaskCosts,
+    counting_triangles,
+    peak_megabytes,
+)
+from replay_server import HOST, in_turn, replaying
 
+from memobench import Run, Settings, evaluate
 from memobench.rollout.episode import Episode
-from memobench.rollout.settings import Settings
 from memobench.rollout.trace import Trace
-from memobench.runs.evaluate import evaluate
-from memobench.runs.results import Run
-from memobench.sim import cameras
-from memobench.sim.models import physics_model
-from memobench.sim.scene import Camera
-from memobench.tasks.registry import find_task
+from memobench.sim import cameras, gl
+from memobench.sim.models import TIMESTEP, physics_model
+from memobench.sim.panda import FINGERS
+from memobench.sim.scene import RATE, Camera
+from memobench.sim.studio import Studio
+from memobench.tasks.registry import select_tasks
+from memobench.tasks.task import Task
+from memobench.tasks.words import FAMILIES
 
-TASKS = ("stove-cycle", "moved-between-drawers", "pointed-out", "buffered-swap")
-EPISODES = 4
-"""Of each task, in the loop and without cameras. With cameras, one is played."""
-RESETS = 8
+EPISODES = 2
+"""Of each task, in the loop. The other rows play the first."""
+SAMPLED = 10
+"""Of so many steps, one is timed with cameras."""
 BOTH: tuple[Camera, ...] = ("agentview", "wrist")
 SETTINGS = Settings(resolution=PIXELS)
 
 
-def run(policy: str, out: str, tasks: tuple[str, ...] = TASKS, episodes: int = EPISODES) -> Run:
+def run(policy: str, out: str, tasks: str | None = None, episodes: int = EPISODES) -> Run:
     """What `memobench eval --workers 1` does."""
-    done = evaluate(
-        policy, out, tasks=",".join(tasks), episodes=episodes, settings=Settings(replan=REPLAN), workers=1,
-        progress=False,
-    )  # fmt: skip
+    settings = Settings(replan=REPLAN, resolution=MODEL_PIXELS)
+    done = evaluate(policy, out, tasks=tasks, episodes=episodes, settings=settings, workers=1, progress=False)
     if done.missing:
         raise RuntimeError(f"The run with {policy} is incomplete. {' '.join(done.notes)}")
     return done
@@ -51,7 +62,7 @@ def loop_cost(expert: Run) -> Cost:
     """A whole run, the worker's start, resets, watched steps and files included, over the driven steps."""
     traces = [expert.trace(key.task, key.number) for key in expert.plan.episode_keys()]
     cost, driven = Cost(), sum(record.steps for record in expert.records)
-    with replaying(part for trace in traces for part in stretches(trace)) as port, cost.timing(driven):
+    with replaying(in_turn(part for t in traces for part in stretches(t))) as port, cost.timing(driven):
         replayed = run(f"openpi://{HOST}:{port}", "replayed")
     ends = [[(r.task, r.index, r.steps, r.success) for r in one.records] for one in (expert, replayed)]
     if ends[0] != ends[1]:
@@ -69,73 +80,90 @@ def replay(episode: Episode, trace: Trace) -> Iterator[np.ndarray]:
         raise RuntimeError(f"The expert's actions did not solve {episode.key}.")
 
 
-def step_cost(expert: Run, name: str, episodes: int, wanted: tuple[Camera, ...]) -> Cost:
-    """Like LIBERO's `step`: control, physics, the check for success, and the observation."""
-    cost = Cost()
-    for index in range(episodes):
-        episode = Episode(find_task(name), index, SETTINGS)
-        episode.frame(wanted)
-        for actions in replay(episode, expert.trace(name, index)):
-            with cost.timing(len(actions)):
-                for action in actions:
-                    episode.advance(action)
-                    episode.frame(wanted)
-    return cost
+def time_steps(task: Task, trace: Trace, cost: Cost) -> None:
+    """Like LIBERO's `step`: control, physics, the check for success, and the state."""
+    episode = Episode(task, 0, SETTINGS)
+    for actions in replay(episode, trace):
+        with cost.timing(len(actions)):
+            for action in actions:
+                episode.advance(action)
+                episode.frame(())
 
 
-def reset_costs() -> dict[str, Cost]:
-    """Up to the first pair of pictures. Nothing is kept, so every reset compiles and uploads a scene."""
-    costs = {name: Cost() for name in TASKS}
-    for index, name in itertools.product(range(RESETS), TASKS):
-        task = find_task(name)
-        physics_model.cache_clear()
-        with costs[name].timing():
-            while cameras._studios:
-                cameras._painter().submit(cameras._studios.popitem()[1].free).result()
-            episode = Episode(task, index, SETTINGS)
-            episode.frame(BOTH)
-    return costs
+def time_bare_physics(task: Task, trace: Trace, cost: Cost) -> list[bool]:
+    """On a copy of the state after each step. Returns, for each, whether a finger touched something."""
+    episode, touches = Episode(task, 0, SETTINGS), []
+    model, data = episode.world.model, episode.world._data
+    fingers, spare = {model.body(finger).id for finger in FINGERS}, mujoco.MjData(model)
+    for action in itertools.chain.from_iterable(replay(episode, trace)):
+        episode.advance(action)
+        touches.append(not fingers.isdisjoint(model.geom_bodyid[data.contact.geom].flat))
+        mujoco.mj_copyData(spare, model, data)
+        with cost.timing():
+            mujoco.mj_step(model, spare, round(1 / RATE / TIMESTEP))
+    return touches
 
 
-def weigh(expert: Run, name: str) -> tuple[int, float]:
-    """The most triangles at the start of an act segment, and the share of steps with a finger in contact."""
-    episode, counts, touches = Episode(find_task(name), 0, SETTINGS), [], []
-    model = episode.world.model
-    fingers = {model.body(finger).id for finger in ("leftfinger", "rightfinger")}
-    episode.frame(BOTH)
-    for actions in replay(episode, expert.trace(name, 0)):
-        with counting_triangles(lambda job: cameras._painter().submit(job).result()) as triangles:
-            episode.frame(("agentview",))
-        counts += triangles
-        for action in actions:
+def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> None:
+    """A reset from nothing, steps with cameras, and after each of those the same pictures drawn plainly."""
+    physics_model.cache_clear()
+    while cameras._sets:
+        gl.on_its_thread(cameras._sets.popitem()[1].studio.free)
+    with costs.reset.timing():
+        episode = Episode(task, 0, SETTINGS)
+        episode.frame(BOTH)
+    plain = {size: gl.on_its_thread(lambda: Studio(episode.scene)) for size in (PIXELS, MODEL_PIXELS)}
+
+    def draw_plainly() -> None:
+        for size, cost in ((PIXELS, floor.pictures), (MODEL_PIXELS, floor.small_pictures)):
+            with cost.timing():
+                plain[size].stage(episode.pose, "")
+                for camera in BOTH:
+                    plain[size].plain_picture(camera, size)
+
+    def count_triangles() -> None:
+        with counting_triangles() as triangles:
+            plain[PIXELS].plain_picture("agentview", PIXELS)
+        costs.triangles = max(costs.triangles, *triangles)
+
+    for number, action in enumerate(itertools.chain.from_iterable(replay(episode, trace)), 1):
+        if number % SAMPLED:
             episode.advance(action)
-            touches.append(not fingers.isdisjoint(model.geom_bodyid[episode.world._data.contact.geom].flat))
-    return max(counts), float(np.mean(touches))
+            continue
+        with costs.camera_step.timing():
+            episode.advance(action)
+            episode.frame(BOTH)
+        gl.on_its_thread(draw_plainly)
+    gl.on_its_thread(count_triangles)
+    for studio in plain.values():
+        gl.on_its_thread(studio.free)
 
 
 def measure() -> Side:
     # The first worker on a machine also compiles the controller and makes the meshes, so it is the largest.
-    with replaying([np.zeros((REPLAN, 7))]) as port:
-        run(f"openpi://{HOST}:{port}", "first", ("pointed-out",), 1)
+    with replaying(in_turn([np.zeros((REPLAN, 7))])) as port:
+        run(f"openpi://{HOST}:{port}", "first", "pointed-out", 1)
     expert = run("expert", "expert")
     loop = loop_cost(expert)
     peak = peak_megabytes(resource.RUSAGE_CHILDREN)
 
-    weights = {name: weigh(expert, name) for name in TASKS}  # This also warms the present process up.
-    resets = reset_costs()
-    tasks = {
-        name: TaskCosts(
-            step_cost(expert, name, EPISODES, ()),
-            step_cost(expert, name, 1, BOTH),
-            resets[name],
-            *weights[name],
-        )
-        for name in TASKS
-    }
+    first = select_tasks()[0]  # This warms the present process up.
+    time_steps(first, expert.trace(first.name, 0), Cost())
+    Episode(first, 0, SETTINGS).frame(BOTH)
+    families, floor = {}, Floor(Cost(), Cost(), Cost())
+    for family in FAMILIES:
+        costs, touches = TaskCosts(Cost(), Cost(), Cost(), 0, 0.0), []
+        for task in select_tasks(family):
+            trace = expert.trace(task.name, 0)
+            time_steps(task, trace, costs.step)
+            touches += time_bare_physics(task, trace, floor.physics)
+            time_pictures(task, trace, costs, floor)
+        costs.contact = float(np.mean(touches))
+        families[family] = costs
     from OpenGL import GL
 
-    renderer = cameras._painter().submit(GL.glGetString, GL.GL_RENDERER).result().decode()
-    return Side(tasks, loop, peak, renderer, expert.plan.versions)
+    renderer = gl.on_its_thread(lambda: GL.glGetString(GL.GL_RENDERER)).decode()
+    return Side(families, loop, peak, renderer, expert.plan.versions, floor)
 
 
 if __name__ == "__main__":

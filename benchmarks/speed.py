@@ -1,17 +1,16 @@
 """Measures memobench beside real LIBERO. It prints Markdown, and exits with 1 if a target is missed."""
 
 import os
-import platform
-import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import TypeVar
 
 import libero_packages
 import msgspec
 import tyro
-from measuring import PIXELS, REPLAN, Side
+from measuring import PIXELS, REPLAN, Cost, Side, describe_machine, figure, table
 
 from memobench.errors import UsageError
 from memobench.runs.player import ONE_THREAD
@@ -19,34 +18,38 @@ from memobench.sim import gl
 
 HERE = Path(__file__).resolve().parent
 TARGETS = {
-    "step": ("Step without cameras", 5),
-    "camera_step": (f"Step with two {PIXELS}-pixel cameras", 20),
-    "loop": (f"Evaluation loop at replan {REPLAN}, a step", 50),
+    "step": ("Step without cameras", 10),
+    "camera_step": (f"Step with two {PIXELS}-pixel cameras", 30),
+    "loop": (f"Evaluation loop at replan {REPLAN}, a step", 100),
     "reset": ("Reset", 20),
 }
 """How many times faster than LIBERO we must be, in CPU time and in wall time."""
 MAX_MEGABYTES = 600
 CLOCKS = ("cpu", "wall")
+_T = TypeVar("_T")
 
 
 class Result(msgspec.Struct, kw_only=True):
     format_version: int = 1
     machine: str
     libero: Side
+    libero_at_best: Cost
     memobench: Side
     ratios: dict[str, dict[str, float]]
     """LIBERO's time over ours, for each target and clock."""
     missed: list[str]
 
 
-def judge(libero: Side, ours: Side, machine: str) -> Result:
+def judge(libero: Side, at_best: Cost, ours: Side, machine: str) -> Result:
     ratios = {
         name: {c: libero.cost(name).milliseconds(c) / ours.cost(name).milliseconds(c) for c in CLOCKS}
         for name in TARGETS
     }
     missed = [name for name, (_, target) in TARGETS.items() if min(ratios[name].values()) < target]
     missed += ["memory"] if ours.peak_megabytes >= MAX_MEGABYTES else []
-    return Result(machine=machine, libero=libero, memobench=ours, ratios=ratios, missed=missed)
+    return Result(
+        machine=machine, libero=libero, libero_at_best=at_best, memobench=ours, ratios=ratios, missed=missed
+    )
 
 
 def markdown(result: Result) -> str:
@@ -60,6 +63,10 @@ def markdown(result: Result) -> str:
         times = [f"{figure(side.cost(name).milliseconds('cpu'))} ms" for side in sides.values()]
         ratios = [f"{figure(result.ratios[name][clock])}×" for clock in CLOCKS]
         totals.append([label, *times, *ratios, f"{target}×", verdict(name)])
+    best = [result.libero_at_best, result.memobench.loop]
+    ratios = [f"{figure(best[0].milliseconds(clock) / best[1].milliseconds(clock))}×" for clock in CLOCKS]
+    times = [f"{figure(cost.milliseconds('cpu'))} ms" for cost in best]
+    totals.insert(4, ["The same, with LIBERO at its best", *times, *ratios, "", ""])
     peaks = [f"{side.peak_megabytes:,.0f} MB" for side in sides.values()]
     totals.append(["A worker's peak memory", *peaks, "", "", f"under {MAX_MEGABYTES} MB", verdict("memory")])
 
@@ -67,26 +74,27 @@ def markdown(result: Result) -> str:
     for side in sides.values():
         for name, task in side.tasks.items():
             times = [f"{figure(c.milliseconds('cpu'))} ms" for c in (task.step, task.camera_step, task.reset)]
-            label = "LIBERO" if side is result.libero else f"`{name}`"
+            label = "LIBERO" if side is result.libero else f"Our {name} tasks"
             tasks.append([label, *times, f"{task.triangles:,}", f"{task.contact:.0%}"])
 
     versions = result.memobench.versions | result.libero.versions
     software = ", ".join(f"{name} {versions[name]}" for name in ("memobench", "hf-libero", "mujoco"))
     renderers = " against ".join(dict.fromkeys(side.renderer for side in sides.values()))
     note = f"{result.machine}, {renderers}; {software}."
-    return "\n\n".join([table(totals), note, table(tasks)])
+    return "\n\n".join([table(totals), note, table(tasks), table(over_floor(result.memobench))])
 
 
-def figure(value: float) -> str:
-    return f"{value:,.{0 if value >= 100 else 1 if value >= 2 else 2}f}"
+def over_floor(ours: Side) -> list[list[str]]:
+    physics, pictures, small = (cost.milliseconds("cpu") for cost in vars(ours.floor).values())
+    floors = {"step": physics, "camera_step": physics + pictures, "loop": physics + small / REPLAN}
+    rows = [["CPU time", "Bare MuJoCo", "memobench", "Ours over bare"]]
+    for name, bare in floors.items():
+        time = ours.cost(name).milliseconds("cpu")
+        rows.append([TARGETS[name][0], f"{figure(bare)} ms", f"{figure(time)} ms", f"{time / bare:.2f}×"])
+    return rows
 
 
-def table(rows: list[list[str]]) -> str:
-    header, *body = (f"| {' | '.join(row)} |" for row in rows)
-    return "\n".join([header, "|---" + "|--:" * (len(rows[0]) - 1) + "|", *body])
-
-
-def measure(script: str, *, cold: bool, **variables: str) -> Side:
+def measure(script: str, kind: type[_T], *, cold: bool = False, **variables: str) -> _T:
     """Run one side in an empty folder, which is also its home."""
     print(f"Running {script}...", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
@@ -97,12 +105,7 @@ def measure(script: str, *, cold: bool, **variables: str) -> Side:
             [sys.executable, HERE / script, "side.json"], cwd=folder, env=environment,
             stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True,
         )  # fmt: skip
-        return msgspec.json.decode(Path(folder, "side.json").read_bytes(), type=Side)
-
-
-def describe_machine() -> str:
-    model = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-    return f"{model[1] if model else platform.machine()}, Python {platform.python_version()}"
+        return msgspec.json.decode(Path(folder, "side.json").read_bytes(), type=kind)
 
 
 def pin_to_one_core() -> None:
@@ -125,9 +128,10 @@ def main(out: Path = Path("build/bench.json")) -> int:
     """
     packages = libero_packages.set_up()
     pin_to_one_core()
-    ours = measure("memobench_side.py", cold=True)
-    libero = measure("libero_side.py", cold=False, PYTHONPATH=str(packages))
-    result = judge(libero, ours, describe_machine())
+    ours = measure("memobench_side.py", Side, cold=True)
+    libero = measure("libero_side.py", Side, PYTHONPATH=str(packages))
+    at_best = measure("backend_side.py", Cost, PYTHONPATH=str(packages))
+    result = judge(libero, at_best, ours, describe_machine())
     print(markdown(result))
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(msgspec.json.format(msgspec.json.encode(result)))

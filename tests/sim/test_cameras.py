@@ -7,9 +7,14 @@ import numpy as np
 import pytest
 
 from memobench.errors import UsageError
+from memobench.policies.expert import Expert
+from memobench.rollout.loop import run_episode
+from memobench.rollout.settings import Settings
 from memobench.sim import cameras, gl, objects
 from memobench.sim.scene import Scene
+from memobench.sim.studio import Studio
 from memobench.sim.world import resting_pose
+from memobench.tasks.registry import find_task
 
 SCENE = Scene((objects.item("red block", "red").body, objects.item("blue block", "blue").body))
 RED, BLUE = np.array([0.0, 0.15, 0.9, 1, 0, 0, 0]), np.array([-0.25, -0.1, 0.9, 1, 0, 0, 0])
@@ -43,6 +48,40 @@ def test_a_picture_depends_on_the_pose_alone():
     cameras.picture(other, resting_pose(other, {"red": BLUE}), "agentview", 512)
     with ThreadPoolExecutor(1) as pool:
         assert np.array_equal(pool.submit(cameras.picture, SCENE, POSE, "agentview", 224).result(), first)
+
+
+def assert_drawn_as_in_one_pass(scene, poses, size):
+    def compare():
+        studio = Studio(scene)
+        for pose in poses:
+            studio.stage(pose, scene.cards[int(pose[-1])] if scene.cards else "")
+            for camera in ("agentview", "wrist"):
+                assert np.array_equal(studio.picture(camera, size), studio.plain_picture(camera, size))
+        studio.free()
+
+    gl.on_its_thread(compare)
+
+
+@pytest.mark.parametrize(("task", "perturb"), [("put-back", ()), ("changed-order", ("camera", "lighting"))])
+def test_culling_and_backdrops_change_no_pixel_of_an_episode(task, perturb):
+    _, trace = run_episode(find_task(task), 0, Expert(), Settings(perturb=perturb))
+    assert_drawn_as_in_one_pass(trace.timeline.scene, trace.poses[::23].astype(float), 96)
+
+
+def test_culling_and_backdrops_change_no_pixel_of_things_sunk_or_flung():
+    rng = np.random.default_rng(0)
+    poses = np.tile(POSE, (40, 1))
+    poses[20:, :7] += rng.uniform(-1, 1, (20, 7))
+    for name in ("red", "blue"):
+        place = rng.uniform((-0.7, -0.7, 0.86), (0.6, 0.7, 0.95), (40, 3))
+        poses[:, SCENE.layout.channels[name]] = np.hstack([place, rng.normal(size=(40, 4))])
+    assert_drawn_as_in_one_pass(SCENE, poses, 97)
+
+
+def test_writing_on_a_picture_does_not_spoil_the_next():
+    first = cameras.picture(SCENE, POSE, "agentview", 64)
+    kept, first[:] = first.copy(), 0
+    assert np.array_equal(cameras.picture(SCENE, POSE, "agentview", 64), kept)
 
 
 def test_segmentation_marks_the_pixels_of_each_thing():

@@ -14,7 +14,7 @@ from typing import Annotated, Any, TypedDict
 import tyro
 
 from memobench.errors import UsageError
-from memobench.policies.spec import DEFAULT_TIMEOUT
+from memobench.policies.wire.patience import DEFAULT_TIMEOUT
 from memobench.rollout.settings import Settings
 
 PolicySpec = Annotated[

@@ -22,7 +22,7 @@ from memobench.data.options import Options
 from memobench.data.staging import Staging, sync
 from memobench.data.statistics import faults
 from memobench.errors import InfrastructureError, UsageError
-from memobench.policies.spec import DEFAULT_TIMEOUT
+from memobench.policies.wire.patience import DEFAULT_TIMEOUT
 from memobench.runs.plan import Key
 from memobench.runs.player import Assignment, Scored
 from memobench.runs.processes import Processes, usable_cores

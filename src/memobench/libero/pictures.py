@@ -9,7 +9,6 @@ import PIL.Image
 
 from memobench.libero.protocol import DRAWN_PIXELS
 from memobench.sim import gl
-from memobench.sim.cameras import _painter
 from memobench.sim.scene import Array, Camera, Image
 
 _NAMES: dict[Camera, str] = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
@@ -32,7 +31,9 @@ class Pictures:
         self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
         self._options = mujoco.MjvOption()
         self._options.geomgroup[0] = 0  # The collision shapes.
-        self._context = _painter().submit(self._upload).result()
+        self._context = gl.on_its_thread(
+            lambda: mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
+        )
 
     @property
     def width(self) -> int:
@@ -41,15 +42,11 @@ class Pictures:
 
     def draw(self, pose: Array, camera: Camera) -> Image:
         """Upright and not mirrored. It is drawn at 256 pixels or more, and resized as in openpi's client."""
-        image = PIL.Image.fromarray(_painter().submit(self._render, pose, camera).result()[::-1])
+        image = PIL.Image.fromarray(gl.on_its_thread(lambda: self._render(pose, camera))[::-1])
         return np.array(image.resize((self._resolution,) * 2, PIL.Image.Resampling.BILINEAR))
 
     def close(self) -> None:
-        _painter().submit(self._context.free).result()
-
-    def _upload(self) -> Any:
-        gl.context()
-        return mujoco.MjrContext(self._model, mujoco.mjtFontScale.mjFONTSCALE_150)
+        gl.on_its_thread(self._context.free)
 
     def _render(self, pose: Array, camera: Camera) -> Image:
         model, data, size = self._model, self._data, self._drawn

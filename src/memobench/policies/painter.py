@@ -29,7 +29,7 @@ class _Painter:
         self._helper: subprocess.Popen[bytes] | None = None
 
     def after_fork(self) -> None:
-        self._inherited_driver |= bool(gl.context.cache_info().currsize)
+        self._inherited_driver |= gl.is_open()
         self._helper = None
 
     def __call__(self, scene: Scene, pose: Array, camera: Camera, size: int, time: int) -> Image:

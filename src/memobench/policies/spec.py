@@ -1,18 +1,12 @@
 """From a policy SPEC, as given to `--policy`, to a policy."""
 
-import math
-
-from memobench.errors import UsageError, unknown
+from memobench.errors import unknown
 from memobench.policies.address import CONNECTION_OPTIONS, Address, parse_address, without_secrets
 from memobench.policies.dialects import DIALECTS
 from memobench.policies.imported import import_policy
 from memobench.policies.trained import PREFIX, TrainedFolder, trained_folder
-from memobench.policies.wire.endpoint import Patience
+from memobench.policies.wire.patience import DEFAULT_TIMEOUT, FIRST_REPLY_FACTOR, Patience, check_timeout
 from memobench.rollout.policy import Policy
-
-DEFAULT_TIMEOUT = 60.0
-FIRST_REPLY_FACTOR = 10
-MAX_TIMEOUT = 86_400.0
 
 
 def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: float | None = None) -> Policy:
@@ -21,8 +15,7 @@ def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: f
     `timeout` is the seconds allowed for a server's reply. The first reply, for which a model may have
     to compile, gets `first_timeout`: by default ten times as long.
     """
-    if not (math.isfinite(timeout) and 0 < timeout <= MAX_TIMEOUT):
-        raise UsageError(f"--timeout is {timeout:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
+    check_timeout(timeout)
     if address := _address(spec):
         endpoint = address.endpoints[0]
         endpoint.api_key()  # A missing key is better said before a run starts.

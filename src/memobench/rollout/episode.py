@@ -42,6 +42,8 @@ class Episode:
         """One for each step taken, as things stood before it."""
         self.queries: list[int] = []
         self.segment = -1
+        self.act: Act
+        """The present act segment or, while watching, the one to come."""
         self.done = False
         self.pose = resting_pose(self.scene, self.play.start)
         self.deadline = 0
@@ -58,12 +60,7 @@ class Episode:
 
     @property
     def watching(self) -> bool:
-        return isinstance(self.play.segments[self.segment], Watch)
-
-    @property
-    def act(self) -> Act:
-        """The present act segment or, while watching, the one to come."""
-        return next(segment for segment in self.play.segments[self.segment :] if isinstance(segment, Act))
+        return self.play.segments[self.segment] is not self.act
 
     @property
     def instruction(self) -> str:
@@ -161,6 +158,7 @@ class Episode:
             return
         self.segment += 1
         segment = self.play.segments[self.segment]
+        self.act = next(later for later in self.play.segments[self.segment :] if isinstance(later, Act))
         if isinstance(segment, Watch):
             self.deadline = self.time + segment.steps
             self._video = watch_poses(self.scene, segment, self.pose)

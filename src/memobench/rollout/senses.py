@@ -39,11 +39,7 @@ class Senses:
     def frame(self, moment: Moment, wanted: Collection[Camera]) -> Frame:
         scene, pose, time, size = self._scene, moment.pose, moment.time, self._settings.resolution
         by_state = self._settings.observe == "state"
-        images = (
-            {}
-            if by_state
-            else {camera: cameras.picture(scene, pose, camera, size, time) for camera in wanted}
-        )
+        images = {} if by_state else cameras.pictures(scene, pose, wanted, size, time)
         return Frame(
             image=images.get("agentview"),
             wrist_image=images.get("wrist"),

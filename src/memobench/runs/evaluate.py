@@ -12,7 +12,8 @@ import msgspec
 
 from memobench.errors import UsageError
 from memobench.libero.protocol import protocol_for
-from memobench.policies.spec import DEFAULT_TIMEOUT, MAX_TIMEOUT, public_spec
+from memobench.policies.spec import public_spec
+from memobench.policies.wire.patience import DEFAULT_TIMEOUT, check_timeout
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
 from memobench.runs.plan import Plan, PlannedCheckpoint, PlannedTask, difference
@@ -122,8 +123,7 @@ def carry_out(
 ) -> Run:
     """Play what `out` lacks of a plan. `player` and `brief` go into each worker's `Assignment`."""
     check_staffing(policy, workers, backend)
-    if not 0 < timeout <= MAX_TIMEOUT:
-        raise UsageError(f"--timeout is {timeout:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
+    check_timeout(timeout)
     sources = {task.name: task.source for task in selected}
     store = Store(Path(out).expanduser())
     notes: list[str] = []

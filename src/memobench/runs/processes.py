@@ -20,9 +20,12 @@ from memobench.errors import InfrastructureError
 from memobench.runs.plan import Key
 from memobench.runs.player import ONE_THREAD, Assignment, Failed, Reply
 
+WORKER = (sys.executable, "-P", "-m", "memobench.runs.worker")
 GRACE = 5.0
 """Seconds that an idle worker is given to close its policy."""
 STDERR = 2
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+"""Or glibc gives each picture's memory back to the system, and takes page faults on the next."""
 
 
 def usable_cores() -> int:
@@ -80,16 +83,9 @@ class Processes:
             ours, theirs = Pipe()
             with theirs:
                 process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "memobench.runs.worker",
-                        str(theirs.fileno()),
-                        str(os.getpid()),
-                    ],
+                    [*WORKER, str(theirs.fileno()), str(os.getpid())],
                     pass_fds=[theirs.fileno()],
-                    env=ONE_THREAD | dict(os.environ),
+                    env=ONE_THREAD | KEEP_MEMORY | dict(os.environ),
                     stdin=subprocess.DEVNULL,
                     stdout=STDERR,  # What a policy prints is not a result.
                     start_new_session=True,  # Ctrl-C goes to the driver alone.

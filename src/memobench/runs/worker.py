@@ -1,6 +1,7 @@
 """The program of a local worker process: `python -m memobench.runs.worker CHANNEL DRIVER_PID`."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ from multiprocessing.connection import Connection
 import msgspec
 
 from memobench.runs.plan import Key
-from memobench.runs.player import Assignment, player_for
+from memobench.runs.player import Assignment, Player, player_for
 
 PR_SET_PDEATHSIG = 1
 
@@ -26,12 +27,19 @@ def main(channel: int, driver: int) -> None:
         sys.path[:] = path
         player = player_for(assignment)
         try:
-            key = None
+            key = _answer(connection, player, _answer(connection, player, None))
+            gc.collect()
+            gc.freeze()  # All is imported after one episode, and the collector need not walk it again.
             while True:
-                connection.send_bytes(msgspec.msgpack.encode(player.handle(key)))
-                key = msgspec.msgpack.decode(connection.recv_bytes(), type=Key)
+                key = _answer(connection, player, key)
         finally:
             player.close()
+
+
+def _answer(connection: Connection, player: Player, key: Key | None) -> Key:
+    """Returns the next request."""
+    connection.send_bytes(msgspec.msgpack.encode(player.handle(key)))
+    return msgspec.msgpack.decode(connection.recv_bytes(), type=Key)
 
 
 def _die_with(driver: int) -> None:

@@ -14,6 +14,8 @@ from memobench.sim.scene import HOME, POSITION_SCALE, ROTATION_SCALE, Array
 
 MAX_JOINT_STEP = 0.13
 """How far a joint target may lie from the joint, in radians: about the real Panda's top speed."""
+MAX_SPEED = 500.0
+"""A joint that moves faster, in metres or radians a second, has blown up."""
 
 _KP, _NULL_KP, _JOINT_KP = 150.0, 10.0, 1600.0
 _GRIPPER_SPEED = 5.0
@@ -126,8 +128,8 @@ def control_step(
     model: int, substeps: int, timestep: float, action: Array, goal: Array, gripper: Array, data: int,
     qpos: Array, qvel: Array, packed_mass: Array, bias: Array, anchor: Array, axis: Array, site: Array,
     axes: Array, ctrl: Array,
-) -> None:  # fmt: skip
-    """Advance by one action: 7 values for deltas, 8 for joint targets.
+) -> bool:  # fmt: skip
+    """Advance by one action: 7 values for deltas, 8 for joint targets. False if the physics blew up.
 
     The arrays from `qpos` on are views into the `mjData` at address `data`. `mj_step1` must have run on it,
     and has again on return. `goal` and `gripper` are the controller's state.
@@ -138,7 +140,9 @@ def control_step(
         for j in range(7):
             start[j], travel[j] = qpos[j], min(max(action[j] - qpos[j], -MAX_JOINT_STEP), MAX_JOINT_STEP)
     else:
-        _set_goal(action, site, axes, goal)
+        for j in range(6):
+            travel[j] = min(max(action[j], -1.0), 1.0)
+        _set_goal(travel, site, axes, goal)
     mass, wanted = np.empty((7, 7)), np.empty((7, 1))
     for substep in range(substeps):
         for i in range(7):  # The arm is a chain, so row i of MuJoCo's packed matrix has i + 1 entries.
@@ -159,3 +163,7 @@ def control_step(
         ctrl[8] = -ctrl[7]
         _mj_step2(model, data)
         _mj_step1(model, data)
+    sound = True
+    for speed in qvel:
+        sound &= abs(speed) < MAX_SPEED
+    return sound

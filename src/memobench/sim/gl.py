@@ -4,11 +4,14 @@ import importlib
 import os
 import subprocess
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from memobench.errors import UsageError
 
+_T = TypeVar("_T")
 _CHOICE = "MEMOBENCH_GL"
 """Holds the answer of the probe, so that worker processes need not repeat it."""
 _MODULES = {"egl": "mujoco.egl", "osmesa": "mujoco.osmesa", "glfw": "mujoco.glfw", "cgl": "mujoco.cgl"}
@@ -21,8 +24,31 @@ def renderer() -> str:
     return f"{backend}: {driver}"
 
 
+def on_its_thread(job: Callable[[], _T]) -> _T:
+    """Do work that needs the context.
+
+    A context belongs to one thread. With a thread of its own, callers may be on any, and the user's own GL
+    code cannot take its place.
+    """
+
+    def run() -> _T:
+        _context()
+        return job()
+
+    return _thread().submit(run).result()
+
+
+def is_open() -> bool:
+    return bool(_context.cache_info().currsize)
+
+
 @cache
-def context() -> Any:
+def _thread() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "memobench-gl")
+
+
+@cache
+def _context() -> Any:
     """This process's one context. It is never freed: drivers crash when that is left to the exit."""
     return _open(_choose()[0])
 

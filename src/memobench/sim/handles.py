@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from memobench.sim.rotations import turned, yaw_of, yaw_quaternion
+from memobench.sim.rotations import turned, turned_flat, yaw_of, yaw_quaternion
 from memobench.sim.scene import Array, Body, Part, Vec3
 
 
@@ -27,19 +27,21 @@ class Anchor:
 
     def locate(self, state: State, joint: float | None = None) -> tuple[Array, float]:
         """In world axes. With `joint`, where it would be if the part stood at that value."""
-        point, yaw = np.array(self.offset), self.yaw
-        if self.part:
-            value, axis = state[self.part.name][0] if joint is None else joint, self.part.joint.axis
-            if self.part.joint.form == "slide":
-                point = point + value * np.array(axis)
+        # The judge asks this several times a step, and on three numbers Python's floats outrun NumPy.
+        (x, y, z), yaw = self.offset, self.yaw
+        if part := self.part:
+            value, axis = state[part.name].item() if joint is None else joint, part.joint.axis
+            if part.joint.form == "slide":
+                x, y, z = x + value * axis[0], y + value * axis[1], z + value * axis[2]
             else:
-                point, yaw = turned(point, value * axis[2]), yaw + value * axis[2]
-            point = point + self.part.at
+                (x, y), yaw = turned_flat(x, y, value * axis[2]), yaw + value * axis[2]
+            x, y, z = x + part.at[0], y + part.at[1], z + part.at[2]
         if self.body:
-            pose = state[self.body]
+            pose = state[self.body].tolist()
             heading = yaw_of(pose[3:])
-            point, yaw = pose[:3] + turned(point, heading), yaw + heading
-        return point, yaw
+            x, y = turned_flat(x, y, heading)
+            x, y, z, yaw = pose[0] + x, pose[1] + y, pose[2] + z, yaw + heading
+        return np.array((x, y, z), np.float64), yaw
 
     def point(self, state: State) -> Array:
         return self.locate(state)[0]

@@ -55,7 +55,7 @@ def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoc
 
 
 def visual_model(scene: Scene) -> mujoco.MjModel:
-    """A new model. The geoms of a light are named `LIGHT#n`."""
+    """A new model. Its first geoms are the room's and the robot's."""
     spec = panda.bare_panda()
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     panda.add_looks(spec)
@@ -82,6 +82,11 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
             elif piece.name == "card" and number == 0:
                 geom.material = "card"
     return spec.compile()
+
+
+def light_of(model: mujoco.MjModel, geom: int) -> str:
+    """The channel that lights a geom of a visual model, if one does."""
+    return str(model.geom(geom).name.partition("#")[0])
 
 
 def _add_bodies(

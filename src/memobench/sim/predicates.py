@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from memobench.sim.handles import Anchor, Button, Control, Item, Place, State
-from memobench.sim.scene import Array
+from memobench.sim.scene import Vec3
 from memobench.sim.world import World
 
 LIFT = 0.025
@@ -30,7 +28,7 @@ def held(world: World, item: Item) -> bool:
 
 
 def lifted(world: World, item: Item, before: State) -> bool:
-    now, then = world[item.name], before[item.name]
+    now, then = world[item.name].tolist(), before[item.name].tolist()
     if item.covers and (math.dist(now[:2], then[:2]) > UNCOVER_SHIFT or _up(now)[2] < math.cos(UNCOVER_TILT)):
         return True
     return bool(now[2] - then[2] > LIFT) and world.fingers_on(item.name) > 0
@@ -74,21 +72,29 @@ def pressed(world: State, button: Button) -> bool:
 
 
 def poking_at(world: World, button: Button) -> bool:
-    offset = world.hand - button.top.point(world)
-    return math.hypot(offset[0], offset[1]) < PRESS_REACH and bool(offset[2] < PRESS_REACH)
+    aside, above = _from(world, button.top)
+    return aside < PRESS_REACH and above < PRESS_REACH
 
 
 def _beside(world: World, anchor: Anchor, reach: float) -> bool:
-    offset = world.hand - anchor.point(world)
-    return math.hypot(offset[0], offset[1]) < reach and bool(abs(offset[2]) < REACH)
+    aside, above = _from(world, anchor)
+    return aside < reach and abs(above) < REACH
+
+
+def _from(world: World, anchor: Anchor) -> tuple[float, float]:
+    """How far the hand is to one side of a point, and how far above it."""
+    x, y, z = (world.hand - anchor.point(world)).tolist()
+    return math.hypot(x, y), z
 
 
 def _over(world: World, item: Item, place: Place, height: float) -> bool:
-    pose, surface = world[item.name], place.anchor.point(world)
-    middle = pose[:3] + item.half[2] * _up(pose)
-    return math.dist(middle[:2], surface[:2]) < place.radius and bool(-BELOW < pose[2] - surface[2] < height)
+    pose, surface = world[item.name].tolist(), place.anchor.point(world).tolist()
+    if not -BELOW < pose[2] - surface[2] < height:
+        return False
+    x, y, _ = _up(pose)
+    return math.dist((pose[0] + item.half[2] * x, pose[1] + item.half[2] * y), surface[:2]) < place.radius
 
 
-def _up(pose: Array) -> Array:
-    w, x, y, z = pose[3:].tolist()
-    return np.array([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)])
+def _up(pose: list[float]) -> Vec3:
+    w, x, y, z = pose[3:]
+    return 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)

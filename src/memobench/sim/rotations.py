@@ -12,15 +12,19 @@ def yaw_quaternion(yaw: float) -> Array:
     return np.array([math.cos(yaw / 2), 0.0, 0.0, math.sin(yaw / 2)])
 
 
-def yaw_of(quaternion: Array) -> float:
+def yaw_of(quaternion: Sequence[float] | Array) -> float:
     w, x, y, z = quaternion
     return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
 
 def turned(vector: Sequence[float] | Array, yaw: float) -> Array:
     """`vector` turned about the vertical."""
+    return np.array([*turned_flat(vector[0], vector[1], yaw), vector[2]])
+
+
+def turned_flat(x: float, y: float, yaw: float) -> tuple[float, float]:
     cos, sin = math.cos(yaw), math.sin(yaw)
-    return np.array([cos * vector[0] - sin * vector[1], sin * vector[0] + cos * vector[1], vector[2]])
+    return cos * x - sin * y, sin * x + cos * y
 
 
 def product(a: Array, b: Array) -> Array:

@@ -15,9 +15,6 @@ from memobench.sim.models import TIMESTEP, physics_model
 from memobench.sim.panda import FINGERS
 from memobench.sim.scene import BACKSTAGE, HOME, OPEN_FINGERS, RATE, TABLE_HEIGHT, Array, Scene
 
-MAX_SPEED = 500.0
-"""A joint that moves faster, in metres or radians a second, has blown up."""
-
 
 def resting_pose(scene: Scene, values: Mapping[str, Array]) -> Array:
     """The pose vector with the arm at home, and `values` in their channels."""
@@ -72,6 +69,7 @@ class World:
         self._control_step = control_step
         self._clock = (self.model._address, round(1 / RATE / timestep), timestep)
         self._views = _views(data)
+        self._qpos, self._site = data.qpos, data.site_xpos[0]
         self.pose = np.zeros(scene.layout.width)
         """Every channel's value. Each step makes a new array."""
         self.closing = False
@@ -90,13 +88,10 @@ class World:
     def step(self, action: Array) -> None:
         """Apply 6 deltas or 7 joint targets, and the gripper value, for one control step."""
         action = np.array(action, np.float64)
-        if len(action) == 7:
-            np.clip(action, -1, 1, out=action)
-        self._control_step(*self._clock, action, self._goal, self._gripper, *self._views)
-        if not np.abs(self._data.qvel).max() < MAX_SPEED:
+        if not self._control_step(*self._clock, action, self._goal, self._gripper, *self._views):
             raise PolicyError("The physics blew up under the policy's actions. Check their scale and units.")
         self.pose = pose = self.pose.copy()
-        pose[self.scene.layout.joints] = self._data.qpos
+        pose[self.scene.layout.joints] = self._qpos
         for joint, light, threshold in self._switches:
             pose[light] = pose[joint] > threshold
         self.closing, self._touches = bool(action[-1] > 0 or (action[-1] == 0 and self.closing)), None
@@ -104,7 +99,7 @@ class World:
     def joint_action(self, action: Array) -> Array:
         """The joint targets that take the arm where the delta `action` would. Nothing moves."""
         data, state = copy.copy(self._data), (self._goal.copy(), self._gripper.copy())
-        self._control_step(*self._clock, np.clip(action, -1, 1), *state, *_views(data))
+        self._control_step(*self._clock, np.array(action, np.float64), *state, *_views(data))
         return np.append(data.qpos[:7], action[-1])
 
     def __getitem__(self, channel: str) -> Array:
@@ -113,7 +108,7 @@ class World:
     @property
     def hand(self) -> Array:
         """The grip site, between the fingertips."""
-        return np.array(self._data.site_xpos[0])
+        return np.array(self._site)
 
     @property
     def hand_quaternion(self) -> Array:

@@ -24,7 +24,8 @@ from memobench.analysis.studies.folder import (
 )
 from memobench.errors import InfrastructureError, UsageError
 from memobench.libero.protocol import protocol_for
-from memobench.policies.spec import DEFAULT_TIMEOUT, load_policy, public_spec
+from memobench.policies.spec import load_policy, public_spec
+from memobench.policies.wire.patience import DEFAULT_TIMEOUT
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
 from memobench.runs.evaluate import evaluate, plan_for

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.errors import PolicyError, UsageError
-from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.patience import Patience
 from memobench.rollout.actions import checked_chunk
 from memobench.rollout.policy import Frame, Image, Observation, Policy
 

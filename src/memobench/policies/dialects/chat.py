@@ -11,8 +11,9 @@ from memobench.errors import PolicyError, UsageError
 from memobench.policies.dialects import chat_prompts as prompts
 from memobench.policies.dialects.base import Options, ServerPolicy
 from memobench.policies.dialects.chat_prompts import Part, View
-from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.policies.wire.endpoint import Endpoint
 from memobench.policies.wire.http import Http, Refused
+from memobench.policies.wire.patience import Patience
 from memobench.rollout.policy import Frame, Observation
 
 RETRIES = 8

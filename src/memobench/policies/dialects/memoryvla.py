@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from memobench.policies.dialects.base import ArmOptions, WatchingPolicy, from_openness
 from memobench.policies.wire.codec import png
-from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.policies.wire.endpoint import Endpoint
 from memobench.policies.wire.http import Http
+from memobench.policies.wire.patience import Patience
 from memobench.rollout.policy import Frame
 
 

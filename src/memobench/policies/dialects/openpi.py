@@ -10,8 +10,9 @@ from memobench.errors import UsageError
 from memobench.policies.dialects.base import ArmOptions
 from memobench.policies.dialects.openpi_family import OpenpiFamilyPolicy
 from memobench.policies.wire.codec import Message
-from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.policies.wire.endpoint import Endpoint
 from memobench.policies.wire.frames import as_message
+from memobench.policies.wire.patience import Patience
 from memobench.policies.wire.websocket import ConnectionLost
 from memobench.rollout.policy import ActionMode, Observation
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.dialects.base import ArmOptions, ServerPolicy
 from memobench.policies.wire.codec import Message
-from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.patience import Patience
 from memobench.policies.wire.websocket import WebSocket
 from memobench.rollout.policy import Frame, Observation
 

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from memobench.policies.dialects.base import ArmOptions
 from memobench.policies.dialects.openpi_family import OpenpiFamilyPolicy
-from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.patience import Patience
 from memobench.rollout.policy import ActionMode, Observation
 
 

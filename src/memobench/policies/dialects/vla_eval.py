@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from memobench.errors import InfrastructureError, UsageError
 from memobench.policies.dialects.base import ArmOptions, WatchingPolicy
 from memobench.policies.wire.codec import Message
-from memobench.policies.wire.endpoint import Endpoint, Patience
+from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.patience import Patience
 from memobench.policies.wire.websocket import WebSocket
 from memobench.rollout.policy import Frame, Image
 

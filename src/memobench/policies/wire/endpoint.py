@@ -1,4 +1,4 @@
-"""Where a server is, how we prove who we are, and how long we wait for it."""
+"""Where a server is, how we prove who we are, and how its faults are worded."""
 
 import ipaddress
 import os
@@ -89,25 +89,4 @@ class Endpoint:
     def oversized(self) -> InfrastructureError:
         return self.fault(
             f"sent a reply of more than {MAX_REPLY_BYTES >> 20} MiB. Make it return the actions alone."
-        )
-
-
-class Patience:
-    """The time allowed for a reply. It is longer for the first, since a model may have to compile."""
-
-    def __init__(self, endpoint: Endpoint, timeout: float, first_timeout: float) -> None:
-        self._endpoint = endpoint
-        self._timeout = timeout
-        self._first_timeout = first_timeout
-        self.first = True
-
-    @property
-    def seconds(self) -> float:
-        return self._first_timeout if self.first else self._timeout
-
-    def expired(self) -> InfrastructureError:
-        """A server that has hung is not given the long wait again."""
-        waited, self.first = self.seconds, False
-        return self._endpoint.fault(
-            f"did not reply within {waited:g} s. Restart it if it has hung, or raise --timeout if it is slow."
         )

@@ -8,7 +8,8 @@ from typing import Any
 import httpx
 
 from memobench.errors import InfrastructureError
-from memobench.policies.wire.endpoint import MAX_REPLY_BYTES, Endpoint, Patience
+from memobench.policies.wire.endpoint import MAX_REPLY_BYTES, Endpoint
+from memobench.policies.wire.patience import Patience
 
 BUSY = (429, 502, 503, 529)
 MAX_PAUSE = 120.0

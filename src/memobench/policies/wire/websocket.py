@@ -3,8 +3,8 @@
 import contextlib
 import logging
 import socket
-import threading
 from collections.abc import Iterator
+from functools import partial
 
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.frames import CloseCode
@@ -12,7 +12,8 @@ from websockets.sync.client import ClientConnection, connect
 
 from memobench.errors import InfrastructureError
 from memobench.policies.wire.codec import Message, pack, unpack
-from memobench.policies.wire.endpoint import MAX_REPLY_BYTES, Endpoint, Patience
+from memobench.policies.wire.endpoint import MAX_REPLY_BYTES, Endpoint
+from memobench.policies.wire.patience import Patience, Watchdog
 
 # Every fault becomes one message of ours, so the library's tracebacks would only repeat it.
 SILENT = logging.Logger("memobench.websockets", logging.CRITICAL)
@@ -56,27 +57,14 @@ class WebSocket:
                     logger=SILENT,
                 )
             )
+        # The library has no deadline for sending, and a hung server stops reading.
+        self._watchdog = Watchdog(partial(_shut_down, self._connection.socket))
+        self._stack.callback(self._watchdog.stop)
 
     def send(self, message: Message) -> None:
         connection, data = self._live(), pack(message, text_keys=self._text_keys)
-        expired = threading.Event()
-
-        def interrupt() -> None:
-            expired.set()
-            with contextlib.suppress(OSError):
-                connection.socket.shutdown(socket.SHUT_RDWR)
-
-        # The library has no deadline for sending, and a hung server stops reading.
-        watchdog = threading.Timer(self._patience.seconds, interrupt)
-        watchdog.daemon = True
-        watchdog.start()
-        with self._faults():
-            try:
-                connection.send(data)
-            finally:
-                watchdog.cancel()
-                if expired.is_set():
-                    raise TimeoutError
+        with self._faults(), self._watchdog.allowing(self._patience.seconds):
+            connection.send(data)
 
     def receive(self) -> Message:
         with self._faults():
@@ -135,3 +123,8 @@ class WebSocket:
                 "Look at its log, and start it again if it has stopped."
             )
         return self.endpoint.unreachable(error)
+
+
+def _shut_down(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
