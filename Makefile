@@ -3,15 +3,16 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WORKERS ?= auto
 
-.PHONY: demo test test-full lint bench results docs opengl browser
+.PHONY: demo test test-full lint bench bench-protocol results docs opengl browser
 
 demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 	$(BIN)/memobench demo
 
 test: lint opengl browser  ## What CI runs.
+	$(BIN)/python -m compileall -q src  # Hundreds of processes import it, and some may not write bytecode.
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist worksteal
 
-test-full: test  ## Also the full sweeps, Ray, real LIBERO, and the real dataset loaders.
+test-full: test  ## Also the full sweeps, Ray, real LIBERO, clean installs, and the real dataset loaders.
 	$(PIP) --editable '.[ray]'
 	$(BIN)/pytest -m full
 
@@ -25,6 +26,9 @@ bench: .venv/dev-installed opengl  ## Measure memobench beside real LIBERO.
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/libero_loop.py
 	$(BIN)/python benchmarks/report_speed.py
+
+bench-protocol: .venv/dev-installed opengl  ## Time all 1,500 episodes, and two workers against one.
+	$(BIN)/python benchmarks/protocol.py
 
 results: .venv/dev-installed opengl  ## Train the small policies, and write docs/results.md.
 	$(BIN)/python benchmarks/memories

@@ -40,6 +40,7 @@ SAMPLED = 10
 """Of so many steps, one is timed with cameras."""
 BOTH: tuple[Camera, ...] = ("agentview", "wrist")
 SETTINGS = Settings(resolution=PIXELS)
+WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 
 def run(policy: str, out: str, tasks: str | None = None, episodes: int = EPISODES) -> Run:
@@ -53,9 +54,7 @@ def run(policy: str, out: str, tasks: str | None = None, episodes: int = EPISODE
 
 def stretches(trace: Trace) -> Iterator[np.ndarray]:
     """The actions between one watch segment and the next."""
-    for watching, steps in itertools.groupby(range(trace.steps), trace.watching.__getitem__):
-        if not watching:
-            yield trace.actions[list(steps)]
+    return (trace.actions[start:stop] for start, stop in trace.acts)
 
 
 def loop_cost(expert: Run) -> Cost:
@@ -95,10 +94,12 @@ def time_bare_physics(task: Task, trace: Trace, cost: Cost) -> list[bool]:
     episode, touches = Episode(task, 0, SETTINGS), []
     model, data = episode.world.model, episode.world._data
     fingers, spare = {model.body(finger).id for finger in FINGERS}, mujoco.MjData(model)
+    state = np.empty(mujoco.mj_stateSize(model, WHOLE_STATE))
     for action in itertools.chain.from_iterable(replay(episode, trace)):
         episode.advance(action)
         touches.append(not fingers.isdisjoint(model.geom_bodyid[data.contact.geom].flat))
-        mujoco.mj_copyData(spare, model, data)
+        mujoco.mj_getState(model, data, state, WHOLE_STATE)
+        mujoco.mj_setState(model, spare, state, WHOLE_STATE)
         with cost.timing():
             mujoco.mj_step(model, spare, round(1 / RATE / TIMESTEP))
     return touches

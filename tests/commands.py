@@ -34,12 +34,13 @@ def episode_files(folder, pattern="*.json"):
 @contextlib.contextmanager
 def running(*arguments, env=None):
     """The command leads a process group, as in a shell, and can import the modules beside this one."""
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
     with subprocess.Popen(
         [sys.executable, "-m", "memobench", *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)} | (env or {}),
+        env=os.environ | {"PYTHONPATH": path} | (env or {}),
         start_new_session=True,
     ) as process:
         try:

@@ -17,7 +17,7 @@ from memobench.learn.scoring import answers
 from memobench.learn.training import train
 from memobench.policies.spec import load_policy
 from memobench.rollout.record import EpisodeRecord
-from memobench.runs.store import write_whole
+from memobench.runs.files import write_whole
 
 TRAIN_EPISODES, TEST_EPISODES = 100, 50
 EIGHT = (

@@ -30,3 +30,8 @@ def unknown(what: str, value: str, options: Iterable[str]) -> UsageError:
     close = difflib.get_close_matches(value.lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return UsageError(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def installing(extra: str) -> str:
+    """The remedy where a package of an extra is missing."""
+    return f"In memobench's folder, run: pip install '.[{extra}]'"

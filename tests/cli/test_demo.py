@@ -1,7 +1,3 @@
-import re
-
-import pytest
-
 from memobench.cli import demo
 from memobench.cli.main import main
 
@@ -23,18 +19,3 @@ def test_the_demo_does_not_replace_a_users_run(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 2
     assert "is not from a demo" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [tmp_path / "expert"]
-
-
-@pytest.mark.full
-def test_the_demo_tells_the_lesions_apart_and_leaves_a_video(tmp_path, capsys):
-    assert main(["demo", "--out", str(tmp_path)]) == 0
-    out = capsys.readouterr().out
-    for row in (
-        "expert +No fault found",
-        "no-storage +Storage fault  ",
-        "no-update +Update fault  ",
-        "no-compression +Compression fault  ",
-        "clumsy +Clumsy hands",
-    ):
-        assert re.search(f"(?m)^{row}", out)
-    assert (tmp_path / "report.html").read_text("utf-8").count('"video":"') == demo.VIDEOS

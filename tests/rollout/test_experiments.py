@@ -9,8 +9,9 @@ from known_agents import HOLD_STILL, SIDES, Carrier, Reader, Recorder, Watcher, 
 
 from memobench.errors import UsageError
 from memobench.policies.spec import load_policy
+from memobench.rollout.applicable import check_settings
 from memobench.rollout.episode import Episode
-from memobench.rollout.loop import check_settings, run_episode
+from memobench.rollout.loop import run_episode
 from memobench.rollout.settings import Settings
 from memobench.tasks.registry import find_task, select_tasks
 

@@ -66,9 +66,12 @@ def test_an_episode_is_the_same_alone_and_after_others():
 
 def test_only_frames_that_were_asked_for_are_drawn(monkeypatch):
     drawn = []
-    monkeypatch.setattr(
-        cameras, "picture", lambda scene, pose, camera, size, time: drawn.append((time, camera))
-    )
+
+    def pictures(scene, pose, wanted, size, time):
+        drawn.extend((time, camera) for camera in wanted)
+        return {}
+
+    monkeypatch.setattr(cameras, "pictures", pictures)
     run_episode(TASK, 0, Expert(), Settings())
     assert not drawn
     policy = Still(history=20, history_cameras=("agentview",), cameras=("wrist",))

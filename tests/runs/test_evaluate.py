@@ -12,9 +12,10 @@ from memobench.errors import BenchmarkError, InfrastructureError, UsageError
 from memobench.rollout.settings import Settings
 from memobench.runs import schedule
 from memobench.runs.evaluate import evaluate
+from memobench.runs.files import PARTIAL
 from memobench.runs.plan import Key
 from memobench.runs.results import load_runs
-from memobench.runs.store import PARTIAL, Store
+from memobench.runs.store import Store
 
 TASK = "pointed-out"
 SECOND = Key(TASK, 1)

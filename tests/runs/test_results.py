@@ -8,9 +8,10 @@ from made_up import episode, run_of
 from msgspec.structs import replace
 
 from memobench.errors import UsageError
+from memobench.runs.files import MAX_JSON_BYTES
 from memobench.runs.plan import Key
 from memobench.runs.results import load_runs
-from memobench.runs.store import MAX_JSON_BYTES, Store
+from memobench.runs.store import Store
 
 RECORDS = tuple(episode(index, "passed wrong", task=task) for task in "ba" for index in range(6))
 

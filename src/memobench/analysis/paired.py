@@ -14,6 +14,7 @@ from memobench.runs.results import Run
 from memobench.tasks.words import FAMILIES
 
 COMPARISON_FORMAT = 1
+SIGNIFICANCE = 0.05
 EXACT_UP_TO = 14
 """Scenes that differ. With more, 2 ** EXACT_UP_TO sign patterns are drawn, from a fixed seed."""
 SAME_IN_BOTH = ("split", "level", "probe")
@@ -35,6 +36,11 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
     """Two-sided, from exchanging the two runs within whole scenes."""
     p_holm: float
     """The same, allowing for the other tests of its scope: overall, all families, or all tasks."""
+
+    @property
+    def clear(self) -> bool:
+        """Whether the test and the interval both tell it from zero."""
+        return self.p_holm < SIGNIFICANCE and not self.low <= 0 <= self.high
 
 
 Differences = dict[str, Difference]

@@ -67,6 +67,11 @@ def passes_in_order(operation: Operation) -> Trials:
     return trials
 
 
+def passes_first(k: int) -> Trials:
+    """The trials of prefix completion. An episode with fewer than k checkpoints has none."""
+    return lambda r: [all(c.outcome == "passed" for c in r.checkpoints[:k])] * (len(r.checkpoints) >= k)
+
+
 def paper_rates(plan: Plan) -> dict[str, Trials]:
     """A run's, by name. Our own checkpoints are judged in order, so only LIBERO's have two forms."""
     found: dict[str, Trials] = {} if plan.settings.probe else {"sr": successes}
@@ -181,12 +186,8 @@ def profile(records: Sequence[EpisodeRecord], operation: Operation) -> Profile |
 
 def prefix_completion(records: Sequence[EpisodeRecord]) -> tuple[Rate, ...]:
     """For k from 1: how often the first k checkpoints all passed, over the tasks that have k."""
-
-    def first(k: int) -> Trials:
-        return lambda r: [all(c.outcome == "passed" for c in r.checkpoints[:k])] * (len(r.checkpoints) >= k)
-
     longest = max((len(record.checkpoints) for record in records), default=0)
-    return tuple(rate for k in range(1, longest + 1) if (rate := mean_rate(records, first(k))))
+    return tuple(rate for k in range(1, longest + 1) if (rate := mean_rate(records, passes_first(k))))
 
 
 def failure_modes(records: Iterable[EpisodeRecord], libero: bool = False) -> dict[FailureMode, int]:

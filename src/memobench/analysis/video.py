@@ -13,9 +13,8 @@ from memobench.rollout.playback import draw
 from memobench.rollout.policy import Camera, Image
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.trace import Trace
-from memobench.sim.scene import RATE
+from memobench.sim.scene import CAMERAS, RATE
 
-CAMERAS: tuple[Camera, ...] = ("agentview", "wrist")
 FINAL_HOLD = RATE
 """Steps for which the last frame stays, so that its verdict can be read."""
 
@@ -33,8 +32,7 @@ def film(trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord
 
 
 def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Image]]:
-    optics = trace.timeline.scene.optics
-    flickers = bool(optics.noise or optics.occlusion)
+    flickers = trace.timeline.scene.optics.flickers
     drawn, view = -1, None
     with _drawing(trace, resolution) as picture:
         for tick in range(0, trace.steps + FINAL_HOLD, every):

@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import tyro
 
-from memobench.cli.flags import LiberoTasks, StagingFlags, Tasks
-from memobench.cli.output import check_target, emit, emit_sections
+from memobench.cli.flags import Level, LiberoTasks, Split, StagingFlags, Tasks, Workers
+from memobench.cli.output import check_target, emit
 from memobench.errors import UsageError
 
 if TYPE_CHECKING:
@@ -25,13 +24,11 @@ def main(
     tasks: Tasks = None,
     json: bool = False,
     out: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None,
-    level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = "standard",
-    split: Annotated[str, tyro.conf.arg(metavar="{train,val,test}")] = "test",
+    level: Level = "standard",
+    split: Split = "test",
     episodes: Annotated[int, tyro.conf.arg(metavar="N")] = 12,
     scripts: Annotated[int, tyro.conf.arg(metavar="N")] = SCRIPTS,
-    workers: Annotated[
-        int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: one per core)")
-    ] = None,
+    workers: Workers = None,
     libero_tasks: LiberoTasks = None,
 ) -> int:
     """Prove that tasks need memory and that the diagnosis is right. Exits with 1 if a check fails.
@@ -39,13 +36,13 @@ def main(
     Args:
         json: Print JSON in place of the table.
         out: Write the JSON to this file too.
-        level: The level to audit.
-        split: The split to audit.
         episodes: How many episodes of each task each agent plays in physics, or LIBERO sets up.
         scripts: How many episodes of each task are checked on the event log alone.
         workers: How many tasks are audited at once.
     """
     from memobench.analysis.audit.table import audit_sections
+    from memobench.analysis.report.data import to_json
+    from memobench.analysis.report.table import print_sections
     from memobench.runs.processes import usable_cores
 
     workers = usable_cores() if workers is None else workers
@@ -79,11 +76,11 @@ def main(
         folders = select_folders(libero_tasks, tasks)
         with _progress(len(folders)) as on_task:
             result = audit_folders(folders, episodes, workers, on_task)
-    text = msgspec.json.format(msgspec.json.encode(result)).decode() + "\n"
+    text = to_json(result)
     if json:
         emit(text, None)
     else:
-        emit_sections(audit_sections(result), (), "table", None)
+        print_sections(audit_sections(result))
     if out is not None:
         emit(text, out)
     return 0 if result.passed else 1

@@ -7,7 +7,19 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import Episodes, StagingFlags, Tasks, parse_shard
+from memobench.cli.flags import (
+    Backend,
+    Delay,
+    Episodes,
+    Level,
+    Perturb,
+    Shard,
+    Split,
+    StagingFlags,
+    Tasks,
+    Workers,
+    parse_shard,
+)
 
 SHOWN_FAILURES = 20
 
@@ -16,30 +28,22 @@ def main(
     out: Annotated[Path, tyro.conf.arg(metavar="DEMOS")],
     tasks: Tasks = None,
     episodes: Episodes = 50,
-    split: Annotated[str, tyro.conf.arg(metavar="{train,val,test}")] = "train",
-    level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = "standard",
-    delay: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = 0.0,
-    perturb: Annotated[str, tyro.conf.arg(metavar="LIST", help_behavior_hint="(default: none)")] = "",
+    split: Split = "train",
+    level: Level = "standard",
+    delay: Delay = 0.0,
+    perturb: Perturb = "",
     actions: Annotated[str, tyro.conf.arg(metavar="{both,delta}")] = "both",
-    workers: Annotated[
-        int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: one per core)")
-    ] = None,
-    backend: Annotated[str, tyro.conf.arg(metavar="{local,ray}")] = "local",
-    shard: Annotated[str, tyro.conf.arg(metavar="I/N")] = "0/1",
+    workers: Workers = None,
+    backend: Backend = "local",
+    shard: Shard = "0/1",
 ) -> int:
     """Collect the expert's demonstrations. The same command again resumes.
 
     Args:
         out: The folder for the demonstrations.
-        split: No scene is in two splits.
-        level: How much there is to remember.
-        delay: Extra time between a cue and its use.
-        perturb: slip adds dropped objects, and jolt pushes, with their recoveries. The others are noise,
-            lighting, camera, occlusion and drift. Separate them by commas.
-        actions: delta takes half the time. It is enough for `train`, and for any export but one with joint
-            actions.
+        perturb: As in eval. slip and jolt add dropped objects and pushes, with their recoveries.
+        actions: delta takes half the time, and is enough for `train` and for exports of deltas.
         workers: How many episodes run at once.
-        backend: Processes on this machine, or a Ray cluster.
         shard: Collect only part I of N, from 0. Give each part its own folder, and all of them to `export`.
     """
     settings = StagingFlags(split=split, level=level, delay=delay, perturb=perturb).settings()

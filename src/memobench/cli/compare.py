@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from memobench.cli.output import Format, OutFile, check_target, choose_format, emit, emit_sections, warn
+from memobench.cli.output import (
+    Format,
+    OutFile,
+    check_target,
+    choose_format,
+    emit_result,
+)
 from memobench.errors import UsageError
 
 if TYPE_CHECKING:
@@ -33,21 +39,16 @@ def main(
     from dataclasses import replace
 
     from memobench.analysis.paired import compare
-    from memobench.analysis.report import comparison, data
+    from memobench.analysis.report import comparison
 
     a, b = _load(run_a), _load(run_b)
     if a.name == b.name:
         a, b = replace(a, name=str(run_a)), replace(b, name=str(run_b))
     result = compare(a, b)
-    warnings = comparison.comparison_warnings(result)
-    if format == "json":
-        emit(data.to_json(result), out)
-    elif format == "csv":
-        emit(data.to_csv(comparison.COLUMNS, comparison.comparison_rows(result)), out)
-    else:
-        emit_sections(comparison.comparison_sections(result), warnings, format, out)
-    if out or format != "table":
-        warn(warnings)
+    emit_result(
+        format, out, value=result, columns=comparison.COLUMNS, rows=comparison.comparison_rows(result),
+        sections=comparison.comparison_sections(result), warnings=comparison.comparison_warnings(result),
+    )  # fmt: skip
     return 0 if result.complete else 1
 
 

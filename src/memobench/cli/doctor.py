@@ -35,9 +35,7 @@ def main(
 
     from memobench.runs.player import ONE_THREAD
 
-    os.environ.setdefault(
-        "LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"]
-    )  # So that it draws as a worker does.
+    os.environ.setdefault("LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"])  # To draw as a worker does.
 
     from memobench.analysis.doctor.examination import examine
     from memobench.analysis.report.section import printable

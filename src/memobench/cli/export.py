@@ -7,31 +7,28 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import optional
+from memobench.cli.flags import Demos, Granularity, Workers, optional
 
 
 def main(
-    demos: Annotated[
-        tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="DEMOS", help_behavior_hint="(required)")
-    ],
+    demos: Demos,
     format: Annotated[str, tyro.conf.arg(metavar="{lerobot-v2,lerobot-v3,hdf5,robomme,rlds}")],
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
     tasks: Annotated[str | None, optional("LIST", "all")] = None,
     episodes: Annotated[int | None, optional("N", "all")] = None,
     resolution: Annotated[int | None, optional("PIXELS", "224, and 256 for robomme")] = None,
     memory: Annotated[str, optional("{oracle}", "none")] = "",
-    granularity: Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")] = "medium",
+    granularity: Granularity = "medium",
     drop_watched: bool = False,
     actions: Annotated[str | None, optional("{delta,joint}", "delta, and joint for robomme")] = None,
     profile: Annotated[str, tyro.conf.arg(metavar="{upright,libero}")] = "upright",
-    workers: Annotated[int | None, optional("N", "one per core")] = None,
+    workers: Workers = None,
     overwrite: bool = False,
     dry_run: bool = False,
 ) -> int:
     """Draw demonstrations, in the format that a trainer loads. The same command again resumes.
 
     Args:
-        demos: The folder that `collect` made, or those of all its shards.
         format: lerobot-v2 is for openpi, lerobot-v3 for LeRobot, rlds for OpenVLA-OFT. hdf5 is LIBERO's.
         out: A new or empty folder.
         tasks: Names, families or globs, separated by commas.

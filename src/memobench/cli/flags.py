@@ -17,6 +17,12 @@ from memobench.errors import UsageError
 from memobench.policies.wire.patience import DEFAULT_TIMEOUT
 from memobench.rollout.settings import Settings
 
+
+def optional(metavar: str, default: str) -> Any:
+    """For a flag whose default is said in words."""
+    return tyro.conf.arg(metavar=metavar, help_behavior_hint=f"(default: {default})")
+
+
 PolicySpec = Annotated[
     str,
     tyro.conf.arg(
@@ -34,36 +40,42 @@ Tasks = Annotated[
 ]
 Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="Episodes of each task.")]
 Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for a server's reply.")]
+Split = Annotated[str, tyro.conf.arg(metavar="{train,val,test}", help="No scene is in two splits.")]
+Level = Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}", help="How much there is to remember.")]
+Delay = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="Extra time between a cue and its use.")]
+Backend = Annotated[
+    str, tyro.conf.arg(metavar="{local,ray}", help="Processes on this machine, or a Ray cluster.")
+]
+Granularity = Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")]
+Shard = Annotated[str, tyro.conf.arg(metavar="I/N")]
+Perturb = Annotated[str, optional("LIST", "none")]
+Workers = Annotated[int | None, optional("N", "one per core")]
+Demos = Annotated[
+    tyro.conf.Positional[list[Path]],
+    tyro.conf.arg(
+        metavar="DEMOS",
+        help="The folder that `collect` made, or those of all its shards.",
+        help_behavior_hint="(required)",
+    ),
+]
 
 _DEFAULTS = Settings()
-
-
-def optional(metavar: str, default: str) -> Any:
-    """For a flag whose default is said in words."""
-    return tyro.conf.arg(metavar=metavar, help_behavior_hint=f"(default: {default})")
-
-
-def _list_of(words: str) -> Any:
-    return optional(words, "none")
 
 
 @dataclass(frozen=True)
 class StagingFlags:
     """How episodes are staged, and what the policy is given."""
 
-    split: Annotated[str, tyro.conf.arg(metavar="{train,val,test}")] = _DEFAULTS.split
-    """No scene is in two splits."""
-    level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = _DEFAULTS.level
-    """How much there is to remember."""
-    delay: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = _DEFAULTS.delay
-    """Extra time between a cue and its use."""
+    split: Split = _DEFAULTS.split
+    level: Level = _DEFAULTS.level
+    delay: Delay = _DEFAULTS.delay
     replan: Annotated[int, tyro.conf.arg(metavar="N")] = _DEFAULTS.replan
     """How many actions of each chunk are executed."""
     resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = _DEFAULTS.resolution
     """The side of each image."""
-    memory: Annotated[str, _list_of("LIST")] = ""
+    memory: Annotated[str, optional("LIST", "none")] = ""
     """oracle adds the true memory to the prompt. shuffled, wiped or swapped alters the history."""
-    granularity: Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")] = _DEFAULTS.granularity
+    granularity: Granularity = _DEFAULTS.granularity
     """How much the oracle says."""
     probe: bool = _DEFAULTS.probe
     """Test each checkpoint on its own, with the expert's lead-up shown as history."""
@@ -71,7 +83,7 @@ class StagingFlags:
     """With scripted hands the policy only chooses, and the expert carries the choice out."""
     observe: Annotated[str, tyro.conf.arg(metavar="{pixels,state}")] = _DEFAULTS.observe
     """Give images, or the positions of what the cameras can see."""
-    perturb: Annotated[str, _list_of("LIST")] = ""
+    perturb: Perturb = ""
     """Any of noise, lighting, camera, occlusion, drift, slip and jolt, separated by commas."""
 
     def settings(self) -> Settings:
@@ -103,8 +115,7 @@ class WorkFlags:
         ),
     ] = None
     """How many episodes run at once."""
-    backend: Annotated[str, tyro.conf.arg(metavar="{local,ray}")] = "local"
-    """Processes on this machine, or a Ray cluster."""
+    backend: Backend = "local"
     timeout: Timeout = DEFAULT_TIMEOUT
 
     def options(self) -> WorkOptions:

@@ -8,7 +8,14 @@ from typing import Annotated
 import tyro
 
 from memobench.cli.flags import Tasks
-from memobench.cli.output import Format, OutFile, check_target, choose_format, emit, emit_sections
+from memobench.cli.output import (
+    Format,
+    OutFile,
+    check_target,
+    choose_format,
+    emit,
+    emit_result,
+)
 from memobench.errors import UsageError
 
 
@@ -54,7 +61,6 @@ def _measure(sheets: list[Path], tasks: str | None, format: str, out: Path | Non
     from memobench.analysis.labels.agreement import agreement
     from memobench.analysis.labels.reading import read_sheet
     from memobench.analysis.labels.sheet import items_of
-    from memobench.analysis.report import data
     from memobench.tasks.registry import select_tasks
 
     items = items_of(select_tasks(tasks))
@@ -71,9 +77,5 @@ def _measure(sheets: list[Path], tasks: str | None, format: str, out: Path | Non
         raise UsageError(
             "No checkpoint has a label in every sheet. Give sheets that were filled in for the same tasks."
         )
-    if format == "json":
-        emit(data.to_json(found), out)
-    elif format == "csv":
-        emit(data.to_csv(tables.COLUMNS, tables.agreement_rows(found)), out)
-    else:
-        emit_sections(tables.agreement_sections(found), [], format, out)
+    rows, sections = tables.agreement_rows(found), tables.agreement_sections(found)
+    emit_result(format, out, value=found, columns=tables.COLUMNS, rows=rows, sections=sections)

@@ -2,14 +2,17 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
 from memobench.analysis.report.section import Section
 from memobench.errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from memobench.analysis.report.data import Cell
 
 OutFile = Annotated[
     Path | None,
@@ -76,22 +79,28 @@ def emit(text: str, out: Path | None) -> None:
         print(f"Wrote {out}", file=sys.stderr)
 
 
-def emit_sections(
-    sections: Sequence[Section], warnings: Sequence[str], format: str, out: Path | None
-) -> None:
-    """As `table`, `md` or `latex`."""
+def emit_result(
+    format: str, out: Path | None, *, value: object, columns: Sequence[str], rows: "Iterable[Sequence[Cell]]",
+    sections: Sequence[Section], warnings: Sequence[str] = (),
+) -> None:  # fmt: skip
+    """Write `value` as JSON, `rows` as CSV, or else `sections`. The user sees the warnings in any case."""
+    from memobench.analysis.report.data import to_csv, to_json
     from memobench.analysis.report.latex import to_latex
     from memobench.analysis.report.markdown import to_markdown
     from memobench.analysis.report.table import print_sections
 
-    if format != "table":
-        emit({"md": to_markdown, "latex": to_latex}[format](sections, warnings), out)
-    elif out is None:
+    if format == "table" and out is None:
         print_sections(sections, warnings)
+        return
+    if format == "table":
+        print_sections(sections, warnings, buffer := io.StringIO())
+        text = buffer.getvalue()
+    elif format in ("md", "latex"):
+        text = (to_markdown if format == "md" else to_latex)(sections, warnings)
     else:
-        buffer = io.StringIO()
-        print_sections(sections, warnings, buffer)
-        emit(buffer.getvalue(), out)
+        text = to_json(value) if format == "json" else to_csv(columns, rows)
+    emit(text, out)
+    warn(warnings)
 
 
 def warn(warnings: Sequence[str]) -> None:

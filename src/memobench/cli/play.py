@@ -6,27 +6,24 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import STAGING, Episodes, StagingFlags, Tasks
+from memobench.cli.flags import STAGING, Delay, Episodes, Level, Perturb, Split, StagingFlags, Tasks
 
 
 def main(
     out: Annotated[Path, tyro.conf.arg(metavar="RUN")],
     tasks: Tasks = None,
     episodes: Episodes = 2,
-    split: Annotated[str, tyro.conf.arg(metavar="{train,val,test}")] = STAGING.split,
-    level: Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}")] = STAGING.level,
-    delay: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = STAGING.delay,
+    split: Split = STAGING.split,
+    level: Level = STAGING.level,
+    delay: Delay = STAGING.delay,
     resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = STAGING.resolution,
-    perturb: Annotated[str, tyro.conf.arg(metavar="LIST", help_behavior_hint="(default: none)")] = "",
+    perturb: Perturb = "",
     port: Annotated[int, tyro.conf.arg(metavar="N")] = 0,
 ) -> int:
     """Be the policy yourself: a local page shows each video once, and you choose. The same command resumes.
 
     Args:
         out: The folder for the results, which are an ordinary run. Give each person their own.
-        split: As in eval.
-        level: How much there is to remember.
-        delay: Extra time between a cue and its use.
         resolution: The side of the picture. The default is what a model gets.
         perturb: As in eval.
         port: On 127.0.0.1. 0 takes any free port.

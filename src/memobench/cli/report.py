@@ -12,7 +12,7 @@ from memobench.cli.output import (
     check_target,
     choose_format,
     emit,
-    emit_sections,
+    emit_result,
     format_flag,
     warn,
 )
@@ -51,10 +51,11 @@ def main(
         out = runs[0] / "report.html"
     check_target(out)
     if len(runs) == 1 and (runs[0].expanduser() / "study.json").exists():
-        from memobench.cli.study import report_study
+        return _report_study(runs[0], format, out, videos)
+    return _report_runs(runs, format, out, videos)
 
-        return report_study(runs[0], format, out, videos)
 
+def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: int | None) -> int:
     from memobench.analysis.report import contents, data
     from memobench.analysis.summary import summarize
     from memobench.runs.results import load_runs
@@ -74,15 +75,38 @@ def main(
         warn(page.warnings)
     else:
         summaries = [summarize(run) for run in loaded]
-        warnings = contents.warnings(summaries)
-        if format == "json":
-            emit(data.to_json(summaries if len(summaries) > 1 else summaries[0]), out)
-        elif format == "csv":
-            emit(data.to_csv(data.COLUMNS, data.rate_rows(summaries)), out)
-        else:
-            emit_sections(
-                (contents.brief if format == "table" else contents.full)(summaries), warnings, format, out
-            )
-        if out or format != "table":
-            warn(warnings)
+        emit_result(
+            format, out, value=summaries if len(summaries) > 1 else summaries[0], columns=data.COLUMNS,
+            rows=data.rate_rows(summaries), warnings=contents.warnings(summaries),
+            sections=(contents.brief if format == "table" else contents.full)(summaries),
+        )  # fmt: skip
     return 0 if all(run.complete for run in loaded) else 1
+
+
+def _report_study(folder: Path, format: str, out: Path | None, videos: int | None) -> int:
+    from memobench.analysis.studies import tables
+    from memobench.analysis.studies.folder import load_study
+    from memobench.analysis.studies.outcome import assess
+
+    study = load_study(folder.expanduser())
+    if not study.runs:
+        raise UsageError(
+            f"The study in {folder} has no scored episode. Repeat its `memobench study` command."
+        )
+    outcome = assess(study)
+    warnings = tables.study_warnings(outcome)
+    if format == "html":
+        from memobench.analysis.report.html import build_page
+        from memobench.analysis.studies.plots import plot
+
+        figure = plot(outcome, "svg").decode() if outcome.complete else None
+        # The baseline alone is diagnosed: a fault under a swapped history is the study's own doing.
+        page = build_page(list(study.runs.values())[:1], videos, tables.study_sections(outcome, figure))
+        emit(page.html, out)
+        warn(warnings + page.warnings)
+    else:
+        emit_result(
+            format, out, value=outcome, columns=tables.COLUMNS, rows=tables.study_rows(outcome),
+            sections=tables.study_sections(outcome), warnings=warnings,
+        )  # fmt: skip
+    return 0 if outcome.complete else 1

@@ -1,4 +1,4 @@
-"""`memobench study`, and `memobench report` of a study's folder."""
+"""`memobench study`."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 import tyro
 
 from memobench.cli.flags import LIBERO, STAGING, WORK, Episodes, Libero, PolicySpec, Staging, Tasks, Work
-from memobench.cli.output import emit, emit_sections, save, warn
+from memobench.cli.output import save, warn
 from memobench.errors import UsageError, unknown
 
 
@@ -42,6 +42,7 @@ def main(
     if kind is None:
         raise unknown("study", study, KINDS)
 
+    from memobench.analysis.report.table import print_sections
     from memobench.analysis.studies.conduct import conduct
     from memobench.analysis.studies.outcome import assess
     from memobench.analysis.studies.plots import plot
@@ -52,7 +53,7 @@ def main(
         **libero.options(),
     )  # fmt: skip
     outcome = assess(done)
-    emit_sections(study_sections(outcome), study_warnings(outcome), "table", None)
+    print_sections(study_sections(outcome), study_warnings(outcome))
     sys.stdout.flush()
     if not outcome.complete:
         warn(["Episodes are missing. Repeat the command to run only those."])
@@ -61,41 +62,6 @@ def main(
         save(out / f"plot.{format}", plot(outcome, format))
     print(f"The plot is in {out / 'plot.svg'} and plot.pdf.", file=sys.stderr)
     return 0
-
-
-def report_study(folder: Path, format: str, out: Path | None, videos: int | None) -> int:
-    """The arguments are those of `memobench report`, already checked."""
-    from memobench.analysis.report import data
-    from memobench.analysis.studies import tables
-    from memobench.analysis.studies.folder import load_study
-    from memobench.analysis.studies.outcome import assess
-
-    study = load_study(folder.expanduser())
-    if not study.runs:
-        raise UsageError(
-            f"The study in {folder} has no scored episode. Repeat its `memobench study` command."
-        )
-    outcome = assess(study)
-    warnings = tables.study_warnings(outcome)
-    if format == "html":
-        from memobench.analysis.report.html import build_page
-        from memobench.analysis.studies.plots import plot
-
-        figure = plot(outcome, "svg").decode() if outcome.complete else None
-        sections = tables.study_sections(outcome, figure)
-        # The baseline alone is diagnosed: a fault under a swapped history is the study's own doing.
-        page = build_page(list(study.runs.values())[:1], videos, sections)
-        emit(page.html, out)
-        warnings += page.warnings
-    elif format == "json":
-        emit(data.to_json(outcome), out)
-    elif format == "csv":
-        emit(data.to_csv(tables.COLUMNS, tables.study_rows(outcome)), out)
-    else:
-        emit_sections(tables.study_sections(outcome), warnings, format, out)
-    if out or format != "table":
-        warn(warnings)
-    return 0 if outcome.complete else 1
 
 
 def _numbers(text: str | None) -> list[float] | None:

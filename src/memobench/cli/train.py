@@ -6,17 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
-from memobench.cli.flags import optional
-from memobench.policies.trained import MODULE_OPTION
+from memobench.cli.flags import Demos, Granularity, Workers, optional
 
 if TYPE_CHECKING:
     from memobench.learn.folder import Config
 
 
 def main(
-    demos: Annotated[
-        tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="DEMOS", help_behavior_hint="(required)")
-    ],
+    demos: Demos,
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
     tasks: Annotated[str | None, optional("LIST", "all")] = None,
     episodes: Annotated[int | None, optional("N", "all")] = None,
@@ -30,19 +27,18 @@ def main(
     weight: Annotated[float | None, optional("LAMBDA", "the paper's")] = None,
     text_model: Annotated[str | None, optional("NAME", "SigLIP")] = None,
     embeddings: Literal["centred", "raw"] = "centred",
-    granularity: Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")] = "medium",
+    granularity: Granularity = "medium",
     every: Annotated[int | None, optional("STEPS", "10, and 5 from state")] = None,
     resolution: Annotated[int, tyro.conf.arg(metavar="{32,64,96,128}")] = 64,
     batch: Annotated[int | None, optional("EPISODES", "by --head and --observe")] = None,
     rate: Annotated[float | None, optional("N", "by --head and --observe")] = None,
     width: Annotated[int, tyro.conf.arg(metavar="N")] = 32,
     device: Annotated[str | None, optional("NAME", "cuda if there is one")] = None,
-    workers: Annotated[int | None, optional("N", "one per core")] = None,
+    workers: Workers = None,
 ) -> int:
     """Train a small reference policy on demonstrations. The same command again resumes.
 
     Args:
-        demos: The folder that `collect` made, or those of all its shards.
         out: A new or empty folder. Afterwards it is a policy, for `eval` and `serve`.
         tasks: Names, families or globs, separated by commas.
         episodes: Only the first so many of each task.
@@ -95,6 +91,7 @@ def main(
 
 
 def _eval_command(out: Path, config: "Config") -> list[str]:
+    from memobench.policies.trained import MODULE_OPTION
     from memobench.tasks.registry import select_tasks
 
     recipe, source = config.recipe, config.source

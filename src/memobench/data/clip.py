@@ -16,8 +16,6 @@ from memobench.rollout.playback import draw
 from memobench.rollout.policy import ActionMode, Camera, Image
 from memobench.tasks.words import GRANULARITIES
 
-CAMERAS: tuple[Camera, ...] = ("agentview", "wrist")
-
 _JOINTS = tuple(f"joint_{number}" for number in range(1, 8))
 ACTION_NAMES: dict[ActionMode, tuple[str, ...]] = {
     "delta": ("dx", "dy", "dz", "drx", "dry", "drz", "gripper"),
@@ -97,8 +95,7 @@ class Clip:
     def pictures(self, camera: Camera) -> Iterator[Image]:
         """Drawn one at a time. A frame in which nothing has moved is the same object as the one before."""
         trace, options = self.take.trace, self.options
-        optics = trace.timeline.scene.optics
-        flickers, image = bool(optics.noise or optics.occlusion), None
+        flickers, image = trace.timeline.scene.optics.flickers, None
         for frame, step in enumerate(self.steps.tolist()):
             if image is None or flickers or not np.array_equal(self.poses[frame], self.poses[frame - 1]):
                 image = in_profile(draw(trace, step, camera, options.resolution), options.profile)

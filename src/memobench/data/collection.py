@@ -1,6 +1,5 @@
 """A folder of demonstrations. It is a run folder whose traces hold more, and is resumed like one."""
 
-import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +8,16 @@ import msgspec
 
 from memobench.data.demonstration import Take, read_take
 from memobench.errors import UsageError, unknown
+from memobench.rollout.archive import MAX_ARCHIVE_BYTES
 from memobench.rollout.policy import ActionMode
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.settings import Settings
-from memobench.rollout.trace import MAX_TRACE_BYTES
 from memobench.runs.evaluate import carry_out, plan_for
+from memobench.runs.files import Damaged, read_bytes
 from memobench.runs.plan import Key, Plan, difference
 from memobench.runs.results import Run, load_runs
-from memobench.runs.store import Damaged, Store, read_bytes
+from memobench.runs.store import Store
+from memobench.tasks.words import selects
 
 POLICIES = {"both": "demonstrations", "delta": "demonstrations:delta"}
 """By `--actions`, what a collection has for a policy in `run.json`."""
@@ -76,7 +77,7 @@ class Collection:
 
 def load_take(path: Path, mode: ActionMode) -> Take:
     try:
-        data = read_bytes(path, MAX_TRACE_BYTES)
+        data = read_bytes(path, MAX_ARCHIVE_BYTES)
     except Damaged as error:
         raise UsageError(
             f"{path} cannot be read ({error}). Delete the .json file beside it, and repeat the "
@@ -141,9 +142,7 @@ def _named(plan: Plan, selector: str | None) -> set[str]:
     names: set[str] = set()
     for word in ("all" if selector is None else selector).split(","):
         pattern = word.strip().lower().replace("_", "-")
-        found = {
-            t.name for t in plan.tasks if pattern in (t.family, "all") or fnmatch.fnmatchcase(t.name, pattern)
-        }
+        found = {t.name for t in plan.tasks if selects(pattern, t.name, t.family)}
         if pattern and not found:
             options = [*dict.fromkeys(t.family for t in plan.tasks), *(t.name for t in plan.tasks)]
             raise unknown("task", word.strip(), options)

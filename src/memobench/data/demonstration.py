@@ -1,8 +1,6 @@
 """One stored demonstration: the expert's play of an episode, in one action mode or in each."""
 
 import io
-import zipfile
-import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +10,10 @@ from numpy.typing import NDArray
 
 from memobench.errors import UsageError
 from memobench.rollout.actions import WIDTHS
+from memobench.rollout.archive import DAMAGE, opened
 from memobench.rollout.policy import ActionMode, Choice
 from memobench.rollout.record import EpisodeRecord
-from memobench.rollout.trace import MAX_TRACE_BYTES, Trace
+from memobench.rollout.trace import Trace
 
 DEMONSTRATION_FORMAT = 1
 STATE_WIDTH = 8
@@ -87,20 +86,13 @@ def to_bytes(demonstration: Demonstration) -> bytes:
 
 def read_take(data: bytes, mode: ActionMode, source: str) -> Take:
     try:
-        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_TRACE_BYTES:
-                raise ValueError(f"it unpacks to more than {MAX_TRACE_BYTES >> 30} GiB")
-            text = archive["demonstration"].tobytes()
-            version = msgspec.json.decode(text)["format_version"]
-            if version != DEMONSTRATION_FORMAT:
-                raise UsageError(f"{source} has format version {version}. Upgrade memobench to read it.")
-            takes = msgspec.json.decode(text, type=_Header).takes
-            if mode == "joint" and set(takes) == {"delta"}:
+        with opened(data, "demonstration", _Header, DEMONSTRATION_FORMAT, source) as (header, archive):
+            if mode == "joint" and set(header.takes) == {"delta"}:
                 raise UsageError(
                     f"{source} has no joint actions, since it was collected with --actions delta. "
                     "Collect into another folder, without that flag."
                 )
-            notes = takes[mode]
+            notes = header.takes[mode]
             trace = Trace.from_bytes(data if mode == "delta" else archive["joint_trace"].tobytes(), source)
             actions, state = (
                 np.ascontiguousarray(archive[f"{mode}_{part}"]) for part in ("actions", "state")
@@ -114,9 +106,7 @@ def read_take(data: bytes, mode: ActionMode, source: str) -> Take:
                 raise ValueError("its options do not fit its trace")
         if not notes.record.success:
             raise ValueError("it is not a success")
-    except (
-        ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error,
-    ) as error:  # fmt: skip
+    except DAMAGE as error:
         raise UsageError(
             f"{source} is damaged ({error}). Delete the .json file beside it, and repeat the "
             "`memobench collect` command."

@@ -15,8 +15,8 @@ from memobench.rollout.history import History
 from memobench.rollout.judge import Hearing
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
-from memobench.runs.plan import Key
-from memobench.runs.player import NO_RENDERER, Player, Ready, Scored, package_versions
+from memobench.runs.plan import NO_RENDERER, Key
+from memobench.runs.player import Player, Ready, Scored, package_versions
 from memobench.sim.scene import Array
 from memobench.tasks.registry import find_task
 from memobench.tasks.task import Task
@@ -48,8 +48,7 @@ class _Follower(Insider):
 
     def __init__(self, leader: Take) -> None:
         targets = np.column_stack([leader.trace.poses[1:, :7], leader.actions[:, -1]])
-        edges = np.flatnonzero(np.diff(leader.trace.watching, prepend=True, append=True))
-        self._acts = (targets[start:stop] for start, stop in edges.reshape(-1, 2))
+        self._acts = (targets[start:stop] for start, stop in leader.trace.acts)
         self._segment = -1
         self._targets: Iterator[Array] = iter(())
 

@@ -5,9 +5,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from memobench.data.clip import CAMERAS, Clip
+from memobench.data.clip import Clip
 from memobench.data.collection import Collection
 from memobench.data.formats.base import Format
+from memobench.sim.scene import CAMERAS
 
 STRETCHES, STRETCH_FRAMES = 6, 50
 EPISODES_PER_STRETCH = 4

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from rich.filesize import decimal
 
-from memobench.analysis.phrasing import counted
+from memobench.analysis.phrasing import counted, duration
 from memobench.data.card import card
 from memobench.data.collection import Collection
 from memobench.data.estimate import estimate
@@ -23,13 +23,13 @@ from memobench.data.staging import Staging, sync
 from memobench.data.statistics import faults
 from memobench.errors import InfrastructureError, UsageError
 from memobench.policies.wire.patience import DEFAULT_TIMEOUT
+from memobench.runs.files import write_whole
 from memobench.runs.plan import Key
 from memobench.runs.player import Assignment, Scored
 from memobench.runs.processes import Processes, usable_cores
 from memobench.runs.progress import Display
 from memobench.runs.schedule import Retry, Schedule
 from memobench.runs.staffing import check_staffing
-from memobench.runs.store import write_whole
 from memobench.sim.gl import renderer
 
 
@@ -63,10 +63,9 @@ def export(
     workers = min(workers or usable_cores(), len(manifest.episodes))
     with _scratch():
         guess = estimate(collection, writer)
-    minutes = guess.seconds / min(workers, usable_cores()) / 60
     display.say(
         f"{manifest.summary}: about {decimal(round(guess.size))} and "
-        f"{minutes:,.{int(minutes < 10)}f} minutes with {counted(workers, 'worker')}."
+        f"{duration(guess.seconds / min(workers, usable_cores()))} with {counted(workers, 'worker')}."
     )
     if dry_run:
         return writer

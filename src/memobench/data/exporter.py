@@ -12,9 +12,9 @@ from memobench.data.formats import format_class
 from memobench.data.manifest import read_manifest
 from memobench.data.staging import Staging, sync
 from memobench.rollout.policy import Policy
+from memobench.runs.files import unwritable, write_whole
 from memobench.runs.plan import Key
 from memobench.runs.player import Player, Ready, Scored, package_versions
-from memobench.runs.store import unwritable, write_whole
 from memobench.sim.gl import renderer
 
 

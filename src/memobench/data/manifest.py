@@ -13,9 +13,9 @@ from memobench.data.options import Options
 from memobench.data.statistics import Columns, Dimension
 from memobench.errors import UsageError
 from memobench.rollout.settings import Settings
+from memobench.runs.files import Damaged, read_stored
 from memobench.runs.plan import PlannedTask
 from memobench.runs.player import package_versions
-from memobench.runs.store import Damaged, read_stored
 from memobench.sim.scene import POSITION_SCALE, RATE, ROTATION_SCALE
 
 EXPORT_FORMAT = 1

@@ -11,9 +11,7 @@ import msgspec
 from memobench.data.formats.base import Target
 from memobench.data.manifest import MANIFEST, Entry, Manifest, difference, read_manifest
 from memobench.errors import UsageError
-from memobench.runs.store import PARTIAL, Store, encode_stored, unwritable, write_whole
-
-_LOCK = ".lock"
+from memobench.runs.files import LOCK, PARTIAL, encode_stored, locked, names_in, unwritable, write_whole
 
 
 class Staging:
@@ -58,11 +56,11 @@ class Staging:
             raise UsageError(
                 f"{out} is a mount point or holds the working folder, so it cannot be renamed. {inside}"
             )
-        if _names(out) and not (out / MANIFEST).exists():
+        if names_in(out) and not (out / MANIFEST).exists():
             raise UsageError(
                 f"{out} holds files that are not an export, and they are never replaced. {inside}"
             )
-        if _names(self.folder) - {_LOCK, self.plan.name + PARTIAL} and not self.plan.exists():
+        if names_in(self.folder) - {LOCK, self.plan.name + PARTIAL} and not self.plan.exists():
             raise UsageError(f"{self.folder} is in the way, and is not ours. Move it, or give another --out.")
 
     def finished(self, wanted: Manifest) -> Manifest | None:
@@ -80,7 +78,7 @@ class Staging:
     @contextmanager
     def begun(self, wanted: Manifest, overwrite: bool) -> Iterator[None]:
         """Be the only writer, and keep what an earlier command finished of the same export."""
-        with Store(self.folder).locked():
+        with locked(self.folder):
             try:
                 self._begin(wanted, overwrite)
                 yield
@@ -100,7 +98,7 @@ class Staging:
         self.root.rename(self.out)
         self._empty()
         with suppress(OSError):
-            (self.folder / _LOCK).unlink()
+            (self.folder / LOCK).unlink()
             self.folder.rmdir()
         return manifest
 
@@ -108,7 +106,7 @@ class Staging:
         if not overwrite and (self.out / MANIFEST).exists():
             raise UsageError(f"Another command has just exported to {self.out}. Repeat this one to compare.")
         # Receipts count only beside the files that they vouch for.
-        if self.plan.exists() and self.root.exists() and _names(self._receipts):
+        if self.plan.exists() and self.root.exists() and names_in(self._receipts):
             try:
                 self._matching(self.plan, wanted, "unfinished export")
                 return
@@ -141,12 +139,3 @@ def sync(paths: Sequence[Path]) -> None:
     for path in paths:
         with path.open("rb+") as file:
             os.fsync(file.fileno())
-
-
-def _names(folder: Path) -> set[str]:
-    try:
-        return {path.name for path in folder.iterdir()}
-    except FileNotFoundError:
-        return set()
-    except OSError as error:
-        raise unwritable(folder, error) from error

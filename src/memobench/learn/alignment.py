@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from memobench.errors import UsageError
+from memobench.errors import UsageError, installing
 
 try:
     import array_api_compat as compat
 except ModuleNotFoundError as error:
     raise UsageError(
-        "The alignment losses need array-api-compat. In memobench's folder, run: pip install '.[learn]'. "
+        f"The alignment losses need array-api-compat. {installing('learn')}. "
         "For JAX alone, this is enough: pip install array-api-compat"
     ) from error
 

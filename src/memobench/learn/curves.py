@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from memobench.runs.store import write_whole
+from memobench.runs.files import write_whole
 from memobench.tasks.words import OPERATIONS, Operation
 
 

@@ -1,16 +1,15 @@
 """Embeddings of memory texts by a frozen model, kept in the user's cache folder."""
 
 import hashlib
+import io
 import os
-import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
 
+from memobench.cache import cache_path, keep
 from memobench.errors import UsageError
 
 SIGLIP = "google/siglip-base-patch16-224"
@@ -50,7 +49,7 @@ def _centre(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _embeddings(texts: Sequence[str], model: str) -> NDArray[np.float32]:
-    folder = platformdirs.user_cache_path("memobench") / f"texts-{EMBEDDING_RECIPE}" / _name(_identity(model))
+    folder = cache_path(f"texts-{EMBEDDING_RECIPE}") / _name(_identity(model))
     rows = {text: row for text in texts if (row := _read(folder / _name(text))) is not None}
     if missing := [text for text in texts if text not in rows]:
         from memobench.learn.text_tower import TextTower
@@ -85,8 +84,6 @@ def _read(path: Path) -> NDArray[np.float32] | None:
 
 
 def _write(path: Path, row: NDArray[np.float32]) -> None:
-    draft = path.with_name(f"{uuid.uuid4().hex}.npy")
-    with suppress(OSError):  # With a read-only home, each call embeds its texts again.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(draft, row)
-        draft.replace(path)
+    buffer = io.BytesIO()
+    np.save(buffer, row)
+    keep(path, buffer.getvalue())

@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
-from memobench.errors import UsageError
+from memobench.errors import UsageError, installing
 
 
 def require_learn(what: str) -> None:
     for package in ("torch", "safetensors", "array_api_compat"):
         if find_spec(package) is None:
-            raise UsageError(f"{what} needs {package}. In memobench's folder, run: pip install '.[learn]'")
+            raise UsageError(f"{what} needs {package}. {installing('learn')}")

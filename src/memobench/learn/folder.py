@@ -14,7 +14,7 @@ from memobench.learn.curves import Point
 from memobench.learn.recipe import Recipe
 from memobench.policies.trained import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.rollout.settings import Settings
-from memobench.runs.store import Damaged, encode_stored, read_stored, write_whole
+from memobench.runs.files import Damaged, encode_stored, read_stored, write_whole
 
 POLICY_FORMAT = 1
 _KEY = "memobench"

@@ -4,17 +4,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from memobench.runs.progress import LOG_EVERY
+from memobench.runs.progress import LOG_EVERY, plain_console
 
 
 class Meter:
     def __init__(self, shown: bool) -> None:
-        self._console = Console(
-            stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True
-        )
+        self._console = plain_console(shown)
         self._live = shown and self._console.is_interactive
 
     def say(self, message: str) -> None:

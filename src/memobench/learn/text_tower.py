@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.errors import UsageError
+from memobench.errors import UsageError, installing
 
-_INSTALL = "In memobench's folder, run: pip install '.[learn]'"
+_INSTALL = installing("learn")
 
 try:
     import torch

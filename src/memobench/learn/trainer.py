@@ -151,9 +151,9 @@ class Trainer:
             taken = list(
                 rounds(self.network, self.packer, sample.examples if sample else examples, self._level)
             )
-        return sample.scores(self.network, self.packer, taken) if sample else choice_scores(
-            self.network, taken
-        ), taken
+        if sample:
+            return sample.scores(self.network, self.packer, taken), taken
+        return choice_scores(self.network, taken), taken
 
     def _batch(self, number: int) -> list[Example]:
         """Whole sets of twins, so that only what must be remembered tells a batch's answers apart."""

@@ -5,13 +5,12 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import filelock
 import msgspec
 import torch
 
@@ -26,7 +25,7 @@ from memobench.learn.meter import Meter
 from memobench.learn.recipe import Recipe
 from memobench.learn.trainer import Losses, Trainer
 from memobench.policies.trained import CHECKPOINT, CONFIG, WEIGHTS
-from memobench.runs.store import PARTIAL, unwritable
+from memobench.runs.files import LOCK, PARTIAL, locked, names_in
 from memobench.tasks.words import OPERATIONS
 
 POINTS = 20
@@ -44,7 +43,8 @@ def train(
     source = Source({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
     place = _device(device)
     memory_type(recipe.module)
-    with _claimed(folder):
+    _check_folder(folder)
+    with locked(folder):
         if (folder / CONFIG).exists():
             config = _matching(folder, files.read_config(folder), recipe, source)
             files.read_weights(folder, config)
@@ -164,31 +164,12 @@ def _matching(folder: Path, stored: Config, recipe: Recipe, source: Source) -> C
     return stored
 
 
-@contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    """Be the only writer of a folder that holds nothing but a training."""
-    lock, new = filelock.FileLock(folder / ".lock", timeout=0), not folder.exists()
-    own = {".lock", WEIGHTS, "curves.csv", "curves.png"}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        names = {path.name for path in folder.iterdir() if not path.name.endswith(PARTIAL)}
-        if not names & {CONFIG, CHECKPOINT} and (names - own or (names and ".lock" not in names)):
-            raise UsageError(f"{folder} holds other files. Give --out a new or empty folder.")
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise UsageError(
-            f"Another command is training into {folder}. Wait, or give another --out."
-        ) from error
-    except OSError as error:
-        raise unwritable(folder, error) from error
-    try:
-        yield
-    finally:
-        if new and [path.name for path in folder.iterdir()] == [".lock"]:
-            with suppress(OSError):
-                (folder / ".lock").unlink()
-                folder.rmdir()
-        lock.release()
+def _check_folder(folder: Path) -> None:
+    """It must hold nothing but a training."""
+    names = {name for name in names_in(folder) if not name.endswith(PARTIAL)}
+    begun = LOCK in names and names <= {LOCK, WEIGHTS, "curves.csv", "curves.png"}
+    if names and not begun and not names & {CONFIG, CHECKPOINT}:
+        raise UsageError(f"{folder} holds other files. Give --out a new or empty folder.")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.errors import UsageError
+from memobench.errors import UsageError, installing
 from memobench.libero.meta import Meta
 from memobench.libero.protocol import Protocol
 from memobench.libero.source import MAX_BYTES, Broken
@@ -58,9 +58,7 @@ def read_demo_labels(path: str | Path, memory_level: int = 1) -> list[DemoLabels
     try:
         import h5py
     except ImportError as error:
-        raise UsageError(
-            "Reading HDF5 needs h5py. In memobench's folder, run: pip install '.[data]'"
-        ) from error
+        raise UsageError(f"Reading HDF5 needs h5py. {installing('data')}") from error
 
     level, path = Protocol(memory_level=memory_level).memory_level, Path(path).expanduser()
     if not path.is_file():

@@ -1,6 +1,5 @@
 """Finds the task folders under `--libero-tasks`, names them, and picks those that `--tasks` asks for."""
 
-import fnmatch
 import os
 import re
 import unicodedata
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from memobench.errors import UsageError, unknown
 from memobench.libero.task import BDDL, META, Folder, entries
-from memobench.tasks.words import FAMILIES, Family
+from memobench.tasks.words import FAMILIES, Family, selects
 
 MAX_FOLDERS = 2000
 _LAYOUT = f"FAMILY/TASK/{BDDL}"
@@ -25,7 +24,7 @@ def select_folders(root: str | Path, selector: str | None = None) -> list[Folder
     chosen: set[Folder] = set()
     for word in filter(str.strip, words):
         pattern = _plain(word, keep="*?")
-        found = {f for f in folders if pattern in (f.family, "all") or fnmatch.fnmatchcase(f.name, pattern)}
+        found = {f for f in folders if selects(pattern, f.name, f.family)}
         if not found:
             raise unknown("task", word.strip(), dict.fromkeys(n for f in folders for n in (f.family, f.name)))
         chosen |= found

@@ -7,7 +7,6 @@ import importlib.util
 import json
 import os
 import sys
-import tempfile
 import types
 import warnings
 from collections.abc import Iterator
@@ -16,13 +15,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
-from memobench.errors import UsageError
+from memobench.cache import cache_path, keep
+from memobench.errors import UsageError, installing
 
 INSTALL = (
-    "In memobench's folder, run: pip install '.[libero]'. For a lighter install without torch, and for the "
-    "fork that the paper's spatial tasks need, see docs/libero.md."
+    f"{installing('libero')}. For a lighter install without torch, and for the fork that the paper's "
+    "spatial tasks need, see docs/libero.md."
 )
 
 
@@ -78,21 +76,15 @@ def _configuration(folder: Path) -> dict[str, str]:
     paths = {
         key: str(folder / name) for key, name in (names | {"assets": "assets", "benchmark_root": ""}).items()
     }
-    ours = (
-        platformdirs.user_cache_path("memobench") / f"libero-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
-    )
-    try:
-        if not (ours / "config.yaml").is_file():
-            ours.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=ours, delete=False) as file:
-                json.dump(paths, file)  # JSON is YAML too.
-            Path(file.name).replace(ours / "config.yaml")
-    except OSError as error:
+    file = cache_path(f"libero-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}") / "config.yaml"
+    if not os.access(file, os.R_OK):
+        keep(file, json.dumps(paths).encode())  # JSON is YAML too.
+    if not os.access(file, os.R_OK):
         raise UsageError(
-            f"LIBERO's settings cannot be written to {ours} ({error.strerror}). Set XDG_CACHE_HOME to a "
-            "folder that you can write to."
-        ) from error
-    return {"LIBERO_CONFIG_PATH": str(ours)}
+            f"LIBERO's settings cannot be written to {file.parent}. Set XDG_CACHE_HOME to a folder that you "
+            "can write to."
+        )
+    return {"LIBERO_CONFIG_PATH": str(file.parent)}
 
 
 def _quiet_robosuite() -> None:

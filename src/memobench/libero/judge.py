@@ -5,14 +5,7 @@ from collections.abc import Iterator
 from memobench.libero.bddl import Problem
 from memobench.libero.goals import Goal, Progress, Truth, advance, comes_true
 from memobench.libero.task import LiberoTask
-from memobench.rollout.record import FailureMode
-from memobench.tasks.words import Operation
-
-_FAILURES: dict[Operation, FailureMode] = {
-    "storage": "storage_failure",
-    "update": "stale_memory",
-    "compression": "compression_collapse",
-}
+from memobench.rollout.record import FAILURE_OF, FailureMode
 
 
 class Latch:
@@ -67,7 +60,7 @@ class Judge:
             return "execution_failure"
         if any(mistake.step is not None for mistake in self._mistakes[number]):
             return "reference_drift"
-        return _FAILURES[self._task.checkpoints[number].memory.operations[level]]
+        return FAILURE_OF[self._task.checkpoints[number].memory.operations[level]]
 
 
 def _with_a_sibling(problem: Problem, goal: Goal) -> Iterator[Goal]:

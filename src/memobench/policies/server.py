@@ -25,8 +25,9 @@ from memobench.policies.dialects.base import ServerPolicy
 from memobench.policies.dialects.openpi_family import OWN_KEY
 from memobench.policies.sessions import SESSIONS, Served, Session
 from memobench.policies.wire.codec import pack, unpack
-from memobench.policies.wire.endpoint import Endpoint
+from memobench.policies.wire.endpoint import Endpoint, check_port
 from memobench.policies.wire.websocket import SILENT
+from memobench.rollout.applicable import has_method
 from memobench.rollout.driver import Insider
 from memobench.rollout.policy import ActionMode, Observation, Policy
 
@@ -46,12 +47,11 @@ def serve(
     protocol = protocol or ("robomme" if policy.action_mode == "joint" else "openpi")
     if protocol not in SESSIONS:
         raise unknown("--protocol", protocol, SESSIONS)
-    if not 0 <= port <= 65535:
-        raise UsageError(f"--port is {port}. Give 1 to 65535, or 0 for any free port.")
+    check_port(port)
     if isinstance(policy, Random):
         policy = _RandomChunks(SESSIONS[protocol].usual_actions)
     _check(policy, protocol)
-    served = Served(policy, stateful=bool(policy.history) or type(policy).reset is not Policy.reset)
+    served = Served(policy, stateful=bool(policy.history) or has_method(policy, "reset"))
     kind = SESSIONS[protocol]
     tls = _tls(certificate) if certificate else None
     key = Endpoint(dialect=protocol, host=host, port=port).api_key()
@@ -139,9 +139,9 @@ def _check(policy: Policy, protocol: str) -> None:
             "The expert and the lesions read the simulator's event log, which no protocol carries. "
             "Serve random or py:module:name."
         )
-    if type(policy).act is Policy.act and type(policy).choose is Policy.choose:
+    if not has_method(policy, "act") and not has_method(policy, "choose"):
         raise UsageError("This policy has neither `act` nor `choose`. Write one of them.")
-    if type(policy).act is Policy.act and protocol != "openpi":
+    if not has_method(policy, "act") and protocol != "openpi":
         raise UsageError(
             "This policy has no `act`, and only the openpi protocol can carry choices. Use that."
         )

@@ -12,6 +12,7 @@ from memobench.policies.dialects.openpi_family import OWN_KEY
 from memobench.policies.wire.codec import Message
 from memobench.policies.wire.frames import frame_from, observation_from
 from memobench.rollout.actions import checked_chunk
+from memobench.rollout.applicable import has_method
 from memobench.rollout.policy import ActionMode, Frame, Image, Observation, Policy
 
 
@@ -80,7 +81,7 @@ class Session:
 
     def act(self, history: list[Frame], observation: Observation) -> Message:
         """Whatever is wrong with the actions is passed on, for the client to score."""
-        if type(self.policy).act is Policy.act:
+        if not has_method(self.policy, "act"):
             raise UsageError("This policy only chooses, and cannot move the arm. Give --hands scripted.")
         try:
             for frame in history:
@@ -96,7 +97,7 @@ class OpenpiSession(Session):
 
     def needs(self) -> Message:
         reset = {"reset": True} if self.served.stateful and not self.policy.history else {}
-        choices = {"choices": True} if type(self.policy).act is Policy.act else {}
+        choices = {"choices": True} if not has_method(self.policy, "act") else {}
         return super().needs() | {"history": self.policy.history} | reset | choices
 
     def answer(self, request: Message) -> Message:

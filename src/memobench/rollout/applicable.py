@@ -17,7 +17,7 @@ def check_settings(policy: Policy, settings: Settings) -> None:
     insider, scripted = isinstance(policy, Insider), settings.hands == "scripted"
     if not insider:
         _check_method(policy, scripted)
-    blind = not policy.cameras and not (policy.history and policy.history_cameras)
+    blind = not looks(policy)
     replans = settings.replan != _DEFAULTS.replan
     changes = [mode for mode in settings.memory if mode != "oracle"]
     oracle = "oracle" in settings.memory
@@ -52,16 +52,23 @@ def check_settings(policy: Policy, settings: Settings) -> None:
         )
 
 
-def _check_method(policy: Policy, scripted: bool) -> None:
-    def has(name: str) -> bool:
-        return getattr(getattr(policy, name), "__func__", None) is not getattr(Policy, name)
+def looks(policy: Policy) -> bool:
+    """Whether it asks for any camera."""
+    return bool(policy.cameras or (policy.history and policy.history_cameras))
 
-    if scripted and not has("choose"):
+
+def has_method(policy: Policy, name: str) -> bool:
+    """Whether it has one of its own, in place of `Policy`'s."""
+    return getattr(getattr(policy, name), "__func__", None) is not getattr(Policy, name)
+
+
+def _check_method(policy: Policy, scripted: bool) -> None:
+    if scripted and not has_method(policy, "choose"):
         raise UsageError(
             "--hands scripted needs a policy that picks from options, and this one has no `choose`. "
             "Write that method, or leave the flag out."
         )
-    if not scripted and not has("act"):
+    if not scripted and not has_method(policy, "act"):
         raise UsageError(
             "This policy has no `act`, so it cannot move the arm. Write that, or give --hands scripted."
         )

@@ -5,20 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memobench.rollout.ballot import Ballot, Snapshot
-from memobench.rollout.record import CheckpointRecord, FailureMode, Outcome
+from memobench.rollout.record import FAILURE_OF, CheckpointRecord, FailureMode, Outcome
 from memobench.sim.handles import Item, State
 from memobench.sim.world import World
 from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.deeds import Deed, Put
 from memobench.tasks.events import Event
 from memobench.tasks.segments import Act, Decision
-from memobench.tasks.words import Operation
-
-_WRONG: dict[Operation, FailureMode] = {
-    "storage": "storage_failure",
-    "update": "stale_memory",
-    "compression": "compression_collapse",
-}
 
 
 @dataclass
@@ -169,7 +162,7 @@ class Judge:
         elif checkpoint.looks_alike(chosen, hearing.right):
             self.failure = "reference_drift"
         else:
-            self.failure = _WRONG[checkpoint.operation]
+            self.failure = FAILURE_OF[checkpoint.operation]
         self._rule(hearing, outcome, chosen, time)
 
     def _rule(self, hearing: Hearing, outcome: Outcome, chosen: str | None, time: int) -> None:

@@ -5,7 +5,6 @@ import operator
 import msgspec
 
 from memobench.errors import BenchmarkError, PolicyError
-from memobench.rollout.applicable import check_settings as check_settings
 from memobench.rollout.driver import Driver, Insider, demonstrate
 from memobench.rollout.episode import Episode
 from memobench.rollout.history import History

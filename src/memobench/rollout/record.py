@@ -24,6 +24,12 @@ OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)[:-1]
 """Those of our own tasks."""
 FAILURE_MODES: tuple[FailureMode, ...] = get_args(FailureMode)
 MEMORY_FAILURES: tuple[FailureMode, ...] = FAILURE_MODES[:4]
+FAILURE_OF: dict[Operation, FailureMode] = {
+    "storage": "storage_failure",
+    "update": "stale_memory",
+    "compression": "compression_collapse",
+}
+"""What the paper calls a failure at each operation."""
 
 
 class CheckpointRecord(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,8 +1,6 @@
 """The motion of one episode, from which any frame can be drawn again without the task's code."""
 
 import io
-import zipfile
-import zlib
 from dataclasses import dataclass
 
 import msgspec
@@ -10,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.errors import UsageError
+from memobench.rollout.archive import DAMAGE, opened
 from memobench.sim.scene import Scene
 
 TRACE_FORMAT = 1
-MAX_TRACE_BYTES = 1 << 30
 
 
 class Span(msgspec.Struct, frozen=True):
@@ -62,6 +60,12 @@ class Trace:
     def steps(self) -> int:
         return len(self.watching)
 
+    @property
+    def acts(self) -> list[tuple[int, int]]:
+        """The start and the stop of each stretch that the policy drove."""
+        edges = np.flatnonzero(np.diff(self.watching, prepend=True, append=True)).tolist()
+        return list(zip(edges[::2], edges[1::2], strict=True))
+
     def to_bytes(self) -> bytes:
         """A NumPy `.npz` archive."""
         buffer = io.BytesIO()
@@ -77,20 +81,13 @@ class Trace:
     @classmethod
     def from_bytes(cls, data: bytes, source: str = "The trace") -> "Trace":
         try:
-            with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-                if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_TRACE_BYTES:
-                    raise ValueError(f"it unpacks to more than {MAX_TRACE_BYTES >> 30} GiB")
-                text = archive["timeline"].tobytes()
-                version = msgspec.json.decode(text)["format_version"]
-                if version != TRACE_FORMAT:
-                    raise UsageError(f"{source} has format version {version}. Upgrade memobench to read it.")
-                timeline = msgspec.json.decode(text, type=Timeline)
+            with opened(data, "timeline", Timeline, TRACE_FORMAT, source) as (timeline, archive):
                 poses = np.ascontiguousarray(archive["poses"])
                 trace = cls(timeline, poses, archive["actions"], archive["watching"])
             width = poses.shape[-1] if timeline.libero else timeline.scene.layout.width
             if poses.shape != (trace.steps + 1, width):
                 raise ValueError("its poses do not fit its scene")
-        except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile, zlib.error) as error:
+        except DAMAGE as error:
             raise UsageError(
                 f"{source} is damaged ({error}). Delete the episode's files and repeat the command that "
                 "made them."

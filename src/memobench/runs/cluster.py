@@ -10,14 +10,14 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from memobench.errors import UsageError
+from memobench.errors import UsageError, installing
 from memobench.runs.plan import Key
 from memobench.runs.player import ONE_THREAD, Assignment, Failed, Reply, player_for
 
 try:
     import ray
 except ImportError as error:
-    raise UsageError("--backend ray needs Ray. In memobench's folder, run: pip install '.[ray]'") from error
+    raise UsageError(f"--backend ray needs Ray. {installing('ray')}") from error
 
 RESTARTS = 2
 """How often Ray itself restarts a lost worker and plays its episode again, before we hear of it."""

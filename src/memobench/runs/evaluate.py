@@ -12,7 +12,6 @@ import msgspec
 
 from memobench.errors import UsageError
 from memobench.libero.protocol import protocol_for
-from memobench.policies.spec import public_spec
 from memobench.policies.wire.patience import DEFAULT_TIMEOUT, check_timeout
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
@@ -21,7 +20,7 @@ from memobench.runs.player import PLAYER, Assignment, Ready, Scored, package_ver
 from memobench.runs.progress import Display
 from memobench.runs.results import Run, load_runs
 from memobench.runs.schedule import Retry, Schedule
-from memobench.runs.staffing import check_staffing, hire, spec_of
+from memobench.runs.staffing import check_staffing, hire, stored_name
 from memobench.runs.store import Store
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ def evaluate(
         BenchmarkError: for a fault in memobench or in a task.
         InfrastructureError: if results cannot be saved.
     """
-    name = public_spec(policy) if isinstance(policy, str) else spec_of(policy)
+    name = stored_name(policy)
     play = partial(
         carry_out,
         policy=policy,
@@ -203,9 +202,11 @@ def _gather(
 
 
 def check_worker(store: Store, plan: Plan, worker: Ready | Scored) -> None:
-    if (worker.renderer, worker.versions) != (plan.renderer, plan.versions):
-        theirs = msgspec.structs.replace(plan, renderer=worker.renderer, versions=worker.versions)
+    if (worker.renderer, worker.versions) == (plan.renderer, plan.versions):
+        return
+    theirs = msgspec.structs.replace(plan, renderer=worker.renderer, versions=worker.versions)
+    if unlike := difference(plan, theirs):
         raise UsageError(
-            f"The run in {store.folder} and a worker differ in {difference(plan, theirs)}, which can change "
-            "results. Use machines that are set up alike, or give another --out."
+            f"The run in {store.folder} and a worker differ in {unlike}, which can change results. "
+            "Use machines that are set up alike, or give another --out."
         )

@@ -14,6 +14,8 @@ from memobench.tasks.words import Family, Operation
 RUN_FORMAT = 1
 MAX_EPISODES = 100_000
 MAX_SHARDS = 10_000
+NO_RENDERER = "none"
+"""The renderer of a run whose policy looks at nothing."""
 
 
 class Key(NamedTuple):
@@ -123,7 +125,9 @@ def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
     yield "the number of shards", first.shard[1], second.shard[1]
     for name in sorted(first.versions | second.versions):
         yield f"the version of {name}", first.versions.get(name), second.versions.get(name)
-    yield "renderer", first.renderer, second.renderer
+    # A stored run by state may name no renderer, though one decided what was in sight. It goes with any.
+    if first.settings.observe != "state" or NO_RENDERER not in (first.renderer, second.renderer):
+        yield "renderer", first.renderer, second.renderer
 
 
 def _identity(policy: str) -> str:

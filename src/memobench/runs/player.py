@@ -15,12 +15,9 @@ from memobench.rollout.policy import Policy
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.settings import Settings
 from memobench.rollout.trace import Trace
-from memobench.runs.plan import Key
+from memobench.runs.plan import NO_RENDERER, Key
 
 PLAYER = "memobench.runs.player:Player"
-
-NO_RENDERER = "none"
-"""The renderer of a run whose policy is shown no image."""
 
 ONE_THREAD = {
     "LP_NUM_THREADS": "0",
@@ -105,16 +102,14 @@ class Player:
             self._loaded[0].close()
 
     def _load(self) -> tuple[Policy, Ready]:
-        from memobench.rollout.loop import check_settings
+        from memobench.rollout.applicable import check_settings, looks
         from memobench.sim.gl import renderer
 
         job = self._assignment
         policy = load_policy(job.spec, job.timeout) if self._given is None else self._given
         versions = self._prepare(policy)
         check_settings(policy, job.settings)
-        looks = policy.cameras or (policy.history and policy.history_cameras)
-        draws = looks and job.settings.observe == "pixels"
-        return policy, Ready(renderer() if draws else NO_RENDERER, versions)
+        return policy, Ready(renderer() if looks(policy) else NO_RENDERER, versions)
 
     def _prepare(self, policy: Policy) -> dict[str, str]:
         """Make the simulator ready for a policy. Returns the versions that decide its results."""

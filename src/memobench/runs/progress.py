@@ -25,13 +25,16 @@ LOG_EVERY = 30.0
 MAX_TASK_BARS = 12
 
 
+def plain_console(shown: bool) -> Console:
+    """On stderr. A user's text stays text."""
+    return Console(stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
 class Display:
     """A bar for the run and one for each task under way; then a line on where the time went."""
 
     def __init__(self, plan: Plan, done: Counter[str], shown: bool) -> None:
-        self._console = Console(
-            stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True
-        )
+        self._console = plain_console(shown)
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),

@@ -12,8 +12,9 @@ import msgspec
 from memobench.errors import UsageError, unknown
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.trace import Trace
+from memobench.runs.files import Damaged
 from memobench.runs.plan import Key, Plan, difference
-from memobench.runs.store import Damaged, Store
+from memobench.runs.store import Store
 
 LISTED = 8
 """How many damaged files or missing shards are named."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from memobench.errors import UsageError, unknown
-from memobench.policies.spec import is_stateful, servers
+from memobench.policies.spec import is_stateful, public_spec, servers
 from memobench.rollout.policy import Policy
 from memobench.runs.backend import Backend, InProcess
 from memobench.runs.processes import Processes, usable_cores
@@ -27,6 +27,11 @@ def spec_of(policy: str | Policy) -> str:
     if not isinstance(policy, Policy):
         raise UsageError(f"The policy is {policy!r}. Give a SPEC, or an instance of a subclass of Policy.")
     return f"py:{type(policy).__module__}:{type(policy).__qualname__}"
+
+
+def stored_name(policy: str | Policy) -> str:
+    """What `run.json` calls the policy."""
+    return public_spec(policy) if isinstance(policy, str) else spec_of(policy)
 
 
 def check_staffing(policy: str | Policy, workers: int | None, backend: str) -> None:

@@ -1,35 +1,18 @@
 """A run's folder: where its files lie, and how they are read and written."""
 
-import errno
-import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-import filelock
-import msgspec
-
-from memobench.errors import InfrastructureError, MemobenchError, UsageError
+from memobench.errors import UsageError
+from memobench.rollout.archive import MAX_ARCHIVE_BYTES
 from memobench.rollout.record import RECORD_FORMAT, EpisodeRecord
-from memobench.rollout.trace import MAX_TRACE_BYTES, Trace
+from memobench.rollout.trace import Trace
+from memobench.runs.files import PARTIAL, Damaged, encode_stored, locked, read_bytes, read_stored, write_whole
 from memobench.runs.plan import RUN_FORMAT, Key, Plan
-
-MAX_JSON_BYTES = 4 << 20
-PARTIAL = ".partial"
-
-Stored = TypeVar("Stored", bound=msgspec.Struct)
-
-
-class Damaged(Exception):
-    """A file does not hold what it should. The message says how."""
-
-
-class _Versioned(msgspec.Struct):
-    format_version: int
 
 
 @dataclass(frozen=True)
@@ -86,7 +69,7 @@ class Store:
     def read_trace(self, key: Key) -> Trace:
         path = self.trace_path(key)
         try:
-            return Trace.from_bytes(read_bytes(path, MAX_TRACE_BYTES), str(path))
+            return Trace.from_bytes(read_bytes(path, MAX_ARCHIVE_BYTES), str(path))
         except Damaged as error:
             raise UsageError(
                 f"{path} cannot be read ({error}). To make it again, delete {self.record_path(key).name} "
@@ -104,31 +87,13 @@ class Store:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the folder's only writer. The system lets go of the lock when its holder dies."""
-        lock = filelock.FileLock(self.folder / ".lock", timeout=0)
-        new = not os.path.lexists(self.folder)
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout as error:
-            raise UsageError(
-                f"Another command is writing to {self.folder}. Wait for it to end, or give another --out. "
-                "Each shard needs a folder of its own."
-            ) from error
-        except OSError as error:
-            raise unwritable(self.folder, error) from error
-        try:
+        """Be the run's only writer, and clear away what an earlier one left half written."""
+        with locked(self.folder, " Each shard needs a folder of its own."):
             for pattern in ("*/*.json", "*/*.npz"):
                 for leftover in self.episodes_path.glob(pattern + PARTIAL):
                     with suppress(OSError):
                         leftover.unlink()
             yield
-        finally:
-            if new and not self.plan_path.exists():  # A command that was refused leaves nothing behind.
-                with suppress(OSError):
-                    Path(lock.lock_file).unlink()
-                    self.folder.rmdir()
-            lock.release()
 
     def _why_no_plan(self) -> str:
         remedy = "Give a folder that `memobench eval --out` made."
@@ -139,58 +104,3 @@ class Store:
         if any(self.folder.glob("*/run.json")):
             return f"{self.folder} is not a run, but folders in it are. Give those: {self.folder / '*'}"
         return f"{self.folder} has no run.json. {remedy}"
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    try:
-        if path.stat().st_size > limit:
-            raise Damaged(f"it is larger than {limit >> 20} MiB")
-        if not path.is_file():
-            raise Damaged("it is not a file")
-        return path.read_bytes()
-    except OSError as error:
-        raise Damaged(error.strerror) from error
-
-
-def read_stored(path: Path, kind: type[Stored], version: int, limit: int = MAX_JSON_BYTES) -> Stored:
-    """Raises `Damaged`, or `UsageError` for another format version."""
-    data = read_bytes(path, limit)
-    try:
-        text = data.decode(json.detect_encoding(data))
-        found = msgspec.json.decode(text, type=_Versioned).format_version
-        if found == version:
-            return msgspec.json.decode(text, type=kind)
-    except (ValueError, msgspec.DecodeError, RecursionError, UsageError) as error:
-        raise Damaged(str(error)) from error
-    raise UsageError(f"{path} has format version {found}. Upgrade memobench to read it.")
-
-
-def encode_stored(value: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Whatever happens, `path` is either as it was or whole."""
-    partial = path.with_name(path.name + PARTIAL)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise unwritable(path, error) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink(missing_ok=True)
-
-
-def unwritable(path: Path, error: OSError) -> MemobenchError:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
-        return InfrastructureError(
-            f"Cannot write {path}: {error.strerror}. The finished episodes are kept. "
-            "Make room on the disk, then repeat the command to go on."
-        )
-    cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-    return UsageError(f"Cannot write to {path}: {cause}. Give --out a folder that you can write to.")

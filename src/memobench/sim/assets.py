@@ -1,8 +1,6 @@
 """robosuite's files, read from the installed package, and the light meshes made from them."""
 
 import importlib.util
-import os
-import zipfile
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -10,10 +8,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
 from PIL import Image as Pillow
 
+from memobench.cache import cache_path, keep_arrays, kept_arrays
 from memobench.errors import UsageError
 from memobench.sim.scene import Array, Image
 
@@ -52,22 +50,13 @@ def texture(name: str, size: int) -> Image:
 def robot_meshes() -> dict[str, Mesh]:
     """Meshes named `LINK/light` and `LINK/dark`, made once and kept in the user's cache folder."""
     name = f"panda-{MESH_RECIPE}-{version('robosuite')}-{version('fast-simplification')}.npz"
-    path = platformdirs.user_cache_path("memobench") / name
-    try:
-        with np.load(path, allow_pickle=False) as archive:
-            names = [key.removesuffix(":v") for key in archive if key.endswith(":v")]
-            return {key: Mesh(archive[f"{key}:v"], archive[f"{key}:f"]) for key in names}
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        meshes = {f"{link}/{tone}": mesh for link in TRIANGLES for tone, mesh in _lighten(link).items()}
-    arrays = {f"{key}:v": mesh.vertices for key, mesh in meshes.items()}
-    faces = {f"{key}:f": mesh.faces for key, mesh in meshes.items()}
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}.npz")
-        np.savez(draft, allow_pickle=False, **arrays, **faces)
-        draft.replace(path)
-    except OSError:
-        pass  # With a read-only home, each process makes them again, which takes a few seconds.
+    kept = kept_arrays(cache_path(name)) or {}
+    keys = [key.removesuffix(":v") for key in kept if key.endswith(":v")]
+    if keys and all(f"{key}:f" in kept for key in keys):
+        return {key: Mesh(kept[f"{key}:v"], kept[f"{key}:f"]) for key in keys}
+    meshes = {f"{link}/{tone}": mesh for link in TRIANGLES for tone, mesh in _lighten(link).items()}
+    vertices = {f"{key}:v": mesh.vertices for key, mesh in meshes.items()}
+    keep_arrays(cache_path(name), vertices | {f"{key}:f": mesh.faces for key, mesh in meshes.items()})
     return meshes
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 import numpy as np
@@ -14,6 +14,7 @@ Colour = tuple[float, float, float]
 Camera = Literal["agentview", "wrist"]
 Image = NDArray[np.uint8]
 
+CAMERAS: tuple[Camera, ...] = get_args(Camera)
 TABLE_HEIGHT = 0.9
 HOME = (0.0, -0.161037389, 0.0, -2.44459747, 0.0, 2.2267522, 0.785398163)
 """LIBERO's reset pose of the arm."""
@@ -94,6 +95,11 @@ class Optics(msgspec.Struct, frozen=True, omit_defaults=True):
     """Standard deviation of the pixel noise, in grey levels."""
     occlusion: bool = False
     seed: int = 0
+
+    @property
+    def flickers(self) -> bool:
+        """Whether pictures of one pose differ from step to step."""
+        return bool(self.noise or self.occlusion)
 
 
 @dataclass(frozen=True)

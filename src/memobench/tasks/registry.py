@@ -14,7 +14,7 @@ from types import ModuleType
 
 from memobench.errors import MemobenchError, UsageError, unknown
 from memobench.tasks.task import Task
-from memobench.tasks.words import FAMILIES
+from memobench.tasks.words import FAMILIES, selects
 
 ENTRY_POINTS = "memobench.tasks"
 
@@ -32,9 +32,7 @@ def select_tasks(selector: str | None = None) -> list[Task]:
         pattern = word.lower().replace("_", "-")
         if pattern.endswith(".py"):
             chosen += _in_file(str(Path(word).expanduser().resolve()))
-        elif ours := [
-            t for t in suite.values() if pattern in (t.family, "all") or fnmatch.fnmatchcase(t.name, pattern)
-        ]:
+        elif ours := [t for t in suite.values() if selects(pattern, t.name, t.family)]:
             chosen += ours
         elif theirs := [t for t in _installed().values() if fnmatch.fnmatchcase(t.name, pattern)]:
             chosen += theirs

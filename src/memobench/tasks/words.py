@@ -1,5 +1,6 @@
 """The closed vocabularies of the benchmark."""
 
+import fnmatch
 from typing import Literal, get_args
 
 Family = Literal["temporal", "spatial", "object", "procedural"]
@@ -13,3 +14,8 @@ OPERATIONS: tuple[Operation, ...] = get_args(Operation)
 LEVELS: tuple[Level, ...] = get_args(Level)
 SPLITS: tuple[Split, ...] = get_args(Split)
 GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
+
+
+def selects(pattern: str, name: str, family: Family) -> bool:
+    """Whether one word of `--tasks`, in lower case, names a task: as a glob, a family or `all`."""
+    return pattern in (family, "all") or fnmatch.fnmatchcase(name, pattern)

@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from memobench.analysis.audit.finding import Finding, exact
-from memobench.analysis.audit.pool import in_processes
 from memobench.analysis.audit.run import AUDIT_FORMAT, TaskAudit
 from memobench.errors import PolicyError
 from memobench.libero.bddl import Problem
@@ -20,6 +19,7 @@ from memobench.libero.source import Broken
 from memobench.libero.task import Folder, LiberoTask, read_task
 from memobench.libero.vetting import vet
 from memobench.libero.world import LiberoWorld
+from memobench.runs.pool import in_processes
 from memobench.sim.scene import Array
 
 _SOUND = "its files are sound, and LIBERO can build and judge it"
@@ -52,9 +52,7 @@ def audit_folders(
         except Broken as error:
             audits[folder.name] = TaskAudit(folder.name, None, False, (_unsound(error),))
             on_task()
-    jobs = [partial(_examine, task, _rivals(task, tasks), episodes) for task in tasks]
-    workers = min(workers, len(jobs))
-    examined = in_processes(jobs, workers) if workers > 1 else (job() for job in jobs)
+    examined = in_processes(partial(_examine, tasks, episodes), tasks, workers)
     for task, findings in zip(tasks, examined, strict=True):
         audits[task.name] = TaskAudit(task.name, task.version, all(f.passed for f in findings), findings)
         on_task()
@@ -72,10 +70,12 @@ def _rivals(task: LiberoTask, tasks: Sequence[LiberoTask]) -> list[LiberoTask]:
     def looks(problem: Problem) -> object:
         return problem.instruction, {name: thing.kind for name, thing in problem.things.items()}
 
-    return [other for other in tasks if other is not task and looks(other.problem) == looks(task.problem)]
+    return [
+        other for other in tasks if other.name != task.name and looks(other.problem) == looks(task.problem)
+    ]
 
 
-def _examine(task: LiberoTask, rivals: Sequence[LiberoTask], episodes: int) -> tuple[Finding, ...]:
+def _examine(tasks: Sequence[LiberoTask], episodes: int, task: LiberoTask) -> tuple[Finding, ...]:
     try:
         vet(task)
         starts = [_start(task, index) for index in range(episodes)]
@@ -84,7 +84,7 @@ def _examine(task: LiberoTask, rivals: Sequence[LiberoTask], episodes: int) -> t
     return (
         Finding("files", None, _SOUND, True),
         *_check_starts(task, starts),
-        *_check_answers(task, rivals, starts),
+        *_check_answers(task, _rivals(task, tasks), starts),
     )
 
 

@@ -11,11 +11,11 @@ from memobench.analysis.audit.cues import check_cues
 from memobench.analysis.audit.finding import Finding
 from memobench.analysis.audit.lesions import check_lesions
 from memobench.analysis.audit.physics import check_expert, check_planted_faults, check_rest
-from memobench.analysis.audit.pool import in_processes
 from memobench.analysis.audit.sample import Sample
 from memobench.analysis.audit.texts import check_templates, check_texts
 from memobench.analysis.audit.twins import check_twins
 from memobench.rollout.settings import Settings
+from memobench.runs.pool import in_processes
 from memobench.sim import gl
 from memobench.tasks.registry import find_task
 from memobench.tasks.task import Task
@@ -83,11 +83,11 @@ def _examine_all(
 ) -> Iterator[list[Finding]]:
     if workers == 1:
         return (_examine(Sample(task, *sizes)) for task in tasks)
-    return in_processes([partial(_examine_named, task.name, task.source, sizes) for task in tasks], workers)
+    return in_processes(partial(_examine_named, sizes), [(task.name, task.source) for task in tasks], workers)
 
 
-def _examine_named(name: str, source: str | None, sizes: tuple[Settings, int, int]) -> list[Finding]:
-    return _examine(Sample(find_task(name, source), *sizes))
+def _examine_named(sizes: tuple[Settings, int, int], task: tuple[str, str | None]) -> list[Finding]:
+    return _examine(Sample(find_task(*task), *sizes))
 
 
 def _examine(sample: Sample) -> list[Finding]:

@@ -6,15 +6,16 @@ from contextlib import closing
 
 from memobench.analysis.doctor.check import Check
 from memobench.analysis.doctor.conventions import check_arm, check_gripper
-from memobench.analysis.doctor.forecast import Pace, duration, episode_seconds, measure_pace, typical
+from memobench.analysis.doctor.forecast import Pace, episode_seconds, measure_pace, typical
 from memobench.analysis.doctor.leaks import check_reset
 from memobench.analysis.doctor.trial import Trial, run_trial
+from memobench.analysis.phrasing import duration
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.policies.dialects.base import ServerPolicy
 from memobench.policies.dialects.vla_eval import VlaEvalPolicy
 from memobench.policies.spec import is_stateful, load_policy, servers
+from memobench.rollout.applicable import check_settings
 from memobench.rollout.driver import Insider
-from memobench.rollout.loop import check_settings
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
 from memobench.runs.player import package_versions

@@ -5,15 +5,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from memobench.analysis.doctor.trial import Trial
 from memobench.policies.agents import AGENTS
-from memobench.rollout.episode import Episode
 from memobench.rollout.loop import run_episode
+from memobench.rollout.playback import draw
 from memobench.rollout.policy import Policy
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.settings import Settings
+from memobench.rollout.trace import Trace
+from memobench.sim.scene import CAMERAS
 from memobench.tasks.task import Task
 
 SAMPLED_TASKS = 4
@@ -32,26 +35,23 @@ class Pace:
     seconds: float
     """For one episode without images."""
     image_seconds: float
+    watched_image_seconds: float
+    """Less, since the arm stands still."""
 
 
 def measure_pace(tasks: Sequence[Task], settings: Settings) -> Pace:
     sample = tasks[:: -(-len(tasks) // SAMPLED_TASKS)]
     staging = Settings(split=settings.split, level=settings.level, delay=settings.delay, probe=settings.probe)
     records: list[EpisodeRecord] = []
-    seconds, image_seconds = [], []
+    seconds, acted, watched = [], [], []
+    run_episode(sample[0], 0, AGENTS["expert"](), staging)  # This compiles what later episodes reuse.
     for task in sample:
-        episode = Episode(task, 0, msgspec.structs.replace(staging, resolution=settings.resolution))
-        episode.frame()  # This and the first run compile what later episodes reuse.
         start = time.perf_counter()
-        for _ in range(DRAWN):
-            episode.advance([0.1] * 7)
-            episode.frame()
-        image_seconds.append((time.perf_counter() - start) / (2 * DRAWN))
-        if not records:
-            run_episode(task, 0, AGENTS["expert"](), staging)
-        start = time.perf_counter()
-        records.append(run_episode(task, 0, AGENTS["expert"](), staging)[0])
+        record, trace = run_episode(task, 0, AGENTS["expert"](), staging)
         seconds.append(time.perf_counter() - start)
+        records.append(record)
+        acted.append(_image_seconds(trace, np.flatnonzero(~trace.watching), settings.resolution))
+        watched.append(_image_seconds(trace, np.flatnonzero(trace.watching), settings.resolution))
     return Pace(
         episodes=len(records),
         successes=sum(record.success for record in records),
@@ -59,8 +59,19 @@ def measure_pace(tasks: Sequence[Task], settings: Settings) -> Pace:
         watched=statistics.fmean(record.watch_steps for record in records),
         checkpoints=statistics.fmean(len(record.checkpoints) for record in records),
         seconds=statistics.fmean(seconds),
-        image_seconds=statistics.fmean(image_seconds),
+        image_seconds=statistics.fmean(acted),
+        watched_image_seconds=statistics.fmean(watched),
     )
+
+
+def _image_seconds(trace: Trace, steps: NDArray[np.intp], resolution: int) -> float:
+    """The mean over some of these steps. The last sets the scene up, and is not timed."""
+    some = steps[:: -(-len(steps) // DRAWN)].tolist()
+    for camera in CAMERAS:
+        draw(trace, some[-1], camera, resolution)
+    start = time.perf_counter()
+    images = [draw(trace, step, camera, resolution) for step in some for camera in CAMERAS]
+    return (time.perf_counter() - start) / len(images)
 
 
 def episode_seconds(pace: Pace, policy: Policy, trial: Trial, settings: Settings) -> tuple[float, float]:
@@ -70,24 +81,12 @@ def episode_seconds(pace: Pace, policy: Policy, trial: Trial, settings: Settings
     stride = min(settings.replan, len(trial.chunks[0])) if trial.chunks else 0
     queries = pace.acted / stride if stride else pace.checkpoints
     watched, acted = (steps / policy.history if policy.history else 0 for steps in (pace.watched, pace.acted))
-    images = queries * len(policy.cameras) + (watched + acted) * len(policy.history_cameras)
+    images = queries * len(policy.cameras) + acted * len(policy.history_cameras)
+    drawing = images * pace.image_seconds + watched * len(policy.history_cameras) * pace.watched_image_seconds
     thinking = queries * typical(trial.latencies) + watched * statistics.fmean(trial.watched[1:] or [0])
-    return pace.seconds + images * pace.image_seconds, thinking
+    return pace.seconds + drawing, thinking
 
 
 def typical(latencies: Sequence[float]) -> float:
     """The first reply may have waited for a compiler."""
     return statistics.median(latencies[1:] or latencies)
-
-
-def duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return (
-        f"{seconds:.0f} s"
-        if seconds >= 2
-        else f"{seconds * 1000:.3g} ms"
-        if seconds < 0.9995
-        else f"{seconds:.1f} s"
-    )

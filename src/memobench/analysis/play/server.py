@@ -13,6 +13,7 @@ import msgspec
 
 from memobench.analysis.play.booth import Booth, Superseded
 from memobench.errors import UsageError
+from memobench.policies.wire.endpoint import check_port
 
 HOST = "127.0.0.1"
 HOST_NAMES = (HOST, "localhost")
@@ -119,8 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def serving(booth: Booth, port: int) -> Iterator[str]:
     """Yields the page's address, which holds a random key."""
-    if not 0 <= port <= 65535:
-        raise UsageError(f"--port is {port}. Give 1 to 65535, or 0 for any free port.")
+    check_port(port)
     try:
         server = _Server(booth, port)
     except OSError as error:

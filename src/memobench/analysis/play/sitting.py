@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from memobench.analysis.play.booth import Booth, End
 from memobench.analysis.play.person import Person
 from memobench.analysis.play.server import serving
-from memobench.rollout.loop import check_settings, run_episode
+from memobench.rollout.applicable import check_settings
+from memobench.rollout.loop import run_episode
 from memobench.rollout.settings import Settings
 from memobench.runs.evaluate import check_worker, plan_for, resumed
 from memobench.runs.player import Ready

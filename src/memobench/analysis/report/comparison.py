@@ -11,7 +11,6 @@ from memobench.analysis.report.contents import with_rows
 from memobench.analysis.report.data import Cell
 from memobench.analysis.report.section import Section, Table, printable
 
-SIGNIFICANCE = 0.05
 COLUMNS = ("complete", "scope", "name", "measure", *Difference.__struct_fields__)
 
 
@@ -38,11 +37,7 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
 
 
 def _verdict(comparison: Comparison) -> Iterator[str]:
-    clear = {
-        rate_title(name): d.value
-        for name, d in comparison.overall.items()
-        if d.p_holm < SIGNIFICANCE and not d.low <= 0 <= d.high
-    }
+    clear = {rate_title(name): d.value for name, d in comparison.overall.items() if d.clear}
     for word, sign in (("higher", 1), ("lower", -1)):
         if names := [f"{name} by {percent(abs(v))} points" for name, v in clear.items() if v * sign > 0]:
             yield f"B is {word} in {listed(names)}."

@@ -7,7 +7,6 @@ from itertools import islice, zip_longest
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 
 from memobench.analysis.phrasing import ending, memory_of
 from memobench.errors import UsageError
@@ -135,10 +134,8 @@ def build_viewer(runs: Sequence[Run], videos: int) -> Viewer:
 
 
 def _detail(trace: Trace) -> Detail:
-    edges = np.flatnonzero(np.diff(~trace.watching, prepend=False, append=False)).tolist()
     timeline = trace.timeline
-    acting = list(zip(edges[::2], edges[1::2], strict=True))
-    return Detail(trace.steps, acting, timeline.instructions, timeline.cues, timeline.queries)
+    return Detail(trace.steps, trace.acts, timeline.instructions, timeline.cues, timeline.queries)
 
 
 def _video(trace: Trace) -> str:

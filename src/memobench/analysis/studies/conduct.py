@@ -24,14 +24,15 @@ from memobench.analysis.studies.folder import (
 )
 from memobench.errors import InfrastructureError, UsageError
 from memobench.libero.protocol import protocol_for
-from memobench.policies.spec import load_policy, public_spec
+from memobench.policies.spec import load_policy
 from memobench.policies.wire.patience import DEFAULT_TIMEOUT
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import Settings
 from memobench.runs.evaluate import evaluate, plan_for
+from memobench.runs.files import locked
 from memobench.runs.plan import Plan
 from memobench.runs.results import Run
-from memobench.runs.staffing import check_staffing, spec_of
+from memobench.runs.staffing import check_staffing, stored_name
 from memobench.runs.store import Store
 from memobench.tasks.registry import select_tasks
 
@@ -44,7 +45,7 @@ def conduct(
 ) -> Study:  # fmt: skip
     """The arguments are the flags of `memobench study`. Nothing is played until all have been checked."""
     check_staffing(policy, workers, backend)
-    name = public_spec(policy) if isinstance(policy, str) else spec_of(policy)
+    name = stored_name(policy)
     protocol = protocol_for(libero_tasks, memory_level, max_steps)
     if libero_tasks is None or protocol is None:
         common = plan_for(name, select_tasks(tasks), episodes, settings)
@@ -57,7 +58,7 @@ def conduct(
     # The largest replan count goes first, so that a chunk which is too short shows at the first query.
     queue = sorted(plan.conditions.items(), key=lambda condition: -condition[1].replan * (kind == "replan"))
     played: dict[str, Run] = {}
-    with Store(out).locked():
+    with locked(out):
         _check_folder(out, plan, common)
         earlier = read_plan(out) if (out / STUDY_FILE).exists() else None
         first = out / queue[0][0]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from memobench.errors import UsageError
 from memobench.policies.imported import FunctionPolicy
-from memobench.rollout.applicable import check_settings
+from memobench.rollout.applicable import check_settings, has_method
 from memobench.rollout.driver import Insider
 from memobench.rollout.policy import Policy
 from memobench.rollout.settings import MAX_DELAY, MAX_REPLAN, Memory, Settings
@@ -81,7 +81,7 @@ def _oracle(policy: Policy, settings: Settings, libero: bool) -> Design:
         lack = "a run with the policy's own hands, and --hands scripted was given"
     elif settings.probe:
         lack = "whole episodes, and --probe was given"
-    elif not _can_choose(policy):
+    elif not _acts_and_chooses(policy):
         lack = "a policy with both `act` and `choose`"
     else:
         scripted = [replace(s, hands="scripted", replan=_DEFAULTS.replan) for s in conditions.values()]
@@ -138,9 +138,11 @@ def _check_is_told(kind: Kind, policy: Policy) -> None:
         raise _no_effect(kind, reason, "Give a policy of your own")
 
 
-def _can_choose(policy: Policy) -> bool:
+def _acts_and_chooses(policy: Policy) -> bool:
     """A bare function stands for both methods, but can be only one of them."""
-    return type(policy).choose is not Policy.choose and not isinstance(policy, FunctionPolicy)
+    return (
+        has_method(policy, "act") and has_method(policy, "choose") and not isinstance(policy, FunctionPolicy)
+    )
 
 
 def _no_effect(kind: Kind, reason: str, remedy: str) -> UsageError:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from memobench.analysis.studies.design import Kind
 from memobench.errors import UsageError
 from memobench.rollout.settings import Settings
+from memobench.runs.files import Damaged, encode_stored, read_stored, write_whole
 from memobench.runs.plan import Plan, difference
 from memobench.runs.results import Run, load_runs
-from memobench.runs.store import Damaged, Store, encode_stored, read_stored, write_whole
+from memobench.runs.store import Store
 
 STUDY_FORMAT = 1
 STUDY_FILE = "study.json"

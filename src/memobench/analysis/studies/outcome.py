@@ -119,10 +119,8 @@ def _about_libero(protocol: Protocol, unseen: bool) -> str:
 
 
 def _prefixes(run: Run) -> dict[str, Trials]:
-    def first(k: int) -> Trials:
-        return lambda r: [all(c.outcome == "passed" for c in r.checkpoints[:k])] * (len(r.checkpoints) >= k)
-
-    return {f"prefix_{k}": first(k) for k in range(1, max(len(r.checkpoints) for r in run.records) + 1)}
+    longest = max(len(record.checkpoints) for record in run.records)
+    return {f"prefix_{k}": rates.passes_first(k) for k in range(1, longest + 1)}
 
 
 def _measures(kind: Kind, run: Run, baseline: Run) -> dict[str, Measure]:

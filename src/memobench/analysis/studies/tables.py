@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from memobench.analysis.paired import Difference
 from memobench.analysis.phrasing import NONE, cell, counted, interval, listed, p_value, percent, signed
-from memobench.analysis.report.comparison import SIGNIFICANCE
 from memobench.analysis.report.contents import LEGEND, with_rows
 from memobench.analysis.report.data import Cell
 from memobench.analysis.report.section import Section, Table
@@ -56,10 +54,6 @@ def study_sections(outcome: Outcome, figure: str | None = None) -> list[Section]
     )
 
 
-def _is_clear(change: Difference) -> bool:
-    return change.p_holm < SIGNIFICANCE and not change.low <= 0 <= change.high
-
-
 def _clear_changes(outcome: Outcome) -> Iterator[str]:
     baseline, unclear = next(iter(outcome.conditions)), []
     if empty := [name for name, condition in outcome.conditions.items() if not condition.measures]:
@@ -70,7 +64,7 @@ def _clear_changes(outcome: Outcome) -> Iterator[str]:
             f"{_in_a_sentence(outcome, measure)} is {percent(abs(d.value))} points "
             + ("higher" if d.value > 0 else "lower")
             for measure, d in changes.items()
-            if _is_clear(d)
+            if d.clear
         ]
         if clear:
             yield f"In {name}, against {baseline}, {listed(clear)}."
@@ -97,9 +91,7 @@ def _oracle_findings(outcome: Outcome) -> Iterator[str]:
     closed = [
         f"{percent(share.value)}% of the gap in {title_of(name)}"
         for name, share in outcome.gap_closed.items()
-        if (change := outcome.conditions["oracle"].measures[name].change)
-        and _is_clear(change)
-        and share.value > 0
+        if (change := outcome.conditions["oracle"].measures[name].change) and change.clear and share.value > 0
     ]
     if closed:
         yield f"The oracle closes {listed(closed)}."

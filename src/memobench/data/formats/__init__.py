@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from memobench.data.options import FormatName
-from memobench.errors import UsageError
+from memobench.errors import UsageError, installing
 
 if TYPE_CHECKING:
     from memobench.data.formats.base import Format
@@ -23,7 +23,5 @@ def format_class(name: FormatName) -> "type[Format]":
     try:
         found: type[Format] = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
     except ModuleNotFoundError as error:
-        raise UsageError(
-            f"--format {name} needs {error.name}. In memobench's folder, run: pip install '.[data]'"
-        ) from error
+        raise UsageError(f"--format {name} needs {error.name}. {installing('data')}") from error
     return found

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from memobench.data.clip import ACTION_NAMES, CAMERAS, STATE_NAMES, Clip
+from memobench.data.clip import ACTION_NAMES, STATE_NAMES, Clip
 from memobench.data.formats import mp4
 from memobench.data.formats.base import Format
 from memobench.data.manifest import Entry
 from memobench.rollout.policy import Image
-from memobench.sim.scene import RATE
+from memobench.sim.scene import CAMERAS, RATE
 
 CHUNK = 1000
 """Files in a folder."""

@@ -8,11 +8,11 @@ import h5py
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from memobench.data.clip import CAMERAS, Clip
+from memobench.data.clip import Clip
 from memobench.data.formats.base import Format, Target
 from memobench.data.formats.h5 import IMAGES, PART, new_file, write_arrays
 from memobench.data.manifest import Entry
-from memobench.sim.scene import RATE
+from memobench.sim.scene import CAMERAS, RATE
 
 _IMAGE_KEYS = (("agentview_rgb", "agentview_image"), ("eye_in_hand_rgb", "robot0_eye_in_hand_image"))
 """LIBERO's name for each camera, and the paper's, which is a link to the same array."""

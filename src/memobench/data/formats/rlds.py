@@ -10,11 +10,12 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from memobench.data.clip import CAMERAS, Clip
+from memobench.data.clip import Clip
 from memobench.data.formats import tfrecord
 from memobench.data.formats.base import Format, Target, write_json
 from memobench.data.manifest import Entry
 from memobench.rollout.policy import Image
+from memobench.sim.scene import CAMERAS
 
 NAME, VERSION = "memobench", "1.0.0"
 JPEG_QUALITY = 95

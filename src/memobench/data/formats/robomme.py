@@ -11,10 +11,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from memobench.data.clip import CAMERAS, Clip
+from memobench.data.clip import Clip
 from memobench.data.formats.base import Format, Target
 from memobench.data.formats.h5 import IMAGES, PART, new_file, write_arrays
 from memobench.data.manifest import Entry
+from memobench.sim.scene import CAMERAS
 
 
 class Robomme(Format):

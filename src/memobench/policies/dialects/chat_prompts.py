@@ -14,10 +14,10 @@ import PIL.ImageFont
 from memobench.errors import UsageError
 from memobench.policies.wire.codec import png
 from memobench.rollout.policy import Choice, Frame, Image, Observation
+from memobench.sim.scene import RATE
 
 Part = dict[str, object]
 
-STEPS_PER_SECOND = 20
 
 ROLE = (
     "You direct a robot arm at a table. A helper's hand, a lamp or a card may show things that you will need "
@@ -60,7 +60,7 @@ def recount(views: Sequence[View]) -> list[Part]:
     instruction = None
     for view in views:
         change = f"The instruction was: {view.instruction}\n" if view.instruction != instruction else ""
-        parts += [text(f"{change}At {view.step / STEPS_PER_SECOND:g} s:"), view.part]
+        parts += [text(f"{change}At {view.step / RATE:g} s:"), view.part]
         instruction = view.instruction
     return parts
 

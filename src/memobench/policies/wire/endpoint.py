@@ -90,3 +90,9 @@ class Endpoint:
         return self.fault(
             f"sent a reply of more than {MAX_REPLY_BYTES >> 20} MiB. Make it return the actions alone."
         )
+
+
+def check_port(port: int) -> None:
+    """Of a server of our own."""
+    if not 0 <= port <= 65535:
+        raise UsageError(f"--port is {port}. Give 1 to 65535, or 0 for any free port.")

@@ -1,0 +1,33 @@
+"""Opens a NumPy archive with a JSON header, which a trace is, and a demonstration too."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from memobench.errors import UsageError
+
+MAX_ARCHIVE_BYTES = 1 << 30
+DAMAGE = (ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
+"""What reading a damaged one may raise."""
+
+_Header = TypeVar("_Header")
+
+
+@contextmanager
+def opened(
+    data: bytes, key: str, kind: type[_Header], version: int, source: str
+) -> Iterator[tuple[_Header, Any]]:
+    """Gives the header under `key`, and the arrays. Raises `UsageError` for another format version."""
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_ARCHIVE_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_ARCHIVE_BYTES >> 30} GiB")
+        text = archive[key].tobytes()
+        if (found := msgspec.json.decode(text)["format_version"]) != version:
+            raise UsageError(f"{source} has format version {found}. Upgrade memobench to read it.")
+        yield msgspec.json.decode(text, type=kind), archive

@@ -1,0 +1,143 @@
+"""Lists what users may rely on, one promise to a line. Run it to record an addition that is meant.
+
+A line that is in `samples/public.txt` stays there for good, so this only ever adds.
+"""
+
+import dataclasses
+import importlib
+import inspect
+import pkgutil
+import re
+import typing
+from pathlib import Path
+
+import msgspec
+
+import memobench
+import memobench.learn
+from memobench.analysis.audit.folders import FolderAudit
+from memobench.analysis.audit.run import Audit
+from memobench.analysis.labels.agreement import Agreement
+from memobench.analysis.paired import Comparison
+from memobench.analysis.studies.folder import StudyPlan
+from memobench.analysis.studies.outcome import Outcome
+from memobench.analysis.summary import Summary
+from memobench.cli.main import COMMANDS
+from memobench.data.demonstration import Notes
+from memobench.data.manifest import Manifest
+from memobench.learn.folder import Config
+from memobench.learn.recipe import MODULES
+from memobench.libero.demos import DemoLabels
+from memobench.policies.agents import AGENTS
+from memobench.policies.dialects import DIALECTS
+from memobench.policies.environment import TaskEnv
+from memobench.policies.vla_benchmark import MemoryBenchmark
+from memobench.rollout.record import EpisodeRecord
+from memobench.rollout.trace import Timeline, Trace
+from memobench.runs.plan import Plan
+from memobench.tasks.helper import Helper
+from memobench.tasks.registry import select_tasks
+
+FILE = Path(__file__).parent / "samples" / "public.txt"
+GIVEN = (TaskEnv, Trace, DemoLabels, Helper)
+"""Not in any `__all__`, but public functions return them."""
+FORMATS = (
+    *(Plan, EpisodeRecord, Timeline, Notes, Manifest, Config, StudyPlan),
+    *(Summary, Comparison, Outcome, Audit, FolderAudit, Agreement),
+)
+
+
+def promises():
+    return {*python_names(), *flags(), *specs(), *stored_fields()}
+
+
+def python_names():
+    for module in (memobench, memobench.kit, memobench.learn):
+        for name in module.__all__:
+            yield from describe(f"{module.__name__}.{name}", getattr(module, name))
+    for kind in GIVEN:
+        yield from members(kind.__name__, kind)
+    yield from parameters("memobench.make_env", TaskEnv)
+    yield from parameters("memobench.policies.vla_benchmark:MemoryBenchmark", MemoryBenchmark)
+
+
+def describe(name, thing):
+    yield f"python {name}"
+    if inspect.isfunction(thing):
+        yield from parameters(name, thing)
+    elif inspect.isclass(thing):
+        yield from members(name, thing)
+        if issubclass(thing, msgspec.Struct) or inspect.isfunction(thing.__init__):
+            yield from parameters(name, thing)
+
+
+def members(name, kind):
+    for owner in kind.__mro__:
+        if owner.__module__.startswith("memobench"):
+            made = re.findall(r"\n +self\.(\w+)(?: =|: )", inspect.getsource(owner))
+            for member in {*vars(owner), *inspect.get_annotations(owner), *made}:
+                if not member.startswith("_"):
+                    found = getattr(kind, member, None)
+                    yield f"python {name}.{member}"
+                    if inspect.isfunction(found) or inspect.ismethod(found):
+                        yield from parameters(f"{name}.{member}", found)
+
+
+def parameters(name, function):
+    given = [one for one in inspect.signature(function).parameters.values() if one.name != "self"]
+    for place, one in enumerate(given):
+        where = "keyword" if one.kind in (one.KEYWORD_ONLY, one.VAR_KEYWORD) else f"position {place}"
+        yield f"python {name}({one.name}{default(one.default)}) by {where}"
+
+
+def default(value):
+    if value is inspect.Parameter.empty or value is dataclasses.MISSING:
+        return ""
+    return f"={type(value).__name__}()" if isinstance(value, msgspec.Struct) else f"={value!r}"
+
+
+def flags():
+    for command in COMMANDS:
+        main = importlib.import_module(f"memobench.cli.{command}").main
+        for one in inspect.signature(main).parameters.values():
+            group = dataclasses.fields(one.default) if dataclasses.is_dataclass(one.default) else [one]
+            positional = one.kind is one.POSITIONAL_ONLY or "Positional" in repr(one.annotation)
+            for flag in group:
+                name = flag.name.upper() if positional else f"--{flag.name.replace('_', '-')}"
+                yield f"command {command} {name}{default(flag.default)}"
+
+
+def specs():
+    yield from (f"policy {name}" for name in AGENTS)
+    yield from (f"module {name}" for name in MODULES)
+    yield from (f"task {task.name}" for task in select_tasks())
+    for dialect, home in DIALECTS.items():
+        kind = pkgutil.resolve_name(f"memobench.policies.dialects.{home}")
+        yield f"policy {dialect}://HOST:{kind.default_port}"
+        for option in msgspec.structs.fields(kind.options_type):
+            yield f"policy {dialect}://?{option.name}{default(option.default)}"
+
+
+def stored_fields():
+    """Each record's fields, and the words that a field may hold."""
+    seen, waiting = set(), [(kind.__name__, kind) for kind in FORMATS]
+    while waiting:
+        name, kind = waiting.pop()
+        if typing.get_origin(kind) is typing.Literal:
+            yield from (f"stored {name}: {word}" for word in typing.get_args(kind))
+        elif inspect.isclass(kind) and (issubclass(kind, msgspec.Struct) or dataclasses.is_dataclass(kind)):
+            if kind not in seen:
+                seen.add(kind)
+                fields = [(f"{kind.__name__}.{key}", of) for key, of in typing.get_type_hints(kind).items()]
+                yield from (f"stored {field}" for field, _ in fields)
+                waiting += fields
+        else:
+            waiting += [(name, part) for part in typing.get_args(kind)]
+
+
+def recorded():
+    return set(FILE.read_text("utf-8").splitlines())
+
+
+if __name__ == "__main__":
+    FILE.write_text("".join(f"{line}\n" for line in sorted(recorded() | promises())), "utf-8")
