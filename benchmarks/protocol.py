@@ -1,6 +1,7 @@
 """Times the paper's whole protocol on two cores, and two workers against one. Exits with 1 on a miss.
 
 The server replays the expert, so episodes are played to their ends: a policy that fails has fewer steps.
+Twins look alike, so it answers them in turn. Where two workers share a task, a few get their twin's actions.
 """
 
 import multiprocessing
