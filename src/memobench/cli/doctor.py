@@ -1,6 +1,8 @@
 """`memobench doctor`."""
 
 import os
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import tyro
@@ -18,6 +20,7 @@ def main(
         int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: as eval)")
     ] = None,
     timeout: Timeout = 40.0,
+    trained_on: Annotated[Path | None, tyro.conf.arg(metavar="EXPORT")] = None,
     staging: Staging = STAGING,
 ) -> int:
     """Check this machine and your policy, and estimate how long eval will take with the same flags.
@@ -27,6 +30,7 @@ def main(
     Args:
         policy: The policy to check, as given to eval.
         workers: The number of workers for the estimate.
+        trained_on: The export that the policy learned from, or its memobench.json. Eval must fit it.
     """
     settings = staging.settings()
 
@@ -39,10 +43,13 @@ def main(
 
     from memobench.analysis.doctor.examination import examine
     from memobench.analysis.report.section import printable
+    from memobench.data.fit import check_fit, read_export
     from memobench.tasks.registry import select_tasks
 
+    chosen = select_tasks(tasks)
+    fit = partial(check_fit, read_export(trained_on), chosen, settings) if trained_on else None
     console, failed = Console(soft_wrap=True), False
-    for check in examine(policy, select_tasks(tasks), episodes, settings, workers, timeout):
+    for check in examine(policy, chosen, episodes, settings, workers, timeout, fit):
         verdict = (f"{check.verdict:<9}", STYLES[check.verdict])
         console.print(Text.assemble(verdict, (f"{check.name:<11}", "bold"), printable(check.detail)))
         failed |= check.verdict == "failed"

@@ -72,7 +72,7 @@ def commands(writer: Format, folder: str) -> list[str]:
     query = [f"profile={options.profile}"] * (options.profile != "upright")
     query += ["actions=joint"] * (options.actions == "joint" and options.format != "robomme")
     spec = f"{writer.server}?{'&'.join(query)}".rstrip("?")
-    flags = ["--policy", spec, "--out", "runs/trained", *["--memory", "oracle"] * options.oracle]
+    flags = ["--policy", spec, *["--memory", "oracle"] * options.oracle]
     for name, value in (
         ("granularity", options.granularity if options.oracle else _EVALUATION.granularity),
         ("resolution", options.resolution),
@@ -83,7 +83,8 @@ def commands(writer: Format, folder: str) -> list[str]:
     return [
         *writer.training(folder),
         "# With the trained model's server running:",
-        f"memobench eval {shlex.join(flags)}",
+        f"memobench doctor {shlex.join(flags)} --trained-on {folder}",
+        f"memobench eval {shlex.join(flags)} --out runs/trained",
     ]
 
 

@@ -106,13 +106,11 @@ def survey(collection: Collection, options: Options, renderer: str) -> Manifest:
     )
 
 
-def read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path, remedy: str = "Give --overwrite to export anew, or another --out.") -> Manifest:
     try:
         return read_stored(path, Manifest, EXPORT_FORMAT, MAX_MANIFEST_BYTES)
     except Damaged as error:
-        raise UsageError(
-            f"{path} is damaged ({error}). Give --overwrite to export anew, or another --out."
-        ) from error
+        raise UsageError(f"{path} is damaged ({error}). {remedy}") from error
 
 
 def difference(first: Manifest, second: Manifest) -> str | None:

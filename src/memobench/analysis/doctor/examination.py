@@ -1,7 +1,7 @@
 """Every check, in order."""
 
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from memobench.analysis.doctor.check import Check
@@ -35,6 +35,7 @@ def examine(
     settings: Settings,
     workers: int | None,
     timeout: float,
+    fit: Callable[[Policy], Iterable[Check]] | None = None,
 ) -> Iterator[Check]:
     """Bad input raises `UsageError` before the first check. Whatever goes wrong later is a failed check."""
     if episodes < 1:
@@ -52,6 +53,8 @@ def examine(
         except UsageError as error:
             yield Check("renderer", "failed", str(error))
             return
+        if fit:
+            yield from fit(policy)
         pace = measure_pace(tasks, settings)
         yield Check(
             "simulator",

@@ -42,7 +42,7 @@ class ServerPolicy(Policy):
     def __init__(self, endpoint: Endpoint, options: Options, patience: Patience) -> None:
         self.endpoint = endpoint
         self.stateful = options.stateful
-        self._profile = options.profile if isinstance(options, ArmOptions) else "upright"
+        self.profile: Profile = options.profile if isinstance(options, ArmOptions) else "upright"
 
     def picture(self, image: Image | None) -> Image:
         """An image as this server expects it."""
@@ -51,7 +51,7 @@ class ServerPolicy(Policy):
                 f"{self.endpoint.dialect}:// carries images only, so --observe state cannot reach it. "
                 "Drop that flag, or use a py: policy."
             )
-        return in_profile(image, self._profile)
+        return in_profile(image, self.profile)
 
     def field(self, reply: object, key: str) -> object:
         """A reply without its field comes from a broken server or another dialect, and is never scored."""
