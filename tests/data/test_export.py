@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from commands import running, wait_until
 from demos import SAMPLE
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from memobench.data.demonstration import read_take
@@ -198,6 +198,7 @@ def test_bad_demonstrations(command, tmp_path, name, harm, message):
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.floats(0, 0.9999), st.integers(1, 255), st.sampled_from(["delta", "joint"]))
+@example(0.2967204752314676, 4, "joint")  # In the header of an array.
 def test_a_changed_byte_is_noticed_or_harmless(where, change, mode):
     sound = (SAMPLE / ARCHIVE).read_bytes()
     data = bytearray(sound)

@@ -1,6 +1,7 @@
 """Opens a NumPy archive with a JSON header, which a trace is, and a demonstration too."""
 
 import io
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,7 +14,10 @@ import numpy as np
 from memobench.errors import UsageError
 
 MAX_ARCHIVE_BYTES = 1 << 30
-DAMAGE = (ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
+DAMAGE = (
+    ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, SyntaxError, tokenize.TokenError,
+    zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
 """What reading a damaged one may raise."""
 
 _Header = TypeVar("_Header")
@@ -27,6 +31,9 @@ def opened(
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_ARCHIVE_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_ARCHIVE_BYTES >> 30} GiB")
+        # NumPy acts on an array's own header before the checksum is reached, and may never reach it.
+        if name := archive.zip.testzip():
+            raise ValueError(f"the checksum of {name} is wrong")
         text = archive[key].tobytes()
         if (found := msgspec.json.decode(text)["format_version"]) != version:
             raise UsageError(f"{source} has format version {found}. Upgrade memobench to read it.")
