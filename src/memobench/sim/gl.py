@@ -1,12 +1,16 @@
 """Finds an OpenGL back end that works here, and opens one context with it."""
 
+import ctypes
 import importlib
+import importlib.util
 import os
 import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from memobench.errors import UsageError
@@ -42,6 +46,17 @@ def is_open() -> bool:
     return bool(_context.cache_info().currsize)
 
 
+def shield_triton() -> None:
+    """Call this before a context is opened. Triton comes with torch's CUDA build, which imports it lazily.
+
+    Mesa makes its LLVM global to the process. Loaded after that, Triton's own LLVM binds to it and crashes.
+    """
+    with suppress(ImportError, ValueError, OSError):  # A broken Triton is no reason not to draw.
+        spec = importlib.util.find_spec("triton")
+        for folder in (spec and spec.submodule_search_locations) or ():
+            ctypes.CDLL(str(Path(folder, "_C", "libtriton.so")))
+
+
 @cache
 def _thread() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "memobench-gl")
@@ -50,6 +65,7 @@ def _thread() -> ThreadPoolExecutor:
 @cache
 def _context() -> Any:
     """This process's one context. It is never freed: drivers crash when that is left to the exit."""
+    shield_triton()
     return _open(_choose()[0])
 
 
