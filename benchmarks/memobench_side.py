@@ -28,7 +28,7 @@ from memobench.rollout.trace import Trace
 from memobench.sim import cameras, gl
 from memobench.sim.models import TIMESTEP, physics_model
 from memobench.sim.panda import FINGERS
-from memobench.sim.scene import RATE, Camera
+from memobench.sim.scene import CAMERAS, RATE
 from memobench.sim.studio import Studio
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import Task
@@ -38,7 +38,6 @@ EPISODES = 2
 """Of each task, in the loop. The other rows play the first."""
 SAMPLED = 10
 """Of so many steps, one is timed with cameras."""
-BOTH: tuple[Camera, ...] = ("agentview", "wrist")
 SETTINGS = Settings(resolution=PIXELS)
 WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
@@ -112,14 +111,14 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
         gl.on_its_thread(cameras._sets.popitem()[1].studio.free)
     with costs.reset.timing():
         episode = Episode(task, 0, SETTINGS)
-        episode.frame(BOTH)
+        episode.frame(CAMERAS)
     plain = {size: gl.on_its_thread(lambda: Studio(episode.scene)) for size in (PIXELS, MODEL_PIXELS)}
 
     def draw_plainly() -> None:
         for size, cost in ((PIXELS, floor.pictures), (MODEL_PIXELS, floor.small_pictures)):
             with cost.timing():
                 plain[size].stage(episode.pose, "")
-                for camera in BOTH:
+                for camera in CAMERAS:
                     plain[size].plain_picture(camera, size)
 
     def count_triangles() -> None:
@@ -133,7 +132,7 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
             continue
         with costs.camera_step.timing():
             episode.advance(action)
-            episode.frame(BOTH)
+            episode.frame(CAMERAS)
         gl.on_its_thread(draw_plainly)
     gl.on_its_thread(count_triangles)
     for studio in plain.values():
@@ -150,7 +149,7 @@ def measure() -> Side:
 
     first = select_tasks()[0]  # This warms the present process up.
     time_steps(first, expert.trace(first.name, 0), Cost())
-    Episode(first, 0, SETTINGS).frame(BOTH)
+    Episode(first, 0, SETTINGS).frame(CAMERAS)
     families, floor = {}, Floor(Cost(), Cost(), Cost())
     for family in FAMILIES:
         costs, touches = TaskCosts(Cost(), Cost(), Cost(), 0, 0.0), []
