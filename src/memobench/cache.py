@@ -2,8 +2,6 @@
 
 import io
 import uuid
-import zipfile
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +10,8 @@ from typing import Any
 import numpy as np
 import platformdirs
 from numpy.typing import NDArray
+
+from memobench.archive import DAMAGE, checked
 
 
 def cache_path(name: str) -> Path:
@@ -36,7 +36,7 @@ def keep_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 def kept_arrays(path: Path) -> dict[str, NDArray[Any]] | None:
     """None if the file is missing or damaged."""
     try:
-        with np.load(path, allow_pickle=False) as archive:
+        with checked(path.read_bytes()) as archive:
             return dict(archive)
-    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+    except DAMAGE:
         return None

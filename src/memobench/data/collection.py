@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from memobench.archive import MAX_ARCHIVE_BYTES
 from memobench.data.demonstration import Take, read_take
 from memobench.errors import UsageError, unknown
-from memobench.rollout.archive import MAX_ARCHIVE_BYTES
 from memobench.rollout.policy import ActionMode
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.settings import Settings

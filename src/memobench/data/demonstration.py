@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.archive import DAMAGE, opened
 from memobench.errors import UsageError
 from memobench.rollout.actions import WIDTHS
-from memobench.rollout.archive import DAMAGE, opened
 from memobench.rollout.policy import ActionMode, Choice
 from memobench.rollout.record import EpisodeRecord
 from memobench.rollout.trace import Trace

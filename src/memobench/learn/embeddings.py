@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.archive import DAMAGE
 from memobench.cache import cache_path, keep
 from memobench.errors import UsageError
 
@@ -78,7 +79,7 @@ def _read(path: Path) -> NDArray[np.float32] | None:
     try:
         with path.open("rb") as file:
             row: NDArray[np.float32] = np.lib.format.read_array(file, allow_pickle=False)
-    except (OSError, ValueError):
+    except DAMAGE:
         return None
     return row if abs(np.linalg.norm(row) - 1) < _ROUNDING else None
 

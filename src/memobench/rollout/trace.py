@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.archive import DAMAGE, opened
 from memobench.errors import UsageError
-from memobench.rollout.archive import DAMAGE, opened
 from memobench.sim.scene import Scene
 
 TRACE_FORMAT = 1

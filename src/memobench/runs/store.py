@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from memobench.archive import MAX_ARCHIVE_BYTES
 from memobench.errors import UsageError
-from memobench.rollout.archive import MAX_ARCHIVE_BYTES
 from memobench.rollout.record import RECORD_FORMAT, EpisodeRecord
 from memobench.rollout.trace import Trace
 from memobench.runs.files import PARTIAL, Damaged, encode_stored, locked, read_bytes, read_stored, write_whole

@@ -3,10 +3,11 @@ import io
 import numpy as np
 import pytest
 
-from memobench.rollout.archive import DAMAGE, opened
+from memobench.archive import DAMAGE, opened
+from memobench.cache import kept_arrays
 
 
-def test_a_damaged_shape_does_not_pass_for_a_shorter_array():
+def test_a_damaged_shape_does_not_pass_for_a_shorter_array(tmp_path):
     file = io.BytesIO()
     np.savez(file, header=np.frombuffer(b'{"format_version": 1}', np.uint8), rows=np.arange(9000))
     with opened(file.getvalue(), "header", dict, 1, "It") as (_, arrays):
@@ -17,3 +18,5 @@ def test_a_damaged_shape_does_not_pass_for_a_shorter_array():
         opened(damaged, "header", dict, 1, "It") as (_, arrays),
     ):
         arrays["rows"]
+    (tmp_path / "cached.npz").write_bytes(damaged)
+    assert kept_arrays(tmp_path / "cached.npz") is None

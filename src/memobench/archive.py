@@ -1,4 +1,4 @@
-"""Opens a NumPy archive with a JSON header, which a trace is, and a demonstration too."""
+"""Opens NumPy archives: traces and demonstrations, which have a JSON header, and the cache's."""
 
 import io
 import tokenize
@@ -24,16 +24,23 @@ _Header = TypeVar("_Header")
 
 
 @contextmanager
-def opened(
-    data: bytes, key: str, kind: type[_Header], version: int, source: str
-) -> Iterator[tuple[_Header, Any]]:
-    """Gives the header under `key`, and the arrays. Raises `UsageError` for another format version."""
+def checked(data: bytes) -> Iterator[Any]:
+    """Gives the arrays, once their size and checksums are found sound."""
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_ARCHIVE_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_ARCHIVE_BYTES >> 30} GiB")
         # NumPy acts on an array's own header before the checksum is reached, and may never reach it.
         if name := archive.zip.testzip():
             raise ValueError(f"the checksum of {name} is wrong")
+        yield archive
+
+
+@contextmanager
+def opened(
+    data: bytes, key: str, kind: type[_Header], version: int, source: str
+) -> Iterator[tuple[_Header, Any]]:
+    """Gives the header under `key`, and the arrays. Raises `UsageError` for another format version."""
+    with checked(data) as archive:
         text = archive[key].tobytes()
         if (found := msgspec.json.decode(text)["format_version"]) != version:
             raise UsageError(f"{source} has format version {found}. Upgrade memobench to read it.")
