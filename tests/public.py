@@ -41,10 +41,22 @@ from memobench.tasks.registry import select_tasks
 FILE = Path(__file__).parent / "samples" / "public.txt"
 GIVEN = (TaskEnv, Trace, DemoLabels, Helper)
 """Not in any `__all__`, but public functions return them."""
-FORMATS = (
-    *(Plan, EpisodeRecord, Timeline, Notes, Manifest, Config, StudyPlan),
-    *(Summary, Comparison, Outcome, Audit, FolderAudit, Agreement),
-)
+FORMATS = {
+    "run.json": Plan,
+    "record": EpisodeRecord,
+    "trace": Timeline,
+    "demonstration": Notes,
+    "memobench.json": Manifest,
+    "config.json": Config,
+    "study.json": StudyPlan,
+    "report": Summary,
+    "compare": Comparison,
+    "study-report": Outcome,
+    "audit": Audit,
+    "folder-audit": FolderAudit,
+    "labels": Agreement,
+}
+"""Each stored file or JSON output, and the class that writes it. The classes may be renamed."""
 
 
 def promises():
@@ -119,20 +131,25 @@ def specs():
 
 
 def stored_fields():
-    """Each record's fields, and the words that a field may hold."""
-    seen, waiting = set(), [(kind.__name__, kind) for kind in FORMATS]
-    while waiting:
-        name, kind = waiting.pop()
-        if typing.get_origin(kind) is typing.Literal:
-            yield from (f"stored {name}: {word}" for word in typing.get_args(kind))
-        elif inspect.isclass(kind) and (issubclass(kind, msgspec.Struct) or dataclasses.is_dataclass(kind)):
-            if kind not in seen:
-                seen.add(kind)
-                fields = [(f"{kind.__name__}.{key}", of) for key, of in typing.get_type_hints(kind).items()]
-                yield from (f"stored {field}" for field, _ in fields)
-                waiting += fields
-        else:
-            waiting += [(name, part) for part in typing.get_args(kind)]
+    for name, kind in FORMATS.items():
+        yield from json_paths(name, kind)
+
+
+def json_paths(path, kind):
+    """The JSON path of each field under `path`, and the words that a field may hold."""
+    if typing.get_origin(kind) is typing.Literal:
+        yield from (f"stored {path}: {word}" for word in typing.get_args(kind))
+    elif inspect.isclass(kind) and (issubclass(kind, msgspec.Struct) or dataclasses.is_dataclass(kind)):
+        keys = dict(
+            zip(*(getattr(kind, f"__struct_{of}fields__", ()) for of in ("", "encode_")), strict=True)
+        )
+        for name, field in typing.get_type_hints(kind).items():
+            if typing.get_origin(field) is not typing.ClassVar:
+                yield f"stored {path}/{keys.get(name, name)}"
+                yield from json_paths(f"{path}/{keys.get(name, name)}", field)
+    else:
+        for part in typing.get_args(kind):
+            yield from json_paths(path, part)
 
 
 def recorded():
