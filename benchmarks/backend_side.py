@@ -12,7 +12,7 @@ import numpy as np
 from measuring import LIBERO_TASK, REPLAN, Cost, cpu_seconds
 
 from memobench import Observation, Policy, Settings, evaluate
-from memobench.libero.install import package_folder
+from memobench.envs.libero.installation import package_folder
 
 META = {
     "memory": [["Unlit."] * 3],

@@ -17,9 +17,9 @@ from typing import get_args
 
 import psutil
 
-from memobench.data.collection import load_collection
-from memobench.data.manifest import MANIFEST, read_manifest
-from memobench.data.options import FormatName
+from memobench.datasets.collection import load_collection
+from memobench.datasets.manifest import MANIFEST, read_manifest
+from memobench.datasets.options import FormatName
 
 SAMPLE = 10
 

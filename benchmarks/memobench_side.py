@@ -23,16 +23,16 @@ from measuring import (
 from replay_server import HOST, in_turn, replaying
 
 from memobench import Run, Settings, evaluate
-from memobench.rollout.episode import Episode
-from memobench.rollout.trace import Trace
+from memobench.core.scene import CAMERAS, RATE
+from memobench.core.trace import Trace
+from memobench.core.vocabulary import FAMILIES
+from memobench.envs.native.env import Episode
 from memobench.sim import cameras, gl
-from memobench.sim.models import TIMESTEP, physics_model
+from memobench.sim.mujoco_models import TIMESTEP, physics_model
 from memobench.sim.panda import FINGERS
-from memobench.sim.scene import CAMERAS, RATE
-from memobench.sim.studio import Studio
+from memobench.sim.renderer import Studio
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import Task
-from memobench.tasks.words import FAMILIES
 
 EPISODES = 2
 """Of each task, in the loop. The other rows play the first."""

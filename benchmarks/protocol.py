@@ -20,9 +20,9 @@ from measuring import REPLAN, describe_machine, figure, table
 from replay_server import HOST, Script, chunks, cue, replaying
 
 from memobench import Settings, load_runs
-from memobench.rollout.driver import Driver
-from memobench.rollout.episode import Episode
-from memobench.runs.player import ONE_THREAD
+from memobench.envs.native.env import Episode
+from memobench.envs.native.scripted_executor import Driver
+from memobench.runner.job import ONE_THREAD
 from memobench.sim import gl
 from memobench.tasks.registry import find_task, select_tasks
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from memobench.runs.evaluate import evaluate
-from memobench.runs.results import Run
-from memobench.runs.store import Store
+from memobench.results.run import Run
+from memobench.results.store import Store
+from memobench.runner.evaluate import evaluate
 
 TASKS = 30
 REAL_EPISODES = 10

@@ -18,8 +18,8 @@ from memobench.errors import UsageError
 from memobench.learn.alignment import SAME_TEXT
 from memobench.learn.embeddings import SIGLIP, embed_texts
 from memobench.learn.text_tower import TextTower
+from memobench.tasks.episode_spec import Decision
 from memobench.tasks.registry import select_tasks
-from memobench.tasks.segments import Decision
 from memobench.tasks.task import Key
 from memobench.tasks.twins import find_twin
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from memobench.policies.expert import Expert
-from memobench.rollout.loop import run_episode
-from memobench.rollout.playback import draw
-from memobench.rollout.settings import Settings
+from memobench.core.settings import Settings
+from memobench.core.vocabulary import FAMILIES, LEVELS, OPERATIONS
+from memobench.envs.native.expert import Expert
+from memobench.envs.native.replay import draw
+from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.registry import find_task, select_tasks
 from memobench.tasks.task import Key
-from memobench.tasks.words import FAMILIES, LEVELS, OPERATIONS
 
 DOCS = Path(__file__).parents[1] / "docs"
 FRAMES = 6

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from memobench.rollout.loop import run_episode
-from memobench.rollout.policy import Policy
+from memobench.core.policy import Policy
+from memobench.envs.native.run_episode import run_episode
 
 SMALL_TASKS = Path(__file__).parent / "data" / "small_tasks.py"
 SAMPLE = Path(__file__).parent / "samples" / "demos-v1"

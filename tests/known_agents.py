@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from memobench.rollout.policy import Policy
+from memobench.core.policy import Policy
 
 SIDES = ("far left", "middle left", "middle right", "far right")
 UP = np.array([0, 0, 1.0])

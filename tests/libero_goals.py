@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from memobench.libero.goals import Goal
+from memobench.envs.libero.goals import Goal
 
 NAMES = ("butter_1", "flat_stove_1")
 """Both are in the sample task with the stove."""

@@ -2,12 +2,12 @@
 
 import msgspec
 
-from memobench.rollout.record import CheckpointRecord, EpisodeRecord
-from memobench.rollout.settings import Settings
-from memobench.runs.plan import Plan, PlannedCheckpoint, PlannedTask
-from memobench.runs.results import Run
-from memobench.runs.store import Store
-from memobench.tasks.words import OPERATIONS
+from memobench.core.record import CheckpointRecord, EpisodeRecord
+from memobench.core.settings import Settings
+from memobench.core.vocabulary import OPERATIONS
+from memobench.results.plan import Plan, PlannedCheckpoint, PlannedTask
+from memobench.results.run import Run
+from memobench.results.store import Store
 
 CHOICES = {"passed": "a", "fumbled": "a", "stale": "b", "wrong": "c"}
 MODES = {"storage": "storage_failure", "update": "stale_memory", "compression": "compression_collapse"}

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import numpy as np
 
-from memobench.policies.spec import load_policy
-from memobench.rollout.policy import Frame, Observation
+from memobench.core.policy import Frame, Observation
+from memobench.core.spec import load_policy
 
 
 def frame(seed=0, *, watching=False, size=32, instruction="Pick up the cube."):

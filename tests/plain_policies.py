@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from memobench.rollout.policy import Policy
+from memobench.core.policy import Policy
 
 
 class Still(Policy):

@@ -15,26 +15,26 @@ import msgspec
 
 import memobench
 import memobench.learn
-from memobench.analysis.audit.folders import FolderAudit
-from memobench.analysis.audit.run import Audit
-from memobench.analysis.labels.agreement import Agreement
-from memobench.analysis.paired import Comparison
-from memobench.analysis.studies.folder import StudyPlan
-from memobench.analysis.studies.outcome import Outcome
-from memobench.analysis.summary import Summary
+from memobench.audit.labels.agreement import Agreement
+from memobench.audit.run import Audit
 from memobench.cli.main import COMMANDS
-from memobench.data.demonstration import Notes
-from memobench.data.manifest import Manifest
-from memobench.learn.folder import Config
-from memobench.learn.recipe import MODULES
-from memobench.libero.demos import DemoLabels
-from memobench.policies.agents import AGENTS
-from memobench.policies.dialects import DIALECTS
-from memobench.policies.environment import TaskEnv
-from memobench.policies.vla_benchmark import MemoryBenchmark
-from memobench.rollout.record import EpisodeRecord
-from memobench.rollout.trace import Timeline, Trace
-from memobench.runs.plan import Plan
+from memobench.core.record import EpisodeRecord
+from memobench.core.trace import Timeline, Trace
+from memobench.datasets.demonstration import Notes
+from memobench.datasets.manifest import Manifest
+from memobench.envs.libero.audit import FolderAudit
+from memobench.envs.libero.demo_labels import DemoLabels
+from memobench.envs.native.agents import AGENTS
+from memobench.gym.env import TaskEnv
+from memobench.gym.vla_benchmark import MemoryBenchmark
+from memobench.learn.policy_folder import Config
+from memobench.learn.train_config import MODULES
+from memobench.metrics.comparison import Comparison
+from memobench.metrics.summary import Summary
+from memobench.policies.clients import DIALECTS
+from memobench.results.plan import Plan
+from memobench.studies.folder import StudyPlan
+from memobench.studies.summary import Outcome
 from memobench.tasks.helper import Helper
 from memobench.tasks.registry import select_tasks
 
@@ -124,7 +124,7 @@ def specs():
     yield from (f"module {name}" for name in MODULES)
     yield from (f"task {task.name}" for task in select_tasks())
     for dialect, home in DIALECTS.items():
-        kind = pkgutil.resolve_name(f"memobench.policies.dialects.{home}")
+        kind = pkgutil.resolve_name(f"memobench.policies.clients.{home}")
         yield f"policy {dialect}://HOST:{kind.default_port}"
         for option in msgspec.structs.fields(kind.options_type):
             yield f"policy {dialect}://?{option.name}{default(option.default)}"

@@ -13,15 +13,15 @@ import msgspec
 import numpy as np
 
 from memobench import Settings
-from memobench.policies.expert import Expert
-from memobench.rollout.loop import run_episode
-from memobench.rollout.playback import draw
-from memobench.rollout.video import watch_poses
+from memobench.core.vocabulary import LEVELS
+from memobench.envs.native.animation import watch_poses
+from memobench.envs.native.expert import Expert
+from memobench.envs.native.replay import draw
+from memobench.envs.native.run_episode import run_episode
 from memobench.sim.world import Arm, resting_pose
+from memobench.tasks.episode_spec import Watch
 from memobench.tasks.registry import select_tasks
-from memobench.tasks.segments import Watch
 from memobench.tasks.task import Key
-from memobench.tasks.words import LEVELS
 
 FILE = Path(__file__).parent / "samples" / "reference.json"
 TOLERANCES = {"steps": 2, "hand_mm": 3, "objects_mm": 3, "picture": 2}

@@ -11,8 +11,8 @@ import pytest
 
 import memobench
 from memobench.cli.main import COMMANDS
-from memobench.data.manifest import read_manifest
-from memobench.runs.plan import NO_RENDERER
+from memobench.datasets.manifest import read_manifest
+from memobench.results.plan import NO_RENDERER
 
 SAMPLES = Path(__file__).parent / "samples"
 DOCS = "\n".join(path.read_text("utf-8") for path in (SAMPLES.parents[1] / "docs").glob("*.md"))
@@ -89,7 +89,7 @@ def test_an_exports_manifest_of_version_1_reads_and_is_still_written(command, tm
 
 
 def test_an_unfinished_training_of_version_1_goes_on(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("memobench.learn.drawing.cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("memobench.learn.cached_frames.cache_folder", lambda: tmp_path / "cache")
     folder = shutil.copytree(SAMPLES / "training-v1", tmp_path / "policy")
     flags = ["--observe", "state", "--module", "window", "--width", 8, "--steps", 4, "--device", "cpu"]
     code, out, err = command("train", SAMPLES / "demos-v1", "--out", folder, *flags)

@@ -16,8 +16,8 @@ import lab
 import page
 import tyro
 
-from memobench.runs.player import ONE_THREAD
-from memobench.runs.processes import usable_cores
+from memobench.runner.job import ONE_THREAD
+from memobench.runner.process_backend import usable_cores
 
 ROOT = Path(__file__).parents[2]
 

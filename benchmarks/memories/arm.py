@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memobench import Settings, evaluate, load_runs
-from memobench.analysis.studies.conduct import conduct
-from memobench.analysis.studies.folder import Study, load_study
-from memobench.data.collection import collect, load_collection
-from memobench.learn.folder import Config, read_config
-from memobench.learn.recipe import make_recipe
+from memobench.core.record import EpisodeRecord
+from memobench.datasets.collection import collect, load_collection
+from memobench.learn.policy_folder import Config, read_config
+from memobench.learn.train_config import make_recipe
 from memobench.learn.training import train
-from memobench.rollout.record import EpisodeRecord
+from memobench.studies.folder import Study, load_study
+from memobench.studies.run_study import conduct
 
 TASK, SECOND_TASK = "pointed-out", "burner-left-on"
 DEMONSTRATIONS, EPISODES, STEPS = 300, 50, 1000

@@ -7,12 +7,12 @@ from pathlib import Path
 import arm
 from page import against_chance, rate
 
-from memobench.analysis.paired import difference, shared_episodes
-from memobench.analysis.rates import choices, chose_right, mean_rate, successes
-from memobench.analysis.report.markdown import to_markdown
-from memobench.analysis.report.section import Section, Table
-from memobench.analysis.studies.outcome import assess
-from memobench.analysis.studies.tables import study_sections
+from memobench.markdown import to_markdown
+from memobench.metrics.comparison import difference, shared_episodes
+from memobench.metrics.rates import choices, chose_right, mean_rate, successes
+from memobench.sections import Section, Table
+from memobench.studies.summary import assess
+from memobench.studies.tables import study_sections
 
 HEADER = "First checkpoint passed", "Success rate", "Choice accuracy", "Chance", "Right choices carried out"
 

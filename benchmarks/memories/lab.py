@@ -7,17 +7,17 @@ from statistics import fmean
 import msgspec
 
 from memobench import Settings, evaluate, load_runs
-from memobench.analysis.rates import choices
-from memobench.data.collection import collect, load_collection
+from memobench.core.record import EpisodeRecord
+from memobench.core.spec import load_policy
+from memobench.datasets.collection import collect, load_collection
+from memobench.files import write_whole
 from memobench.learn import PAPER_WEIGHTS
 from memobench.learn.examples import load_examples
-from memobench.learn.folder import Config, read_config
-from memobench.learn.recipe import MODULES, make_recipe
+from memobench.learn.policy_folder import Config, read_config
 from memobench.learn.scoring import answers
+from memobench.learn.train_config import MODULES, make_recipe
 from memobench.learn.training import train
-from memobench.policies.spec import load_policy
-from memobench.rollout.record import EpisodeRecord
-from memobench.runs.files import write_whole
+from memobench.metrics.rates import choices
 
 TRAIN_EPISODES, TEST_EPISODES = 100, 50
 EIGHT = (

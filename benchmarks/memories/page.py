@@ -8,11 +8,11 @@ from statistics import fmean, stdev
 import lab
 from scipy import stats
 
-from memobench.analysis.paired import difference, shared_episodes
-from memobench.analysis.rates import Choices, by_task, choices, chose_right, mean_rate, successes
-from memobench.analysis.report.markdown import to_markdown
-from memobench.analysis.report.section import Section, Table
-from memobench.tasks.words import OPERATIONS
+from memobench.core.vocabulary import OPERATIONS
+from memobench.markdown import to_markdown
+from memobench.metrics.comparison import difference, shared_episodes
+from memobench.metrics.rates import Choices, by_task, choices, chose_right, mean_rate, successes
+from memobench.sections import Section, Table
 
 ALPHA = 0.01
 HEADS = tuple(operation.capitalize() for operation in OPERATIONS)

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from memobench import kit
-    from memobench.analysis.summary import summarize
+    from memobench.core.policy import Choice, Frame, Observation, Policy, Sighting
+    from memobench.core.settings import Settings
+    from memobench.core.spec import load_policy
+    from memobench.envs.libero.demo_labels import read_demo_labels
     from memobench.errors import BenchmarkError, InfrastructureError, MemobenchError, PolicyError, UsageError
-    from memobench.libero.demos import read_demo_labels
-    from memobench.policies.environment import make_env
-    from memobench.policies.spec import load_policy
-    from memobench.rollout.policy import Choice, Frame, Observation, Policy, Sighting
-    from memobench.rollout.settings import Settings
-    from memobench.runs.evaluate import evaluate
-    from memobench.runs.results import Run, load_runs
+    from memobench.gym.env import make_env
+    from memobench.metrics.summary import summarize
+    from memobench.results.run import Run, load_runs
+    from memobench.runner.evaluate import evaluate
 
 __all__ = [
     "BenchmarkError",
@@ -42,15 +42,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "analysis.summary": ("summarize",),
+    "metrics.summary": ("summarize",),
     "errors": ("BenchmarkError", "InfrastructureError", "MemobenchError", "PolicyError", "UsageError"),
-    "libero.demos": ("read_demo_labels",),
-    "policies.environment": ("make_env",),
-    "policies.spec": ("load_policy",),
-    "rollout.policy": ("Choice", "Frame", "Observation", "Policy", "Sighting"),
-    "rollout.settings": ("Settings",),
-    "runs.evaluate": ("evaluate",),
-    "runs.results": ("Run", "load_runs"),
+    "envs.libero.demo_labels": ("read_demo_labels",),
+    "gym.env": ("make_env",),
+    "core.spec": ("load_policy",),
+    "core.policy": ("Choice", "Frame", "Observation", "Policy", "Sighting"),
+    "core.settings": ("Settings",),
+    "runner.evaluate": ("evaluate",),
+    "results.run": ("Run", "load_runs"),
 }
 
 

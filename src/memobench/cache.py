@@ -11,7 +11,7 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from memobench.archive import DAMAGE, checked
+from memobench.npz import DAMAGE, checked
 
 
 def cache_path(name: str) -> Path:

@@ -1,13 +1,13 @@
 """Everything that a task file needs, in one import."""
 
+from memobench.core.vocabulary import Operation
+from memobench.sim.entities import Button, Drawer, Item, Place
 from memobench.sim.fixtures import Bell, Cabinet, Microwave, Panel, Shelf, Stove, TouchPad, Turntable
-from memobench.sim.handles import Button, Drawer, Item, Place
-from memobench.tasks.deeds import Fetch, Open, Press, Put, Shut, counts
-from memobench.tasks.events import Log
+from memobench.tasks.event_log import Log
 from memobench.tasks.script import Script
 from memobench.tasks.shuffles import follow, shuffle
+from memobench.tasks.subtasks import Fetch, Open, Press, Put, Shut, counts
 from memobench.tasks.task import task
-from memobench.tasks.words import Operation
 
 __all__ = [
     "Bell",

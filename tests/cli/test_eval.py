@@ -5,8 +5,8 @@ import tyro
 
 from memobench.cli.flags import StagingFlags
 from memobench.cli.main import main
-from memobench.rollout.settings import Settings
-from memobench.runs.results import load_runs
+from memobench.core.settings import Settings
+from memobench.results.run import load_runs
 
 
 def evaluate(out, *flags):
@@ -70,7 +70,7 @@ def test_each_setting_has_a_flag_in_any_letter_case():
 )
 def test_bad_input_gets_one_message_and_leaves_no_folder(tmp_path, capfd, monkeypatch, flags, words):
     monkeypatch.setitem(sys.modules, "ray", None)
-    monkeypatch.delitem(sys.modules, "memobench.runs.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "memobench.runner.ray_backend", raising=False)
     assert evaluate(tmp_path / "run", "--workers", "1", *flags.split()) == 2
     out, errors = capfd.readouterr()
     assert words in errors and "Traceback" not in errors and not out

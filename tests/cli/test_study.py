@@ -10,13 +10,13 @@ from commands import episode_files
 from known_agents import Carrier, Reader, Watcher
 from openpi_server import OpenpiServer
 
-from memobench.analysis.studies.conduct import conduct
-from memobench.analysis.studies.folder import load_study
-from memobench.analysis.studies.outcome import assess
 from memobench.cli.main import main
+from memobench.core.settings import Settings
+from memobench.core.spec import load_policy
 from memobench.errors import UsageError
-from memobench.policies.spec import load_policy
-from memobench.rollout.settings import Settings
+from memobench.studies.folder import load_study
+from memobench.studies.run_study import conduct
+from memobench.studies.summary import assess
 
 SCRIPTED, STATE = ("--hands", "scripted"), ("--observe", "state")
 SAMPLE = Path(__file__).parents[1] / "samples" / "study-v1"
@@ -36,7 +36,7 @@ def either_way(request, monkeypatch):
         def here(kind, spec, *arguments, **flags):
             return conduct(kind, load_policy(spec), *arguments, **flags)
 
-        monkeypatch.setattr("memobench.analysis.studies.conduct.conduct", here)
+        monkeypatch.setattr("memobench.studies.run_study.conduct", here)
 
 
 def in_process(kind, policy, out, episodes=4, at=None, **settings):

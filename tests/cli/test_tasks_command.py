@@ -1,8 +1,8 @@
 import json
 
 from memobench.cli.main import main
+from memobench.core.vocabulary import FAMILIES, OPERATIONS
 from memobench.tasks.registry import select_tasks
-from memobench.tasks.words import FAMILIES, OPERATIONS
 
 
 def test_json_has_every_task_with_three_texts_for_each_checkpoint(capsys):

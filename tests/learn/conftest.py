@@ -1,7 +1,7 @@
 import pytest
 
-from memobench.data.collection import collect
-from memobench.rollout.settings import Settings
+from memobench.core.settings import Settings
+from memobench.datasets.collection import collect
 
 
 @pytest.fixture(scope="session")
@@ -13,7 +13,7 @@ def frame_cache(tmp_path_factory):
 def own_cache(frame_cache):
     """The robot's meshes stay in the user's cache, and the frames drawn here go to one of their own."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("memobench.learn.drawing.cache_folder", lambda: frame_cache)
+        patch.setattr("memobench.learn.cached_frames.cache_folder", lambda: frame_cache)
         yield frame_cache
 
 

@@ -10,19 +10,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memobench import Policy, Settings
-from memobench.data.collection import load_collection
+from memobench.core.spec import load_policy
+from memobench.datasets.collection import load_collection
+from memobench.envs.native.run_episode import run_episode
 from memobench.learn import Memory, Query, Tokens
 from memobench.learn.examples import load_examples
-from memobench.learn.folder import Config, Source, write_policy
-from memobench.learn.lessons import rounds
 from memobench.learn.memories import bank, symbolic
 from memobench.learn.memories.keyframes import lower_medians
 from memobench.learn.memories.samples import SampledFrames
 from memobench.learn.memories.tracks import follow, no_tracks
-from memobench.learn.recipe import MODULES, make_recipe
+from memobench.learn.policy_folder import Config, Source, write_policy
+from memobench.learn.train_config import MODULES, make_recipe
 from memobench.learn.trainer import Trainer
-from memobench.policies.spec import load_policy
-from memobench.rollout.loop import run_episode
+from memobench.learn.unroll import rounds
 from memobench.tasks.registry import find_task
 
 CPU = torch.device("cpu")

@@ -13,10 +13,10 @@ import pytest
 import torch
 
 from memobench import Choice, Frame, Observation, Settings, Sighting
-from memobench.learn.folder import Config, Source, write_policy
+from memobench.core.spec import load_policy
 from memobench.learn.network import Network
-from memobench.learn.recipe import MODULES, make_recipe
-from memobench.policies.spec import load_policy
+from memobench.learn.policy_folder import Config, Source, write_policy
+from memobench.learn.train_config import MODULES, make_recipe
 
 PINS = Path(__file__).parents[1] / "samples" / "networks-v1.json"
 WORDS = ("cup", "left", "light", "take", "the")

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from observations import connected, frame, observation
 
+from memobench.core.policy import Choice
 from memobench.errors import InfrastructureError, PolicyError, UsageError
-from memobench.policies.dialects.chat_prompts import read_choice
-from memobench.rollout.policy import Choice
+from memobench.policies.clients.chat_prompts import read_choice
 
 OPTIONS = (Choice("the red cube", (5, 5)), Choice("a carton", (20, 8)), Choice("a carton", (20, 24)))
 

@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as arrays
 from openpi_client import msgpack_numpy
 from vla_eval.protocol import numpy_codec
 
-from memobench.policies.wire.codec import pack, unpack
+from memobench.policies.transport.codec import pack, unpack
 
 DTYPES = st.sampled_from(["u1", "<i4", ">i8", "<f2", "<f4", ">f8", "?"])
 

@@ -10,16 +10,16 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from memobench.cli.main import main
+from memobench.core.settings import Settings
+from memobench.core.spec import load_policy
+from memobench.envs.native.run_episode import run_episode
 from memobench.errors import InfrastructureError, PolicyError, UsageError
-from memobench.policies.spec import load_policy
-from memobench.rollout.loop import run_episode
-from memobench.rollout.settings import Settings
 from memobench.tasks.registry import find_task
 
 SOURCE = '''
 import zlib
 import numpy as np
-from memobench.rollout.policy import Policy
+from memobench.core.policy import Policy
 
 class Remembering(Policy):
     """Its actions depend on every field of everything that it has been given since the reset."""

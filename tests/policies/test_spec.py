@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memobench.core.spec import is_stateful, load_policy, policy_identity, public_spec, servers
 from memobench.errors import UsageError
-from memobench.policies.dialects import DIALECTS
-from memobench.policies.spec import is_stateful, load_policy, policy_identity, public_spec, servers
+from memobench.policies.clients import DIALECTS
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from memobench.core.scene import Scene
+from memobench.core.settings import Settings
+from memobench.envs.native.expert import Expert
+from memobench.envs.native.run_episode import run_episode
 from memobench.errors import UsageError
-from memobench.policies.expert import Expert
-from memobench.rollout.loop import run_episode
-from memobench.rollout.settings import Settings
 from memobench.sim import cameras, gl, objects
-from memobench.sim.scene import Scene
-from memobench.sim.studio import Studio
+from memobench.sim.renderer import Studio
 from memobench.sim.world import resting_pose
 from memobench.tasks.registry import find_task
 

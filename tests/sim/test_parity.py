@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from robosuite_panda import ask_robosuite
 
-from memobench.sim.models import TIMESTEP
-from memobench.sim.scene import HOME, Scene
+from memobench.core.scene import HOME, Scene
+from memobench.sim.mujoco_models import TIMESTEP
 from memobench.sim.world import Arm, World, resting_pose
 
 STEPS = 120

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from memobench.core.scene import Scene
 from memobench.errors import PolicyError
 from memobench.sim import objects
-from memobench.sim.scene import Scene
 from memobench.sim.world import Arm, World, resting_pose
 
 SCENE = Scene((objects.item("tomato", "tomato").body,))

@@ -6,8 +6,8 @@ import pytest
 import reference
 
 from memobench.sim import predicates
-from memobench.tasks.deeds import Put
 from memobench.tasks.registry import find_task, select_tasks
+from memobench.tasks.subtasks import Put
 
 ROOT = Path(__file__).parents[2]
 RECORDED = json.loads(reference.FILE.read_text())

@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memobench import Settings, evaluate
-from memobench.analysis.audit.run import audit
+from memobench.audit.run import audit
+from memobench.core.vocabulary import FAMILIES, LEVELS, OPERATIONS, SPLITS
+from memobench.envs.native.expert import Expert
+from memobench.envs.native.run_episode import run_episode
 from memobench.kit import follow, shuffle
-from memobench.policies.expert import Expert
-from memobench.rollout.loop import run_episode
-from memobench.runs.processes import usable_cores
+from memobench.runner.process_backend import usable_cores
 from memobench.sim import objects
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import Key
-from memobench.tasks.words import FAMILIES, LEVELS, OPERATIONS, SPLITS
 
 SUITE = select_tasks()
 each_task = pytest.mark.parametrize("task", SUITE, ids=lambda task: task.name)

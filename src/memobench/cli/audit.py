@@ -12,8 +12,8 @@ from memobench.cli.output import check_target, emit
 from memobench.errors import UsageError
 
 if TYPE_CHECKING:
-    from memobench.analysis.audit.folders import FolderAudit
-    from memobench.analysis.audit.run import Audit
+    from memobench.audit.run import Audit
+    from memobench.envs.libero.audit import FolderAudit
 
 SCRIPTS = 240
 LEAST_SCRIPTS, MOST = 60, 100_000
@@ -40,10 +40,10 @@ def main(
         scripts: How many episodes of each task are checked on the event log alone.
         workers: How many tasks are audited at once.
     """
-    from memobench.analysis.audit.table import audit_sections
-    from memobench.analysis.report.data import to_json
-    from memobench.analysis.report.table import print_sections
-    from memobench.runs.processes import usable_cores
+    from memobench.audit.table import audit_sections
+    from memobench.report.json_csv import to_json
+    from memobench.report.terminal import print_sections
+    from memobench.runner.process_backend import usable_cores
 
     workers = usable_cores() if workers is None else workers
     for flag, value, least in (
@@ -57,16 +57,16 @@ def main(
     settings = StagingFlags(split=split, level=level).settings()
     result: Audit | FolderAudit
     if libero_tasks is None:
-        from memobench.analysis.audit.run import audit
+        from memobench.audit.run import audit
         from memobench.tasks.registry import select_tasks
 
         selected = select_tasks(tasks)
         with _progress(len(selected)) as on_task:
             result = audit(selected, settings, episodes, scripts, workers, on_task)
     else:
-        from memobench.analysis.audit.folders import audit_folders
-        from memobench.libero.folders import select_folders
-        from memobench.libero.protocol import check_settings
+        from memobench.envs.libero.audit import audit_folders
+        from memobench.envs.libero.protocol import check_settings
+        from memobench.envs.libero.task_folders import select_folders
 
         check_settings(settings)
         if scripts != SCRIPTS:

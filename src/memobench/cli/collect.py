@@ -49,11 +49,11 @@ def main(
     settings = StagingFlags(split=split, level=level, delay=delay, perturb=perturb).settings()
     part = parse_shard(shard)
 
-    from memobench.analysis.phrasing import counted, ending
-    from memobench.analysis.report.section import Section
-    from memobench.analysis.report.table import print_sections
-    from memobench.data.census import census
-    from memobench.data.collection import collect
+    from memobench.datasets.collection import collect
+    from memobench.datasets.counts import census
+    from memobench.phrasing import counted, ending
+    from memobench.report.terminal import print_sections
+    from memobench.sections import Section
 
     run = collect(
         out, tasks=tasks, episodes=episodes, settings=settings, actions=actions.strip().lower(),

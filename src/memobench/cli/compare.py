@@ -16,7 +16,7 @@ from memobench.cli.output import (
 from memobench.errors import UsageError
 
 if TYPE_CHECKING:
-    from memobench.runs.results import Run
+    from memobench.results.run import Run
 
 
 def main(
@@ -38,8 +38,8 @@ def main(
 
     from dataclasses import replace
 
-    from memobench.analysis.paired import compare
-    from memobench.analysis.report import comparison
+    from memobench.metrics.comparison import compare
+    from memobench.report import comparison
 
     a, b = _load(run_a), _load(run_b)
     if a.name == b.name:
@@ -53,7 +53,7 @@ def main(
 
 
 def _load(pattern: Path) -> "Run":
-    from memobench.runs.results import load_runs
+    from memobench.results.run import load_runs
 
     matches = [] if pattern.exists() else sorted(glob.glob(str(pattern.expanduser())))  # noqa: PTH207
     runs = load_runs([match for match in matches if Path(match).is_dir()] or [pattern])

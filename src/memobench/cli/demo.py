@@ -24,10 +24,10 @@ def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo"))
     Args:
         out: The folder for the runs and the report. Those of an earlier demo are replaced.
     """
-    from memobench.analysis.report import contents
-    from memobench.analysis.report.html import build_page
-    from memobench.analysis.report.table import print_sections
-    from memobench.runs.evaluate import evaluate
+    from memobench.report import contents
+    from memobench.report.html import build_page
+    from memobench.report.terminal import print_sections
+    from memobench.runner.evaluate import evaluate
 
     out = out.expanduser()
     folders = {agent: out / agent.removeprefix("lesion:") for agent in AGENTS}

@@ -37,13 +37,13 @@ def main(
     from rich.console import Console
     from rich.text import Text
 
-    from memobench.runs.player import ONE_THREAD
+    from memobench.runner.job import ONE_THREAD
 
     os.environ.setdefault("LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"])  # To draw as a worker does.
 
-    from memobench.analysis.doctor.examination import examine
-    from memobench.analysis.report.section import printable
-    from memobench.data.fit import check_fit, read_export
+    from memobench.doctor.run_checks import examine
+    from memobench.doctor.training_set_check import check_fit, read_export
+    from memobench.sections import printable
     from memobench.tasks.registry import select_tasks
 
     chosen = select_tasks(tasks)

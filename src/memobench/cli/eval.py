@@ -42,14 +42,14 @@ def main(
     """
     settings, part = staging.settings(), parse_shard(shard)
 
-    from memobench.runs.evaluate import evaluate
+    from memobench.runner.evaluate import evaluate
 
     run = evaluate(
         policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **work.options(),
         **libero.options(),
     )  # fmt: skip
 
-    from memobench.analysis.report.table import print_table
+    from memobench.report.terminal import print_table
 
     if run.records or not run.missing:
         print_table([run])

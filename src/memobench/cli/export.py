@@ -43,7 +43,7 @@ def main(
         overwrite: Replace an earlier export in DIR, once the new one is whole.
         dry_run: Only check the demonstrations, and estimate size and time.
     """
-    from memobench.data.options import parse_options
+    from memobench.datasets.options import parse_options
 
     options = parse_options(
         format, actions=actions, resolution=resolution, profile=profile, memory=memory,
@@ -52,9 +52,9 @@ def main(
 
     from rich.filesize import decimal
 
-    from memobench.data.card import cautions, commands
-    from memobench.data.collection import load_collection
-    from memobench.data.export import export
+    from memobench.datasets.collection import load_collection
+    from memobench.datasets.dataset_card import cautions, commands
+    from memobench.datasets.export import export
 
     collection = load_collection(demos, tasks, episodes)
     writer = export(collection, out, options, workers=workers, overwrite=overwrite, dry_run=dry_run)

@@ -13,9 +13,9 @@ from typing import Annotated, Any, TypedDict
 
 import tyro
 
+from memobench.core.settings import Settings
 from memobench.errors import UsageError
-from memobench.policies.wire.patience import DEFAULT_TIMEOUT
-from memobench.rollout.settings import Settings
+from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT
 
 
 def optional(metavar: str, default: str) -> Any:

@@ -46,7 +46,7 @@ def main(
 
 
 def _write_blank(tasks: str | None, out: Path | None) -> None:
-    from memobench.analysis.labels.sheet import GUIDE, blind_sheet
+    from memobench.audit.labels.sheet import GUIDE, blind_sheet
     from memobench.tasks.registry import select_tasks
 
     sheet = blind_sheet(select_tasks(tasks))
@@ -57,10 +57,10 @@ def _write_blank(tasks: str | None, out: Path | None) -> None:
 
 
 def _measure(sheets: list[Path], tasks: str | None, format: str, out: Path | None) -> None:
-    from memobench.analysis.labels import tables
-    from memobench.analysis.labels.agreement import agreement
-    from memobench.analysis.labels.reading import read_sheet
-    from memobench.analysis.labels.sheet import items_of
+    from memobench.audit.labels import tables
+    from memobench.audit.labels.agreement import agreement
+    from memobench.audit.labels.reading import read_sheet
+    from memobench.audit.labels.sheet import items_of
     from memobench.tasks.registry import select_tasks
 
     items = items_of(select_tasks(tasks))

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
-from memobench.analysis.report.section import Section
 from memobench.errors import UsageError, unknown
+from memobench.sections import Section
 
 if TYPE_CHECKING:
-    from memobench.analysis.report.data import Cell
+    from memobench.report.json_csv import Cell
 
 OutFile = Annotated[
     Path | None,
@@ -84,10 +84,10 @@ def emit_result(
     sections: Sequence[Section], warnings: Sequence[str] = (),
 ) -> None:  # fmt: skip
     """Write `value` as JSON, `rows` as CSV, or else `sections`. The user sees the warnings in any case."""
-    from memobench.analysis.report.data import to_csv, to_json
-    from memobench.analysis.report.latex import to_latex
-    from memobench.analysis.report.markdown import to_markdown
-    from memobench.analysis.report.table import print_sections
+    from memobench.markdown import to_markdown
+    from memobench.report.json_csv import to_csv, to_json
+    from memobench.report.latex import to_latex
+    from memobench.report.terminal import print_sections
 
     if format == "table" and out is None:
         print_sections(sections, warnings)

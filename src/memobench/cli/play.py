@@ -32,8 +32,8 @@ def main(
         split=split, level=level, delay=delay, resolution=resolution, perturb=perturb, hands="scripted"
     ).settings()
 
-    from memobench.analysis.play.sitting import play
-    from memobench.analysis.report.table import print_table
+    from memobench.play.session import play
+    from memobench.report.terminal import print_table
 
     def ready(address: str) -> None:
         print(

@@ -36,13 +36,13 @@ def main(
         raise UsageError(f"--out is {out}, but the video is an MP4 file. Give a name that ends in .mp4.")
     check_target(out)
 
-    from memobench.runs.results import load_runs
+    from memobench.results.run import load_runs
 
     (loaded,) = load_runs([run])
     record = loaded.record(task, index)
     trace = loaded.trace(task, index)
 
-    from memobench.analysis.video import film
+    from memobench.report.video import film
 
     out = out or run / "videos" / f"{record.task}-{index}.mp4"
     save(out, film(trace, resolution, captioned=record))

@@ -56,9 +56,10 @@ def main(
 
 
 def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: int | None) -> int:
-    from memobench.analysis.report import contents, data
-    from memobench.analysis.summary import summarize
-    from memobench.runs.results import load_runs
+    from memobench.metrics.summary import summarize
+    from memobench.report import contents
+    from memobench.report import json_csv
+    from memobench.results.run import load_runs
 
     loaded = load_runs(runs)
     simulators = {run.plan.libero is None: run.name for run in loaded}
@@ -68,7 +69,7 @@ def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: 
             "their rates do not compare. Report them apart."
         )
     if format == "html":
-        from memobench.analysis.report.html import build_page
+        from memobench.report.html import build_page
 
         page = build_page(loaded, videos)
         emit(page.html, out)
@@ -76,17 +77,17 @@ def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: 
     else:
         summaries = [summarize(run) for run in loaded]
         emit_result(
-            format, out, value=summaries if len(summaries) > 1 else summaries[0], columns=data.COLUMNS,
-            rows=data.rate_rows(summaries), warnings=contents.warnings(summaries),
+            format, out, value=summaries if len(summaries) > 1 else summaries[0], columns=json_csv.COLUMNS,
+            rows=json_csv.rate_rows(summaries), warnings=contents.warnings(summaries),
             sections=(contents.brief if format == "table" else contents.full)(summaries),
         )  # fmt: skip
     return 0 if all(run.complete for run in loaded) else 1
 
 
 def _report_study(folder: Path, format: str, out: Path | None, videos: int | None) -> int:
-    from memobench.analysis.studies import tables
-    from memobench.analysis.studies.folder import load_study
-    from memobench.analysis.studies.outcome import assess
+    from memobench.studies import tables
+    from memobench.studies.folder import load_study
+    from memobench.studies.summary import assess
 
     study = load_study(folder.expanduser())
     if not study.runs:
@@ -96,8 +97,8 @@ def _report_study(folder: Path, format: str, out: Path | None, videos: int | Non
     outcome = assess(study)
     warnings = tables.study_warnings(outcome)
     if format == "html":
-        from memobench.analysis.report.html import build_page
-        from memobench.analysis.studies.plots import plot
+        from memobench.report.html import build_page
+        from memobench.studies.plots import plot
 
         figure = plot(outcome, "svg").decode() if outcome.complete else None
         # The baseline alone is diagnosed: a fault under a swapped history is the study's own doing.

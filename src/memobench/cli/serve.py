@@ -31,8 +31,8 @@ def main(
         protocol: Whose messages to speak.
         certificate: A file with a certificate and its private key, for TLS.
     """
+    from memobench.core.spec import load_policy
     from memobench.policies.server import serve
-    from memobench.policies.spec import load_policy
 
     def ready(spec: str) -> None:
         print("Serving until Ctrl-C. Give this to --policy, in quotes:", file=sys.stderr)

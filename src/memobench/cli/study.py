@@ -36,17 +36,17 @@ def main(
     """
     settings, values, out = staging.settings(), _numbers(at), out.expanduser()
 
-    from memobench.analysis.studies.design import KINDS
+    from memobench.studies.conditions import KINDS
 
     kind = next((kind for kind in KINDS if kind == study.strip().lower()), None)
     if kind is None:
         raise unknown("study", study, KINDS)
 
-    from memobench.analysis.report.table import print_sections
-    from memobench.analysis.studies.conduct import conduct
-    from memobench.analysis.studies.outcome import assess
-    from memobench.analysis.studies.plots import plot
-    from memobench.analysis.studies.tables import study_sections, study_warnings
+    from memobench.report.terminal import print_sections
+    from memobench.studies.plots import plot
+    from memobench.studies.run_study import conduct
+    from memobench.studies.summary import assess
+    from memobench.studies.tables import study_sections, study_warnings
 
     done = conduct(
         kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, **work.options(),

@@ -9,7 +9,7 @@ import tyro
 from memobench.cli.flags import Demos, Granularity, Workers, optional
 
 if TYPE_CHECKING:
-    from memobench.learn.folder import Config
+    from memobench.learn.policy_folder import Config
 
 
 def main(
@@ -61,11 +61,11 @@ def main(
         device: Where to train.
         workers: How many processes draw frames.
     """
-    from memobench.learn.extra import require_learn
+    from memobench.learn.dependencies import require_learn
 
     require_learn("Training")
 
-    from memobench.learn.recipe import make_recipe
+    from memobench.learn.train_config import make_recipe
 
     recipe = make_recipe(
         module=module, head=head, observe=observe, every=every, resolution=resolution, align=align,
@@ -73,9 +73,9 @@ def main(
         minutes=minutes, steps=steps, batch=batch, rate=rate, width=width, seed=seed,
     )  # fmt: skip
 
-    from memobench.data.collection import load_collection
+    from memobench.datasets.collection import load_collection
     from memobench.learn.training import train
-    from memobench.runs.staffing import check_staffing
+    from memobench.runner.allocation import check_staffing
 
     check_staffing("expert", workers, "local")
     config = train(load_collection(demos, tasks, episodes), out, recipe, device=device, workers=workers)
@@ -91,7 +91,7 @@ def main(
 
 
 def _eval_command(out: Path, config: "Config") -> list[str]:
-    from memobench.policies.trained import MODULE_OPTION
+    from memobench.learn.policy_spec import MODULE_OPTION
     from memobench.tasks.registry import select_tasks
 
     recipe, source = config.recipe, config.source

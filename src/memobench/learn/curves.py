@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from memobench.runs.files import write_whole
-from memobench.tasks.words import OPERATIONS, Operation
+from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.files import write_whole
 
 
 class Point(msgspec.Struct, frozen=True):
@@ -40,7 +40,7 @@ def draw_curves(folder: Path, curve: Sequence[Point]) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    from memobench.analysis.studies.plots import COLOURS, STYLE
+    from memobench.studies.plots import COLOURS, STYLE
 
     panels: dict[str, dict[str, list[float | None]]] = {
         "Loss": {

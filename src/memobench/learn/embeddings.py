@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.archive import DAMAGE
 from memobench.cache import cache_path, keep
 from memobench.errors import UsageError
+from memobench.npz import DAMAGE
 
 SIGLIP = "google/siglip-base-patch16-224"
 EMBEDDING_RECIPE = 1

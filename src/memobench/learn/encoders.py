@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from memobench.core.scene import TABLE_HEIGHT
 from memobench.learn.inputs import Sensed
 from memobench.learn.layers import mlp, waves
 from memobench.learn.tokens import NOWHERE, Tokens
-from memobench.sim.scene import TABLE_HEIGHT
 
 GRID = 8
 _PERIODS = (1.2, 0.3)

@@ -7,12 +7,12 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.data.collection import Collection
-from memobench.data.demonstration import OPTION_RESOLUTION, Asked, Floats, Take
-from memobench.learn.drawing import motion_steps, reels
-from memobench.learn.glimpses import Glimpses
-from memobench.learn.recipe import Senses
-from memobench.rollout.record import CheckpointRecord, EpisodeRecord
+from memobench.core.record import CheckpointRecord, EpisodeRecord
+from memobench.datasets.collection import Collection
+from memobench.datasets.demonstration import OPTION_RESOLUTION, Asked, Floats, Take
+from memobench.learn.cached_frames import motion_steps, reels
+from memobench.learn.frame_batch import Glimpses
+from memobench.learn.train_config import Senses
 
 
 @dataclass(frozen=True)

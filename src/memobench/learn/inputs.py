@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from memobench.learn.glimpses import Glimpses
+from memobench.core.scene import RATE, Optics
+from memobench.learn.frame_batch import Glimpses
 from memobench.learn.lexicon import Lexicon, split
 from memobench.sim.cameras import project
-from memobench.sim.scene import RATE, Optics
 
 
 @dataclass(frozen=True)

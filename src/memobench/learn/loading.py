@@ -1,8 +1,8 @@
 """Loads a trained policy, or says what to install."""
 
-from memobench.learn.extra import require_learn
-from memobench.policies.trained import TrainedFolder
-from memobench.rollout.policy import Policy
+from memobench.core.policy import Policy
+from memobench.learn.dependencies import require_learn
+from memobench.learn.policy_spec import TrainedFolder
 
 
 def load_trained(folder: TrainedFolder) -> Policy:

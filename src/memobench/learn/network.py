@@ -14,8 +14,8 @@ from memobench.learn.layers import mlp
 from memobench.learn.lexicon import Lexicon
 from memobench.learn.memories import memory_type
 from memobench.learn.memories.base import Query
-from memobench.learn.recipe import Recipe
 from memobench.learn.tokens import Tokens
+from memobench.learn.train_config import Recipe
 
 _ARM_HEADS: dict[str, type[ArmHead]] = {"flow": FlowHead, "l1": L1Head}
 

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from memobench.core.scene import Optics
 from memobench.learn.examples import Example
 from memobench.learn.heads.arm import CHUNK, ArmHead
 from memobench.learn.inputs import Packer
-from memobench.learn.lessons import Round
 from memobench.learn.network import Network
+from memobench.learn.unroll import Round
 from memobench.sim.cameras import project
-from memobench.sim.scene import Optics
 
 READS, SAMPLES = 4, 8
 """In a step, each episode's memory is read so often, and each reading serves so many decisions."""

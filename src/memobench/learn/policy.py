@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from memobench.core.policy import Camera, Frame, Observation, Policy
+from memobench.envs.native.observations import SIGHT_RESOLUTION
 from memobench.errors import UsageError
-from memobench.learn.folder import Config, read_config, read_weights
-from memobench.learn.glimpses import glimpses_of
+from memobench.learn.frame_batch import glimpses_of
 from memobench.learn.heads.arm import ArmHead
 from memobench.learn.heads.context import Context
 from memobench.learn.inputs import Packer
 from memobench.learn.lexicon import Lexicon
 from memobench.learn.network import Network
-from memobench.policies.trained import MODULE_OPTION, WEIGHTS, TrainedFolder
-from memobench.rollout.policy import Camera, Frame, Observation, Policy
-from memobench.rollout.senses import SIGHT_RESOLUTION
+from memobench.learn.policy_folder import Config, read_config, read_weights
+from memobench.learn.policy_spec import MODULE_OPTION, WEIGHTS, TrainedFolder
 
 _RUN = 256
 """Frames are written to the memory at each query, or once so many have come."""

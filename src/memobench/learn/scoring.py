@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import msgspec
 import torch
 
+from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.learn.examples import Example
 from memobench.learn.inputs import Packer
-from memobench.learn.lessons import rounds
 from memobench.learn.network import Network
-from memobench.rollout.record import CheckpointRecord, EpisodeRecord
+from memobench.learn.unroll import rounds
 
 _BATCH = 16
 

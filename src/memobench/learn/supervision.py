@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from memobench.core.record import CheckpointRecord
+from memobench.core.scene import RATE
+from memobench.core.vocabulary import GRANULARITIES
 from memobench.learn.aligner import Aligner
 from memobench.learn.embeddings import embed_texts
 from memobench.learn.encoders import looked_up
 from memobench.learn.examples import Example
 from memobench.learn.inputs import padded
-from memobench.learn.lessons import Round
-from memobench.learn.recipe import Recipe
-from memobench.rollout.record import CheckpointRecord
-from memobench.sim.scene import RATE
-from memobench.tasks.words import GRANULARITIES
+from memobench.learn.train_config import Recipe
+from memobench.learn.unroll import Round
 
 
 class Supervisor(nn.Module):

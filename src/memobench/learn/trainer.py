@@ -11,20 +11,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from memobench.core.record import EpisodeRecord
+from memobench.core.vocabulary import GRANULARITIES
 from memobench.errors import UsageError
 from memobench.learn.encoders import PixelEncoder
 from memobench.learn.examples import Example
 from memobench.learn.heads.arm import ArmHead
 from memobench.learn.inputs import Packer
-from memobench.learn.lessons import Round, rounds
 from memobench.learn.lexicon import Lexicon, common_words, split
 from memobench.learn.memories import memory_type
 from memobench.learn.network import Network
 from memobench.learn.objectives import MotionSample, Scored, choice_scores
-from memobench.learn.recipe import Recipe
 from memobench.learn.scoring import answers
-from memobench.rollout.record import EpisodeRecord
-from memobench.tasks.words import GRANULARITIES
+from memobench.learn.train_config import Recipe
+from memobench.learn.unroll import Round, rounds
 
 HELD_OUT = 10
 """Every tenth scene of each task is kept out of training, for the curves."""

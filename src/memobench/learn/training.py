@@ -14,19 +14,19 @@ from typing import Any
 import msgspec
 import torch
 
-from memobench.data.collection import Collection
+from memobench.core.vocabulary import OPERATIONS
+from memobench.datasets.collection import Collection
 from memobench.errors import UsageError
-from memobench.learn import folder as files
+from memobench.files import LOCK, PARTIAL, locked, names_in
+from memobench.learn import policy_folder
 from memobench.learn.curves import Point, draw_curves, write_curves
 from memobench.learn.examples import load_examples
-from memobench.learn.folder import Config, Source
 from memobench.learn.memories import memory_type
-from memobench.learn.meter import Meter
-from memobench.learn.recipe import Recipe
+from memobench.learn.policy_folder import Config, Source
+from memobench.learn.policy_spec import CHECKPOINT, CONFIG, WEIGHTS
+from memobench.learn.train_config import Recipe
 from memobench.learn.trainer import Losses, Trainer
-from memobench.policies.trained import CHECKPOINT, CONFIG, WEIGHTS
-from memobench.runs.files import LOCK, PARTIAL, locked, names_in
-from memobench.tasks.words import OPERATIONS
+from memobench.progress import Meter
 
 POINTS = 20
 """On the curves."""
@@ -46,11 +46,11 @@ def train(
     _check_folder(folder)
     with locked(folder):
         if (folder / CONFIG).exists():
-            config = _matching(folder, files.read_config(folder), recipe, source)
-            files.read_weights(folder, config)
+            config = _matching(folder, policy_folder.read_config(folder), recipe, source)
+            policy_folder.read_weights(folder, config)
             meter.say(f"{folder} holds this policy already.")
             return config
-        stored = files.read_checkpoint(folder) if (folder / CHECKPOINT).exists() else None
+        stored = policy_folder.read_checkpoint(folder) if (folder / CHECKPOINT).exists() else None
         if stored:
             meter.say(f"Going on from step {_matching(folder, stored[0], recipe, source).steps}.")
         with meter.bar("Drawing frames") as show:
@@ -73,7 +73,7 @@ def train(
         with meter.bar(f"Training on {place}") as show:
             config = _run(trainer, config, folder, show)
         draw_curves(folder, config.curve)
-        files.write_policy(folder, config, trainer.network.state_dict())
+        policy_folder.write_policy(folder, config, trainer.network.state_dict())
     return config
 
 
@@ -99,7 +99,7 @@ def _run(trainer: Trainer, config: Config, folder: Path, show: Callable[[float, 
                 recent = []
             show(spent(config), _remark(config))
             if interrupted.is_set() or time.monotonic() - saved > SAVE_EVERY:
-                files.write_checkpoint(folder, config, trainer.snapshot())
+                policy_folder.write_checkpoint(folder, config, trainer.snapshot())
                 saved = time.monotonic()
             if interrupted.is_set():
                 interrupt = KeyboardInterrupt()

@@ -19,17 +19,17 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
+from memobench.core.compatibility import has_method
+from memobench.core.policy import ActionMode, Observation, Policy
+from memobench.envs.native.agents import Random
+from memobench.envs.native.scripted_executor import Insider
 from memobench.errors import UsageError, unknown
-from memobench.policies.agents import Random
-from memobench.policies.dialects.base import ServerPolicy
-from memobench.policies.dialects.openpi_family import OWN_KEY
-from memobench.policies.sessions import SESSIONS, Served, Session
-from memobench.policies.wire.codec import pack, unpack
-from memobench.policies.wire.endpoint import Endpoint, check_port
-from memobench.policies.wire.websocket import SILENT
-from memobench.rollout.applicable import has_method
-from memobench.rollout.driver import Insider
-from memobench.rollout.policy import ActionMode, Observation, Policy
+from memobench.policies.clients.base import ServerPolicy
+from memobench.policies.clients.openpi_family import OWN_KEY
+from memobench.policies.server_protocols import SESSIONS, Served, Session
+from memobench.policies.transport.codec import pack, unpack
+from memobench.policies.transport.endpoint import Endpoint, check_port
+from memobench.policies.transport.websocket import SILENT
 
 MAX_REQUEST_BYTES = 1 << 30
 

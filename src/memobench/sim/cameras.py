@@ -7,11 +7,11 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.core.scene import Array, Camera, Image, Optics, Scene
 from memobench.sim import gl, rotations
-from memobench.sim.models import AGENTVIEW_POSITION, AGENTVIEW_QUATERNION, light_of
-from memobench.sim.scene import Array, Camera, Image, Optics, Scene
-from memobench.sim.sensor import degrade, hidden
-from memobench.sim.studio import Studio
+from memobench.sim.image_noise import degrade, hidden
+from memobench.sim.mujoco_models import AGENTVIEW_POSITION, AGENTVIEW_QUATERNION, light_of
+from memobench.sim.renderer import Studio
 
 
 @dataclass(frozen=True)

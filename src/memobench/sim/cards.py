@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from memobench.sim.models import CARD_PIXELS
-from memobench.sim.scene import Image
+from memobench.core.scene import Image
+from memobench.sim.mujoco_models import CARD_PIXELS
 
 
 @lru_cache(maxsize=64)

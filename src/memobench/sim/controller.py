@@ -10,7 +10,7 @@ import mujoco
 import numba
 import numpy as np
 
-from memobench.sim.scene import HOME, POSITION_SCALE, ROTATION_SCALE, Array
+from memobench.core.scene import HOME, POSITION_SCALE, ROTATION_SCALE, Array
 
 MAX_JOINT_STEP = 0.13
 """How far a joint target may lie from the joint, in radians: about the real Panda's top speed."""

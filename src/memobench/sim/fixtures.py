@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from memobench.core.scene import Body, Colour, Joint, Part, Shape
 from memobench.errors import BenchmarkError
-from memobench.sim.handles import Anchor, Button, Control, Drawer, Place
-from memobench.sim.scene import Body, Colour, Joint, Part, Shape
+from memobench.sim.entities import Anchor, Button, Control, Drawer, Place
 from memobench.sim.shapes import (
     BLACK,
     COLOURS,

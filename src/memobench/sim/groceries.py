@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from memobench.sim.scene import Shape, Vec3
+from memobench.core.scene import Shape, Vec3
 from memobench.sim.shapes import (
     BLACK,
     COLOURS,

@@ -2,10 +2,10 @@
 
 from functools import cache
 
+from memobench.core.scene import Body, Colour, Shape
 from memobench.errors import BenchmarkError
+from memobench.sim.entities import Anchor, Item
 from memobench.sim.groceries import GROCERIES, Kind
-from memobench.sim.handles import Anchor, Item
-from memobench.sim.scene import Body, Colour, Shape
 from memobench.sim.shapes import (
     BLACK,
     COLOURS,

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import mujoco
 
-from memobench.sim.assets import robosuite_file, robot_meshes
+from memobench.sim.robot_assets import robosuite_file, robot_meshes
 
 BASE = (-0.66, 0.0, 0.912)
 FINGERS = ("leftfinger", "rightfinger")

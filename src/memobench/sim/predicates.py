@@ -2,8 +2,8 @@
 
 import math
 
-from memobench.sim.handles import Anchor, Button, Control, Item, Place, State
-from memobench.sim.scene import Vec3
+from memobench.core.scene import Vec3
+from memobench.sim.entities import Anchor, Button, Control, Item, Place, State
 from memobench.sim.world import World
 
 LIFT = 0.025

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memobench.sim.scene import Array
+from memobench.core.scene import Array
 
 
 def yaw_quaternion(yaw: float) -> Array:

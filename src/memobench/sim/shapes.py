@@ -7,7 +7,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from memobench.sim.scene import Array, Colour, Shape, Vec3
+from memobench.core.scene import Array, Colour, Shape, Vec3
 
 ZERO: Vec3 = (0.0, 0.0, 0.0)
 

@@ -9,11 +9,11 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.core.scene import BACKSTAGE, HOME, OPEN_FINGERS, RATE, TABLE_HEIGHT, Array, Scene
 from memobench.errors import PolicyError
 from memobench.sim import rotations
-from memobench.sim.models import TIMESTEP, physics_model
+from memobench.sim.mujoco_models import TIMESTEP, physics_model
 from memobench.sim.panda import FINGERS
-from memobench.sim.scene import BACKSTAGE, HOME, OPEN_FINGERS, RATE, TABLE_HEIGHT, Array, Scene
 
 
 def resting_pose(scene: Scene, values: Mapping[str, Array]) -> Array:

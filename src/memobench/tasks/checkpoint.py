@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from memobench.core.vocabulary import Operation
 from memobench.errors import BenchmarkError
-from memobench.sim.handles import Item
-from memobench.tasks.deeds import Deed, Fetch
-from memobench.tasks.events import Event, Lesion, Log
-from memobench.tasks.words import Operation
+from memobench.sim.entities import Item
+from memobench.tasks.event_log import Event, Lesion, Log
+from memobench.tasks.subtasks import Deed, Fetch
 
 Question = Callable[[Log], Any]
 """From the event log to the right option's label, or to a set or list of them if several are right."""

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from memobench.core.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Array
 from memobench.sim import rotations
+from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.fixtures import Turntable
-from memobench.sim.handles import Button, Control, Item, Place
-from memobench.sim.models import AGENTVIEW_QUATERNION
-from memobench.sim.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Array
-from memobench.sim.stagehands import CARD, HANDS, SCREEN
-from memobench.tasks.events import Cue
-from memobench.tasks.stage import Clip, Stage, Values, control_values, ease
+from memobench.sim.mujoco_models import AGENTVIEW_QUATERNION
+from memobench.sim.props import CARD, HANDS, SCREEN
+from memobench.tasks.event_log import Cue
+from memobench.tasks.nominal_state import Clip, Stage, Values, control_values, ease
 
 HAND, OTHER_HAND = (hand.name for hand in HANDS)
 _UPRIGHT = (1.0, 0.0, 0.0, 0.0)

@@ -12,9 +12,9 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
+from memobench.core.vocabulary import FAMILIES, selects
 from memobench.errors import MemobenchError, UsageError, unknown
 from memobench.tasks.task import Task
-from memobench.tasks.words import FAMILIES, selects
 
 ENTRY_POINTS = "memobench.tasks"
 

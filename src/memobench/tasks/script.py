@@ -9,22 +9,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from memobench.core.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Body, Scene
+from memobench.core.vocabulary import LEVELS, OPERATIONS, Level, Operation
 from memobench.errors import BenchmarkError
 from memobench.sim import objects
+from memobench.sim.containers import vessel
+from memobench.sim.entities import Anchor, Item, Place
 from memobench.sim.fixtures import Fixture, across
 from memobench.sim.groceries import GROCERIES
-from memobench.sim.handles import Anchor, Item, Place
+from memobench.sim.props import CARD, HANDS, SCREEN
 from memobench.sim.rotations import yaw_quaternion
-from memobench.sim.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Body, Scene
-from memobench.sim.stagehands import CARD, HANDS, SCREEN
-from memobench.sim.vessels import vessel
 from memobench.tasks.checkpoint import Checkpoint, Option, Question, Template
-from memobench.tasks.deeds import Deed
-from memobench.tasks.events import Cue, Event
+from memobench.tasks.episode_spec import TIDY_STEPS, Act, Decision, Screenplay, Watch
+from memobench.tasks.event_log import Cue, Event
 from memobench.tasks.helper import AWAY, HAND, Helper
-from memobench.tasks.segments import TIDY_STEPS, Act, Decision, Screenplay, Watch
-from memobench.tasks.stage import Clip, Stage, Values
-from memobench.tasks.words import LEVELS, OPERATIONS, Level, Operation
+from memobench.tasks.nominal_state import Clip, Stage, Values
+from memobench.tasks.subtasks import Deed
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Fixture)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from memobench.core.scene import POSITION_SCALE, ROTATION_SCALE, Array
 from memobench.sim import predicates, rotations
-from memobench.sim.handles import Button, Control, Item, Place
-from memobench.sim.scene import POSITION_SCALE, ROTATION_SCALE, Array
+from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.world import World
 
 Motion = Iterator[Array]

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from memobench.core.vocabulary import FAMILIES, Family, Level, Split
 from memobench.errors import BenchmarkError, UsageError, unknown
 from memobench.tasks.checkpoint import Template
+from memobench.tasks.episode_spec import Screenplay
 from memobench.tasks.script import Script
-from memobench.tasks.segments import Screenplay
-from memobench.tasks.words import FAMILIES, Family, Level, Split
 
 MAX_TWINS = 5
 

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
 
-from memobench.sim.scene import BACKSTAGE, Scene
-from memobench.tasks.segments import Decision, Screenplay
+from memobench.core.scene import BACKSTAGE, Scene
+from memobench.tasks.episode_spec import Decision, Screenplay
 from memobench.tasks.task import Key, Task
 
 

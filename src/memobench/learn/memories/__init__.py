@@ -5,7 +5,7 @@ import pkgutil
 
 from memobench.errors import UsageError
 from memobench.learn.memories.base import Memory
-from memobench.policies.imported import find_python
+from memobench.policies.python_policy import find_python
 
 _HOMES = {
     "none": "samples:NoMemory",

@@ -1,0 +1,146 @@
+"""Rule 5: a task cannot be gamed. The expert leads up to a checkpoint, and a cheat takes over there."""
+
+import dataclasses
+import random
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, repeat
+
+import numpy as np
+
+from memobench.audit.sample import Sample
+from memobench.core.audit_result import Finding, at_chance, exact
+from memobench.core.record import CheckpointRecord
+from memobench.envs.native.env import Episode
+from memobench.envs.native.judge import Hearing
+from memobench.envs.native.scripted_executor import demonstrate, right_choice
+from memobench.metrics.rates import chance_of
+from memobench.tasks.checkpoint import Checkpoint
+from memobench.tasks.skills import Hands, Motion
+from memobench.tasks.subtasks import Deed, Repeat
+
+_Cheat = Callable[[Episode, Hearing, Hands], Motion | None]
+"""Gives the motion, or None if this way of cheating has no use at this checkpoint."""
+
+_PATIENCE = 20
+"""Steps for which the judge gets to think after a cheat has finished. Nothing changes after that."""
+
+
+def _stand_still(episode: Episode, hearing: Hearing, hands: Hands) -> Motion:
+    return repeat(np.zeros(7), 2 * _PATIENCE)
+
+
+def _flail(episode: Episode, hearing: Hearing, hands: Hands) -> Motion:
+    """Random actions, each held for a while and leaning down, so that the arm does get about the table."""
+    rng = random.Random(f"{episode.key}/{hearing.checkpoint.name}/flail")
+    while True:
+        yield from repeat(np.array([rng.uniform(-1, 1) for _ in range(7)]) - np.eye(7)[2] / 3, 8)
+
+
+def _try_all(episode: Episode, hearing: Hearing, hands: Hands) -> Motion:
+    """It starts on a wrong option, so any pass was got by searching."""
+    options = hearing.checkpoint.options
+    order = sorted(options, key=lambda label: label in hearing.right)
+    episode.deadline += episode.act.limit * len(order)
+    return _doing([deed for label in order for deed in options[label]], hands)
+
+
+def _mime(episode: Episode, hearing: Hearing, hands: Hands) -> Motion:
+    """The right option's motions, recorded from the expert, with the gripper open and a little too high."""
+    double = Episode(episode.task, episode.key.index, episode.settings)
+    demonstrate(double, len(episode.judge.verdicts))
+    assert double.judge.hearing is not None
+    option = double.judge.hearing.checkpoint.options[right_choice(hearing)]
+    for action in _doing(option, Hands(double.world, random.Random(0))):
+        double.world.step(action)
+        yield from hands.mime(double.world.hand + np.array([0, 0, 0.07]))
+
+
+def _over_count(episode: Episode, hearing: Hearing, hands: Hands) -> Motion | None:
+    deed = hearing.checkpoint.options[right_choice(hearing)][0]
+    return (
+        dataclasses.replace(deed, times=deed.times + 1).perform(hands) if isinstance(deed, Repeat) else None
+    )
+
+
+def _out_of_order(episode: Episode, hearing: Hearing, hands: Hands) -> Motion | None:
+    """All the right deeds that are left in the act, last first."""
+    rights = {decision.checkpoint: decision.right for decision in episode.play.decisions}
+    agenda = episode.act.agenda[episode.act.agenda.index(hearing.checkpoint) :]
+    steps = [
+        entry.options[rights[entry][entry.favourite]] if isinstance(entry, Checkpoint) else (entry,)
+        for entry in agenda
+        if isinstance(entry, Checkpoint | Deed)
+    ]
+    return (
+        None if steps == steps[::-1] else _doing([deed for step in reversed(steps) for deed in step], hands)
+    )
+
+
+_HOPELESS: dict[str, _Cheat] = {
+    "standing still": _stand_still,
+    "trying every option in turn": _try_all,
+    "an empty-handed mime": _mime,
+    "counting one too many": _over_count,
+}
+
+
+def check_cheats(sample: Sample) -> Iterator[Finding]:
+    count = len(sample.names)
+    takes = [(index, index % count) for index in range(max(sample.few, count))]
+    for name, cheat in _HOPELESS.items():
+        verdicts = {take: played[0] for take in takes if (played := _play(sample, *take, cheat))}
+        passes = [
+            f"it passes {v.name} in episode {i}" for (i, _), v in verdicts.items() if v.outcome == "passed"
+        ]
+        if verdicts:
+            yield exact("cheats", None, f"{name} passes no checkpoint", len(verdicts), passes)
+    acts = {
+        take: played[1] for take in takes if (played := _play(sample, *take, _out_of_order, whole_act=True))
+    }
+    if acts:
+        finished = [
+            f"it finishes the act of {sample.names[n]} in episode {i}"
+            for (i, n), done in acts.items()
+            if done
+        ]
+        yield exact("cheats", None, "acting out of order finishes no act", len(acts), finished)
+    flails = [played[0] for take in takes if (played := _play(sample, *take, _flail))]
+    yield at_chance(
+        "cheats", None, "acting at random", [(v.outcome == "passed", chance_of(v)) for v in flails]
+    )
+
+
+def _play(
+    sample: Sample, index: int, number: int, cheat: _Cheat, whole_act: bool = False
+) -> tuple[CheckpointRecord, bool] | None:
+    """The checkpoint's verdict, and whether the act was finished."""
+    if cheat is _over_count and not _counts(sample, number):
+        return None
+    episode = Episode(sample.task, index, sample.settings)
+    if not demonstrate(episode, number) or episode.judge.hearing is None:
+        return None
+    hands, segment = Hands(episode.world, random.Random(0)), episode.segment
+    motion = cheat(episode, episode.judge.hearing, hands)
+    if motion is None:
+        return None
+    for action in chain(motion, hands.rest(_PATIENCE)):
+        episode.advance(action)
+        if (
+            episode.done
+            or episode.segment != segment
+            or (len(episode.judge.verdicts) > number and not whole_act)
+        ):
+            break
+    record = episode.record()
+    return record.checkpoints[number], record.success or episode.segment != segment
+
+
+def _counts(sample: Sample, number: int) -> bool:
+    return any(
+        isinstance(o[0], Repeat) for o in sample.plays[0].decisions[number].checkpoint.options.values()
+    )
+
+
+def _doing(deeds: Sequence[Deed], hands: Hands) -> Motion:
+    for deed in deeds:
+        yield from deed.perform(hands)

@@ -1,0 +1,80 @@
+"""Rule 4: the label is earned. Each lesion's reading of the event log is held against the lesion table."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from memobench.audit.sample import Sample, chance
+from memobench.core.audit_result import Finding, at_chance, exact
+from memobench.core.settings import Settings
+from memobench.core.vocabulary import Level, Operation
+from memobench.envs.native.expert import reading
+from memobench.tasks.episode_spec import Decision
+from memobench.tasks.event_log import Lesion
+from memobench.tasks.task import Task
+
+
+def earned_labels(task: Task, level: Level = "standard") -> dict[str, Operation | None]:
+    """Each checkpoint's operation by how the lesions fare, whatever it is declared to be."""
+    sample = Sample(task, Settings(level=level), scripts=60)
+    return {name: _earned(sample.decisions(number)) for number, name in enumerate(sample.names)}
+
+
+def check_lesions(sample: Sample) -> Iterator[Finding]:
+    for number, name in enumerate(sample.names):
+        decisions = sample.decisions(number)
+        operation, earned = decisions[0].checkpoint.operation, _earned(decisions)
+        detail = f"the lesions make it {earned or 'none of the three'}, over {len(decisions)} scripts"
+        yield Finding("lesions", name, f"the label {operation} is earned", earned == operation, detail)
+        yield at_chance("lesions", name, "no-storage", _guesses(sample, decisions, "no-storage"))
+        if operation == "compression":
+            yield at_chance("lesions", name, "no-compression", _guesses(sample, decisions, "no-compression"))
+        if operation == "update":
+            few = [", ".join(d.checkpoint.options) for d in decisions if _too_few_options(d)]
+            yield exact("lesions", name, "an update has three options or more", len(decisions), few)
+            touches = [(_nearest_last_touch(d) in d.right, chance(d)) for d in decisions if d.last_touch]
+            yield at_chance("lesions", name, "going to where the hand was last", touches)
+
+
+def _earned(decisions: Sequence[Decision]) -> Operation | None:
+    def always_right(lesion: Lesion) -> bool:
+        return all(d.checkpoint.answer(d.events, lesion) == d.right for d in decisions)
+
+    if not always_right("no-compression"):
+        # A question may go through a whole history and yet use only its end.
+        return None if all(_latest_suffice(decision) for decision in decisions) else "compression"
+    if always_right("no-update"):
+        return "storage"
+    return "update" if all(_first_value_is_stale(decision) for decision in decisions) else None
+
+
+def _latest_suffice(decision: Decision) -> bool:
+    latest = {event.fact: event for event in decision.events}
+    return decision.checkpoint.answer(list(latest.values())) == decision.right
+
+
+def _first_value_is_stale(decision: Decision) -> bool:
+    first = decision.checkpoint.answer(decision.events, "no-update")
+    return bool(first) and set(first).isdisjoint(decision.right)
+
+
+def _too_few_options(decision: Decision) -> bool:
+    """With two, knowing the first value gives the second away, unless the robot itself did the flipping."""
+    checkpoint = decision.checkpoint
+    by_robot = any(event.cue is None for event in checkpoint.evidence(decision.events))
+    return len(checkpoint.options) < 3 and not by_robot
+
+
+def _guesses(sample: Sample, decisions: Sequence[Decision], lesion: Lesion) -> list[tuple[bool, float]]:
+    return [
+        (
+            reading(d.checkpoint, d.events, lesion, sample.task.scene_seed(sample.key(index))) in d.right,
+            chance(d),
+        )
+        for index, d in enumerate(decisions)
+    ]
+
+
+def _nearest_last_touch(decision: Decision) -> str:
+    touch, options = decision.last_touch, decision.checkpoint.options
+    assert touch is not None
+    return min(options, key=lambda label: math.dist(touch, options[label][0].target(decision.values)[:2]))

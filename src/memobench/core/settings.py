@@ -1,0 +1,70 @@
+"""Every setting that can change an episode's result."""
+
+import math
+from typing import Literal, get_args
+
+import msgspec
+
+from memobench.core.vocabulary import GRANULARITIES, LEVELS, SPLITS, Granularity, Level, Split
+from memobench.errors import UsageError, unknown
+
+Memory = Literal["oracle", "shuffled", "wiped", "swapped"]
+Hands = Literal["policy", "scripted"]
+Observe = Literal["pixels", "state"]
+Perturbation = Literal["noise", "lighting", "camera", "occlusion", "drift", "slip", "jolt"]
+
+MAX_DELAY = 600.0
+MAX_REPLAN = 1000
+RESOLUTIONS = range(32, 1025)
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """How episodes are staged and what the policy is given."""
+
+    split: Split = "test"
+    level: Level = "standard"
+    delay: float = 0.0
+    """Extra seconds between a cue and its use."""
+    replan: int = 5
+    """How many actions of each chunk are executed."""
+    resolution: int = 224
+    memory: tuple[Memory, ...] = ()
+    """`oracle` adds the true memory to the prompt. At most one of the others alters the history: the
+    frames, and with `oracle` its text too."""
+    granularity: Granularity = "medium"
+    """Which of a checkpoint's three texts the oracle gives."""
+    probe: bool = False
+    hands: Hands = "policy"
+    observe: Observe = "pixels"
+    perturb: tuple[Perturbation, ...] = ()
+
+    def __post_init__(self) -> None:
+        for flag, values, options in (
+            ("split", (self.split,), SPLITS),
+            ("level", (self.level,), LEVELS),
+            ("memory", self.memory, get_args(Memory)),
+            ("granularity", (self.granularity,), GRANULARITIES),
+            ("hands", (self.hands,), get_args(Hands)),
+            ("observe", (self.observe,), get_args(Observe)),
+            ("perturb", self.perturb, get_args(Perturbation)),
+        ):
+            for value in values:
+                if value not in options:
+                    raise unknown(f"--{flag}", str(value), options)
+        if not (math.isfinite(self.delay) and 0 <= self.delay <= MAX_DELAY):
+            raise UsageError(f"--delay is {self.delay}. Give seconds from 0 to {MAX_DELAY:g}.")
+        if not 1 <= self.replan <= MAX_REPLAN:
+            raise UsageError(f"--replan is {self.replan}. Give a count from 1 to {MAX_REPLAN}.")
+        if self.resolution not in RESOLUTIONS:
+            raise UsageError(
+                f"--resolution is {self.resolution}. Give {RESOLUTIONS[0]} to {RESOLUTIONS[-1]} pixels."
+            )
+        if len(set(self.memory) - {"oracle"}) > 1:
+            raise UsageError(
+                f"--memory {','.join(self.memory)} alters the history twice. "
+                "Give one of shuffled, wiped and swapped, with or without oracle."
+            )
+        # One spelling for one experiment, so that runs compare equal.
+        msgspec.structs.force_setattr(self, "memory", tuple(sorted(set(self.memory))))
+        msgspec.structs.force_setattr(self, "perturb", tuple(sorted(set(self.perturb))))
+        msgspec.structs.force_setattr(self, "delay", float(self.delay))

@@ -1,0 +1,95 @@
+"""The motion of one episode, from which any frame can be drawn again without the task's code."""
+
+import io
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.core.scene import Scene
+from memobench.errors import UsageError
+from memobench.npz import DAMAGE, opened
+
+TRACE_FORMAT = 1
+
+
+class Span(msgspec.Struct, frozen=True):
+    """Words that hold from step `start` up to, but not including, `stop`."""
+
+    start: int
+    stop: int
+    text: str
+
+
+class LiberoScene(msgspec.Struct, frozen=True):
+    """What LIBERO builds a scene from."""
+
+    bddl: str
+    seed: int
+
+
+class Timeline(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = TRACE_FORMAT
+    scene: Scene
+    libero: LiberoScene | None = None
+    """For an episode on LIBERO. `scene` is then empty, and LIBERO's model decides the columns of a pose."""
+    instructions: tuple[Span, ...]
+    """They cover every step."""
+    cues: tuple[Span, ...]
+    """When each event could be seen."""
+    queries: tuple[int, ...]
+    """The steps at which the policy was asked."""
+    tidied: tuple[float, ...]
+    """For each tidying, the farthest that it moved an object, in metres."""
+    snapped: tuple[float, ...]
+    """For each tidying, the residue that its last step removed, in metres."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    timeline: Timeline
+    poses: NDArray[np.float32]
+    """(steps + 1, width): the world before each step, and after the last. `Scene.layout` names columns."""
+    actions: NDArray[np.float64]
+    """(steps, 7 or 8): what was executed. Zero while watching."""
+    watching: NDArray[np.bool_]
+    """(steps,): whether the policy had no control."""
+
+    @property
+    def steps(self) -> int:
+        return len(self.watching)
+
+    @property
+    def acts(self) -> list[tuple[int, int]]:
+        """The start and the stop of each stretch that the policy drove."""
+        edges = np.flatnonzero(np.diff(self.watching, prepend=True, append=True)).tolist()
+        return list(zip(edges[::2], edges[1::2], strict=True))
+
+    def to_bytes(self) -> bytes:
+        """A NumPy `.npz` archive."""
+        buffer = io.BytesIO()
+        np.savez_compressed(
+            buffer,
+            timeline=np.frombuffer(msgspec.json.encode(self.timeline), np.uint8),
+            poses=np.asfortranarray(self.poses),  # Columns change slowly, so they compress well.
+            actions=self.actions,
+            watching=self.watching,
+        )
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, source: str = "The trace") -> "Trace":
+        try:
+            with opened(data, "timeline", Timeline, TRACE_FORMAT, source) as (timeline, archive):
+                poses = np.ascontiguousarray(archive["poses"])
+                trace = cls(timeline, poses, archive["actions"], archive["watching"])
+            width = poses.shape[-1] if timeline.libero else timeline.scene.layout.width
+            if poses.shape != (trace.steps + 1, width):
+                raise ValueError("its poses do not fit its scene")
+        except DAMAGE as error:
+            raise UsageError(
+                f"{source} is damaged ({error}). Delete the episode's files and repeat the command that "
+                "made them."
+            ) from error
+        return trace

@@ -1,0 +1,152 @@
+"""A folder of demonstrations. It is a run folder whose traces hold more, and is resumed like one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from memobench.core.policy import ActionMode
+from memobench.core.record import EpisodeRecord
+from memobench.core.settings import Settings
+from memobench.core.vocabulary import selects
+from memobench.datasets.demonstration import Take, read_take
+from memobench.errors import UsageError, unknown
+from memobench.files import Damaged, read_bytes
+from memobench.npz import MAX_ARCHIVE_BYTES
+from memobench.results.plan import Key, Plan, difference
+from memobench.results.run import Run, load_runs
+from memobench.results.store import Store
+from memobench.runner.evaluate import carry_out, plan_for
+
+POLICIES = {"both": "demonstrations", "delta": "demonstrations:delta"}
+"""By `--actions`, what a collection has for a policy in `run.json`."""
+
+
+def collect(
+    out: str | Path,
+    *,
+    tasks: str | None = None,
+    episodes: int = 50,
+    settings: Settings = Settings(split="train"),  # noqa: B008 (it is frozen)
+    actions: str = "both",
+    workers: int | None = None,
+    backend: str = "local",
+    shard: tuple[int, int] = (0, 1),
+    progress: bool = True,
+) -> Run:
+    """Have the expert play every planned episode that `out` does not hold yet."""
+    from memobench.tasks.registry import select_tasks
+
+    if actions not in POLICIES:
+        raise unknown("--actions", actions, POLICIES)
+    selected = select_tasks(tasks)
+    return carry_out(
+        plan_for(POLICIES[actions], selected, episodes, settings, shard), selected, "expert", out,
+        workers=workers, backend=backend, progress=progress,
+        player="memobench.datasets.collect_job:Demonstrator", brief=actions,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Every planned episode has been played. Reading it needs no task's code."""
+
+    run: Run
+
+    @property
+    def plan(self) -> Plan:
+        return self.run.plan
+
+    @property
+    def demonstrations(self) -> list[EpisodeRecord]:
+        return [record for record in self.run.records if record.success]
+
+    @property
+    def failures(self) -> list[Key]:
+        return [Key(record.task, record.index) for record in self.run.records if not record.success]
+
+    def path(self, record: EpisodeRecord) -> Path:
+        key = Key(record.task, record.index)
+        stores = [Store(folder) for folder in self.run.folders]
+        return next((s for s in stores if s.record_path(key).exists()), stores[0]).trace_path(key)
+
+    def take(self, record: EpisodeRecord, mode: ActionMode = "delta") -> Take:
+        return load_take(self.path(record), mode)
+
+
+def load_take(path: Path, mode: ActionMode) -> Take:
+    try:
+        data = read_bytes(path, MAX_ARCHIVE_BYTES)
+    except Damaged as error:
+        raise UsageError(
+            f"{path} cannot be read ({error}). Delete the .json file beside it, and repeat the "
+            "`memobench collect` command."
+        ) from error
+    return read_take(data, mode, str(path))
+
+
+def load_collection(
+    folders: Sequence[str | Path], tasks: str | None = None, episodes: int | None = None
+) -> Collection:
+    """Read a collection, or all of its shards. `tasks` and `episodes` pick a part, which must be complete."""
+    run = _one_run([Path(folder).expanduser() for folder in folders])
+    if episodes is not None and not 1 <= episodes <= run.plan.episodes:
+        raise UsageError(
+            f"--episodes is {episodes}. Give 1 to {run.plan.episodes}, as many as were collected."
+        )
+    names, count = _named(run.plan, tasks), episodes or run.plan.episodes
+    plan = msgspec.structs.replace(
+        run.plan, tasks=tuple(t for t in run.plan.tasks if t.name in names), episodes=count, shard=(0, 1)
+    )
+    part = replace(
+        run, plan=plan, records=tuple(r for r in run.records if r.task in names and r.index < count)
+    )
+    if missing := part.missing:
+        remedy = "Repeat the `memobench collect` command to finish it"
+        if run.notes or run.plan.shard[1] > 1:
+            remedy = " ".join([*run.notes, remedy]) + ", and give the folders of all its shards"
+        raise UsageError(
+            f"{run.name} lacks {len(missing)} of {part.planned} episodes, the first being {missing[0]}. "
+            f"{remedy}."
+        )
+    collection = Collection(part)
+    if not collection.demonstrations:
+        raise UsageError(f"The expert failed every episode in {run.name}. Watch one with `memobench replay`.")
+    return collection
+
+
+def _one_run(folders: list[Path]) -> Run:
+    remedy = "Give a folder that `memobench collect --out` made."
+    if not folders:
+        raise UsageError(f"No demonstrations were named. {remedy}")
+    for folder in folders:
+        if not Store(folder).plan_path.exists():
+            raise UsageError(
+                f"{folder} {'has no run.json' if folder.is_dir() else 'is not a folder'}. {remedy}"
+            )
+        if (policy := Store(folder).read_plan().policy) not in POLICIES.values():
+            raise UsageError(f"{folder} is an evaluation of {policy}, not demonstrations. {remedy}")
+    first, *others = load_runs(folders)
+    if others:
+        unlike = difference(first.plan, others[0].plan)
+        raise UsageError(
+            f"{first.name} and {others[0].name} are not shards of one collection"
+            f"{f': they differ in {unlike}' if unlike else ''}. Export them one at a time."
+        )
+    return first
+
+
+def _named(plan: Plan, selector: str | None) -> set[str]:
+    """Like `select_tasks`, but among the tasks that were collected, which need not be installed."""
+    names: set[str] = set()
+    for word in ("all" if selector is None else selector).split(","):
+        pattern = word.strip().lower().replace("_", "-")
+        found = {t.name for t in plan.tasks if selects(pattern, t.name, t.family)}
+        if pattern and not found:
+            options = [*dict.fromkeys(t.family for t in plan.tasks), *(t.name for t in plan.tasks)]
+            raise unknown("task", word.strip(), options)
+        names |= found
+    if not names:
+        raise UsageError(f"--tasks {selector!r} names nothing. Give names, families or globs.")
+    return names

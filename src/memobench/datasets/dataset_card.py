@@ -1,0 +1,109 @@
+"""The dataset card of an export, and the commands that go with it."""
+
+import shlex
+
+from memobench.core.settings import Settings
+from memobench.datasets.collection import Collection
+from memobench.datasets.counts import census
+from memobench.datasets.formats.base import Format
+from memobench.datasets.manifest import MANIFEST, Manifest
+from memobench.datasets.statistics import MAX_NORMALISED, faults
+from memobench.markdown import to_markdown
+from memobench.sections import Section, Table
+
+_EVALUATION = Settings()
+_FRONT_MATTER = (
+    "---\npretty_name: memobench demonstrations\ntask_categories: [robotics]\ntags: [memobench]\n---\n"
+)
+_LABELS = (
+    "Each frame has labels: whether it is watched, its step, and the number, operation and three memory "
+    "texts of the next checkpoint, with a flag on the frame that passes it. They give the answer away, so "
+    "use them as targets and never as inputs."
+)
+
+
+def card(collection: Collection, writer: Format) -> str:
+    """Markdown, with the front matter of a Hugging Face dataset. It holds no path of this machine."""
+    manifest, options, settings = writer.manifest, writer.options, writer.manifest.settings
+    contents = [
+        f"{manifest.summary}, by a scripted expert, in the format {options.format}. "
+        "The table's last three columns count checkpoints.",
+        f"Split {settings.split}, level {settings.level}, a delay of {settings.delay:g} s, perturbations: "
+        f"{', '.join(settings.perturb) or 'none'}.",
+        "Watched frames are left out, and with them the cues: this set is for policies without memory."
+        if options.drop_watched
+        else "In watched frames the robot has no control, and the action is to hold still.",
+        f"Prompts hold the true memory, in its {options.granularity} wording."
+        if options.oracle
+        else "Prompts hold the instruction alone.",
+        _LABELS,
+        *cautions(manifest),
+    ]
+    versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
+    origin = f"Made with {versions}, and drawn by {manifest.renderer}. {MANIFEST} lists every episode."
+    sections = [
+        Section(title="Contents", table=census(collection.demonstrations), sentences=tuple(contents)),
+        Section(
+            title="Conventions", table=Table(("Of", "Meaning"), tuple(manifest.conventions.items()), labels=2)
+        ),
+        _statistics(manifest),
+        Section(title="Origin", sentences=(origin,)),
+    ]
+    shell = "\n".join(["DATA=/path/to/this/folder", *commands(writer, '"$DATA"')])
+    training = f"## Training\n\n```sh\n{shell}\n```\n"
+    return f"{_FRONT_MATTER}\n# memobench demonstrations\n\n{to_markdown(sections)}\n{training}"
+
+
+def cautions(manifest: Manifest) -> list[str]:
+    """What a user must know before training on an export, its statistics apart."""
+    found = []
+    if manifest.failed:
+        found.append(f"Left out, because the expert failed them: {', '.join(manifest.failed)}.")
+    if manifest.settings.split == "test":
+        found.append(
+            "These are the scenes of the test split. Do not report the score of a policy trained on them."
+        )
+    return found
+
+
+def commands(writer: Format, folder: str) -> list[str]:
+    """Shell lines that train on the export, and then evaluate with the settings that match it."""
+    options, settings = writer.options, writer.manifest.settings
+    query = [f"profile={options.profile}"] * (options.profile != "upright")
+    query += ["actions=joint"] * (options.actions == "joint" and options.format != "robomme")
+    spec = f"{writer.server}?{'&'.join(query)}".rstrip("?")
+    flags = ["--policy", spec, *["--memory", "oracle"] * options.oracle]
+    for name, value in (
+        ("granularity", options.granularity if options.oracle else _EVALUATION.granularity),
+        ("resolution", options.resolution),
+        ("level", settings.level),
+        ("delay", settings.delay),
+    ):
+        flags += [f"--{name}", str(value)] * (value != getattr(_EVALUATION, name))
+    return [
+        *writer.training(folder),
+        "# With the trained model's server running:",
+        f"memobench doctor {shlex.join(flags)} --trained-on {folder}",
+        f"memobench eval {shlex.join(flags)} --out runs/trained",
+    ]
+
+
+def _statistics(manifest: Manifest) -> Section:
+    rows = tuple(
+        (
+            kind,
+            one.name,
+            *(f"{value:.3f}" for value in (one.mean, one.std, one.q01, one.q99)),
+            f"{one.extreme:.1f}",
+        )
+        for kind, dimensions in manifest.statistics.items()
+        for one in dimensions
+    )
+    sound = (
+        f"No dimension is flat, and no value normalised by the two percentiles exceeds {MAX_NORMALISED:g}."
+    )
+    return Section(
+        title="Statistics",
+        table=Table(("Of", "Dimension", "Mean", "SD", "1%", "99%", "Largest normalised"), rows, labels=2),
+        sentences=tuple(faults(manifest.statistics) or [sound]),
+    )

@@ -1,0 +1,102 @@
+"""The frames of one demonstration that an export holds, with all that a format may write about each."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.core.policy import ActionMode, Camera, Image
+from memobench.core.vocabulary import GRANULARITIES
+from memobench.datasets.demonstration import Floats, Take
+from memobench.datasets.options import Options
+from memobench.envs.native.history import oracle_prompt
+from memobench.envs.native.replay import draw
+from memobench.policies.clients.base import in_profile
+
+_JOINTS = tuple(f"joint_{number}" for number in range(1, 8))
+ACTION_NAMES: dict[ActionMode, tuple[str, ...]] = {
+    "delta": ("dx", "dy", "dz", "drx", "dry", "drz", "gripper"),
+    "joint": (*_JOINTS, "gripper"),
+}
+STATE_NAMES: dict[ActionMode, tuple[str, ...]] = {
+    "delta": ("x", "y", "z", "rx", "ry", "rz", "left_finger", "right_finger"),
+    "joint": (*_JOINTS, "finger"),
+}
+
+
+class Clip:
+    """Row i of each array is frame i: the observation before an action, and that action."""
+
+    def __init__(self, take: Take, options: Options, window: slice = slice(None)) -> None:
+        self.take, self.options, self.record = take, options, take.notes.record
+        trace = take.trace
+        self.steps = (np.flatnonzero(~trace.watching) if options.drop_watched else np.arange(trace.steps))[
+            window
+        ]
+        """Which of the episode's steps each frame is."""
+        self.watching = trace.watching[self.steps]
+        self.poses: Floats = trace.poses[self.steps]
+        self.actions: Floats = take.actions[self.steps]
+        if options.format == "robomme":  # There, +1 opens the gripper.
+            self.actions[:, -1] *= -1
+        self.state: Floats = self.poses[:, :8] if options.actions == "joint" else take.state[self.steps]
+        """What evaluation sends to a server in this action mode."""
+        passed = [(checkpoint.step or 0) - 1 for checkpoint in self.record.checkpoints]
+        self.key_frames: list[int] = np.searchsorted(self.steps, passed).tolist()
+        """For each checkpoint, the frame whose action passes it."""
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @cached_property
+    def instructions(self) -> list[str]:
+        spans = self.take.trace.timeline.instructions
+        starts = [span.start for span in spans]
+        return [spans[bisect_right(starts, step) - 1].text for step in self.steps]
+
+    @cached_property
+    def memories(self) -> list[str | None]:
+        """What the oracle says. As in evaluation, it says nothing at a watched frame."""
+        told, level = self.take.notes.told, GRANULARITIES.index(self.options.granularity)
+        starts, texts = [entry.start for entry in told], [None, *(entry.texts[level] for entry in told)]
+        return [
+            None if watching else texts[bisect_right(starts, step)]
+            for step, watching in zip(self.steps, self.watching, strict=True)
+        ]
+
+    @cached_property
+    def prompts(self) -> list[str]:
+        if not self.options.oracle:
+            return self.instructions
+        return list(map(oracle_prompt, self.instructions, self.memories))
+
+    @cached_property
+    def labels(self) -> dict[str, NDArray[Any]]:
+        """Ground truth for each frame, about the next checkpoint to be passed, or else the last."""
+        checkpoints, frames = self.record.checkpoints, np.arange(len(self), dtype=np.int64)
+        numbers = np.minimum(np.searchsorted(self.key_frames, frames), len(checkpoints) - 1).astype(np.int64)
+        return {
+            "watching": self.watching,
+            "step": self.steps.astype(np.int64),
+            "checkpoint": numbers,
+            "key_frame": np.isin(frames, self.key_frames),
+            "operation": np.array([checkpoint.operation for checkpoint in checkpoints], object)[numbers],
+            **{
+                f"memory_{name}": np.array([checkpoint.memory[level] for checkpoint in checkpoints], object)[
+                    numbers
+                ]
+                for level, name in enumerate(GRANULARITIES)
+            },
+        }
+
+    def pictures(self, camera: Camera) -> Iterator[Image]:
+        """Drawn one at a time. A frame in which nothing has moved is the same object as the one before."""
+        trace, options = self.take.trace, self.options
+        flickers, image = trace.timeline.scene.optics.flickers, None
+        for frame, step in enumerate(self.steps.tolist()):
+            if image is None or flickers or not np.array_equal(self.poses[frame], self.poses[frame - 1]):
+                image = in_profile(draw(trace, step, camera, options.resolution), options.profile)
+            yield image

@@ -1,0 +1,173 @@
+"""What LeRobot's v2.1 and v3.0 share: a Parquet table and two videos for each episode, and most metadata."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from memobench.core.policy import Image
+from memobench.core.scene import CAMERAS, RATE
+from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, Clip
+from memobench.datasets.formats import mp4
+from memobench.datasets.formats.base import Format
+from memobench.datasets.manifest import Entry
+
+CHUNK = 1000
+"""Files in a folder."""
+TABLE = "table.parquet"
+_SAMPLED_FRAMES, _SAMPLED_PIXELS = 10, 4
+"""The statistics of images are over every so many frames, rows and columns."""
+
+Moments = dict[str, list[Any]]
+
+
+class Receipt(msgspec.Struct):
+    prompts: list[str]
+    moments: dict[str, Moments]
+    """Of each numeric feature."""
+    types: dict[str, str]
+    """Of each column that holds one value a frame."""
+
+
+class Lerobot(Format):
+    videos: tuple[str, str]
+    state: str
+    action: str
+    """The features' names."""
+
+    def write(self, clip: Clip, entry: Entry, folder: Path) -> bytes:
+        frames = np.arange(len(clip), dtype=np.int64)
+        vectors: dict[str, NDArray[Any]] = {self.state: clip.state, self.action: clip.actions}
+        scalars: dict[str, NDArray[Any]] = {
+            "timestamp": (frames / RATE).astype(np.float32),
+            "frame_index": frames,
+            "episode_index": np.full_like(frames, entry.number),
+            "index": entry.start + frames,
+            "task_index": np.array([self._task_indices[prompt] for prompt in clip.prompts], np.int64),
+            # LeRobot takes any column that starts with `observation` or `action` for a feature of the policy.
+            **{f"label.{name}": values for name, values in clip.labels.items()},
+        }
+        table = pa.table(
+            {
+                name: pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
+                for name, rows in vectors.items()
+            }
+            | scalars
+        )
+        pq.write_table(table, folder / TABLE)
+        moments = {
+            name: _moments(values.reshape(len(clip), -1), len(clip))
+            for name, values in (vectors | scalars).items()
+            if values.dtype != object
+        }
+        for name, camera in zip(self.videos, CAMERAS, strict=True):
+            counts = np.zeros((3, 256), np.int64)
+            mp4.write_video(_tallied(clip.pictures(camera), counts), self.options.resolution, folder / name)
+            moments[name] = _colour_moments(counts, len(clip))
+        types = {
+            name: "string" if values.dtype == object else values.dtype.name
+            for name, values in scalars.items()
+        }
+        return msgspec.json.encode(Receipt(list(dict.fromkeys(clip.prompts)), moments, types))
+
+    def info(self, version: str, receipt: Receipt) -> dict[str, object]:
+        """The fields of `meta/info.json` that both versions have."""
+        manifest, size, mode = self.manifest, self.options.resolution, self.options.actions
+        video = {
+            "dtype": "video",
+            "shape": [size, size, 3],
+            "names": ["height", "width", "channel"],
+            "info": {
+                "video.height": size, "video.width": size, "video.channels": 3, "video.fps": RATE,
+                "video.codec": mp4.CODEC, "video.pix_fmt": mp4.PIXELS, "video.is_depth_map": False,
+                "has_audio": False,
+            },
+        }  # fmt: skip
+        vectors = {self.state: STATE_NAMES[mode], self.action: ACTION_NAMES[mode]}
+        return {
+            "codebase_version": version,
+            "robot_type": "panda",
+            "fps": RATE,
+            "total_episodes": len(manifest.episodes),
+            "total_frames": manifest.frames,
+            "total_tasks": len(manifest.prompts),
+            "chunks_size": CHUNK,
+            "splits": {"train": f"0:{len(manifest.episodes)}"},
+            "features": {
+                **dict.fromkeys(self.videos, video),
+                **{
+                    name: {"dtype": "float32", "shape": [len(of)], "names": of}
+                    for name, of in vectors.items()
+                },
+                **{
+                    name: {"dtype": kind, "shape": [1], "names": None} for name, kind in receipt.types.items()
+                },
+            },
+        }
+
+    def statistics(self, receipts: Iterable[Receipt]) -> dict[str, Moments]:
+        """Over the whole set. The quantiles are the manifest's: those of episodes cannot be pooled."""
+        whole: dict[str, Moments] = {}
+        for receipt in receipts:
+            for name, moments in receipt.moments.items():
+                whole[name] = _pooled([whole[name], moments]) if name in whole else moments
+        for name, kind in ((self.state, "state"), (self.action, "action")):
+            for quantile in ("q01", "q10", "q50", "q90", "q99"):
+                whole[name][quantile] = [getattr(one, quantile) for one in self.manifest.statistics[kind]]
+        return whole
+
+    @cached_property
+    def _task_indices(self) -> dict[str, int]:
+        return {prompt: index for index, prompt in enumerate(self.manifest.prompts)}
+
+
+def read_receipt(data: bytes) -> Receipt:
+    return msgspec.json.decode(data, type=Receipt)
+
+
+def _summary(count: int, **values: NDArray[Any]) -> Moments:
+    return {name: value.tolist() for name, value in values.items()} | {"count": [count]}
+
+
+def _moments(rows: NDArray[Any], count: int) -> Moments:
+    rows = rows.astype(np.float64)
+    return _summary(count, min=rows.min(0), max=rows.max(0), mean=rows.mean(0), std=rows.std(0))
+
+
+def _tallied(images: Iterable[Image], counts: NDArray[np.int64]) -> Iterator[Image]:
+    for frame, image in enumerate(images):
+        if frame % _SAMPLED_FRAMES == 0:
+            for channel, tally in enumerate(counts):
+                tally += np.bincount(
+                    image[::_SAMPLED_PIXELS, ::_SAMPLED_PIXELS, channel].ravel(), minlength=256
+                )
+        yield image
+
+
+def _colour_moments(counts: NDArray[np.int64], count: int) -> Moments:
+    """From 0 to 1, in the shape (3, 1, 1)."""
+    levels, shares = np.arange(256) / 255, counts / counts.sum(1, keepdims=True)
+    mean = shares @ levels
+    values = {
+        "min": np.where(counts, levels, 1).min(1),
+        "max": np.where(counts, levels, 0).max(1),
+        "mean": mean,
+        "std": np.sqrt((shares * (levels - mean[:, None]) ** 2).sum(1)),
+    }
+    return _summary(count, **{name: value.reshape(3, 1, 1) for name, value in values.items()})
+
+
+def _pooled(parts: Sequence[Moments]) -> Moments:
+    counts = [part["count"][0] for part in parts]
+    low, high, means, spreads = (
+        np.array([part[name] for part in parts]) for name in ("min", "max", "mean", "std")
+    )
+    mean = np.average(means, 0, counts)
+    std = np.sqrt(np.average(spreads**2 + (means - mean) ** 2, 0, counts))
+    return _summary(sum(counts), min=low.min(0), max=high.max(0), mean=mean, std=std)

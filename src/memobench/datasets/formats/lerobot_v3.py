@@ -1,0 +1,108 @@
+"""LeRobot v3.0, with the feature names of LeRobot's LIBERO set."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from memobench.core.scene import RATE
+from memobench.datasets.formats.base import Target, write_json
+from memobench.datasets.formats.lerobot import CHUNK, TABLE, Lerobot, read_receipt
+from memobench.datasets.formats.mp4 import join_videos
+from memobench.datasets.manifest import Entry
+
+_FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
+_DATA, _VIDEO = f"data/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
+FILE_FRAMES = 20_000
+"""Some releases compare video times in single precision, which past 1,024 s is coarser than they tolerate."""
+
+# LeRobot reads the prompts as the index of a pandas table.
+_PANDAS = {
+    "index_columns": ["task"],
+    "column_indexes": [],
+    "columns": [
+        {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": held, "metadata": None}
+        for name, kind, held in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+    ],
+}
+
+
+class LerobotV3(Lerobot):
+    server = "vla-eval://localhost:8000"
+    videos = ("observation.images.image", "observation.images.image2")
+    state, action = "observation.state", "action"
+
+    def targets(self) -> list[Target]:
+        targets = []
+        for place, entries in self._files():
+            targets.append(Target(_DATA.format(**place), TABLE, entries))
+            targets += [Target(_VIDEO.format(video_key=name, **place), name, entries) for name in self.videos]
+        return targets
+
+    def join(self, target: Target, parts: Sequence[Path], path: Path) -> None:
+        if target.part != TABLE:
+            join_videos(parts, path)
+            return
+        with pq.ParquetWriter(path, pq.read_schema(parts[0])) as writer:
+            for part in parts:
+                with pq.ParquetFile(part) as file:
+                    writer.write_table(file.read(use_threads=False))
+
+    def finish(self, root: Path, receipt: Callable[[Entry], bytes]) -> None:
+        meta, manifest = root / "meta", self.manifest
+        write_json(meta / "stats.json", self.statistics(read_receipt(receipt(e)) for e in manifest.episodes))
+        tasks = pa.table({"task_index": range(len(manifest.prompts)), "task": manifest.prompts})
+        pq.write_table(tasks.replace_schema_metadata({"pandas": json.dumps(_PANDAS)}), meta / "tasks.parquet")
+        rows = [
+            self._row(entry, read_receipt(receipt(entry)).prompts, place, entry.start - entries[0].start)
+            for place, entries in self._files()
+            for entry in entries
+        ]
+        path = meta / f"episodes/{_FILE.format(chunk_index=0, file_index=0)}.parquet"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.Table.from_pylist(rows), path)
+        own = {
+            "data_files_size_in_mb": 100,
+            "video_files_size_in_mb": 200,
+            "data_path": _DATA,
+            "video_path": _VIDEO,
+        }
+        write_json(meta / "info.json", self.info("v3.0", read_receipt(receipt(manifest.episodes[0]))) | own)
+
+    def training(self, folder: str) -> list[str]:
+        return [
+            "# With LeRobot 0.4 or later. In 0.7, --policy.use_visual_memory=true --policy.memory_stride=20",
+            "# gives π0.5 a memory of the last five seconds.",
+            f"lerobot-train --dataset.repo_id=local/memobench --dataset.root={folder} \\",
+            "  --policy.type=pi05 --policy.pretrained_path=lerobot/pi05_base --policy.push_to_hub=false",
+        ]
+
+    def _files(self) -> list[tuple[dict[str, int], list[Entry]]]:
+        """Where each file lies, and its episodes."""
+        files: list[list[Entry]] = []
+        for entry in self.manifest.episodes:
+            if not files or entry.start + entry.frames - files[-1][0].start > FILE_FRAMES:
+                files.append([])
+            files[-1].append(entry)
+        return [
+            ({"chunk_index": n // CHUNK, "file_index": n % CHUNK}, entries) for n, entries in enumerate(files)
+        ]
+
+    def _row(self, entry: Entry, prompts: list[str], place: dict[str, int], offset: int) -> dict[str, object]:
+        times = {"from_timestamp": offset / RATE, "to_timestamp": (offset + entry.frames) / RATE}
+        return {
+            "episode_index": entry.number,
+            "tasks": prompts,
+            "length": entry.frames,
+            "dataset_from_index": entry.start,
+            "dataset_to_index": entry.start + entry.frames,
+            **{f"data/{key}": value for key, value in place.items()},
+            **{f"meta/episodes/{key}": 0 for key in place},
+            **{
+                f"videos/{name}/{key}": value
+                for name in self.videos
+                for key, value in (place | times).items()
+            },
+        }

@@ -1,0 +1,96 @@
+"""RoboMME's HDF5: a file for each task, and a group for each step.
+
+Its builder takes one prompt for an episode, and a video only at the start. So a demonstration gives one
+episode for each prompt, in which all that came before is the video. They share their arrays through links.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from memobench.core.scene import CAMERAS
+from memobench.datasets.export_episode import Clip
+from memobench.datasets.formats.base import Format, Target
+from memobench.datasets.formats.hdf5_common import IMAGES, PART, new_file, write_arrays
+from memobench.datasets.manifest import Entry
+
+
+class Robomme(Format):
+    server = "robomme://localhost:8000"
+
+    def write(self, clip: Clip, entry: Entry, folder: Path) -> bytes:
+        with new_file(folder / PART) as file:
+            steps = _write_steps(clip, file.create_group("demo"))
+            for number, (prompt, first, last) in enumerate(_turns(clip)):
+                episode = file.create_group(f"demo/{number}")
+                episode.attrs["episode_index"] = entry.index
+                episode["setup/task_goal"] = np.array([prompt], h5py.string_dtype())
+                write_arrays(
+                    episode, {f"labels/{name}": rows[: last + 1] for name, rows in clip.labels.items()}
+                )
+                for frame in range(last + 1):
+                    step = episode.create_group(f"timestep_{frame}")
+                    step["obs"], step["action"] = steps[f"{frame}/obs"], steps[f"{frame}/action"]
+                    subgoal = clip.memories[frame] or clip.instructions[frame]
+                    done = frame == len(clip) - 1
+                    step["info"] = _info(steps, frame < first, done, frame in clip.key_frames, subgoal)
+            del file["demo/steps"]
+        return b""
+
+    def targets(self) -> list[Target]:
+        return [Target(f"memobench_{entries[0].task}.h5", PART, entries) for entries in self.by_task()]
+
+    def join(self, target: Target, parts: Sequence[Path], path: Path) -> None:
+        with new_file(path) as file:
+            count = 0
+            for part in parts:
+                with h5py.File(part) as source:
+                    source.copy("demo", file)  # In one piece, or what is linked would be stored twice.
+                for number in range(len(file["demo"])):
+                    file.move(f"demo/{number}", f"episode_{count}")
+                    count += 1
+                del file["demo"]
+
+    def training(self, folder: str) -> list[str]:
+        return [
+            "# In a checkout of robomme_policy_learning. The first line empties data/memobench.",
+            f"uv run scripts/build_dataset.py --raw_data_path {folder} \\",
+            "  --preprocessed_data_path data/memobench",
+            "uv run scripts/compute_norm_stats.py --config-name mme_vla_suite --repo-id robomme \\",
+            "  --dataset-path=data/memobench",
+            "uv run scripts/train.py mme_vla_suite --exp-name=memobench --dataset-path=data/memobench \\",
+            "  --model.use_history --model.history_config=perceptual-framesamp-modul.yaml",
+        ]
+
+
+def _turns(clip: Clip) -> list[tuple[str, int, int]]:
+    """Each prompt in turn, with the first and the last frame that is driven under it."""
+    driven = np.flatnonzero(~clip.watching).tolist()
+    runs = [(prompt, list(frames)) for prompt, frames in groupby(driven, clip.prompts.__getitem__)]
+    return [(prompt, frames[0], frames[-1]) for prompt, frames in runs]
+
+
+def _write_steps(clip: Clip, demo: h5py.Group) -> h5py.Group:
+    steps = demo.create_group("steps")
+    for frame, images in enumerate(zip(*map(clip.pictures, CAMERAS), strict=True)):
+        seen = steps.create_group(f"{frame}/obs")
+        for name, image in zip(("front_rgb", "wrist_rgb"), images, strict=True):
+            seen.create_dataset(name, data=image, chunks=image.shape, **IMAGES)
+        seen["joint_state"] = clip.state[frame, :7]
+        seen["gripper_state"] = clip.poses[frame, 7:9] * np.array([1, -1], np.float32)
+        steps[f"{frame}/action/joint_action"] = clip.actions[frame]
+    return steps
+
+
+def _info(steps: h5py.Group, video: bool, done: bool, boundary: bool, subgoal: str) -> h5py.Group:
+    """Few steps differ in these, so each combination is stored once."""
+    name = f"info {video} {done} {boundary} {subgoal.encode().hex()}"
+    if name not in steps:
+        info = steps.create_group(name)
+        info["is_video_demo"], info["is_completed"], info["is_subgoal_boundary"] = video, done, boundary
+        for kind in ("simple", "grounded"):
+            info[f"{kind}_subgoal"] = info[f"{kind}_subgoal_online"] = subgoal
+    return steps[name]

@@ -1,0 +1,158 @@
+"""What an export holds: the content of `memobench.json`, worked out before anything is drawn."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from memobench.core.scene import POSITION_SCALE, RATE, ROTATION_SCALE
+from memobench.core.settings import Settings
+from memobench.datasets.collection import Collection
+from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, Clip
+from memobench.datasets.options import Options
+from memobench.datasets.statistics import Columns, Dimension
+from memobench.errors import UsageError
+from memobench.files import Damaged, read_stored
+from memobench.phrasing import counted
+from memobench.results.plan import PlannedTask
+from memobench.runner.job import package_versions
+
+EXPORT_FORMAT = 1
+MANIFEST = "memobench.json"
+MAX_MANIFEST_BYTES = 1 << 30
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """One demonstration in an export."""
+
+    number: int
+    """Its place in the export."""
+    task: str
+    index: int
+    """Its index in the collection."""
+    scene: int
+    """Twins share this number."""
+    start: int
+    """How many frames come before it."""
+    frames: int
+    key_frames: tuple[int, ...]
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = EXPORT_FORMAT
+    options: Options
+    conventions: dict[str, str]
+    """Units and frames of reference, in words."""
+    settings: Settings
+    """Of the collection."""
+    tasks: tuple[PlannedTask, ...]
+    versions: dict[str, str]
+    renderer: str
+    source: str
+    """A SHA-256 digest of the demonstrations' files."""
+    failed: tuple[str, ...]
+    """The episodes that are left out because the expert failed them."""
+    statistics: dict[str, tuple[Dimension, ...]]
+    """Of `action` and `state`, over every frame."""
+    prompts: tuple[str, ...]
+    episodes: tuple[Entry, ...]
+    files: dict[str, int] = {}
+    """The size of each of the other files, once the export is finished."""
+
+    @property
+    def frames(self) -> int:
+        return sum(entry.frames for entry in self.episodes)
+
+    @property
+    def summary(self) -> str:
+        return f"{counted(len(self.episodes), 'demonstration')} of {counted(self.frames, 'frame')} in all"
+
+
+def survey(collection: Collection, options: Options, renderer: str) -> Manifest:
+    """Reads every demonstration, so a damaged one is found before anything is written."""
+    entries, prompts, digest, start = list[Entry](), dict[str, None](), hashlib.sha256(), 0
+    with Columns(ACTION_NAMES[options.actions]) as actions, Columns(STATE_NAMES[options.actions]) as state:
+        for number, record in enumerate(collection.demonstrations):
+            clip, path = Clip(collection.take(record, options.actions), options), collection.path(record)
+            if (clip.record.task, clip.record.index) != (record.task, record.index):
+                raise UsageError(
+                    f"{path} holds {clip.record.task} {clip.record.index}. Delete the .json file beside it, "
+                    "and repeat the `memobench collect` command."
+                )
+            digest.update(path.read_bytes())
+            actions.add(clip.actions)
+            state.add(clip.state)
+            prompts |= dict.fromkeys(clip.prompts)
+            entries.append(
+                Entry(
+                    number, record.task, record.index, record.scene, start, len(clip), tuple(clip.key_frames)
+                )
+            )
+            start += len(clip)
+        statistics = {"action": actions.dimensions(), "state": state.dimensions()}
+    return Manifest(
+        options=options,
+        conventions=_conventions(options),
+        settings=collection.plan.settings,
+        tasks=collection.plan.tasks,
+        versions=package_versions(),
+        renderer=renderer,
+        source=digest.hexdigest(),
+        failed=tuple(map(str, collection.failures)),
+        statistics=statistics,
+        prompts=tuple(prompts),
+        episodes=tuple(entries),
+    )
+
+
+def read_manifest(path: Path, remedy: str = "Give --overwrite to export anew, or another --out.") -> Manifest:
+    try:
+        return read_stored(path, Manifest, EXPORT_FORMAT, MAX_MANIFEST_BYTES)
+    except Damaged as error:
+        raise UsageError(f"{path} is damaged ({error}). {remedy}") from error
+
+
+def difference(first: Manifest, second: Manifest) -> str | None:
+    """Why two exports would not hold the same, in words, or None."""
+    return ", ".join(_differences(first, second)) or None
+
+
+def _differences(first: Manifest, second: Manifest) -> Iterator[str]:
+    fields = [
+        *(
+            (name, getattr(first.options, name), getattr(second.options, name))
+            for name in Options.__struct_fields__
+        ),
+        *((f"the version of {name}", first.versions.get(name), new) for name, new in second.versions.items()),
+        ("renderer", first.renderer, second.renderer),
+    ]
+    yield from (f"{name} ({one} against {other})" for name, one, other in fields if one != other)
+    if first.source != second.source:
+        yield "the demonstrations"
+
+
+def _conventions(options: Options) -> dict[str, str]:
+    gripper = f"Then the gripper: +1 {'opens' if options.format == 'robomme' else 'closes'} it."
+    joint = options.actions == "joint"
+    images = (
+        "mirrored left to right, as LIBERO's checkpoints expect"
+        if options.profile == "libero"
+        else "not mirrored"
+    )
+    return {
+        "time": f"{RATE} frames a second. A frame is the observation before its action.",
+        "action": f"Seven absolute joint targets in radians. {gripper}"
+        if joint
+        else f"The hand's move and axis-angle turn in world axes, from -1 to 1, where 1 sets the goal "
+        f"{POSITION_SCALE} m or {ROTATION_SCALE} rad ahead. {gripper}",
+        "state": "Seven joint angles in radians, and a finger's position in metres."
+        if joint
+        else "The grip site in world metres, the hand's axis-angle in radians, and both fingers in metres.",
+        "images": f"{options.resolution} pixels square, RGB, "
+        + (
+            "bottom row first, as LIBERO stores them."
+            if options.format == "hdf5"
+            else f"upright and {images}."
+        ),
+    }

@@ -1,0 +1,141 @@
+"""An export is built in `OUT.partial`, and becomes `OUT` by one rename once it is whole."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from memobench.datasets.formats.base import Target
+from memobench.datasets.manifest import MANIFEST, Entry, Manifest, difference, read_manifest
+from memobench.errors import UsageError
+from memobench.files import LOCK, PARTIAL, encode_stored, locked, names_in, unwritable, write_whole
+
+
+class Staging:
+    def __init__(self, out: Path) -> None:
+        self.out = out
+        self.folder = out.parent / (out.name + PARTIAL)
+        self.plan = self.folder / "export.json"
+        self.root = self.folder / "set"
+        """What becomes `out`."""
+        self.draft = self.folder / "parts" / "draft"
+        """The file that is being joined."""
+        self._receipts, self._replaced = self.folder / "receipts", self.folder / "replaced"
+
+    def part(self, entry: Entry) -> Path:
+        """A folder for what is written of one episode before it is joined to others."""
+        return self.folder / "parts" / str(entry.number)
+
+    def receipt(self, entry: Entry) -> Path:
+        """Written once the episode's files are on disk."""
+        return self._receipts / str(entry.number)
+
+    def waiting(self, targets: Sequence[Target]) -> list[Entry]:
+        """The episodes that were never finished, or of which something has gone since."""
+        found = {
+            entry
+            for target in targets
+            for entry in target.entries
+            if not self.receipt(entry).exists()
+            or not ((self.root / target.path).exists() or (self.part(entry) / target.part).exists())
+        }
+        return sorted(found, key=lambda entry: entry.number)
+
+    def check_target(self, sources: Sequence[Path]) -> None:
+        """Nothing but an export of ours is ever replaced, whatever the flags."""
+        out, inside = self.out, f"Give a new folder, such as {self.out / 'set'}."
+        if out.exists() and not out.is_dir():
+            raise UsageError(f"{out} is a file. Give --out a new or empty folder.")
+        for folder in (out, self.folder):
+            if any(source.resolve().is_relative_to(folder) for source in sources):
+                raise UsageError(f"{folder} holds the demonstrations themselves. Give another --out.")
+        if os.path.ismount(out) or Path.cwd().is_relative_to(out):
+            raise UsageError(
+                f"{out} is a mount point or holds the working folder, so it cannot be renamed. {inside}"
+            )
+        if names_in(out) and not (out / MANIFEST).exists():
+            raise UsageError(
+                f"{out} holds files that are not an export, and they are never replaced. {inside}"
+            )
+        if names_in(self.folder) - {LOCK, self.plan.name + PARTIAL} and not self.plan.exists():
+            raise UsageError(f"{self.folder} is in the way, and is not ours. Move it, or give another --out.")
+
+    def finished(self, wanted: Manifest) -> Manifest | None:
+        """What is in `out`, if that is the wanted export. Any other is refused."""
+        if not (self.out / MANIFEST).exists():
+            return None
+        stored = self._matching(self.out / MANIFEST, wanted, "export")
+        for name, size in stored.files.items():
+            if not (path := self.out / name).is_file() or path.stat().st_size != size:
+                raise UsageError(
+                    f"{path} has gone or changed since it was exported. Give --overwrite to export anew."
+                )
+        return stored
+
+    @contextmanager
+    def begun(self, wanted: Manifest, overwrite: bool) -> Iterator[None]:
+        """Be the only writer, and keep what an earlier command finished of the same export."""
+        with locked(self.folder):
+            try:
+                self._begin(wanted, overwrite)
+                yield
+            except OSError as error:
+                raise unwritable(Path(error.filename or self.folder), error) from error
+
+    def publish(self, manifest: Manifest) -> Manifest:
+        """Returns the manifest with its list of files. An older export stays until this moment."""
+        paths = sorted(path for path in self.root.rglob("*") if path.is_file() and path.name != MANIFEST)
+        sync(paths)
+        files = {path.relative_to(self.root).as_posix(): path.stat().st_size for path in paths}
+        manifest = msgspec.structs.replace(manifest, files=files)
+        write_whole(self.root / MANIFEST, encode_stored(manifest))
+        if (self.out / MANIFEST).exists():
+            shutil.rmtree(self._replaced, ignore_errors=True)
+            self.out.rename(self._replaced)
+        self.root.rename(self.out)
+        self._empty()
+        with suppress(OSError):
+            (self.folder / LOCK).unlink()
+            self.folder.rmdir()
+        return manifest
+
+    def _begin(self, wanted: Manifest, overwrite: bool) -> None:
+        if not overwrite and (self.out / MANIFEST).exists():
+            raise UsageError(f"Another command has just exported to {self.out}. Repeat this one to compare.")
+        # Receipts count only beside the files that they vouch for.
+        if self.plan.exists() and self.root.exists() and names_in(self._receipts):
+            try:
+                self._matching(self.plan, wanted, "unfinished export")
+                return
+            except UsageError:
+                if not overwrite:
+                    raise
+        self._empty()
+        write_whole(self.plan, encode_stored(wanted))
+        self.root.mkdir()
+
+    def _matching(self, path: Path, wanted: Manifest, what: str) -> Manifest:
+        stored = read_manifest(path)
+        if unlike := difference(stored, wanted):
+            raise UsageError(
+                f"The {what} in {path.parent} and this command differ in {unlike}. "
+                "Give --overwrite to replace it, or another --out."
+            )
+        return stored
+
+    def _empty(self) -> None:
+        """In an order that leaves something sound wherever it is cut short."""
+        for folder in (self._receipts, self.root, self.folder / "parts", self._replaced):
+            with suppress(FileNotFoundError):
+                shutil.rmtree(folder)
+        self.plan.unlink(missing_ok=True)
+
+
+def sync(paths: Sequence[Path]) -> None:
+    """Have the files on the disk itself, so that a receipt holds after a power cut too."""
+    for path in paths:
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())

@@ -1,0 +1,92 @@
+"""Whether an evaluation shows a policy what its training set did: `doctor --trained-on`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from memobench.core.policy import Policy
+from memobench.core.settings import Settings
+from memobench.datasets.manifest import MANIFEST, Manifest, read_manifest
+from memobench.datasets.options import Options
+from memobench.doctor.check import Check
+from memobench.envs.native.scripted_executor import Insider
+from memobench.errors import UsageError
+from memobench.policies.clients.base import ServerPolicy
+from memobench.policies.clients.vla_eval import VlaEvalPolicy
+from memobench.runner.job import package_versions
+from memobench.sim.gl import renderer
+from memobench.tasks.task import Task
+
+
+def read_export(path: Path) -> Manifest:
+    """From an export's folder, or from its manifest alone, which is easier to copy between machines."""
+    remedy = f"Give a folder that `memobench export` made, or the {MANIFEST} in it."
+    try:
+        file = path.expanduser()
+        file = file / MANIFEST if file.is_dir() else file
+        if not file.exists():
+            raise UsageError(f"There is no {file}. {remedy}")
+    except (OSError, RuntimeError) as error:
+        raise UsageError(f"{str(path)!r:.200} cannot be read ({error.args[-1]}). {remedy}") from error
+    return read_manifest(file, remedy)
+
+
+def check_fit(manifest: Manifest, tasks: Sequence[Task], settings: Settings, policy: Policy) -> list[Check]:
+    """A warning for each mismatch. Levels, delays and unseen tasks may differ: those test generalisation."""
+    found = [
+        *_of_machine(manifest),
+        *_of_scenes(manifest, tasks, settings),
+        *_of_settings(manifest.options, settings),
+        *(() if isinstance(policy, Insider) else _of_policy(manifest.options, policy)),
+    ]
+    warnings = [Check("data", "warning", detail) for detail in found]
+    return warnings or [Check("data", "ok", f"This evaluation fits the training set, {manifest.summary}.")]
+
+
+def _of_machine(manifest: Manifest) -> Iterator[str]:
+    if manifest.renderer != renderer():
+        yield (
+            f"The training set was drawn by {manifest.renderer}, and this machine draws with {renderer()}. "
+            "Their pixels can differ: export and evaluate with one."
+        )
+    for name, version in package_versions().items():
+        if name != "memobench" and (then := manifest.versions.get(name, version)) != version:
+            yield f"The training set was made with {name} {then}, not {version}. Export it anew."
+
+
+def _of_scenes(manifest: Manifest, tasks: Sequence[Task], settings: Settings) -> Iterator[str]:
+    learned = {task.name: task.version for task in manifest.tasks}
+    shared = [task for task in tasks if task.name in learned]
+    if changed := [task.name for task in shared if task.version != learned[task.name]]:
+        yield f"The training set has another version of {', '.join(changed)}. Collect and export anew."
+    if shared and manifest.settings.split == settings.split:
+        yield f"The training set is from the {settings.split} split too. Give another --split."
+
+
+def _of_settings(options: Options, settings: Settings) -> Iterator[str]:
+    if options.resolution != settings.resolution:
+        yield f"The training set's images have another size. Give --resolution {options.resolution}."
+    worded = options.oracle or options.format == "robomme"  # Its subgoals always hold the oracle's text.
+    if "oracle" not in settings.memory:
+        if options.oracle:
+            yield "The training set's prompts hold the true memory. Give --memory oracle."
+    elif not worded:
+        yield "The training set's prompts lack the true memory, so the policy may not use --memory oracle."
+    elif options.granularity != settings.granularity:
+        yield f"The training set words the true memory otherwise. Give --granularity {options.granularity}."
+
+
+def _of_policy(options: Options, policy: Policy) -> Iterator[str]:
+    if options.actions != policy.action_mode:
+        yield (
+            f"The training set has {options.actions} actions, and the policy gives {policy.action_mode}. "
+            f"Add actions={options.actions} to the SPEC, or set the policy's action_mode."
+        )
+    # A vla-eval server is sent history whether or not its model has a memory.
+    if options.drop_watched and policy.history and not isinstance(policy, VlaEvalPolicy):
+        yield "The policy takes history, but the training set has no cues. Export without --drop-watched."
+    # Whether HDF5 images are mirrored is up to their loader.
+    if isinstance(policy, ServerPolicy) and options.format != "hdf5" and options.profile != policy.profile:
+        yield (
+            "The policy would be sent mirror images of those in the training set. "
+            f"Give the SPEC profile={options.profile}."
+        )

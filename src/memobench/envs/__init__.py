@@ -1,0 +1,1 @@
+"""The environments that episodes run in, one package for each simulator."""

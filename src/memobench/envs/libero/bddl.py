@@ -1,0 +1,227 @@
+"""A task's BDDL file: checked, its goal taken out for us to judge, and the rest made safe for LIBERO."""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+from typing import NoReturn
+
+import msgspec
+
+from memobench.envs.libero.bddl_syntax import Node, read_list
+from memobench.envs.libero.goals import CONNECTIVES, PREDICATES, SIMPLE, Goal, atom_problem
+from memobench.envs.libero.text_files import Broken
+
+MAX_ENTITIES = 500
+MAX_GOAL_ATOMS = 500
+
+_REQUIRED = ("problem", ":language", ":init", ":goal")
+_AT_START = {word: count for word, count in SIMPLE.items() if word != "up"}
+_FACTOR = r"[-+]?(?:(?:np\.)?pi|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)"
+
+
+class Thing(msgspec.Struct, frozen=True):
+    """An object or a fixture."""
+
+    kind: str
+    """Its class in LIBERO."""
+    place: str
+
+
+class Problem(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    """Of LIBERO's class for the scene."""
+    instruction: str
+    things: dict[str, Thing]
+    regions: dict[str, str]
+    """The target of each region, by the region's full name."""
+    goal: Goal
+    scene: str
+    """The text to give LIBERO: plain numbers, no comments, and for a goal one atom that it can judge."""
+    places: dict[str, str]
+    """Of the sections, and of the first use of each simple atom of the goal."""
+
+    @property
+    def entities(self) -> set[str]:
+        return {*self.things, *self.regions}
+
+    def siblings(self, name: str) -> list[str]:
+        """The other things of a thing's class."""
+        kind = self.things[name].kind
+        return [other for other, thing in self.things.items() if thing.kind == kind and other != name]
+
+    def owner(self, entity: str) -> str:
+        """The thing itself, or the one that a region lies on."""
+        return self.regions.get(entity, entity)
+
+
+def parse_problem(text: str, file: object) -> Problem:
+    """`file` is for messages."""
+    return _Reader(file).problem(read_list(text, file))
+
+
+class _Reader:
+    def __init__(self, file: object) -> None:
+        self._file = file
+        self._places: dict[str, str] = {}
+
+    def problem(self, root: Node) -> Problem:
+        sections = self._sections(root)
+        name = self._words(sections["problem"], "(problem NAME)", 1)[0]
+        if ":domain" in sections and self._words(sections[":domain"], "(:domain robosuite)") != ["robosuite"]:
+            self._refuse(sections[":domain"], "LIBERO has one domain. Write (:domain robosuite).")
+        instruction = self._words(sections[":language"], "(:language WORDS), with no brackets among them")
+        things: dict[str, Thing] = {}
+        for key in (":fixtures", ":objects"):
+            self._declare(sections.get(key), things)
+        regions = self._regions(sections.get(":regions"))
+        known = {*things, *regions}
+        for fact in sections[":init"].items[1:]:
+            self._atom(fact, known, _AT_START)
+        written = sections[":goal"].items
+        if len(written) != 2:
+            self._refuse(sections[":goal"], "There must be one goal. Join several with (And ...).")
+        if sum(1 for _ in _atoms(written[1])) > MAX_GOAL_ATOMS:
+            self._refuse(written[1], f"The goal has more than {MAX_GOAL_ATOMS} atoms. Split the task.")
+        goal = self._goal(written[1], known)
+        written[1] = Node("", f"(and {next(goal.atoms())})")
+        return Problem(
+            name=name,
+            instruction=" ".join(instruction),
+            things=things,
+            regions=regions,
+            goal=goal,
+            scene=str(root),
+            places=self._places | {key: section.place for key, section in sections.items()},
+        )
+
+    def _refuse(self, node: Node, problem: str) -> NoReturn:
+        raise Broken(self._file, node.place, problem)
+
+    def _sections(self, root: Node) -> dict[str, Node]:
+        """One that we do not know is left to LIBERO, since a fork of it may."""
+        if root.head != "define":
+            self._refuse(root, "This is no BDDL problem. Open it with (define (problem NAME) ...).")
+        sections: dict[str, Node] = {}
+        for node in root.items[1:]:
+            if node.head is None or not (node.head == "problem" or node.head.startswith(":")):
+                self._refuse(node, "Expected a section, such as (:objects ...). Check the brackets.")
+            if sections.setdefault(node.head, node) is not node:
+                self._refuse(node, f"This is a second ({node.head} ...). Merge the two.")
+        for key in _REQUIRED:
+            if key not in sections:
+                self._refuse(root, f"There is no ({key} ...) in this list. Add it, or check the brackets.")
+        return sections
+
+    def _words(self, node: Node, form: str, count: int | None = None) -> list[str]:
+        """Those after the head of a list that must hold nothing else."""
+        rest = node.items[1:]
+        for item in rest:
+            if item.word is None:
+                self._refuse(item, f"Expected a word. Write {form}.")
+        if node.head is None or not rest or count not in (None, len(rest)):
+            self._refuse(node, f"Write {form}.")
+        return [str(item) for item in rest]
+
+    def _declare(self, section: Node | None, things: dict[str, Thing]) -> None:
+        if section is None or len(section.items) == 1:
+            return
+        self._words(section, "NAME... - CLASS")
+        names: list[Node] = []
+        kinds: set[str] = set()
+        items = iter(section.items[1:])
+        for item in items:
+            if item.word != "-":
+                names.append(item)
+                continue
+            kind = next(items, None)
+            if kind is None or not names:
+                self._refuse(item, "Write NAME... - CLASS, with words on both sides of the hyphen.")
+            if kind.word in kinds:
+                self._refuse(
+                    kind,
+                    f"The class {kind.word!r} is listed twice, and LIBERO would drop the first list. "
+                    "Put all its names before one hyphen.",
+                )
+            kinds.add(str(kind))
+            for name in names:
+                if name.word in things:
+                    self._refuse(name, f"{name.word!r} is declared twice. Rename one.")
+                things[str(name)] = Thing(str(kind), kind.place)
+            names = []
+        if names:
+            self._refuse(names[0], f"{names[0].word!r:.80} has no class. Write NAME... - CLASS.")
+        if len(things) > MAX_ENTITIES:
+            self._refuse(section, f"There are more than {MAX_ENTITIES} objects. Remove some.")
+
+    def _regions(self, section: Node | None) -> dict[str, str]:
+        listed = section.items[1:] if section else []
+        if len(listed) > MAX_ENTITIES:
+            self._refuse(listed[MAX_ENTITIES], f"There are more than {MAX_ENTITIES} regions. Remove some.")
+        regions = {}
+        for region in listed:
+            targets = [self._attribute(attribute) for attribute in region.items[1:]]
+            target = next(filter(None, targets), None)
+            if region.head is None or target is None:
+                self._refuse(region, "Write a region as (NAME (:target FIXTURE) ...).")
+            regions[f"{target}_{region.head}"] = target
+        return regions
+
+    def _attribute(self, node: Node) -> str | None:
+        """Check one attribute of a region. Returns the target, if it is that."""
+        if node.head == ":target":
+            return self._words(node, "(:target FIXTURE)", 1)[0]
+        forms = {
+            ":ranges": (4, "(:ranges ((X_MIN Y_MIN X_MAX Y_MAX) ...))"),
+            ":yaw_rotation": (2, "(:yaw_rotation ((MIN MAX)))"),
+            ":rgba": (4, "(:rgba (R G B A))"),
+        }
+        if node.head not in forms:
+            self._refuse(node, "A region has only :target, :ranges, :yaw_rotation and :rgba. Check this one.")
+        width, form = forms[node.head]
+        if len(node.items) != 2 or node.items[1].word is not None:
+            self._refuse(node, f"Write {form}.")
+        for row in node.items[1:] if node.head == ":rgba" else node.items[1].items:
+            if len(row.items) != width:
+                self._refuse(row, f"Expected {width} numbers in brackets. Write {form}.")
+            for number in row.items:
+                number.word = repr(self._number(number))
+        return None
+
+    def _number(self, node: Node) -> float:
+        """LIBERO would run an angle as Python code, so it is worked out here: pi/2 is as far as it goes."""
+        text, value = node.word or "", math.nan
+        if len(text) < 100 and re.fullmatch(rf"{_FACTOR}(?:[*/]{_FACTOR})*", text):
+            value = 1.0
+            for sign, word in re.findall(rf"([*/])({_FACTOR})", f"*{text}"):
+                factor = float(re.sub(r"(np\.)?pi", repr(math.pi), word))
+                value = value * factor if sign == "*" else value / factor if factor else math.nan
+        if not math.isfinite(value):
+            self._refuse(node, f"{str(node)!r:.60} is not a number. Write one such as -0.25 or pi/2.")
+        return value
+
+    def _atom(self, node: Node, known: Collection[str], predicates: dict[str, int]) -> Goal:
+        if node.head is None:
+            self._refuse(node, "Expected a predicate in brackets, such as (On bowl_1 plate_1).")
+        names = [str(item) for item in node.items[1:]]
+        if problem := atom_problem(node.head, names, known, predicates):
+            self._refuse(node, problem)
+        return Goal(node.head, tuple(names))
+
+    def _goal(self, node: Node, known: Collection[str]) -> Goal:
+        if node.head not in CONNECTIVES:
+            goal = self._atom(node, known, PREDICATES)
+            self._places.setdefault(str(next(goal.atoms())), node.place)
+            return goal
+        parts = node.items[1:]
+        if not parts or (node.head == "not" and len(parts) > 1):
+            wanted = "one goal" if node.head == "not" else "one goal or more"
+            self._refuse(node, f"{node.head!r} takes {wanted}, and has {len(parts)}. Give it {wanted}.")
+        return Goal(node.head, parts=tuple(self._goal(part, known) for part in parts))
+
+
+def _atoms(node: Node) -> Iterator[Node]:
+    if node.head in CONNECTIVES:
+        for part in node.items[1:]:
+            yield from _atoms(part)
+    else:
+        yield node

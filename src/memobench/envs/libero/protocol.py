@@ -1,0 +1,64 @@
+"""The paper's protocol, and which of memobench's settings have a meaning under it."""
+
+from pathlib import Path
+
+import msgspec
+
+from memobench.core.settings import Settings
+from memobench.core.vocabulary import GRANULARITIES
+from memobench.errors import UsageError
+
+FIRST_SEED = 7
+SETTLING_STEPS = 10
+DRAWN_PIXELS = 256
+LONGEST = 100_000
+
+
+class Protocol(msgspec.Struct, frozen=True, kw_only=True):
+    """What a run on LIBERO has besides its `Settings`."""
+
+    memory_level: int = 1
+    """The column of the meta files, from coarse to fine, for the operations and for the oracle's text."""
+    max_steps: int = 1200
+
+    def __post_init__(self) -> None:
+        if self.memory_level not in range(len(GRANULARITIES)):
+            raise UsageError(f"--memory-level is {self.memory_level}. Give 0 (coarse), 1 or 2 (fine).")
+        if not 1 <= self.max_steps <= LONGEST:
+            raise UsageError(f"--max-steps is {self.max_steps}. Give a count from 1 to {LONGEST:,}.")
+
+
+def protocol_for(
+    folder: str | Path | None, memory_level: int | None, max_steps: int | None
+) -> Protocol | None:
+    """From the flags. None without `--libero-tasks`."""
+    given = {k: v for k, v in (("memory_level", memory_level), ("max_steps", max_steps)) if v is not None}
+    if folder is None and given:
+        flag = next(iter(given)).replace("_", "-")
+        raise UsageError(
+            f"--{flag} applies only to tasks on LIBERO. Add --libero-tasks DIR, or leave it out."
+        )
+    return None if folder is None else Protocol(**given)
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse what needs our own simulator, or more than a task folder holds."""
+    no_expert, fixed = "there is no expert for them", "their files fix the scenes"
+    reasons = {
+        "split": fixed,
+        "level": fixed,
+        "delay": fixed,
+        "granularity": "--memory-level picks the oracle's text",
+        "probe": no_expert,
+        "hands": no_expert,
+        "observe": "LIBERO gives only pixels",
+        "perturb": "LIBERO is run as it is",
+    }
+    for name, reason in reasons.items():
+        if getattr(settings, name) != getattr(Settings(), name):
+            raise UsageError(f"--{name} does not apply to --libero-tasks: {reason}. Leave it out.")
+    for mode in set(settings.memory) - {"oracle"}:
+        raise UsageError(
+            f"--memory {mode} does not apply to --libero-tasks: their files do not say when a choice comes "
+            "up. Give --memory oracle, or no --memory."
+        )

@@ -1,0 +1,85 @@
+"""One task folder, read and checked as far as that is possible without LIBERO."""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+
+from memobench.core.vocabulary import Family
+from memobench.envs.libero.bddl import Problem, parse_problem
+from memobench.envs.libero.goals import Goal
+from memobench.envs.libero.meta_file import Memory, Meta
+from memobench.envs.libero.prompt_video import Prompt, read_prompt
+from memobench.envs.libero.text_files import Broken, read_text
+
+BDDL, META, VIDEO = "task_config.bddl", "task_config.meta.json", "prompt.mp4"
+
+
+class Folder(msgspec.Struct, frozen=True):
+    name: str
+    family: Family
+    path: str
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    name: str
+    goal: Goal
+    memory: Memory
+
+
+class LiberoTask(msgspec.Struct, frozen=True, kw_only=True):
+    """Plain data, so that workers are sent the task and not the name of a file that may change."""
+
+    name: str
+    family: Family
+    bddl_file: str
+    meta_file: str
+    problem: Problem
+    checkpoints: tuple[Checkpoint, ...]
+    prompt: Prompt | None
+
+    @property
+    def version(self) -> int:
+        """A digest of what the files mean. Their layout, comments and letter case are no part of it."""
+        content = self.problem.scene, self.problem.goal, self.checkpoints, self.prompt and self.prompt.digest
+        return int.from_bytes(hashlib.sha256(msgspec.json.encode(content)).digest()[:6])
+
+
+def read_task(folder: Folder) -> LiberoTask:
+    path = Path(folder.path)
+    bddl, meta_file, video = (find_file(path, name) for name in (BDDL, META, VIDEO))
+    if bddl is None or meta_file is None:
+        raise Broken(
+            path / (META if bddl else BDDL),
+            "",
+            "This file is missing, and no task is scored without it. Add it, or leave the task out with "
+            "--tasks.",
+        )
+    problem = parse_problem(read_text(bddl), bddl)
+    meta = Meta(read_text(meta_file), meta_file)
+    pairs = zip(meta.goals(problem.entities), meta.memories(), strict=True)
+    return LiberoTask(
+        name=folder.name,
+        family=folder.family,
+        bddl_file=str(bddl),
+        meta_file=str(meta_file),
+        problem=problem,
+        checkpoints=tuple(Checkpoint(f"checkpoint-{n}", *pair) for n, pair in enumerate(pairs, 1)),
+        prompt=read_prompt(video) if video else None,
+    )
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """In any letter case."""
+    found = [path for path in entries(folder) if path.name.lower() == name]
+    if len(found) > 1:
+        raise Broken(folder, "", f"It has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
+
+
+def entries(folder: Path) -> list[Path]:
+    """Without what is hidden, or left by an archiver or by Python."""
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
+    except OSError as error:
+        raise Broken(folder, "", f"It cannot be read ({error.strerror}). Check its permissions.") from error

@@ -1,0 +1,108 @@
+"""What a policy is told of the past: frames and oracle text, as they were or as `--memory` alters them."""
+
+import dataclasses
+import random
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from memobench.core.policy import Frame, Policy
+from memobench.core.vocabulary import GRANULARITIES
+from memobench.envs.native.env import Episode
+from memobench.envs.native.judge import Hearing
+from memobench.envs.native.observations import Moment
+from memobench.envs.native.scripted_executor import demonstrate
+from memobench.errors import BenchmarkError
+from memobench.tasks.twins import find_twin
+
+_T = TypeVar("_T")
+
+
+class History:
+    """An altered past is given afresh, after a reset, as each checkpoint comes up. Only that way can a
+    second cue come before a first, or a stateful policy lose what it saw in its own queries."""
+
+    def __init__(self, episode: Episode, policy: Policy) -> None:
+        self._episode, self._policy = episode, policy
+        modes = episode.settings.memory
+        self._oracle = "oracle" in modes
+        self._change = next((mode for mode in modes if mode != "oracle"), None)
+        self._hearing: Hearing | None = None
+        self._told = 0
+        self._past: list[tuple[Episode, Moment]] = []
+        self.texts: tuple[str, ...] = ()
+        """The oracle's words for the checkpoint at hand, coarse to fine."""
+        self.seen: set[int] = set()
+        """The steps whose `agentview` was sent."""
+        self.swapped: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def text(self) -> str | None:
+        """Those of the oracle's words that the policy is given."""
+        return self.texts[GRANULARITIES.index(self._episode.settings.granularity)] if self.texts else None
+
+    def turn(self) -> bool:
+        """Call before each query. Returns whether the policy must be reset, to be given another past."""
+        episode, hearing = self._episode, self._episode.judge.hearing
+        if hearing is None or hearing is self._hearing:
+            return False
+        self._hearing, source = hearing, episode
+        rng = random.Random(f"{episode.key}/{hearing.checkpoint.name}/shuffle")
+        if self._change == "swapped":
+            source = self._twin()
+            assert source.judge.hearing is not None
+            self.swapped[hearing.checkpoint.name] = source.judge.hearing.right
+            hearing = source.judge.hearing
+        if self._oracle and self._change != "wiped":
+            evidence = hearing.checkpoint.evidence(hearing.events)
+            evidence = _disordered(evidence, rng) if self._change == "shuffled" else evidence
+            self.texts = hearing.checkpoint.text(evidence)
+        if self._change is None:
+            return False
+        past = [] if self._change == "wiped" else self._due(source.moments)
+        past = _disordered(past, rng) if self._change == "shuffled" else past
+        self._past = [(source, dataclasses.replace(moment, watching=True)) for moment in past]
+        self._told = episode.time
+        self.seen.clear()
+        return True
+
+    def frames(self) -> Iterator[Frame]:
+        """Those that the policy asked for and has not had, up to the present one."""
+        episode, cameras = self._episode, self._policy.history_cameras
+        fresh = self._due([*episode.moments[self._told :], episode.moment])
+        if self._change == "wiped" and self._policy.history:
+            fresh = [episode.moment]
+        owed, self._past, self._told = self._past + [(episode, m) for m in fresh], [], episode.time + 1
+        for source, moment in owed:
+            if source is episode and "agentview" in cameras:
+                self.seen.add(moment.time)
+            yield source.senses.frame(moment, cameras)
+
+    def _due(self, moments: Sequence[Moment]) -> list[Moment]:
+        every = self._policy.history
+        return [moment for moment in moments if moment.time % every == 0] if every else []
+
+    def _twin(self) -> Episode:
+        episode, number = self._episode, len(self._episode.judge.verdicts)
+        found = find_twin(episode.task, episode.key, episode.play, number)
+        if found is not None:
+            twin = Episode(episode.task, episode.key.index, episode.settings, found.variant)
+            if demonstrate(twin, number):
+                return twin
+        name = episode.play.decisions[number].checkpoint.name
+        raise BenchmarkError(
+            f"{name!r} has no twin whose history could be swapped in. Run `memobench audit`."
+        )
+
+
+def oracle_prompt(instruction: str, memory: str | None) -> str:
+    """The text for a model, in evaluation and in exported demonstrations alike."""
+    return f"{instruction} Memory: {memory}" if memory else instruction
+
+
+def _disordered(items: list[_T], rng: random.Random) -> list[_T]:
+    """In any order but the true one."""
+    true = list(range(len(items)))
+    order = true
+    while order == true and len(items) > 1:
+        order = rng.sample(true, len(true))
+    return [items[i] for i in order]

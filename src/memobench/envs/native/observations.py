@@ -1,0 +1,72 @@
+"""Turns a pose into what a policy is given."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from memobench.core.policy import Choice, Frame, Sighting
+from memobench.core.scene import Array, Camera, Scene
+from memobench.core.settings import Settings
+from memobench.envs.native.perturbations import Wear
+from memobench.sim import cameras
+from memobench.sim.world import Arm, World
+from memobench.tasks.checkpoint import Checkpoint
+
+SIGHT_RESOLUTION = 224
+SIGHT_PIXELS = 6
+"""Under `--observe state`, a thing is seen if it covers this many pixels of a camera at that resolution."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Enough to make a frame, at any later time."""
+
+    time: int
+    pose: Array
+    instruction: str
+    watching: bool
+
+
+_arm = cache(Arm)
+
+
+class Senses:
+    def __init__(self, scene: Scene, settings: Settings, wear: Wear) -> None:
+        self._scene, self._settings, self._wear = scene, settings, wear
+
+    def frame(self, moment: Moment, wanted: Collection[Camera]) -> Frame:
+        scene, pose, time, size = self._scene, moment.pose, moment.time, self._settings.resolution
+        by_state = self._settings.observe == "state"
+        images = {} if by_state else cameras.pictures(scene, pose, wanted, size, time)
+        return Frame(
+            image=images.get("agentview"),
+            wrist_image=images.get("wrist"),
+            state=self._wear.sensed(_arm().state(pose), time).astype(np.float32),
+            joints=pose[:8].astype(np.float32),
+            instruction=moment.instruction,
+            watching=moment.watching,
+            objects=self._sightings(moment, wanted) if by_state else None,
+        )
+
+    def choices(self, checkpoint: Checkpoint, world: World) -> list[tuple[Choice, str]]:
+        """Each choice and its label, in an order that depends on nothing but the choices."""
+        size = SIGHT_RESOLUTION if self._settings.observe == "state" else self._settings.resolution
+        listed = [
+            (Choice(option[0].words, cameras.pixel(self._scene, option[0].target(world), size)), label)
+            for label, option in checkpoint.choices.items()
+        ]
+        return sorted(listed, key=lambda entry: (entry[0].pixel[::-1], entry[0].words))
+
+    def _sightings(self, moment: Moment, wanted: Collection[Camera]) -> tuple[Sighting, ...]:
+        seen = {}
+        for camera in wanted:
+            view = cameras.view(self._scene, moment.pose, camera, SIGHT_RESOLUTION, moment.time)
+            pixels = np.bincount(view.labels.ravel() + 1, minlength=len(view.things) + 1)[1:]
+            for index in np.flatnonzero(pixels >= SIGHT_PIXELS):
+                thing = view.things[index]
+                x, y, z = (view.positions[index].round(3) + 0.0).tolist()
+                text = self._scene.cards[int(moment.pose[-1])] if thing.name == "card" else ""
+                seen[index] = Sighting(thing.kind, (x, y, z), text)
+        return tuple(sorted(seen.values()))

@@ -1,0 +1,15 @@
+"""Importing this registers every task with Gymnasium, as `memobench/NAME-vVERSION`.
+
+gymnasium.make("memobench.gym:memobench/pointed-out-v1")
+"""
+
+import gymnasium
+
+from memobench.tasks.registry import select_tasks
+
+for _task in select_tasks():
+    gymnasium.register(
+        f"memobench/{_task.name}-v{_task.version}",
+        entry_point="memobench.gym.env:TaskEnv",
+        kwargs={"task": _task.name},
+    )

@@ -1,0 +1,68 @@
+"""Drawing in a process that was forked after its parent drew, as Gymnasium's vector environments are.
+
+A GL driver does not survive a fork, so such a process has its images drawn by a fresh one.
+"""
+
+import os
+import subprocess
+import sys
+
+import msgspec
+import numpy as np
+
+from memobench.core.scene import Array, Camera, Image, Scene
+from memobench.errors import InfrastructureError
+from memobench.sim import cameras, gl
+
+
+class _Order(msgspec.Struct):
+    scene: Scene
+    pose: list[float]
+    camera: Camera
+    size: int
+    time: int
+
+
+class _Painter:
+    def __init__(self) -> None:
+        self._inherited_driver = False
+        self._helper: subprocess.Popen[bytes] | None = None
+
+    def after_fork(self) -> None:
+        self._inherited_driver |= gl.is_open()
+        self._helper = None
+
+    def __call__(self, scene: Scene, pose: Array, camera: Camera, size: int, time: int) -> Image:
+        if not self._inherited_driver:
+            return cameras.picture(scene, pose, camera, size, time)
+        if self._helper is None:  # It ends when this process does, since its input closes.
+            command = [sys.executable, "-m", __name__]
+            self._helper = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            )
+        orders, images = self._helper.stdin, self._helper.stdout
+        assert orders is not None
+        assert images is not None
+        orders.write(msgspec.json.encode(_Order(scene, pose.tolist(), camera, size, time)) + b"\n")
+        orders.flush()
+        image = np.frombuffer(images.read(size * size * 3), np.uint8)
+        if image.size < size * size * 3:
+            raise InfrastructureError(
+                "The drawing process has ended. Give the vector environment context='spawn'."
+            )
+        return image.reshape(size, size, 3).copy()
+
+
+picture = _Painter()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=picture.after_fork)
+
+if __name__ == "__main__":
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a driver prints must not be taken for pixels.
+    for line in sys.stdin.buffer:
+        order = msgspec.json.decode(line, type=_Order)
+        output.write(
+            picture(order.scene, np.array(order.pose), order.camera, order.size, order.time).tobytes()
+        )
+        output.flush()

@@ -1,0 +1,123 @@
+"""Every setting that decides what `train` makes."""
+
+import math
+from typing import Literal, get_args
+
+import msgspec
+
+from memobench.core.settings import Observe
+from memobench.core.vocabulary import GRANULARITIES, Granularity
+from memobench.errors import UsageError, unknown
+
+Head = Literal["choice", "flow", "l1"]
+Align = Literal["none", "semantic", "contrastive", "framewise"]
+
+MODULES = (
+    "none", "window", "frames", "bank", "motion", "keyframes", "gru", "ssm", "episodic", "symbolic", "graph",
+    "oracle",
+)  # fmt: skip
+RESOLUTIONS = (32, 64, 96, 128)
+MAX_MINUTES = 60 * 24 * 30
+MAX_STEPS = 10**8
+
+
+class Senses(msgspec.Struct, frozen=True):
+    """What the policy takes in."""
+
+    observe: Observe
+    every: int
+    """Steps between the frames of history."""
+    resolution: int
+    """Of its pictures, if it has any."""
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True):
+    module: str
+    """One of `MODULES`, or `py:module:Class`."""
+    head: Head
+    senses: Senses
+    align: Align
+    weight: float
+    """λ, of the alignment loss."""
+    text_model: str
+    centred: bool
+    granularity: Granularity
+    """Of the texts that alignment aims at, and that the `oracle` module reads."""
+    minutes: float | None
+    steps: int | None
+    """The budget is one of these two."""
+    batch: int
+    """Episodes in a step, rounded up to whole sets of twins."""
+    rate: float
+    """The peak learning rate."""
+    width: int
+    seed: int
+
+    @property
+    def moving(self) -> bool:
+        """Whether the head moves the arm."""
+        return self.head != "choice"
+
+    def __post_init__(self) -> None:
+        for flag, value, options in (
+            ("head", self.head, get_args(Head)),
+            ("observe", self.senses.observe, get_args(Observe)),
+            ("align", self.align, get_args(Align)),
+            ("granularity", self.granularity, GRANULARITIES),
+            ("resolution", str(self.senses.resolution), tuple(map(str, RESOLUTIONS))),
+        ):
+            if value not in options:
+                raise unknown(f"--{flag}", value, options)
+        if self.module not in MODULES and not self.module.startswith("py:"):
+            raise unknown("--module", self.module, [*MODULES, "py:module:Class"])
+        if (self.minutes is None) == (self.steps is None):
+            raise UsageError("Give either --minutes or --steps.")
+        for flag, number, least, most in (
+            ("minutes", self.minutes, 0.01, MAX_MINUTES),
+            ("steps", self.steps, 1, MAX_STEPS),
+            ("every", self.senses.every, 1, 100),
+            ("weight", self.weight, 0, 1000),
+            ("batch", self.batch, 1, 4096),
+            ("rate", self.rate, 1e-8, 1),
+            ("width", self.width, 8, 1024),
+            ("seed", self.seed, 0, 2**31 - 1),
+        ):
+            if number is not None and not (math.isfinite(number) and least <= number <= most):
+                raise UsageError(f"--{flag} is {number}. Give a number from {least} to {most}.")
+        if self.align != "none" and self.module == "none":
+            raise UsageError(
+                "--align cannot affect --module none, which has no memory to align. Leave it out."
+            )
+
+
+def make_recipe(
+    *, module: str | None = None, head: str = "choice", observe: str = "pixels", every: int | None = None,
+    resolution: int = 64, align: str = "none", weight: float | None = None, text_model: str | None = None,
+    centred: bool = True, granularity: str = "medium", minutes: float | None = None, steps: int | None = None,
+    batch: int | None = None, rate: float | None = None, width: int = 32, seed: int = 0,
+) -> Recipe:  # fmt: skip
+    """From the flags of `train`. What is not given is the best that was found for what is."""
+    from memobench.learn.aligner import PAPER_WEIGHTS
+    from memobench.learn.embeddings import SIGLIP
+
+    head, observe, align, granularity = (word.strip().lower() for word in (head, observe, align, granularity))
+    by_state = observe == "state"
+    module = (module or ("symbolic" if by_state else "graph")).strip()
+    if align == "none" and weight is not None:
+        raise UsageError("--weight is that of an alignment loss. Give --align too, or leave it out.")
+    return Recipe(
+        module=f"py:{module[3:]}" if module.lower().startswith("py:") else module.lower(),
+        head=head,  # type: ignore[arg-type]
+        senses=Senses(observe, (5 if by_state else 10) if every is None else every, resolution),  # type: ignore[arg-type]
+        align=align,  # type: ignore[arg-type]
+        weight=PAPER_WEIGHTS.get(align, 0.0) if weight is None else weight,
+        text_model=text_model or SIGLIP,
+        centred=centred,
+        granularity=granularity,  # type: ignore[arg-type]
+        minutes=5.0 if minutes is None and steps is None else minutes,
+        steps=steps,
+        batch=(6 if head != "choice" else 16 if by_state else 8) if batch is None else batch,
+        rate=(0.002 if head != "choice" else 0.006 if by_state else 0.003) if rate is None else rate,
+        width=width,
+        seed=seed,
+    )

@@ -1,0 +1,226 @@
+"""The findings in plain sentences, which claim no more than the intervals allow."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import msgspec
+
+from memobench.core.record import EpisodeRecord
+from memobench.core.settings import Settings
+from memobench.core.vocabulary import Operation
+from memobench.metrics.findings import (
+    SOUND,
+    Finding,
+    Hands,
+    attempt_rate,
+    beats_chance,
+    beats_storage_alone,
+    clearly_poor,
+    find_hands,
+    find_memory,
+    shown_choices,
+)
+from memobench.metrics.intervals import Rate
+from memobench.metrics.rates import Choices, by_task, was_reached
+from memobench.phrasing import counted, listed, percent
+
+Fault = Literal["storage", "update", "compression", "hands"]
+
+MAX_NAMED_TASKS = 3
+WIDE = 0.75
+"""An interval that reaches below this gets a word of caution, though no fault was found."""
+MEANINGS: dict[Operation, str] = {
+    "storage": "keep a fact that it was shown once",
+    "update": "replace a fact that has changed",
+    "compression": "count, order or combine several events",
+}
+
+
+class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
+    headline: str
+    faults: tuple[Fault, ...]
+    sentences: tuple[str, ...]
+    operations: dict[Operation, Finding]
+    hands: Hands | None
+    """None on LIBERO, where `operations` is empty too."""
+
+
+def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None) -> Diagnosis:
+    """Where the policy that left these records fails."""
+    settings = settings or Settings()
+    memory = find_memory(records)
+    hands = Hands("untested", None) if settings.hands == "scripted" else find_hands(records)
+    faults: list[Fault] = [operation for operation, found in memory.items() if found.verdict == "fails"]
+    if hands.verdict == "fails":
+        faults.append("hands")
+    sentences = [
+        *_about_cues(records),
+        *(_about_operation(records, name, found, settings.probe) for name, found in memory.items()),
+        _about_hands(hands),
+        *_about_the_rest(records),
+        *(
+            f"The history was {how} on purpose, so a memory fault here may be the experiment's doing."
+            for how in settings.memory
+            if how != "oracle"
+        ),
+    ]
+    return Diagnosis(
+        headline=_headline(records, memory, hands),
+        faults=tuple(faults),
+        sentences=tuple(sentences),
+        operations=memory,
+        hands=hands,
+    )
+
+
+def _headline(records: Sequence[EpisodeRecord], memory: dict[Operation, Finding], hands: Hands) -> str:
+    verdicts = {found.verdict for found in memory.values()}
+    parts = [
+        f"{name} fault" + (" (or an earlier one)" if found.earlier else "")
+        for name, found in memory.items()
+        if found.verdict == "fails"
+    ]
+    if hands.verdict == "fails":
+        parts.append("clumsy hands")
+    if "not_shown" in verdicts:
+        parts.append("never shown the cue" if _never_shown(records) else "often not shown the cue")
+    if "no_attempt" in verdicts or clearly_poor(attempt_rate(records)):
+        parts.append("often makes no attempt")
+    if 2 * sum(record.status == "policy_error" for record in records) > len(records):
+        parts.append("mostly policy errors")
+    unsure = [name for name, found in memory.items() if found.verdict == "too_few"]
+    if parts == ["clumsy hands"] and unsure:  # Or it would read as if memory had been cleared.
+        return f"Clumsy hands; too few episodes for {listed(unsure)}"
+    if parts:
+        return listed(parts).capitalize()
+    sound = [name for name, found in memory.items() if found.verdict == "holds"]
+    if not sound:
+        return "Too few episodes to tell"
+    if unsure:
+        return f"No fault found in {listed(sound)}; too few episodes for {listed(unsure)}"
+    if any(_weak_tasks(records, name) for name in sound):
+        return "No general fault found, but some tasks fail"
+    return "No memory fault found" if hands.verdict == "too_few" else "No fault found"
+
+
+def _never_shown(records: Sequence[EpisodeRecord]) -> bool:
+    return all(c.cue_shown is False for record in records for c in record.checkpoints if was_reached(c))
+
+
+def _about_cues(records: Sequence[EpisodeRecord]) -> Iterator[str]:
+    reached = [c for record in records for c in record.checkpoints if was_reached(c)]
+    if unseen := sum(c.cue_shown is False for c in reached):
+        yield (
+            f"The policy was never shown the cue at {unseen:,} of the {counted(len(reached), 'checkpoint')} "
+            "that it reached: no frame sent to it held what it had to remember. Those count in the rates, "
+            "but say nothing about its memory and are left out of this diagnosis. To test its memory, send "
+            "it the history, with frames close enough together to catch a cue."
+        )
+
+
+def _tally(rate: Rate, noun: str) -> str:
+    return (
+        f"{round(rate.value * rate.n):,} of {counted(rate.n, noun)} "
+        f"({percent(rate.value, 0)}%, interval {percent(rate.low, 0)} to {percent(rate.high, 0)}%)"
+    )
+
+
+def _evidence(made: Choices) -> str:
+    levels = f"chance is {percent(made.chance, 0)}%"
+    if made.storage_level is not None:
+        levels += f" and storage alone can reach {percent(made.storage_level, 0)}%"
+    return f"It was right in {_tally(made.accuracy, 'choice')}, where {levels}."
+
+
+def _about_operation(records: Sequence[EpisodeRecord], name: Operation, found: Finding, probe: bool) -> str:
+    title, made = name.capitalize(), found.choices
+    if found.verdict == "untested":
+        return f"{title} was not tested: no scored episode has such a checkpoint."
+    if found.verdict == "not_shown":
+        return f"{title} cannot be judged, since the policy was not shown the cues."
+    if found.verdict == "no_attempt":
+        return f"{title} cannot be judged, since the policy seldom tried any option."
+    if made is None or found.verdict == "too_few":
+        checkpoints = [c for record in records for c in record.checkpoints if c.operation == name]
+        cut_off = not probe and 2 * sum(map(was_reached, checkpoints)) < len(checkpoints)
+        remedy = "Most episodes ended earlier; --probe tests each checkpoint on its own." if cut_off else ""
+        evidence = _evidence(made) if made else "It made no choice that can be judged."
+        return f"{title}: too few episodes to tell. {evidence} {remedy}".strip()
+    if found.verdict == "follows":
+        return (
+            f"{title} fails too, but the {listed(found.earlier)} fault could explain that, so it is not "
+            f"named as a fault of its own. {_evidence(made)}"
+        )
+    weak = _weak_tasks(records, name)
+    if found.verdict == "holds":
+        exception = f" It does fail in {_some(weak)}." if weak else ""
+        doubt = " There are too few scenes to rule out a partial fault." if made.accuracy.low < WIDE else ""
+        return f"{title}: no fault found. {_evidence(made)}{doubt}{exception}"
+    parts = [f"{title} fault: the policy does not reliably {MEANINGS[name]}.", _evidence(made)]
+    if beats_chance(made) and not beats_storage_alone(made):
+        parts.append("That is not clearly better than storage alone.")
+    elif beats_chance(made):
+        parts.append(f"That is better than guessing, but short of {percent(SOUND, 0)}%.")
+        if weak:
+            parts.append(f"It is not clearly better than guessing in {_some(weak)}.")
+    elif made.accuracy.high < made.chance:
+        parts.append("That is worse than guessing.")
+    else:
+        parts.append("That is not clearly better than guessing.")
+    if found.stale:
+        wrong = round((1 - made.accuracy.value) * made.accuracy.n)
+        parts.append(f"Of the {wrong:,} wrong choices, {found.stale:,} had been right earlier (stale).")
+    if found.earlier:
+        parts.append(f"This run cannot rule out that the cause lies in {' or '.join(found.earlier)}.")
+    return " ".join(parts)
+
+
+def _weak_tasks(records: Sequence[EpisodeRecord], operation: Operation) -> list[str]:
+    """The tasks in which this operation clearly fails and may be mere guessing, the worst first."""
+    found = {task: shown_choices(episodes, operation) for task, episodes in by_task(records).items()}
+    weak = {
+        task: made.accuracy.value
+        for task, made in found.items()
+        if made and clearly_poor(made.accuracy) and not beats_chance(made)
+    }
+    return sorted(weak, key=weak.__getitem__)
+
+
+def _some(tasks: Sequence[str]) -> str:
+    more = len(tasks) - MAX_NAMED_TASKS
+    return listed([*tasks[:MAX_NAMED_TASKS], *[counted(more, "other task")] * (more > 0)])
+
+
+def _about_hands(hands: Hands) -> str:
+    if hands.verdict == "untested":
+        return "The hands were scripted, so the policy's own were not tested."
+    if hands.carried_out is None:
+        return "Hands: too few episodes to tell. There was no right choice to carry out."
+    opening = {"fails": "Clumsy hands: it", "holds": "Hands: no fault found. It"}.get(
+        hands.verdict, "Hands: too few episodes to tell. It"
+    )
+    sentence = f"{opening} carried out {_tally(hands.carried_out, 'move')} in which memory was not at fault."
+    if hands.between_choices:
+        sentence += (
+            f" Of the failures, {hands.between_choices:,} came on the way to a choice or to the final goal."
+        )
+    return sentence
+
+
+def _about_the_rest(records: Sequence[EpisodeRecord]) -> Iterator[str]:
+    reached = [c for record in records for c in record.checkpoints if was_reached(c)]
+    if idle := sum(c.outcome == "idle" for c in reached):
+        yield (
+            f"It tried no option at {idle:,} of the {counted(len(reached), 'checkpoint')} that it reached. "
+            "That is counted against neither its memory nor its hands."
+        )
+    yield from about_policy_errors(records)
+
+
+def about_policy_errors(records: Sequence[EpisodeRecord]) -> Iterator[str]:
+    if errors := [record for record in records if record.status == "policy_error"]:
+        first = errors[0]
+        yield (
+            f"{counted(len(errors), 'episode')} ended in a policy error, which is scored as a failure but is "
+            f"no memory failure. The first was {first.task} {first.index}: {first.error}"
+        )

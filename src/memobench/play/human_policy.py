@@ -1,0 +1,54 @@
+"""The policy whose memory is a person's. It knows only what any scripted-hands policy is given."""
+
+import io
+import time
+
+import PIL.Image
+
+from memobench.core.policy import Frame, Observation, Policy
+from memobench.core.scene import RATE
+from memobench.play.channel import Booth, Option, Question, Start, Still
+
+FRAME_SECONDS = 1 / RATE
+
+
+class Person(Policy):
+    history = 1
+    cameras = ("agentview",)
+    history_cameras = ("agentview",)
+
+    def __init__(self, booth: Booth) -> None:
+        self._booth = booth
+        self.progress = 0, 0
+        """Episodes done and planned."""
+        self._due: float | None = None
+
+    def reset(self) -> None:
+        self._due = None
+
+    def observe(self, frame: Frame) -> None:
+        """In real time. A slow machine slows the video, and drops no frame."""
+        if self._due is None:
+            self._booth.present(Start(frame.instruction, *self.progress))
+        still = Still(frame.instruction, _jpeg(frame), frame.watching)
+        now = time.monotonic()
+        due = max(self._due or now, now)
+        time.sleep(due - now)
+        self._due = due + FRAME_SECONDS
+        self._booth.present(still)
+
+    def choose(self, observation: Observation) -> int:
+        assert observation.image is not None
+        side = len(observation.image)
+        options = tuple(
+            Option(choice.words, ((choice.pixel[0] + 0.5) / side, (choice.pixel[1] + 0.5) / side))
+            for choice in observation.options
+        )
+        return self._booth.present(Question(observation.instruction, _jpeg(observation), options))
+
+
+def _jpeg(frame: Frame) -> bytes:
+    assert frame.image is not None
+    buffer = io.BytesIO()
+    PIL.Image.fromarray(frame.image).save(buffer, "JPEG", quality=95, subsampling=0)
+    return buffer.getvalue()

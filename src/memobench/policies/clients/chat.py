@@ -1,0 +1,160 @@
+"""`chat://`: a vision-language model behind an OpenAI-compatible endpoint, choosing for scripted hands."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from memobench.core.policy import Frame, Observation
+from memobench.errors import PolicyError, UsageError
+from memobench.policies.clients import chat_prompts as prompts
+from memobench.policies.clients.base import Options, ServerPolicy
+from memobench.policies.clients.chat_prompts import Part, View
+from memobench.policies.transport.endpoint import Endpoint
+from memobench.policies.transport.http import Http, Refused
+from memobench.policies.transport.timeouts import Patience
+
+RETRIES = 8
+MAX_NOTES = 4000
+DEFAULT_FRAMES = {"frames": 32, "notes": 8}
+
+
+class ChatOptions(Options, frozen=True, kw_only=True):
+    model: str | None = None
+    """May be left out if the server has only one."""
+    memory: Literal["frames", "notes"] = "frames"
+    frames: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
+    """The most frames of history in one request."""
+    history: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+    temperature: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0.0
+    max_tokens: Annotated[int, msgspec.Meta(ge=1, le=10_000_000)] | None = None
+
+
+class ChatPolicy(ServerPolicy):
+    """The memory is kept here, so one server can take any number of episodes at once."""
+
+    default_port = 8000
+    options_type = ChatOptions
+    cameras = ("agentview",)
+    history_cameras = ("agentview",)
+
+    def __init__(self, endpoint: Endpoint, options: ChatOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
+        self.history = options.history
+        self._options = options
+        self._budget = options.frames or DEFAULT_FRAMES[options.memory]
+        self._http = Http(
+            dataclasses.replace(endpoint, path=endpoint.path or "/v1"), patience, retries=RETRIES
+        )
+        self._model = options.model
+        self._views: list[View] = []
+        self._seen = 0
+        self._notes = ""
+
+    def reset(self) -> None:
+        self._views, self._seen, self._notes = [], 0, ""
+        if self._model is None:
+            self._model = self._only_model()
+
+    def observe(self, frame: Frame) -> None:
+        self._views.append(View(self._seen * self.history, frame.instruction, prompts.show(frame)))
+        self._seen += 1
+        if self._options.memory == "notes" and len(self._views) == self._budget:
+            self._take_notes()
+
+    def choose(self, observation: Observation) -> int:
+        if self._options.memory == "notes":
+            self._take_notes()
+            past = [self._recall()]
+        else:
+            past = prompts.recount(sample(self._views, self._budget))
+        reply = self._complete([*past, *prompts.question(observation)])
+        index = prompts.read_choice(reply, observation.options)
+        if index is None:
+            raise PolicyError(
+                f"The model's reply does not pick one of the {len(observation.options)} options: "
+                f"{self.endpoint.quote(reply)!r}"
+            )
+        return index
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _recall(self) -> Part:
+        return prompts.text(f"Your notes so far: {self._notes or 'none.'}")
+
+    def _take_notes(self) -> None:
+        if self._views:
+            request = [self._recall(), *prompts.recount(self._views), prompts.text(prompts.ASK_FOR_NOTES)]
+            self._notes = prompts.without_reasoning(self._complete(request))[:MAX_NOTES] or self._notes
+            self._views = []
+
+    def _complete(self, parts: list[Part]) -> str:
+        # Some chat templates have no system role, so everything goes in one message.
+        request = {
+            "model": self._model or None,
+            "messages": [{"role": "user", "content": [prompts.text(prompts.ROLE), *parts]}],
+            "temperature": self._options.temperature,
+            "max_tokens": self._options.max_tokens,
+        }
+        reply = self._http.request(
+            "POST", "/chat/completions", json={k: v for k, v in request.items() if v is not None}
+        )
+        try:
+            content = msgspec.convert(reply, _Completion).choices[0].message.content
+        except msgspec.ValidationError as error:
+            raise self.endpoint.fault(f"sent no chat completion: {self.endpoint.quote(reply)}") from error
+        return "".join(piece.text for piece in content) if isinstance(content, list) else content or ""
+
+    def _only_model(self) -> str:
+        """An empty name if the server does not list its models."""
+        try:
+            names = [
+                model.id for model in msgspec.convert(self._http.request("GET", "/models"), _Models).data
+            ]
+        except (Refused, msgspec.ValidationError):
+            return ""
+        if len(names) > 1:
+            raise UsageError(
+                f"The server at {self.endpoint} has {len(names)} models. Add ?model=NAME to the SPEC, "
+                f"with one of: {self.endpoint.quote(', '.join(names))}."
+            )
+        return "".join(names)
+
+
+def sample(views: Sequence[View], budget: int) -> list[View]:
+    """At most `budget` views, evenly spread. Views in which nothing has changed are the first to go."""
+    if len(views) > budget:
+        views = [
+            view
+            for view, last in zip(views, [None, *views], strict=False)
+            if last is None or (view.part, view.instruction) != (last.part, last.instruction)
+        ]
+    count = min(budget, len(views))
+    return [views[index] for index in np.linspace(0, len(views) - 1, count).round().astype(int)]
+
+
+class _Text(msgspec.Struct):
+    text: str = ""
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Text] | None = None
+
+
+class _Candidate(msgspec.Struct):
+    message: _Message
+
+
+class _Completion(msgspec.Struct):
+    choices: Annotated[list[_Candidate], msgspec.Meta(min_length=1)]
+
+
+class _Model(msgspec.Struct):
+    id: str
+
+
+class _Models(msgspec.Struct):
+    data: list[_Model]

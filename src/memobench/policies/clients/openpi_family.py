@@ -1,0 +1,90 @@
+"""What openpi's protocol shares with RoboMME's, which is built on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.core.policy import Frame, Observation
+from memobench.errors import PolicyError, UsageError
+from memobench.policies.clients.base import ArmOptions, ServerPolicy
+from memobench.policies.transport.codec import Message
+from memobench.policies.transport.endpoint import Endpoint
+from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.websocket import WebSocket
+
+OWN_KEY = "memobench"
+"""In the greeting of `memobench serve`, what its policy needs. In requests to it, the fields of each frame
+for which the protocol has no place. No other server is sent this key."""
+
+
+class OpenpiFamilyPolicy(ServerPolicy):
+    default_port = 8000
+
+    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
+        self.socket = WebSocket(endpoint, patience)
+        self.frames: list[Frame] = []
+        """History that has not been sent yet."""
+        self.fresh = True
+        """Whether this episode has had no query yet."""
+        self.own_server = False
+
+    def reset(self) -> None:
+        self.frames, self.fresh = [], True
+        if self.stateful or not self.socket.is_open:
+            self.connect()
+
+    def observe(self, frame: Frame) -> None:
+        self.frames.append(frame)
+
+    def close(self) -> None:
+        self.socket.close()
+
+    def connect(self) -> None:
+        self.socket.open()
+        needs = self.socket.receive().get(OWN_KEY)
+        self.own_server = isinstance(needs, dict)
+        if not isinstance(needs, dict):
+            return
+        given = {
+            "dialect": self.endpoint.dialect,
+            "actions": self.action_mode,
+            "history": self.history,
+            "reset": self.stateful,
+        }
+        for name, value in given.items():
+            if needs.get(name, value) != value:
+                self.socket.close()
+                needed = self.endpoint.quote(needs[name]).lower()
+                raise UsageError(
+                    f"The policy served at {self.endpoint} needs {name}={needed}. "
+                    "Use the SPEC that `memobench serve` printed."
+                )
+
+    def state(self, frame: Frame) -> NDArray[np.float32]:
+        return frame.joints if self.action_mode == "joint" else frame.state
+
+    def request(self, observation: Observation) -> Message:
+        return {
+            "observation/image": self.picture(observation.image),
+            "observation/wrist_image": self.picture(observation.wrist_image),
+            "observation/state": self.state(observation),
+            "prompt": observation.prompt,
+        }
+
+    def extras(self, frames: Sequence[Frame]) -> Message:
+        if not self.own_server:
+            return {}
+        names = ("state", "joints", "instruction", "watching", "memory")
+        return {OWN_KEY: [{name: getattr(frame, name, None) for name in names} for frame in frames]}
+
+    def answered(self, reply: Message) -> NDArray[np.float64]:
+        return self.chunk(self.field(self.accepted(reply), "actions"))
+
+    def accepted(self, reply: Message) -> Message:
+        self.socket.warmed_up()
+        self.frames, self.fresh = [], False
+        if self.own_server and "policy_error" in reply:
+            raise PolicyError(self.endpoint.quote(reply["policy_error"]))
+        return reply

@@ -1,0 +1,178 @@
+"""`vla-eval://`: version 1 of vla-eval's protocol, with the observations of its LIBERO benchmark."""
+
+import contextlib
+import logging
+import time
+from importlib.metadata import version
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.core.policy import Frame, Image
+from memobench.errors import InfrastructureError, UsageError
+from memobench.policies.clients.base import ArmOptions, WatchingPolicy
+from memobench.policies.transport.codec import Message
+from memobench.policies.transport.endpoint import Endpoint
+from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.websocket import WebSocket
+
+PROTOCOL_VERSION = 1
+
+# For each gripper format that a server may declare: the scale and offset after which a positive value closes.
+GRIPPERS = {
+    "raw": (1, 0),
+    "binary_close_positive": (1, 0),
+    "binary_close_negative": (-1, 0),
+    "binary_close_01": (2, -1),
+    "continuous_01": (-2, 1),
+}
+# vla-eval's own LIBERO benchmark takes Euler deltas as they are, since a small one is nearly an axis-angle.
+FORMATS = {
+    "position": ("raw", "delta_xyz"),
+    "rotation": ("raw", "axis_angle", "euler_xyz"),
+    "gripper": GRIPPERS,
+}
+
+
+class VlaEvalOptions(ArmOptions, frozen=True, kw_only=True):
+    chunk: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
+    """How many actions the server hands out, one to a request, before it looks at an observation again."""
+
+    @property
+    def stateful(self) -> bool:
+        return True
+
+
+def libero_observation(image: Image, wrist_image: Image, state: NDArray[np.float32], prompt: str) -> Message:
+    """Several servers take the cameras by position, so their order matters."""
+    return {"images": {"agentview": image, "wrist": wrist_image}, "task_description": prompt, "states": state}
+
+
+def refuse_robomme_bridge(observation_params: Message) -> None:
+    if observation_params.get("send_video_history"):
+        raise UsageError(
+            "This server is vla-eval's bridge to RoboMME, which stores no frame after the first query. "
+            "Start RoboMME's own server, and use robomme://."
+        )
+
+
+class VlaEvalPolicy(WatchingPolicy):
+    default_port = 8000
+    options_type = VlaEvalOptions
+
+    def __init__(self, endpoint: Endpoint, options: VlaEvalOptions, patience: Patience) -> None:
+        super().__init__(endpoint, options, patience)
+        self.history = min(options.chunk or 1, 10)
+        self.doubt: str | None = None
+        """Why the server's model may be missing frames."""
+        self._chunk = options.chunk
+        self._socket = WebSocket(endpoint, patience, text_keys=True)
+        self._gripper = GRIPPERS["raw"]
+        self._sequence = 0
+        self._steps = 0
+        self._started: float | None = None
+
+    def reset(self) -> None:
+        self._end_episode()
+        if not self._socket.is_open:
+            self._socket.open()
+            try:
+                self._greet()
+            except BaseException:
+                self._socket.close()
+                raise
+
+    def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
+        images = self.picture(frame.image), self.picture(frame.wrist_image)
+        if self._started is None:
+            # The task's name and the episode's number could give the answer away, so neither is sent.
+            self._send("episode_start", {"task": {"name": frame.instruction, "suite": "memobench"}})
+            self._started, self._steps = time.monotonic(), 0
+        # Asking for a whole chunk empties the server's buffer, so that its model sees the next frame we send.
+        observation = libero_observation(*images, frame.state, prompt)
+        replies = [self._ask("observation", observation, "action") for _ in range(self._chunk or 1)]
+        self._socket.warmed_up()
+        self._steps += len(replies)
+        actions = [
+            reply["action"] if "action" in reply else self.field(reply, "actions") for reply in replies
+        ]
+        chunks = [self.chunk(action) for action in actions]
+        if self._chunk and len(chunks[0]) > 1:
+            raise UsageError(f"The server at {self.endpoint} returns whole chunks. Remove the option chunk.")
+        chunk = np.concatenate(chunks)
+        if len(chunk) == 1 and not self._chunk and not self.doubt:
+            self.doubt = (
+                f"The server at {self.endpoint} answers with one action. If it buffers chunks of N, its "
+                "model sees one frame in N and plays stale actions after watching: add ?chunk=N. "
+                "If not, add ?chunk=1."
+            )
+            logging.getLogger(__name__).warning(self.doubt)
+        scale, offset = self._gripper
+        chunk[:, -1] = scale * chunk[:, -1] + offset
+        return chunk
+
+    def close(self) -> None:
+        self._end_episode()
+        self._socket.close()
+
+    def _greet(self) -> None:
+        ours = {"harness_version": f"memobench {version('memobench')}", "protocol_version": PROTOCOL_VERSION}
+        try:
+            theirs = msgspec.convert(self._ask("hello", ours | {"benchmark": "memobench"}, "hello"), _Hello)
+        except msgspec.ValidationError as error:
+            raise self.endpoint.fault(f"sent a malformed hello ({error}). Check the dialect.") from error
+        if theirs.protocol_version != PROTOCOL_VERSION:
+            raise UsageError(
+                f"The server at {self.endpoint} speaks version {theirs.protocol_version} of vla-eval's "
+                f"protocol, and memobench version {PROTOCOL_VERSION}. Use vla-eval 0.8."
+            )
+        refuse_robomme_bridge(theirs.observation_params)
+        declared = {part: theirs.action_spec.get(part, _Format()).format for part in FORMATS}
+        for part, accepted in FORMATS.items():
+            if declared[part] not in accepted:
+                given = self.endpoint.quote(declared[part])
+                raise UsageError(
+                    f"The server at {self.endpoint} gives its {part} as {given}. "
+                    f"Serve a model that gives one of: {', '.join(accepted)}."
+                )
+        self._gripper = GRIPPERS[declared["gripper"]]
+
+    def _end_episode(self) -> None:
+        started, self._started = self._started, None
+        if started is not None:
+            result = {
+                "metrics": {},
+                "steps": self._steps,
+                "elapsed_sec": round(time.monotonic() - started, 3),
+            }
+            with contextlib.suppress(InfrastructureError):  # A lost connection ends the episode as well.
+                self._send("episode_end", result)
+
+    def _send(self, kind: str, payload: Message) -> None:
+        self._sequence += 1
+        self._socket.send({"type": kind, "payload": payload, "seq": self._sequence, "timestamp": time.time()})
+
+    def _ask(self, kind: str, payload: Message, expected: str) -> Message:
+        self._send(kind, payload)
+        reply = self._socket.receive()
+        answer = reply.get("payload")
+        if reply.get("type") == expected and reply.get("seq") == self._sequence and isinstance(answer, dict):
+            return answer
+        self._socket.close()  # Another reply may be on its way.
+        if reply.get("type") == "error":
+            raise self.endpoint.fault(f"reported an error: {self.endpoint.quote(answer)}")
+        raise self.endpoint.fault(
+            f"answered {kind} number {self._sequence} with {self.endpoint.quote(reply)}. Check the dialect."
+        )
+
+
+class _Format(msgspec.Struct):
+    format: str = "raw"
+
+
+class _Hello(msgspec.Struct):
+    protocol_version: int = PROTOCOL_VERSION
+    observation_params: dict[str, object] = {}
+    action_spec: dict[str, _Format] = {}

@@ -1,0 +1,110 @@
+"""`py:module:name`: a policy in the user's own Python code."""
+
+import functools
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from memobench.core.policy import Observation, Policy
+from memobench.errors import MemobenchError, UsageError, unknown
+
+_FORMS = "a subclass of memobench.Policy, an instance of one, a factory, or a function of the observation"
+
+
+class FunctionPolicy(Policy):
+    """A policy with no memory. Under `--hands scripted` the function returns an option's index."""
+
+    def __init__(self, function: Callable[[Observation], Any]) -> None:
+        self._function = function
+
+    def act(self, observation: Observation) -> ArrayLike:
+        return self._function(observation)  # type: ignore[no-any-return]
+
+    def choose(self, observation: Observation) -> int:
+        return self._function(observation)  # type: ignore[no-any-return]
+
+
+def import_policy(spec: str) -> Policy:
+    target = find_python(spec)
+    if not isinstance(target, Policy) and _is_factory(target):
+        with _loading(spec):
+            target = target()
+    if isinstance(target, Policy):
+        return target
+    if inspect.isclass(target):
+        raise UsageError(f"{spec} needs arguments. Name a function of none that returns the policy.")
+    if not _takes(target, 1):
+        raise UsageError(f"{spec} gives an object of type {type(target).__name__}. Name {_FORMS}.")
+    return FunctionPolicy(target)
+
+
+def find_python(spec: str) -> Any:
+    """What `py:module:name` names."""
+    module, _, name = spec.partition(":")[2].rpartition(":")
+    if not module or not name:
+        raise UsageError(f"The SPEC {spec!r} lacks a module or a name. Write it as py:my_module:MyPolicy.")
+    with _loading(spec):
+        return _find(module, name)
+
+
+@contextmanager
+def _loading(spec: str) -> Iterator[None]:
+    try:
+        yield
+    except MemobenchError:
+        raise
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = "" if isinstance(error, SyntaxError) else f" ({place.filename}, line {place.lineno})"
+        raise UsageError(
+            f"Loading {spec} raised {type(error).__name__}: {error}{where}. Fix that and try again."
+        ) from error
+
+
+def _find(module: str, name: str) -> Any:
+    folder = Path.cwd()
+    if module.endswith(".py") and Path(module).is_file():
+        folder, module = Path(module).resolve().parent, Path(module).stem
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        found = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise UsageError(
+            f"There is no module {module!r} in {folder} or on the Python path. "
+            "Run the command in its folder, or give its file, as in py:path/to/my_module.py:MyPolicy."
+        ) from error
+    own_file, loaded = folder / f"{module}.py", getattr(found, "__file__", None)
+    if own_file.is_file() and not (loaded and own_file.samefile(loaded)):
+        raise UsageError(f"{own_file} has the name of another module, which is already loaded. Rename it.")
+    try:
+        return functools.reduce(getattr, name.split("."), found)
+    except AttributeError as error:
+        names = [key for key, value in vars(found).items() if callable(value) or isinstance(value, Policy)]
+        raise unknown(f"name in {module}", name, [key for key in names if key[0] != "_"]) from error
+
+
+def _is_factory(target: Any) -> bool:
+    """A callable of `*args` alone, such as a torch module, is taken for a function of the observation."""
+    if not _takes(target, 0):
+        return False
+    kinds = {parameter.kind for parameter in inspect.signature(target).parameters.values()}
+    return inspect.isclass(target) or inspect.Parameter.VAR_POSITIONAL not in kinds
+
+
+def _takes(target: Any, count: int) -> bool:
+    try:
+        inspect.signature(target).bind(*[None] * count)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,197 @@
+"""The server's side of one connection: from openpi's and RoboMME's messages to calls of a policy."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memobench.core.actions import checked_chunk
+from memobench.core.compatibility import has_method
+from memobench.core.policy import ActionMode, Frame, Image, Observation, Policy
+from memobench.errors import PolicyError, UsageError
+from memobench.policies.clients.openpi_family import OWN_KEY
+from memobench.policies.transport.codec import Message
+from memobench.policies.transport.frame_messages import frame_from, observation_from
+
+
+@dataclass
+class Served:
+    """The one policy that all connections share."""
+
+    policy: Policy
+    stateful: bool
+    owner: "Session | None" = None
+    """Whose episode a stateful policy holds."""
+
+
+class Session:
+    dialect: ClassVar[str]
+    usual_actions: ClassVar[ActionMode]
+
+    def __init__(self, served: Served) -> None:
+        self.served = served
+        self.policy = served.policy
+        self._started = False
+
+    def needs(self) -> Message:
+        """What a client must send. It is the greeting, and the options of the SPEC."""
+        return {"dialect": self.dialect, "actions": self.policy.action_mode}
+
+    def answer(self, request: Message) -> Message:
+        raise NotImplementedError
+
+    def begin(self) -> None:
+        self._started, self.served.owner = True, self
+        self.policy.reset()
+
+    def resume(self) -> None:
+        """A client that knows of no reset gets one for each connection."""
+        if not self._started:
+            self.begin()
+        elif self.served.stateful and self.served.owner is not self:
+            raise UsageError(
+                "Another client has begun an episode, and this policy can hold only one. "
+                "Start one server for each worker."
+            )
+
+    def frame(self, image: object, wrist_image: object, state: object, prompt: object) -> Frame:
+        """Whichever of the state and the joints the protocol does not carry is NaN."""
+        given, absent = np.asarray(state, np.float32), np.full(8, np.nan, np.float32)
+        if given.shape != (8,):
+            raise UsageError(f"The state has shape {given.shape}. Send 8 numbers.")
+        joint = self.policy.action_mode == "joint"
+        return Frame(
+            image=_image(image),
+            wrist_image=None if wrist_image is None else _image(wrist_image),
+            state=absent if joint else given,
+            joints=given if joint else absent,
+            instruction=str(prompt),
+            watching=False,
+        )
+
+    def observation(self, request: Message) -> Observation:
+        image, state, prompt = (
+            need(request, key) for key in ("observation/image", "observation/state", "prompt")
+        )
+        frame = self.frame(image, need(request, "observation/wrist_image"), state, prompt)
+        own = request.get(OWN_KEY, [{}])[-1]
+        return Observation(**vars(restored(frame, own)), prompt=str(prompt), memory=own.get("memory"))
+
+    def act(self, history: list[Frame], observation: Observation) -> Message:
+        """Whatever is wrong with the actions is passed on, for the client to score."""
+        if not has_method(self.policy, "act"):
+            raise UsageError("This policy only chooses, and cannot move the arm. Give --hands scripted.")
+        try:
+            for frame in history:
+                self.policy.observe(frame)
+            return {"actions": checked_chunk(self.policy.act(observation), self.policy.action_mode)}
+        except PolicyError as error:
+            return {"policy_error": str(error)}
+
+
+class OpenpiSession(Session):
+    dialect = "openpi"
+    usual_actions = "delta"
+
+    def needs(self) -> Message:
+        reset = {"reset": True} if self.served.stateful and not self.policy.history else {}
+        choices = {"choices": True} if not has_method(self.policy, "act") else {}
+        return super().needs() | {"history": self.policy.history} | reset | choices
+
+    def answer(self, request: Message) -> Message:
+        if request.get("reset"):
+            self.begin()
+        self.resume()
+        if "choose" in request:
+            return self._choose(request)
+        history = []
+        if self.policy.history:
+            keys = ("image", "wrist_image", "state", "prompt", "watching")
+            rows = zip(*(need(request, f"history/{key}") for key in keys), strict=True)
+            history = [dataclasses.replace(self.frame(*row[:4]), watching=bool(row[4])) for row in rows]
+        return self.act(all_restored(history, request), self.observation(request))
+
+    def _choose(self, request: Message) -> Message:
+        try:
+            for frame in need(request, "frames"):
+                self.policy.observe(frame_from(frame))
+            choice = self.policy.choose(observation_from(request["choose"]))
+        except PolicyError as error:
+            return {"policy_error": str(error)}
+        return {"choice": choice if isinstance(choice, int | np.integer) else repr(choice)}
+
+
+class RobommeSession(Session):
+    dialect = "robomme"
+    usual_actions = "joint"
+
+    def __init__(self, served: Served) -> None:
+        super().__init__(served)
+        self._pending: list[Frame] = []
+        self._count = 0
+
+    def answer(self, request: Message) -> Message:
+        if request.get("reset"):
+            self._pending, self._count = [], 0
+            self.begin()
+            return {"reset_finished": True}
+        self.resume()
+        if request.get("add_buffer"):
+            self._store(request)
+            return {"add_buffer_finished": True}
+        observation = self.observation(request)
+        if OWN_KEY not in request and (subgoal := request.get("simple_subgoal")):
+            observation = dataclasses.replace(
+                observation, memory=subgoal, prompt=f"{observation.prompt} {subgoal}"
+            )
+        # A buffer carries no instruction, so its frames wait for the query's.
+        history = [
+            dataclasses.replace(f, instruction=f.instruction or observation.instruction)
+            for f in self._pending
+        ]
+        self._pending = []
+        reply = self.act(history, observation)
+        if "actions" in reply:
+            reply["actions"][:, -1] *= -1
+        return reply
+
+    def _store(self, request: Message) -> None:
+        rows = zip(need(request, "images"), need(request, "state"), strict=True)
+        frames = [
+            dataclasses.replace(
+                self.frame(views[0], None, state, ""), watching=row < request.get("exec_start_idx", 0)
+            )
+            for row, (views, state) in enumerate(rows)
+        ]
+        for frame in all_restored(frames, request):
+            if self.policy.history and self._count % self.policy.history == 0:
+                self._pending.append(frame)
+            self._count += 1
+
+
+SESSIONS: dict[str, type[Session]] = {kind.dialect: kind for kind in (OpenpiSession, RobommeSession)}
+
+
+def need(request: Message, key: str) -> Any:
+    if key not in request:
+        raise UsageError(f"The request has no key {key!r}. Its keys are {list(request)}.")
+    return request[key]
+
+
+def restored(frame: Frame, own: Message) -> Frame:
+    """Add the fields that only memobench's own client sends."""
+    names = ("state", "joints", "instruction", "watching")
+    return dataclasses.replace(frame, **{name: own[name] for name in names if name in own})
+
+
+def all_restored(frames: list[Frame], request: Message) -> list[Frame]:
+    return list(map(restored, frames, request[OWN_KEY])) if OWN_KEY in request else frames
+
+
+def _image(value: object) -> Image:
+    image: NDArray[Any] = np.asarray(value)
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
+        raise UsageError(f"An image is {image.dtype} of shape {image.shape}. Send uint8, height × width × 3.")
+    return image

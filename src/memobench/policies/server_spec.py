@@ -1,0 +1,125 @@
+"""Reading `DIALECT://host:port[,host:port...][/path][?option=value&...]`."""
+
+import pkgutil
+import re
+from dataclasses import dataclass
+from urllib.parse import quote, unquote, urlencode, urlsplit
+
+import msgspec
+
+from memobench.errors import UsageError, unknown
+from memobench.policies.clients import DIALECTS
+from memobench.policies.clients.base import Options, ServerPolicy
+from memobench.policies.transport.endpoint import DEFAULT_KEY_VARIABLE, Endpoint
+
+MAX_SPEC_LENGTH = 20_000
+CONNECTION_OPTIONS = ("tls", "key_env")
+
+_SCHEME = r"[A-Za-z][\w+-]*://"
+_USER = re.compile(r"(?<=://)[^?]*@")
+_SECRET = re.compile(
+    r"(?<=[?&])(?:[\w-]*(?:key|token|secret|password)=|auth\w*=|key.env=(?!\w+(?:[&,]|$)))[^&]*&?",
+    re.IGNORECASE,
+)
+_HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f:.]*:[0-9a-f:.]*", re.ASCII)
+_PATH = re.compile(r"[\w/.~%:+=-]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Address:
+    """One or more servers that run the same model."""
+
+    policy_type: type[ServerPolicy]
+    endpoints: tuple[Endpoint, ...]
+    options: Options
+
+    def query(self, *, without: tuple[str, ...] = ()) -> str:
+        """The options that differ from their defaults, in one spelling, with the question mark."""
+        given = sorted(msgspec.to_builtins(self.options).items())
+        pairs = [(k, str(v).lower() if isinstance(v, bool) else v) for k, v in given if k not in without]
+        return f"?{urlencode(pairs, safe='/:@', quote_via=quote)}" if pairs else ""
+
+
+def without_secrets(spec: str) -> str:
+    return _SECRET.sub("", _USER.sub("", spec)).rstrip("?&")
+
+
+def parse_address(spec: str) -> Address:
+    """A list may repeat the dialect and the options for each server, or give them once."""
+    if len(spec) > MAX_SPEC_LENGTH:
+        raise UsageError(f"The policy SPEC is longer than {MAX_SPEC_LENGTH} characters. List fewer servers.")
+    if _USER.search(spec) or _SECRET.search(spec):
+        raise UsageError(
+            f"The SPEC {without_secrets(spec)!r} was given with a secret in it. Put the API key in the "
+            f"environment variable {DEFAULT_KEY_VARIABLE}, or name another variable with key_env=NAME."
+        )
+    names, places, queries = set(), [], []
+    for part in re.split(rf",\s*(?={_SCHEME})", spec.strip()):
+        name, _, rest = part.partition("://")
+        hosts, _, query = rest.partition("?")
+        names.add(name.lower())
+        places += [host.strip() for host in hosts.split(",")]
+        queries += [query] if query else []
+    if len(names) > 1:
+        raise UsageError(f"The SPEC {spec!r} mixes dialects. List servers of one model, in one dialect.")
+    name = names.pop()
+    if name not in DIALECTS:
+        raise unknown("dialect", name, DIALECTS)
+    policy_type: type[ServerPolicy] = pkgutil.resolve_name(f"memobench.policies.clients.{DIALECTS[name]}")
+    options, *others = (_options(name, query, policy_type.options_type) for query in queries or [""])
+    if any(other != options for other in others):
+        raise UsageError(
+            f"The servers in {spec!r} have different options. Give the options once, at the end."
+        )
+    port = 443 if options.tls else policy_type.default_port
+    endpoints = tuple(_endpoint(name, place, port, options) for place in places)
+    for endpoint in endpoints:
+        if endpoints.count(endpoint) > 1:
+            raise UsageError(f"The SPEC lists {endpoint} twice. List each server once.")
+    return Address(policy_type, endpoints, options)
+
+
+def _endpoint(dialect: str, place: str, default_port: int, options: Options) -> Endpoint:
+    try:
+        url = urlsplit(f"//{place}")
+        if not _HOST.fullmatch(url.hostname or "") or url.port == 0 or not _PATH.fullmatch(url.path):
+            raise ValueError(place)
+    except ValueError as error:
+        raise UsageError(
+            f"{place!r} is not a server's address. Give a host and a port from 1 to 65535, "
+            f"as in {dialect}://localhost:{default_port}."
+        ) from error
+    return Endpoint(
+        dialect=dialect,
+        host=url.hostname or "",
+        port=url.port or default_port,
+        path=url.path.rstrip("/"),
+        tls=options.tls,
+        key_env=options.key_env,
+    )
+
+
+def _options(dialect: str, query: str, options_type: type[Options]) -> Options:
+    fields = {field.name: field.type for field in msgspec.inspect.type_info(options_type).fields}  # type: ignore[attr-defined]
+    given: dict[str, str] = {}
+    for pair in filter(None, query.split("&")):
+        name, equals, value = pair.partition("=")
+        name, value = name.strip().lower().replace("-", "_"), unquote(value).strip() if equals else "true"
+        if name not in fields:
+            raise unknown(f"{dialect}:// option", name, fields)
+        if name in given:
+            raise UsageError(f"The option {name} is given twice in {query!r}. Give it once.")
+        if isinstance(choices := fields[name], msgspec.inspect.LiteralType):
+            value = value.lower()
+            if value not in choices.values:
+                raise unknown(name, value, map(str, choices.values))
+        given[name] = value
+    try:
+        return msgspec.convert(given, options_type, strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, name = str(error).rstrip("`").partition(" - at `$.")
+        if name == "key_env":
+            raise UsageError("key_env takes the name of an environment variable, not the key.") from None
+        raise UsageError(
+            f"The {dialect}:// option {name}={given.get(name)} is not valid. {cause}."
+        ) from error

@@ -1,0 +1,30 @@
+"""Whole frames as messages, for choices between memobench's own client and `memobench serve`."""
+
+from memobench.core.policy import Choice, Frame, Observation, Sighting
+from memobench.policies.transport.codec import Message
+
+
+def as_message(frame: Frame) -> Message:
+    message = dict(vars(frame))
+    if frame.objects is not None:
+        message["objects"] = [vars(sighting) for sighting in frame.objects]
+    if isinstance(frame, Observation):
+        message["options"] = [vars(option) for option in frame.options]
+    return message
+
+
+def frame_from(message: Message) -> Frame:
+    return Frame(**_with_sightings(message))
+
+
+def observation_from(message: Message) -> Observation:
+    options = tuple(Choice(option["words"], tuple(option["pixel"])) for option in message["options"])
+    fields: Message = _with_sightings(message) | {"options": options}
+    return Observation(**fields)
+
+
+def _with_sightings(message: Message) -> Message:
+    if message["objects"] is None:
+        return message
+    seen = tuple(Sighting(one["kind"], tuple(one["position"]), one["text"]) for one in message["objects"])
+    return message | {"objects": seen}

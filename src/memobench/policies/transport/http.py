@@ -1,0 +1,98 @@
+"""JSON over HTTP, with a deadline and a size limit for each reply."""
+
+import json
+import random
+import time
+from typing import Any
+
+import httpx
+
+from memobench.errors import InfrastructureError
+from memobench.policies.transport.endpoint import MAX_REPLY_BYTES, Endpoint
+from memobench.policies.transport.timeouts import Patience
+
+BUSY = (429, 502, 503, 529)
+MAX_PAUSE = 120.0
+
+
+class Refused(InfrastructureError):
+    """The server answered with an error status."""
+
+
+class Http:
+    def __init__(self, endpoint: Endpoint, patience: Patience, *, retries: int = 0) -> None:
+        """`retries` is how often to ask again when told to slow down. That needs a server with no memory."""
+        self._endpoint = endpoint
+        self._patience = patience
+        self._retries = retries
+        self._client: httpx.Client | None = None
+
+    def request(self, method: str, route: str, **body: Any) -> Any:
+        """`body` is `json`, or `data` and `files`, as httpx takes them."""
+        for attempt in range(self._retries + 1):
+            response, content = self._once(method, route, body)
+            if response.status_code not in BUSY or attempt == self._retries:
+                break
+            time.sleep(_pause(response, attempt))
+        text = content.decode(errors="replace")
+        if response.status_code in (401, 403):
+            raise self._endpoint.unauthorised(response.status_code)
+        if not response.is_success:
+            raise Refused(
+                f"The server at {self._endpoint} answered {route} with HTTP {response.status_code}: "
+                f"{self._endpoint.quote(text)}"
+            )
+        if method == "POST":
+            self._patience.first = False
+        try:
+            return json.loads(text)  # Unlike stricter parsers it reads NaN, which is the policy's fault.
+        except (ValueError, RecursionError) as error:
+            raise self._endpoint.fault(
+                f"sent a reply that is not JSON ({self._endpoint.quote(text)}). Check the dialect."
+            ) from error
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+        self._client = None
+
+    def _once(self, method: str, route: str, body: dict[str, Any]) -> tuple[httpx.Response, bytes]:
+        endpoint, seconds = self._endpoint, self._patience.seconds
+        self._client = self._client or self._open()
+        deadline = time.monotonic() + seconds
+        content = bytearray()
+        try:
+            with self._client.stream(
+                method, endpoint.url("http") + route, timeout=seconds, **body
+            ) as response:
+                for piece in response.iter_bytes():
+                    content += piece
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise endpoint.oversized()
+                    if time.monotonic() > deadline:
+                        raise self._patience.expired()
+        except httpx.TimeoutException as error:
+            raise self._patience.expired() from error
+        except httpx.HTTPError as error:
+            self._patience.first = True
+            raise endpoint.unreachable(error) from error
+        return response, bytes(content)
+
+    def _open(self) -> httpx.Client:
+        key = self._endpoint.api_key()
+        return httpx.Client(
+            headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {}),
+            verify=self._endpoint.tls_context() or True,
+            trust_env=self._endpoint.proxied,
+            # A server may close an idle connection just as we reuse it, which would cost the episode.
+            limits=httpx.Limits(max_keepalive_connections=0),
+        )
+
+
+def _pause(response: httpx.Response, attempt: int) -> float:
+    asked = response.headers.get("Retry-After", "")
+    if asked.replace(".", "", 1).isdecimal():
+        return min(float(asked), MAX_PAUSE)
+    return min(2.0**attempt, MAX_PAUSE) * random.SystemRandom().uniform(
+        0.5, 1
+    )  # Workers must not retry in step.

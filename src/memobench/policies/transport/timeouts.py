@@ -1,0 +1,73 @@
+"""How long we wait for a server."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from memobench.errors import InfrastructureError, UsageError
+from memobench.policies.transport.endpoint import Endpoint
+
+DEFAULT_TIMEOUT = 60.0
+FIRST_REPLY_FACTOR = 10
+MAX_TIMEOUT = 86_400.0
+
+
+def check_timeout(seconds: float) -> None:
+    if not 0 < seconds <= MAX_TIMEOUT:
+        raise UsageError(f"--timeout is {seconds:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
+
+
+class Patience:
+    """The time allowed for a reply. It is longer for the first, since a model may have to compile."""
+
+    def __init__(self, endpoint: Endpoint, timeout: float, first_timeout: float) -> None:
+        self._endpoint = endpoint
+        self._timeout = timeout
+        self._first_timeout = first_timeout
+        self.first = True
+
+    @property
+    def seconds(self) -> float:
+        return self._first_timeout if self.first else self._timeout
+
+    def expired(self) -> InfrastructureError:
+        """A server that has hung is not given the long wait again."""
+        waited, self.first = self.seconds, False
+        return self._endpoint.fault(
+            f"did not reply within {waited:g} s. Restart it if it has hung, or raise --timeout if it is slow."
+        )
+
+
+class Watchdog:
+    """Interrupts a call that has no deadline of its own. One thread serves every call until `stop`."""
+
+    TICK = 0.1
+
+    def __init__(self, interrupt: Callable[[], None]) -> None:
+        self._interrupt = interrupt
+        self._deadline: float | None = None
+        self._expired = False
+        self._stopped = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    @contextmanager
+    def allowing(self, seconds: float) -> Iterator[None]:
+        """Raises `TimeoutError` if the block was interrupted, whatever else that made it raise."""
+        self._deadline = time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            self._deadline = None
+            if self._expired:
+                raise TimeoutError
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _watch(self) -> None:
+        while not self._stopped.wait(self.TICK):
+            if (deadline := self._deadline) is not None and time.monotonic() > deadline:
+                self._expired = True
+                self._interrupt()
+                return

@@ -1,0 +1,130 @@
+"""A websocket that sends no pings, and gives up on its own deadline."""
+
+import contextlib
+import logging
+import socket
+from collections.abc import Iterator
+from functools import partial
+
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.frames import CloseCode
+from websockets.sync.client import ClientConnection, connect
+
+from memobench.errors import InfrastructureError
+from memobench.policies.transport.codec import Message, pack, unpack
+from memobench.policies.transport.endpoint import MAX_REPLY_BYTES, Endpoint
+from memobench.policies.transport.timeouts import Patience, Watchdog
+
+# Every fault becomes one message of ours, so the library's tracebacks would only repeat it.
+SILENT = logging.Logger("memobench.websockets", logging.CRITICAL)
+
+
+class ConnectionLost(InfrastructureError):
+    """The server closed the connection without saying why."""
+
+
+class WebSocket:
+    """After any fault the connection is closed, so that a late reply is never taken for the next one."""
+
+    def __init__(self, endpoint: Endpoint, patience: Patience, *, text_keys: bool = False) -> None:
+        self.endpoint = endpoint
+        self._patience = patience
+        self._text_keys = text_keys
+        self._connection: ClientConnection | None = None
+        self._stack = contextlib.ExitStack()
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
+
+    def open(self) -> None:
+        self.close()
+        key = self.endpoint.api_key()
+        with self._faults():
+            self._connection = self._stack.enter_context(
+                connect(
+                    self.endpoint.url("ws"),
+                    ssl=self.endpoint.tls_context(),
+                    additional_headers={"Authorization": f"Api-Key {key}"} if key else None,
+                    proxy=True if self.endpoint.proxied else None,
+                    compression=None,
+                    max_size=MAX_REPLY_BYTES,
+                    # Inference blocks these servers' event loops, so they can answer neither a ping nor,
+                    # while another client's first request compiles, a handshake.
+                    ping_interval=None,
+                    open_timeout=self._patience.seconds,
+                    close_timeout=0.2,
+                    logger=SILENT,
+                )
+            )
+        # The library has no deadline for sending, and a hung server stops reading.
+        self._watchdog = Watchdog(partial(_shut_down, self._connection.socket))
+        self._stack.callback(self._watchdog.stop)
+
+    def send(self, message: Message) -> None:
+        connection, data = self._live(), pack(message, text_keys=self._text_keys)
+        with self._faults(), self._watchdog.allowing(self._patience.seconds):
+            connection.send(data)
+
+    def receive(self) -> Message:
+        with self._faults():
+            data = self._live().recv(self._patience.seconds)
+            if isinstance(data, str):
+                raise self.endpoint.fault(f"reported an error: {self.endpoint.quote(data)}")
+            try:
+                return unpack(data)
+            except ValueError as error:
+                raise self.endpoint.fault(
+                    f"sent a reply that cannot be read ({self.endpoint.quote(error)}). Check the dialect."
+                ) from error
+
+    def exchange(self, message: Message) -> Message:
+        self.send(message)
+        return self.receive()
+
+    def warmed_up(self) -> None:
+        """The model has answered, so the usual deadline holds from now on."""
+        self._patience.first = False
+
+    def close(self) -> None:
+        self._connection = None
+        self._stack.close()
+
+    def _live(self) -> ClientConnection:
+        if self._connection is None:
+            raise ConnectionLost(f"There is no connection to {self.endpoint}. Call reset first.")
+        return self._connection
+
+    @contextlib.contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError | EOFError | WebSocketException):
+                raise self._explain(error) from error
+            raise
+
+    def _explain(self, error: Exception) -> Exception:
+        if isinstance(error, TimeoutError):
+            return self._patience.expired()
+        if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
+            return self.endpoint.unauthorised(error.response.status_code)
+        if (
+            isinstance(error, ConnectionClosed)
+            and error.sent
+            and error.sent.code == CloseCode.MESSAGE_TOO_BIG
+        ):
+            return self.endpoint.oversized()
+        self._patience.first = True  # A server that is started again has to compile again.
+        if isinstance(error, ConnectionClosed):
+            return ConnectionLost(
+                f"The server at {self.endpoint} closed the connection ({self.endpoint.quote(error)}). "
+                "Look at its log, and start it again if it has stopped."
+            )
+        return self.endpoint.unreachable(error)
+
+
+def _shut_down(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,63 @@
+"""Reports for programs and spreadsheets."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from memobench.metrics.intervals import Rate
+from memobench.metrics.rates import ORDERED, RATE_NAMES, Scores
+from memobench.metrics.summary import Summary
+from memobench.sections import printable
+
+COLUMNS = ("run", "complete", "scope", "name", "operation", "measure", "value", "low", "high", "n")
+Cell = str | float | None
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode() + "\n"
+
+
+def to_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return buffer.getvalue()
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a cell that opens like a formula; an apostrophe keeps it text."""
+    text = printable(text)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def rate_rows(summaries: Sequence[Summary]) -> Iterator[Sequence[Cell]]:
+    """One row for each number, under `COLUMNS`."""
+    for summary in summaries:
+        run = summary.name, "true" if summary.complete else "false"
+        groups: list[tuple[str, str, Scores]] = [("overall", "", summary.overall)]
+        groups += [("family", name, scores) for name, scores in summary.families.items()]
+        groups += [("task", name, scores) for name, scores in summary.tasks.items()]
+        for scope, name, scores in groups:
+            for operation, measure, number in _measures(scores):
+                if isinstance(number, Rate):
+                    yield *run, scope, name, operation, measure, *msgspec.structs.astuple(number)
+                elif number is not None:
+                    yield *run, scope, name, operation, measure, number, None, None, None
+        for mode, count in summary.failure_modes.items():
+            yield *run, "failure_mode", mode, "", "episodes", count, None, None, summary.episodes.scored
+
+
+def _measures(scores: Scores) -> Iterator[tuple[str, str, Rate | float | None]]:
+    yield "", "sr", scores.sr
+    for operation, name in RATE_NAMES.items():
+        yield operation, name.lower(), scores.of(operation)
+        if scores.ordered:
+            yield operation, name.lower() + ORDERED, scores.ordered[name.lower()]
+        if found := scores.operations.get(operation):
+            for measure in ("given_reached", "choice_accuracy", "chance", "storage_level", "p_above_chance"):
+                yield operation, measure, getattr(found, measure)
+    for k, rate in enumerate(scores.prefix_completion, 1):
+        yield "", f"prefix_{k}", rate

@@ -1,0 +1,67 @@
+"""Reports for the terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from memobench.metrics.summary import summarize
+from memobench.report import contents
+from memobench.results.run import Run
+from memobench.sections import Section, Table, printable
+
+PIPE_WIDTH = 120
+DASHES = str.maketrans("–−", "--")
+
+
+def print_table(runs: Sequence[Run]) -> None:
+    """Print the diagnosis and the rates of each run to stdout."""
+    summaries = [summarize(run) for run in runs]
+    print_sections(contents.brief(summaries), contents.warnings(summaries))
+
+
+def print_sections(
+    sections: Iterable[Section], warnings: Iterable[str] = (), file: IO[str] | None = None
+) -> None:
+    """Print sections without their figures. All goes through `Text`, so markup stays text."""
+    console = Console(file=file)
+    if not console.is_terminal:
+        console.width = max(console.width, PIPE_WIDTH)
+    with console.capture() as captured:
+        for warning in warnings:
+            console.print(Text(printable(warning), "bold red"), soft_wrap=True)
+        for section in sections:
+            _print_section(console, section)
+    text = captured.get()
+    if not console.encoding.startswith("utf"):
+        text = text.translate(DASHES).encode(console.encoding, "replace").decode(console.encoding)
+    console.file.write(text)
+
+
+def _print_section(console: Console, section: Section) -> None:
+    console.print(Text(printable(section.title), "bold"), soft_wrap=True)
+    if section.table:
+        console.print(_grid(section.table))
+    for sentence in section.sentences:
+        style = "dim" if section.table else ""
+        console.print(Text(printable(sentence), style), soft_wrap=not console.is_terminal)
+    console.print()
+
+
+def _grid(table: Table) -> rich.table.Table:
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for number, title in enumerate(table.header):
+        grid.add_column(_text(title), justify="left" if number < table.labels else "right", overflow="fold")
+    for number, row in enumerate(table.rows):
+        cells = (_text(cell, (number, column) in table.alerts) for column, cell in enumerate(row))
+        grid.add_row(*cells, style="bold" if number in table.strong else None)
+    return grid
+
+
+def _text(cell: str, alert: bool = False) -> Text:
+    main, _, detail = cell.partition("\n")
+    first = printable(main), "bold red" if alert else ""
+    return Text.assemble(first, *[("\n" + printable(detail), "dim")] * bool(detail))

@@ -1,0 +1,65 @@
+"""An episode as an H.264 video, drawn again from its trace."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from memobench.core.policy import Camera, Image
+from memobench.core.record import EpisodeRecord
+from memobench.core.scene import CAMERAS, RATE
+from memobench.core.trace import Trace
+from memobench.envs.native.replay import draw
+from memobench.report.captions import Captions
+
+FINAL_HOLD = RATE
+"""Steps for which the last frame stays, so that its verdict can be read."""
+
+
+def film(trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord | None = None) -> bytes:
+    """An MP4 file of both cameras side by side, in real time, with a frame for each `every` steps.
+
+    With `captioned`, the episode's record, the instruction, cues, memory and verdicts are written around it.
+    """
+    frames = _views(trace, resolution, every)
+    if captioned:
+        captions = Captions(captioned, trace, len(CAMERAS) * resolution)
+        frames = ((step, captions.around(view, step)) for step, view in frames)
+    return encode((image for _, image in frames), Fraction(RATE, every))
+
+
+def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Image]]:
+    flickers = trace.timeline.scene.optics.flickers
+    drawn, view = -1, None
+    with _drawing(trace, resolution) as picture:
+        for tick in range(0, trace.steps + FINAL_HOLD, every):
+            step = min(tick, trace.steps)
+            same = step == drawn or (not flickers and np.array_equal(trace.poses[step], trace.poses[drawn]))
+            if view is None or not same:
+                drawn, view = step, np.hstack([picture(step, camera) for camera in CAMERAS])
+            yield step, view
+
+
+def _drawing(trace: Trace, resolution: int) -> AbstractContextManager[Callable[[int, Camera], Image]]:
+    if trace.timeline.libero:
+        from memobench.envs.libero.replay import drawing
+
+        return drawing(trace, resolution)
+    return nullcontext(lambda step, camera: draw(trace, step, camera, resolution))
+
+
+def encode(frames: Iterable[Image], rate: Fraction) -> bytes:
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", rate, options={"crf": "22", "preset": "veryfast"})
+        stream.pix_fmt = "yuv420p"  # The one format that every player reads. It needs even sides.
+        for number, image in enumerate(frames):
+            even = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
+            if number == 0:
+                stream.height, stream.width = even.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+        container.mux(stream.encode())
+    return buffer.getvalue()

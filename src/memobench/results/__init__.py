@@ -1,0 +1,1 @@
+"""Run folders: their plan, their files, and reading them back."""

@@ -1,0 +1,175 @@
+"""A run as read back from disk, and the merging of shards."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from memobench.core.record import EpisodeRecord
+from memobench.core.trace import Trace
+from memobench.errors import UsageError, unknown
+from memobench.files import Damaged
+from memobench.results.plan import Key, Plan, difference
+from memobench.results.store import Store
+
+LISTED = 8
+"""How many damaged files or missing shards are named."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """The scored episodes of one plan, from one folder or from its shards."""
+
+    name: str
+    plan: Plan
+    records: tuple[EpisodeRecord, ...]
+    """In the plan's order of tasks, then by index."""
+    folders: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What a reader must be told, such as which shard is missing or which file is damaged."""
+
+    @property
+    def planned(self) -> int:
+        return len(self.plan.tasks) * self.plan.episodes
+
+    @property
+    def complete(self) -> bool:
+        return len(self.records) == self.planned
+
+    @property
+    def missing(self) -> list[Key]:
+        """The episodes that are not scored. For a lone shard, only those that fall to it."""
+        scored = {(record.task, record.index) for record in self.records}
+        return [key for key in self.plan.episode_keys() if key not in scored]
+
+    def record(self, task: str, index: int) -> EpisodeRecord:
+        """Raises `UsageError` if there is no such episode."""
+        names = {planned.name.lower(): planned.name for planned in self.plan.tasks}
+        if task.lower() not in names:
+            raise unknown("task", task, names.values())
+        for record in self.records:
+            if (record.task, record.index) == (names[task.lower()], index):
+                return record
+        if not 0 <= index < self.plan.episodes:
+            raise UsageError(f"{self.name} has no episode {index}. Give 0 to {self.plan.episodes - 1}.")
+        raise UsageError(f"Episode {index} of {task} is not scored in {self.name}. Finish the run first.")
+
+    def trace(self, task: str, index: int) -> Trace:
+        """The motion that led to `record(task, index)`."""
+        record = self.record(task, index)
+        key = Key(record.task, index)
+        for store in map(Store, self.folders):
+            with suppress(Damaged):
+                if store.read_record(key) == record:
+                    return store.read_trace(key)
+        raise UsageError(f"The files of episode {index} of {task} are no longer in {self.name}.")
+
+
+def load_runs(folders: Sequence[str | Path]) -> list[Run]:
+    """Read run folders. Shards of one plan are merged into one run; other runs stand side by side.
+
+    Shards of different plans are refused, unless each plan has all of its shards.
+    """
+    paths: dict[str, Path] = {}
+    for folder in map(Path, folders):
+        paths.setdefault(os.path.realpath(folder), folder)
+    groups: list[list[Run]] = []
+    for run in map(_read_folder, paths.values()):
+        for group in groups:
+            if _is_shard(run) and difference(group[0].plan, run.plan) is None:
+                group.append(run)
+                break
+        else:
+            groups.append([run])
+    _refuse_unlike([group for group in groups if _is_shard(group[0])])
+    runs = [_merge(shards) for group in groups for shards in _split_by_server(group)]
+    return _named_apart(runs)
+
+
+def _read_folder(folder: Path) -> Run:
+    store = Store(folder)
+    plan = store.read_plan()
+    records, damaged = store.read_records(plan)
+    if len(damaged) > LISTED:
+        damaged[LISTED:] = [f"{len(damaged) - LISTED} more records in {folder} are damaged."]
+    name = folder.name if folder.name not in ("", "..") else folder.resolve().name
+    return Run(name, plan, _in_order(plan, records), (folder,), tuple(damaged))
+
+
+def _in_order(plan: Plan, records: dict[Key, EpisodeRecord]) -> tuple[EpisodeRecord, ...]:
+    rank = {task.name: position for position, task in enumerate(plan.tasks)}
+    return tuple(sorted(records.values(), key=lambda record: (rank[record.task], record.index)))
+
+
+def _is_shard(run: Run) -> bool:
+    return run.plan.shard[1] > 1
+
+
+def _absent(shards: Sequence[Run]) -> list[int]:
+    return sorted(set(range(shards[0].plan.shard[1])) - {shard.plan.shard[0] for shard in shards})
+
+
+def _refuse_unlike(groups: Sequence[Sequence[Run]]) -> None:
+    partial = next((group for group in groups if _absent(group)), None)
+    if partial is not None and len(groups) > 1:
+        one, other = partial[0], next(group for group in groups if group is not partial)[0]
+        raise UsageError(
+            f"The shards {one.folders[0]} and {other.folders[0]} cannot be merged: they differ in "
+            f"{difference(one.plan, other.plan)}. Run one of them again to match, or report them apart."
+        )
+
+
+def _split_by_server(group: list[Run]) -> list[list[Run]]:
+    """Addresses that each have a full set of shards may well be different models, so they stay apart."""
+    by_address: dict[str, list[Run]] = {}
+    for shard in group:
+        by_address.setdefault(shard.plan.policy, []).append(shard)
+    return [group] if any(map(_absent, by_address.values())) else list(by_address.values())
+
+
+def _merge(shards: Sequence[Run]) -> Run:
+    if not _is_shard(shards[0]):
+        return shards[0]
+    # Neither the order of the arguments nor a score decides which copy of a repeated shard counts.
+    shards = sorted(shards, key=lambda run: (run.plan.shard, -len(run.records), run.folders[0].resolve()))
+    plan, parts = shards[0].plan, shards[0].plan.shard[1]
+    records: dict[Key, EpisodeRecord] = {}
+    counted: dict[int, Path] = {}
+    notes: list[str] = []
+    for shard in shards:
+        part, folder = shard.plan.shard[0], shard.folders[0]
+        notes += shard.notes
+        unlike = sum(records.setdefault(Key(r.task, r.index), r) != r for r in shard.records)
+        if counted.setdefault(part, folder) != folder:
+            notes.append(f"Shard {part}/{parts} is in both {counted[part]} and {folder}, and counts once.")
+        if unlike:
+            notes.append(f"They disagree on {unlike} of its episodes, where {counted[part]} is used.")
+    for part, folder in counted.items():
+        keys = msgspec.structs.replace(plan, shard=(part, parts)).episode_keys()
+        if (scored := sum(key in records for key in keys)) < len(keys):
+            notes.append(f"Shard {part}/{parts} in {folder} has {scored} of its {len(keys)} episodes.")
+    if absent := _absent(shards):
+        names = ", ".join(f"{part}/{parts}" for part in absent[:LISTED])
+        more = f" and {len(absent) - LISTED} more" if len(absent) > LISTED else ""
+        notes.append(f"Missing shard{'s' * (len(absent) > 1)}: {names}{more}.")
+    folders = tuple(shard.folders[0] for shard in shards)
+    if len(shards) == 1:
+        return replace(shards[0], notes=tuple(notes))
+    whole = msgspec.structs.replace(plan, shard=(0, 1))
+    return Run(_shared_name(shards), whole, _in_order(plan, records), folders, tuple(notes))
+
+
+def _shared_name(shards: Sequence[Run]) -> str:
+    """`pi` for `pi-0` and `pi-1`, and for `pi/0` and `pi/1` or `pi/shard-0` and `pi/shard-1`."""
+    names = [shard.name for shard in shards]
+    stem = os.path.commonprefix(names).rstrip("0123456789").rstrip("-_. ").removesuffix("shard")  # noqa: RUF071
+    return stem.rstrip("-_. ") or shards[0].folders[0].resolve().parent.name or names[0]
+
+
+def _named_apart(runs: Sequence[Run]) -> list[Run]:
+    counts = Counter(run.name for run in runs)
+    return [run if counts[run.name] == 1 else replace(run, name=str(run.folders[0])) for run in runs]

@@ -1,0 +1,106 @@
+"""A run's folder: where its files lie, and how they are read and written."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from memobench.core.record import RECORD_FORMAT, EpisodeRecord
+from memobench.core.trace import Trace
+from memobench.errors import UsageError
+from memobench.files import PARTIAL, Damaged, encode_stored, locked, read_bytes, read_stored, write_whole
+from memobench.npz import MAX_ARCHIVE_BYTES
+from memobench.results.plan import RUN_FORMAT, Key, Plan
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    @property
+    def plan_path(self) -> Path:
+        return self.folder / "run.json"
+
+    @property
+    def episodes_path(self) -> Path:
+        return self.folder / "episodes"
+
+    def record_path(self, key: Key) -> Path:
+        return self.episodes_path / key.task / f"{key.number:04d}.json"
+
+    def trace_path(self, key: Key) -> Path:
+        return self.record_path(key).with_suffix(".npz")
+
+    def has_records(self) -> bool:
+        return any(self.episodes_path.glob("*/*.json"))
+
+    def read_plan(self) -> Plan:
+        if not os.path.lexists(self.plan_path):
+            raise UsageError(self._why_no_plan())
+        try:
+            return read_stored(self.plan_path, Plan, RUN_FORMAT)
+        except Damaged as error:
+            raise UsageError(
+                f"{self.plan_path} is damaged ({error}). Restore it, or evaluate into a new folder."
+            ) from error
+
+    def read_record(self, key: Key) -> EpisodeRecord:
+        record = read_stored(self.record_path(key), EpisodeRecord, RECORD_FORMAT)
+        if (record.task, record.index) != key:
+            raise Damaged(f"it holds {record.task} {record.index}")
+        return record
+
+    def read_records(self, plan: Plan) -> tuple[dict[Key, EpisodeRecord], list[str]]:
+        """The sound records of the plan's episodes, and a sentence on each damaged one."""
+        records, damaged = {}, []
+        for task, indices in plan.indices().items():
+            for path in sorted((self.episodes_path / task).glob("*.json")):
+                key = Key(task, int(path.stem) if re.fullmatch("[0-9]+", path.stem) else -1)
+                if key.number not in indices or path != self.record_path(key):
+                    continue
+                try:
+                    records[key] = self.read_record(key)
+                except Damaged as error:
+                    damaged.append(f"{path} is damaged ({error}), so that episode counts as missing.")
+        return records, damaged
+
+    def read_trace(self, key: Key) -> Trace:
+        path = self.trace_path(key)
+        try:
+            return Trace.from_bytes(read_bytes(path, MAX_ARCHIVE_BYTES), str(path))
+        except Damaged as error:
+            raise UsageError(
+                f"{path} cannot be read ({error}). To make it again, delete {self.record_path(key).name} "
+                "beside it and repeat the `memobench eval` command."
+            ) from error
+
+    def write_plan(self, plan: Plan) -> None:
+        write_whole(self.plan_path, encode_stored(plan))
+
+    def write_episode(self, record: EpisodeRecord, trace: bytes) -> None:
+        """The record goes last, so an episode that counts always has its trace."""
+        key = Key(record.task, record.index)
+        write_whole(self.trace_path(key), trace)
+        write_whole(self.record_path(key), encode_stored(record))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the run's only writer, and clear away what an earlier one left half written."""
+        with locked(self.folder, " Each shard needs a folder of its own."):
+            for pattern in ("*/*.json", "*/*.npz"):
+                for leftover in self.episodes_path.glob(pattern + PARTIAL):
+                    with suppress(OSError):
+                        leftover.unlink()
+            yield
+
+    def _why_no_plan(self) -> str:
+        remedy = "Give a folder that `memobench eval --out` made."
+        if not self.folder.exists():
+            return f"There is no folder {self.folder}. {remedy}"
+        if not self.folder.is_dir():
+            return f"{self.folder} is a file. {remedy}"
+        if any(self.folder.glob("*/run.json")):
+            return f"{self.folder} is not a run, but folders in it are. Give those: {self.folder / '*'}"
+        return f"{self.folder} has no run.json. {remedy}"

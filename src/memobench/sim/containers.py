@@ -1,0 +1,80 @@
+"""Fixtures that are simply somewhere to put things. They are fixed to the table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from memobench.core.scene import Body, Colour, Shape
+from memobench.errors import BenchmarkError
+from memobench.sim.entities import Anchor, Place
+from memobench.sim.shapes import COLOURS, WHITE, box, lathe, ring, solid, walls
+
+
+@dataclass(frozen=True)
+class _Vessel:
+    shapes: Callable[[Colour], list[Shape]]
+    colour: Colour
+    floor: float
+    radius: float
+    preposition: str = "on"
+
+
+def _plate(colour: Colour) -> list[Shape]:
+    profile = [(0.05, 0), (0.07, 0.011), (0.068, 0.012), (0.052, 0.005), (0, 0.005)]
+    rim = ring(0.064, 0.07, (0, 0, 0.0125), COLOURS["blue"])
+    return [lathe(profile, colour, sides=16), rim, solid((0.055, 0.055, 0.0025), (0, 0, 0.0025))]
+
+
+def _bowl(colour: Colour) -> list[Shape]:
+    profile = [
+        (0.04, 0),
+        (0.057, 0.014),
+        (0.064, 0.036),
+        (0.06, 0.036),
+        (0.053, 0.015),
+        (0.038, 0.004),
+        (0, 0.004),
+    ]
+    return [
+        lathe(profile, colour, sides=16),
+        solid((0.04, 0.04, 0.002), (0, 0, 0.002)),
+        *walls(0.063, 0, 0.034, sides=6),
+    ]
+
+
+def _tub(x: float, y: float, height: float, colour: Colour) -> list[Shape]:
+    red, green, blue = (0.75 * value for value in colour)
+    return [
+        box((x, y, 0.002), (0, 0, 0.002), (red, green, blue), solid=True),
+        *(
+            box((0.002, y + 0.002, height / 2), (side * x, 0, height / 2), colour, solid=True)
+            for side in (-1, 1)
+        ),
+        *(box((x, 0.002, height / 2), (0, side * y, height / 2), colour, solid=True) for side in (-1, 1)),
+    ]
+
+
+def _bin(colour: Colour) -> list[Shape]:
+    bars = [box((0.0005, 0.003, 0.012), (0.0825, y, 0.021), WHITE) for y in (-0.03, -0.015, 0, 0.015, 0.03)]
+    return [*_tub(0.08, 0.07, 0.042, colour), *bars]
+
+
+_VESSELS = {
+    "spot": _Vessel(lambda _: [], WHITE, 0.0, 0.05),
+    "pad": _Vessel(lambda c: [box((0.045, 0.045, 0.0006), (0, 0, 0.0006), c)], (0.3, 0.36, 0.42), 0.0, 0.05),
+    "plate": _Vessel(_plate, WHITE, 0.005, 0.068),
+    "bowl": _Vessel(_bowl, (0.45, 0.68, 0.78), 0.004, 0.058, "in"),
+    "tray": _Vessel(lambda c: _tub(0.09, 0.075, 0.012, c), (0.8, 0.82, 0.85), 0.004, 0.1),
+    "bin": _Vessel(_bin, (0.5, 0.56, 0.53), 0.004, 0.09, "in"),
+}
+
+
+def vessel(kind: str, name: str) -> tuple[Body, Place]:
+    """`kind` is one of the vessels, perhaps after a colour: `plate`, `red pad`. A `spot` is bare table."""
+    colour, _, noun = kind.rpartition(" ")
+    if noun not in _VESSELS or (colour and colour not in COLOURS):
+        raise BenchmarkError(
+            f"Unknown place {kind!r}. Choose from {', '.join(_VESSELS)}, perhaps after {', '.join(COLOURS)}."
+        )
+    made = _VESSELS[noun]
+    body = Body(name, kind, tuple(made.shapes(COLOURS.get(colour, made.colour))))
+    return body, Place(name, Anchor((0, 0, made.floor), name), made.radius, made.preposition)

@@ -1,0 +1,156 @@
+"""A scene compiled twice: one model to feel, with only solids, and one to see, with only looks.
+
+Both have the same joints, so one pose vector fits either. Physics pays nothing for detail, and a picture
+depends on nothing but the pose.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import mujoco
+import numpy as np
+
+from memobench.core.scene import TABLE_HEIGHT, Body, Optics, Part, Scene, Shape
+from memobench.sim import panda, rotations
+from memobench.sim.robot_assets import texture
+from memobench.sim.shapes import triangles
+
+TIMESTEP = 0.005
+AGENTVIEW_POSITION = (0.6586131746834771, 0.0, 1.6103500240372423)
+AGENTVIEW_QUATERNION = (0.6380177736282349, 0.3048497438430786, 0.30484986305236816, 0.6380177736282349)
+CARD_PIXELS = (128, 256)
+
+_LOOSE_CONTACT = 2
+_FEELS_ALL = panda.ROBOT_CONTACT | _LOOSE_CONTACT
+_STIFF = (0.01, 1.0)
+_GEOM = mujoco.mjtGeom
+_UNFELT = {"contype": 0, "conaffinity": 0}
+
+
+@lru_cache(maxsize=8)
+def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoco.MjModel:
+    """Shared by all episodes with these bodies, so nothing may write to it."""
+    spec = panda.bare_panda()
+    panda.add_solids(spec)
+    spec.memory = 4 << 20
+    option = spec.option
+    option.timestep, option.cone, option.impratio = timestep, mujoco.mjtCone.mjCONE_ELLIPTIC, 20
+    option.density, option.viscosity = 1.2, 2e-5
+    option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET | mujoco.mjtDisableBit.mjDSBL_SENSOR
+    spec.worldbody.add_geom(
+        type=_GEOM.mjGEOM_PLANE, size=(0.5, 0.6, 1), pos=(0, 0, TABLE_HEIGHT), contype=0,
+        conaffinity=_FEELS_ALL, solref=_STIFF,
+    )  # fmt: skip
+    for piece, node in _add_bodies(spec, bodies):
+        solids = [shape for shape in piece.shapes if shape.solid]
+        loose = isinstance(piece, Body) and piece.mass > 0
+        volume = sum(np.prod(shape.size) for shape in solids)
+        for shape in solids:
+            node.add_geom(
+                type=_GEOM.mjGEOM_BOX, size=shape.size, pos=shape.at, quat=rotations.from_degrees(shape.turn),
+                contype=_LOOSE_CONTACT * loose, conaffinity=_FEELS_ALL, solref=_STIFF,
+                mass=piece.mass * np.prod(shape.size) / volume,
+            )  # fmt: skip
+    return spec.compile()
+
+
+def visual_model(scene: Scene) -> mujoco.MjModel:
+    """A new model. Its first geoms are the room's and the robot's."""
+    spec = panda.bare_panda()
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
+    panda.add_looks(spec)
+    _add_stage(spec, scene.optics)
+    spec.add_material(name="glow", emission=0.7, specular=0.0)
+    _add_picture(spec, "card", np.full((*CARD_PIXELS, 3), 255, np.uint8), emission=0.6)
+    meshes: dict[tuple[str, tuple[float, ...]], str] = {}
+    for piece, node in _add_bodies(spec, scene.bodies):
+        node.explicitinertial, node.mass, node.inertia, node.ipos = True, 1.0, (1, 1, 1), (0, 0, 0)
+        for number, shape in enumerate(piece.shapes):
+            if shape.colour is None:
+                continue
+            geom = node.add_geom(
+                pos=shape.at, quat=rotations.from_degrees(shape.turn), rgba=(*shape.colour, 1), **_UNFELT
+            )
+            if shape.form in ("lathe", "prism"):
+                if (shape.form, shape.size) not in meshes:
+                    meshes[shape.form, shape.size] = _add_mesh(spec, f"mesh{len(meshes)}", shape)
+                geom.type, geom.meshname = _GEOM.mjGEOM_MESH, meshes[shape.form, shape.size]
+            else:
+                geom.type, geom.size = getattr(_GEOM, f"mjGEOM_{shape.form.upper()}"), (*shape.size, 0)[:3]
+            if shape.light:
+                geom.name, geom.material = f"{shape.light}#{piece.name}{number}", "glow"
+            elif piece.name == "card" and number == 0:
+                geom.material = "card"
+    return spec.compile()
+
+
+def light_of(model: mujoco.MjModel, geom: int) -> str:
+    """The channel that lights a geom of a visual model, if one does."""
+    return str(model.geom(geom).name.partition("#")[0])
+
+
+def _add_bodies(
+    spec: mujoco.MjSpec, bodies: tuple[Body, ...]
+) -> Iterator[tuple[Body | Part, mujoco.MjsBody]]:
+    """Fixtures are mocap bodies, so that where they stand is state and no episode writes to a model."""
+    for body in bodies:
+        node = spec.worldbody.add_body(name=body.name, mocap=not body.mass)
+        if body.mass:
+            node.add_freejoint()
+        yield body, node
+        for part in body.parts:
+            joint, child = part.joint, node.add_body(name=part.name, pos=part.at)
+            child.add_joint(
+                type=getattr(mujoco.mjtJoint, f"mjJNT_{joint.form.upper()}"), axis=joint.axis,
+                range=joint.limits, limited=True, damping=joint.damping, frictionloss=joint.friction,
+                stiffness=joint.spring, armature=0.5 if joint.form == "slide" else 0.002, solref_limit=_STIFF,
+            )  # fmt: skip
+            child.gravcomp = 1.0 if joint.spring else 0.0
+            yield part, child
+
+
+def _add_mesh(spec: mujoco.MjSpec, name: str, shape: Shape) -> str:
+    corners, normals = triangles(shape)
+    spec.add_mesh(
+        name=name, uservert=corners.ravel(), usernormal=normals.ravel(), userface=range(3 * len(corners)),
+        inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
+    )  # fmt: skip
+    return name
+
+
+def _add_picture(spec: mujoco.MjSpec, name: str, pixels: np.ndarray, emission: float = 0.0) -> None:
+    height, width, _ = pixels.shape
+    picture = spec.add_texture(name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, width=width, height=height)
+    picture.data = pixels.tobytes()
+    material = spec.add_material(name=name, specular=0.0, emission=emission)
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
+
+
+def _add_stage(spec: mujoco.MjSpec, optics: Optics) -> None:
+    """LIBERO's table and cameras. No shadows or multisampling, which are slow in software."""
+    quality = spec.visual.quality
+    quality.shadowsize, quality.offsamples = 0, 0
+    quality.numslices, quality.numstacks, quality.numquads = 12, 6, 1
+    spec.stat.extent, spec.stat.center = 1.0, (0, 0, TABLE_HEIGHT)
+    spec.visual.map.znear, spec.visual.map.zfar = 0.01, 8.0
+    light, head = np.array(optics.light), spec.visual.headlight
+    head.ambient, head.diffuse, head.specular = 0.42 * light, 0.28 * light, (0, 0, 0)
+    world = spec.worldbody
+    world.add_light(
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, dir=(-0.3, 0.35, -1), diffuse=0.42 * light,
+        specular=(0, 0, 0), castshadow=False,
+    )  # fmt: skip
+    world.add_camera(
+        name="agentview", fovy=45, pos=np.add(AGENTVIEW_POSITION, optics.shift),
+        quat=rotations.product(rotations.from_degrees(optics.turn), np.array(AGENTVIEW_QUATERNION)),
+    )  # fmt: skip
+    _add_picture(spec, "table", texture("light-wood", 256))
+    box = _GEOM.mjGEOM_BOX
+    world.add_geom(
+        type=box, size=(0.5, 0.6, 0.025), pos=(0, 0, TABLE_HEIGHT - 0.025), material="table", **_UNFELT
+    )
+    world.add_geom(
+        type=box, size=(0.13, 0.13, 0.456), pos=(-0.69, 0, 0.456), rgba=(0.3, 0.31, 0.33, 1), **_UNFELT
+    )
+    world.add_geom(type=box, size=(3, 3, 0.01), rgba=(0.62, 0.64, 0.66, 1), **_UNFELT)
+    world.add_geom(type=box, size=(0.01, 3, 1.2), pos=(-1.4, 0, 1.2), rgba=(0.93, 0.94, 0.9, 1), **_UNFELT)

@@ -1,0 +1,34 @@
+"""What the prompt videos are played with: the helper's hands, a card and a screen. None is solid."""
+
+from memobench.core.scene import Body, Shape, Vec3
+from memobench.sim.shapes import ball, box, rod
+
+_SKIN, _SLEEVE = (0.72, 0.45, 0.33), (0.16, 0.42, 0.5)
+
+
+def _hand(name: str, side: int) -> Body:
+    """Its origin is between the tips of the thumb and the first finger. The arm comes from `side` of y."""
+
+    def at(x: float, y: float, z: float) -> Vec3:
+        return x, side * y, z
+
+    shapes: list[Shape] = [
+        ball((0.032, 0.04, 0.017), at(-0.008, 0.046, 0.072), _SKIN, (side * 25, 0, 0)),
+        rod(at(0.012, 0.018, 0.062), at(0.008, -0.004, 0.038), 0.008, _SKIN),
+        rod(at(0.008, -0.004, 0.038), at(0.004, -0.006, 0.007), 0.007, _SKIN),
+        rod(at(0.018, 0.058, 0.064), at(0.02, 0.034, 0.034), 0.009, _SKIN),
+        rod(at(0.02, 0.034, 0.034), at(0.01, 0.018, 0.014), 0.0075, _SKIN),
+        *(
+            rod(at(x, 0.02, 0.066), at(x, -0.008 - x / 4, 0.046), 0.0075, _SKIN)
+            for x in (-0.004, -0.019, -0.033)
+        ),
+        rod(at(-0.008, 0.07, 0.084), at(-0.008, 0.11, 0.104), 0.02, _SKIN),
+        rod(at(-0.008, 0.125, 0.111), at(-0.008, 0.25, 0.175), 0.027, _SLEEVE),
+    ]
+    return Body(name, "hand", tuple(shapes))
+
+
+HANDS = (_hand("helper", 1), _hand("helper's other hand", -1))
+CARD = Body("card", "card", (box((0.1, 0.05, 0.001), (0, 0, 0), (1.0, 1.0, 1.0)),))
+SCREEN = Body("screen", "screen", (box((0.16, 0.33, 0.065), (0, 0, 0.065), (0.55, 0.16, 0.2)),))
+"""A box that comes down over the items, so that it hides them from the wrist camera too."""

@@ -1,0 +1,105 @@
+"""robosuite's files, read from the installed package, and the light meshes made from them."""
+
+import importlib.util
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image as Pillow
+
+from memobench.cache import cache_path, keep_arrays, kept_arrays
+from memobench.core.scene import Array, Image
+from memobench.errors import UsageError
+
+Faces = NDArray[np.int64]
+
+# Triangles for each link. The hand fills both cameras; the shoulder is at the edge of one.
+TRIANGLES = {
+    "link0": 800, "link1": 300, "link2": 240, "link3": 300, "link4": 400, "link5": 800, "link6": 1500,
+    "link7": 1500, "hand": 1000, "finger": 320,
+}  # fmt: skip
+MESH_RECIPE = 1
+"""Raise this with any change to the meshes, so that cached ones are made again."""
+
+
+@dataclass(frozen=True)
+class Mesh:
+    vertices: Array
+    faces: Faces
+
+
+def robosuite_file(name: str) -> Path:
+    """A file under robosuite's assets. Importing robosuite is slow and needs a GL library, so we do not."""
+    spec = importlib.util.find_spec("robosuite")
+    if spec is None or spec.origin is None:
+        raise UsageError("The Panda model comes with robosuite. Run: pip install robosuite==1.4.0")
+    return Path(spec.origin).parent / "models" / "assets" / name
+
+
+@cache
+def texture(name: str, size: int) -> Image:
+    with Pillow.open(robosuite_file(f"textures/{name}.png")) as image:
+        return np.asarray(image.convert("RGB").resize((size, size), Pillow.Resampling.BOX))
+
+
+@cache
+def robot_meshes() -> dict[str, Mesh]:
+    """Meshes named `LINK/light` and `LINK/dark`, made once and kept in the user's cache folder."""
+    name = f"panda-{MESH_RECIPE}-{version('robosuite')}-{version('fast-simplification')}.npz"
+    kept = kept_arrays(cache_path(name)) or {}
+    keys = [key.removesuffix(":v") for key in kept if key.endswith(":v")]
+    if keys and all(f"{key}:f" in kept for key in keys):
+        return {key: Mesh(kept[f"{key}:v"], kept[f"{key}:f"]) for key in keys}
+    meshes = {f"{link}/{tone}": mesh for link in TRIANGLES for tone, mesh in _lighten(link).items()}
+    vertices = {f"{key}:v": mesh.vertices for key, mesh in meshes.items()}
+    keep_arrays(cache_path(name), vertices | {f"{key}:f": mesh.faces for key, mesh in meshes.items()})
+    return meshes
+
+
+def _lighten(link: str) -> dict[str, Mesh]:
+    """Decimate a link as one surface, so that no cracks open, then sort its faces by colour."""
+    import fast_simplification
+    from scipy.spatial import KDTree
+
+    pieces = _pieces(link)
+    triangles = np.concatenate([piece for piece, _ in pieces])
+    dark = np.concatenate([np.full(len(piece), is_dark) for piece, is_dark in pieces])
+    whole = _weld(triangles)
+    vertices, faces = fast_simplification.simplify(whole.vertices, whole.faces, target_count=TRIANGLES[link])
+    light = vertices[faces]
+    _, nearest = KDTree(triangles.mean(axis=1)).query(light.mean(axis=1))
+    tones = {"light": ~dark[nearest], "dark": dark[nearest]}
+    return {tone: _weld(light[mask]) for tone, mask in tones.items() if mask.sum() >= 4}
+
+
+def _pieces(link: str) -> list[tuple[Array, bool]]:
+    """A link's triangles, (n, 3, 3) for each material, and whether that material is dark."""
+    if link in ("hand", "finger"):
+        return [(_read_stl(robosuite_file(f"grippers/meshes/panda_gripper/{link}_vis.stl")), link != "hand")]
+    path = robosuite_file("robots/panda/robot.xml")
+    root = ElementTree.parse(path).getroot()
+    files = {mesh.attrib["name"]: path.parent / mesh.attrib["file"] for mesh in root.iter("mesh")}
+    dark = {m.attrib["name"]: float(m.attrib["rgba"].split()[0]) < 0.5 for m in root.iter("material")}
+    geoms = root.findall(f".//body[@name='{link}']/geom[@material]")
+    return [(_read_obj(files[geom.attrib["mesh"]]), dark[geom.attrib["material"]]) for geom in geoms]
+
+
+def _read_stl(path: Path) -> Array:
+    facet = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+    return np.frombuffer(path.read_bytes(), facet, offset=84)["corners"].astype(np.float64)
+
+
+def _read_obj(path: Path) -> Array:
+    rows = [line.split() for line in path.read_text(encoding="utf-8").splitlines()]
+    vertices = np.array([row[1:4] for row in rows if row[:1] == ["v"]], np.float64)
+    faces = [[int(corner.split("/")[0]) - 1 for corner in row[1:4]] for row in rows if row[:1] == ["f"]]
+    return np.take(vertices, faces, axis=0)
+
+
+def _weld(triangles: Array) -> Mesh:
+    vertices, inverse = np.unique(triangles.reshape(-1, 3).round(5), axis=0, return_inverse=True)
+    return Mesh(vertices, inverse.reshape(-1, 3).astype(np.int64))

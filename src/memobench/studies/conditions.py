@@ -1,0 +1,149 @@
+"""Which runs each study needs. A study that cannot affect the policy is refused here."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from memobench.core.compatibility import check_settings, has_method
+from memobench.core.policy import Policy
+from memobench.core.settings import MAX_DELAY, MAX_REPLAN, Memory, Settings
+from memobench.core.vocabulary import LEVELS
+from memobench.envs.native.scripted_executor import Insider
+from memobench.errors import UsageError
+from memobench.policies.python_policy import FunctionPolicy
+
+Kind = Literal["replan", "oracle", "order", "forgetting"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+REPLANS = (5, 20, 35, 50)
+DELAYS = (0, 5, 15, 30, 60, 120)
+ALTERATIONS: tuple[Memory, ...] = ("shuffled", "wiped", "swapped")
+
+_DEFAULTS = Settings()
+
+
+class Design(msgspec.Struct, frozen=True):
+    conditions: dict[str, Settings]
+    """By name, which is also that of the run's folder. The first is the baseline."""
+    notes: tuple[str, ...] = ()
+    """What was left out or done otherwise for this policy, and why."""
+
+
+def design(
+    kind: Kind, policy: Policy, settings: Settings, at: Sequence[float] | None = None, libero: bool = False
+) -> Design:
+    """`at` replaces the replan counts or the delays. Every condition is checked against the policy."""
+    if at is not None and kind not in ("replan", "forgetting"):
+        raise UsageError(
+            f"--at gives replan counts or delays, and the {kind} study has neither. Leave it out."
+        )
+    if libero and kind not in ("replan", "oracle"):
+        raise UsageError(
+            f"The {kind} study does not apply to --libero-tasks: their histories and delays cannot be "
+            "altered. Run the replan or the oracle study."
+        )
+    if kind == "replan":
+        found = _replan(policy, settings, REPLANS if at is None else at)
+    elif kind == "forgetting":
+        found = _forgetting(policy, settings, at)
+    elif kind == "oracle":
+        found = _oracle(policy, settings, libero)
+    else:
+        found = _order(policy, settings)
+    for condition in found.conditions.values():
+        check_settings(policy, condition)
+    return found
+
+
+def _replan(policy: Policy, settings: Settings, counts: Sequence[float]) -> Design:
+    if settings.replan != _DEFAULTS.replan:
+        raise UsageError("The replan study sets --replan itself. Give other counts with --at, as in 2,5,10.")
+    if isinstance(policy, Insider):
+        raise _no_effect("replan", "a built-in agent acts anew at every step", "Give a policy of your own")
+    if settings.hands == "scripted":
+        raise _no_effect("replan", "with --hands scripted it returns no actions", "Leave that flag out")
+    if odd := [count for count in counts if not (1 <= count <= MAX_REPLAN and count == int(count))]:
+        raise UsageError(f"--at has {odd[0]:g}. Give whole counts from 1 to {MAX_REPLAN}.")
+    return Design({f"replan-{n:g}": replace(settings, replan=int(n)) for n in _ascending(counts)})
+
+
+def _oracle(policy: Policy, settings: Settings, libero: bool) -> Design:
+    if settings.memory:
+        raise UsageError("The oracle study sets --memory itself. Leave it out.")
+    _check_is_told("oracle", policy)
+    plain = replace(settings, granularity=_DEFAULTS.granularity)
+    conditions = {"baseline": plain, "oracle": replace(settings, memory=("oracle",))}
+    if libero:
+        lack = "scripted hands, which tasks on LIBERO do not have"
+    elif settings.hands == "scripted":
+        lack = "a run with the policy's own hands, and --hands scripted was given"
+    elif settings.probe:
+        lack = "whole episodes, and --probe was given"
+    elif not _acts_and_chooses(policy):
+        lack = "a policy with both `act` and `choose`"
+    else:
+        scripted = [replace(s, hands="scripted", replan=_DEFAULTS.replan) for s in conditions.values()]
+        return Design(conditions | dict(zip(("scripted", "oracle-scripted"), scripted, strict=True)))
+    return Design(conditions, (f"Failures are not split into memory and motor: that needs {lack}.",))
+
+
+def _order(policy: Policy, settings: Settings) -> Design:
+    if set(settings.memory) & set(ALTERATIONS):
+        raise UsageError("The order study alters the history itself. Give --memory oracle, or no --memory.")
+    _check_is_told("order", policy)
+    notes: tuple[str, ...] = ()
+    if not policy.history:
+        settings = replace(settings, memory=("oracle",))
+        notes = ("This policy takes no history, so it was given the oracle's text, and that was altered.",)
+    altered = {str(mode): replace(settings, memory=(*settings.memory, mode)) for mode in ALTERATIONS}
+    return Design({"in-order": settings} | altered, notes)
+
+
+def _forgetting(policy: Policy, settings: Settings, delays: Sequence[float] | None) -> Design:
+    if settings.delay:
+        raise UsageError("The forgetting study sets --delay itself. Give other delays with --at, as in 0,10.")
+    if odd := [delay for delay in delays or () if not 0 <= delay <= MAX_DELAY]:
+        raise UsageError(f"--at has {odd[0]:g}. Give seconds from 0 to {MAX_DELAY:g}.")
+    wiped = "wiped" in settings.memory
+    notes: tuple[str, ...] = ()
+    if policy.history and not wiped:
+        delays = _ascending(DELAYS if delays is None else delays)
+    elif isinstance(policy, Insider) or ("oracle" in settings.memory and not wiped):
+        reason = "it is told the past and never watches the wait"
+        if delays is not None:
+            raise UsageError(f"--at cannot affect this policy: {reason}. Leave it out.")
+        delays, notes = [0], (f"No delay can affect this policy, since {reason}. Only the level is varied.",)
+    else:
+        remedy = "Leave out --memory wiped" if wiped else "Use a policy that takes history"
+        raise _no_effect("forgetting", "it is given no history, so it has nothing to forget", remedy)
+    conditions = {f"delay-{delay:g}": replace(settings, delay=delay) for delay in delays}
+    for level in LEVELS:
+        if level != settings.level:
+            conditions[f"level-{level}"] = replace(settings, level=level, delay=delays[0])
+    return Design(conditions, notes)
+
+
+def _ascending(values: Sequence[float]) -> list[float]:
+    distinct = sorted({round(value, 2) + 0.0 for value in values})
+    if len(distinct) < 2:
+        raise UsageError("--at has fewer than two different values, so there is nothing to compare. Add one.")
+    return distinct
+
+
+def _check_is_told(kind: Kind, policy: Policy) -> None:
+    if isinstance(policy, Insider):
+        reason = "a built-in agent takes neither history nor a prompt"
+        raise _no_effect(kind, reason, "Give a policy of your own")
+
+
+def _acts_and_chooses(policy: Policy) -> bool:
+    """A bare function stands for both methods, but can be only one of them."""
+    return (
+        has_method(policy, "act") and has_method(policy, "choose") and not isinstance(policy, FunctionPolicy)
+    )
+
+
+def _no_effect(kind: Kind, reason: str, remedy: str) -> UsageError:
+    return UsageError(f"The {kind} study cannot affect this policy: {reason}. {remedy}.")

@@ -1,0 +1,75 @@
+"""A study's folder: `study.json`, and an ordinary run for each condition."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from memobench.core.settings import Settings
+from memobench.errors import UsageError
+from memobench.files import Damaged, encode_stored, read_stored, write_whole
+from memobench.results.plan import Plan, difference
+from memobench.results.run import Run, load_runs
+from memobench.results.store import Store
+from memobench.studies.conditions import Kind
+
+STUDY_FORMAT = 1
+STUDY_FILE = "study.json"
+
+_Name = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9.-]*\Z")]
+
+
+class StudyPlan(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of `study.json`."""
+
+    format_version: int = STUDY_FORMAT
+    study: Kind
+    policy: str
+    conditions: Annotated[dict[_Name, Settings], msgspec.Meta(min_length=2)]
+    """By the name of the run's folder. The first is the baseline."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Study:
+    plan: StudyPlan
+    runs: dict[str, Run]
+    """By condition, in the plan's order. One that has not been started is left out."""
+
+
+def read_plan(folder: Path) -> StudyPlan:
+    try:
+        return read_stored(folder / STUDY_FILE, StudyPlan, STUDY_FORMAT)
+    except Damaged as error:
+        raise UsageError(
+            f"{folder / STUDY_FILE} is damaged ({error}). Delete it and repeat the `memobench study` command."
+        ) from error
+
+
+def write_plan(folder: Path, plan: StudyPlan) -> None:
+    write_whole(folder / STUDY_FILE, encode_stored(plan))
+
+
+def load_study(folder: Path) -> Study:
+    """Raises `UsageError` if its runs differ in more than the study varies."""
+    plan = read_plan(folder)
+    runs = {
+        name: load_runs([folder / name])[0] for name in plan.conditions if Store(folder / name).has_records()
+    }
+    for name, run in runs.items():
+        if unlike := stray_difference(run.plan, next(iter(runs.values())).plan, plan.conditions[name]):
+            raise UsageError(
+                f"{folder / name} differs from the rest of the study in {unlike}. "
+                "Move it away and repeat the `memobench study` command."
+            )
+    return Study(plan, runs)
+
+
+def stray_difference(plan: Plan, sibling: Plan, settings: Settings) -> str | None:
+    """How `plan` differs from what `sibling` would be under `settings`, in words."""
+    plans = [plan, replace(sibling, settings=settings)]
+    if sibling.settings.level != settings.level:  # A level may have checkpoints of its own.
+        plans = [replace(p, tasks=tuple(replace(task, checkpoints=()) for task in p.tasks)) for p in plans]
+    return difference(*plans)

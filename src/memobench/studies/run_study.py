@@ -1,0 +1,129 @@
+"""Runs a study's conditions into its folder, or goes on with one that was cut short."""
+
+import multiprocessing
+import os
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from memobench.core.policy import Policy
+from memobench.core.settings import Settings
+from memobench.core.spec import load_policy
+from memobench.envs.libero.protocol import protocol_for
+from memobench.errors import InfrastructureError, UsageError
+from memobench.files import locked
+from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT
+from memobench.results.plan import Plan
+from memobench.results.run import Run
+from memobench.results.store import Store
+from memobench.runner.allocation import check_staffing, stored_name
+from memobench.runner.evaluate import evaluate, plan_for
+from memobench.studies.conditions import Design, Kind, design
+from memobench.studies.folder import (
+    STUDY_FILE,
+    Study,
+    StudyPlan,
+    load_study,
+    read_plan,
+    stray_difference,
+    write_plan,
+)
+from memobench.tasks.registry import select_tasks
+
+
+def conduct(
+    kind: Kind, policy: str | Policy, out: Path, *, tasks: str | None, episodes: int, settings: Settings,
+    at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
+    timeout: float = DEFAULT_TIMEOUT, libero_tasks: Path | None = None, memory_level: int | None = None,
+    max_steps: int | None = None,
+) -> Study:  # fmt: skip
+    """The arguments are the flags of `memobench study`. Nothing is played until all have been checked."""
+    check_staffing(policy, workers, backend)
+    name = stored_name(policy)
+    protocol = protocol_for(libero_tasks, memory_level, max_steps)
+    if libero_tasks is None or protocol is None:
+        common = plan_for(name, select_tasks(tasks), episodes, settings)
+    else:
+        from memobench.envs.libero.suite import Suite
+
+        common = Suite.read(libero_tasks, tasks, protocol).plan(name, episodes, settings)
+    found = _design(policy, partial(design, kind, settings=settings, at=at, libero=protocol is not None))
+    plan = StudyPlan(study=kind, policy=name, conditions=found.conditions, notes=found.notes)
+    # The largest replan count goes first, so that a chunk which is too short shows at the first query.
+    queue = sorted(plan.conditions.items(), key=lambda condition: -condition[1].replan * (kind == "replan"))
+    played: dict[str, Run] = {}
+    with locked(out):
+        _check_folder(out, plan, common)
+        earlier = read_plan(out) if (out / STUDY_FILE).exists() else None
+        first = out / queue[0][0]
+        new = not first.exists()
+        write_plan(out, plan)
+        try:
+            for number, (name, staged) in enumerate(queue, 1):
+                print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
+                played[name] = evaluate(
+                    policy, out / name, tasks=tasks, episodes=episodes, settings=staged, workers=workers,
+                    backend=backend, timeout=timeout, libero_tasks=libero_tasks, memory_level=memory_level,
+                    max_steps=max_steps,
+                )  # fmt: skip
+                if not played[name].records:  # Nothing answers, so the other conditions would fare no better.
+                    break
+        except UsageError as error:
+            if not played and not Store(first).has_records():  # A refused command leaves nothing behind.
+                if new:
+                    shutil.rmtree(first, ignore_errors=True)
+                if earlier:
+                    write_plan(out, earlier)
+                else:
+                    (out / STUDY_FILE).unlink()
+            if kind == "replan" and "--replan" in str(error):
+                raise UsageError(
+                    f"{error} In this study, --at gives the counts, as in --at 2,5,10."
+                ) from error
+            raise
+        runs = load_study(out).runs | played
+    return Study(plan, {name: runs[name] for name in plan.conditions if name in runs})
+
+
+def _design(policy: str | Policy, designer: Callable[[Policy], Design]) -> Design:
+    if not isinstance(policy, str):
+        return designer(policy)
+    if not policy.strip().lower().startswith("py:"):
+        return _load_and_design(policy, designer)
+    # A model that stayed in this process would keep the GPU memory that the worker needs.
+    spawn = multiprocessing.get_context("spawn")
+    try:
+        with ProcessPoolExecutor(1, spawn, os.dup2, (2, 1)) as apart:
+            return apart.submit(_load_and_design, policy, designer).result()
+    except BrokenExecutor as error:
+        raise InfrastructureError(f"The process that was loading {policy} died. See its output.") from error
+
+
+def _load_and_design(spec: str, designer: Callable[[Policy], Design]) -> Design:
+    with closing(load_policy(spec)) as policy:
+        return designer(policy)
+
+
+def _check_folder(out: Path, plan: StudyPlan, common: Plan) -> None:
+    """Refuse, before the first episode, a folder whose runs would not fit with the new ones."""
+    if Store(out).plan_path.exists():
+        raise UsageError(f"{out} holds a run, and a study needs a folder of its own. Give another --out.")
+    stored = read_plan(out) if (out / STUDY_FILE).exists() else plan
+    for name, settings in (stored.conditions | plan.conditions).items():
+        if not Store(out / name).has_records():
+            continue
+        if stored.study != plan.study:
+            raise UsageError(f"{out} holds the {stored.study} study. Give another --out.")
+        theirs = Store(out / name).read_plan()
+        ours = replace(common, renderer=theirs.renderer)
+        if unlike := stray_difference(theirs, ours, settings):
+            raise UsageError(
+                f"The run in {out / name} and this command differ in {unlike}. "
+                "Repeat the study's own flags to resume it, or give another --out."
+            )

@@ -1,0 +1,216 @@
+"""A study as sections of a report, and as rows for a spreadsheet."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from memobench.phrasing import NONE, cell, counted, interval, listed, p_value, percent, signed
+from memobench.report.contents import LEGEND, with_rows
+from memobench.report.json_csv import Cell
+from memobench.sections import Section, Table
+from memobench.studies.failure_shares import Share
+from memobench.studies.summary import Condition, Measure, Outcome
+from memobench.studies.wording import by_delay, by_level, measure_names, title_of
+
+ABOVE_CHANCE = 0.01
+COLUMNS = (
+    *("study", "condition", "measure", "value", "low", "high", "n", "chance", "p_above_chance"),
+    *("change", "change_low", "change_high", "change_n", "p", "p_holm"),
+)
+_CAUSES = {
+    "memory": "Removed by the oracle",
+    "motor": "Removed by scripted hands",
+    "rest": "Left with both, such as misreading the words or the scene",
+}
+
+
+def study_warnings(outcome: Outcome) -> list[str]:
+    warning = "Incomplete: the study lacks some of its episodes, so it has no rates. Repeat its command."
+    return [] if outcome.complete else [warning]
+
+
+def study_sections(outcome: Outcome, figure: str | None = None) -> list[Section]:
+    title = f"The {outcome.study} study"
+    if not outcome.complete:
+        rows = tuple(
+            (name, f"{c.scored:,}", f"{outcome.planned:,}" if outcome.planned else NONE)
+            for name, c in outcome.conditions.items()
+        )
+        return [
+            Section(
+                title=title, sentences=outcome.notes, table=Table(("Condition", "Scored", "Planned"), rows)
+            )
+        ]
+    opening = (
+        f"Policy {outcome.policy}: {counted(len(outcome.conditions), 'condition')}, each with "
+        f"{counted(outcome.planned or 0, 'episode')} of {counted(len(outcome.tasks), 'task')}."
+    )
+    findings = (*_clear_changes(outcome), *_oracle_findings(outcome), *_swap_findings(outcome))
+    return with_rows(
+        Section(title=title, sentences=(opening, *findings, *outcome.notes), figure=figure),
+        *_rates(outcome),
+        _shares("Gap closed", outcome.gap_closed, "(oracle − baseline) / (100 − baseline), in percent."),
+        _shares("Failures by cause", outcome.failure_split, "Percent of the baseline's failed episodes."),
+        _follows(outcome.follows),
+        _changes(outcome),
+    )
+
+
+def _clear_changes(outcome: Outcome) -> Iterator[str]:
+    baseline, unclear = next(iter(outcome.conditions)), []
+    if empty := [name for name, condition in outcome.conditions.items() if not condition.measures]:
+        yield f"No choice was made in {listed(empty)}, so there is no accuracy. Try --hands scripted."
+    for name, condition in outcome.conditions.items():
+        changes = {measure: m.change for measure, m in condition.measures.items() if m.change}
+        clear = [
+            f"{_in_a_sentence(outcome, measure)} is {percent(abs(d.value))} points "
+            + ("higher" if d.value > 0 else "lower")
+            for measure, d in changes.items()
+            if d.clear
+        ]
+        if clear:
+            yield f"In {name}, against {baseline}, {listed(clear)}."
+        elif changes:
+            unclear.append(name)
+    if unclear:
+        yield (
+            f"There is no clear change from {baseline} in {listed(unclear)}; "
+            "see the intervals for what is ruled out."
+        )
+
+
+def _in_a_sentence(outcome: Outcome, measure: str) -> str:
+    if outcome.study == "forgetting":
+        return "choice accuracy" if measure == "accuracy" else f"{measure} accuracy"
+    return title_of(measure).lower() if "prefix" in measure else title_of(measure)
+
+
+def _oracle_findings(outcome: Outcome) -> Iterator[str]:
+    if outcome.study != "oracle":
+        return
+    if not outcome.gap_closed:
+        yield "The baseline never failed, so there is no gap to close."
+    closed = [
+        f"{percent(share.value)}% of the gap in {title_of(name)}"
+        for name, share in outcome.gap_closed.items()
+        if (change := outcome.conditions["oracle"].measures[name].change) and change.clear and share.value > 0
+    ]
+    if closed:
+        yield f"The oracle closes {listed(closed)}."
+
+
+def _swap_findings(outcome: Outcome) -> Iterator[str]:
+    if outcome.study != "order":
+        return
+    swapped = outcome.follows.get("swapped")
+    if swapped is None:
+        yield "No choice was made under a swapped history, so there is no telling whether the policy uses it."
+        return
+    p = 1.0 if swapped.p_above_chance is None else swapped.p_above_chance
+    uses = p < ABOVE_CHANCE and swapped.rate.low > (swapped.chance or 0)
+    yield (
+        f"{percent(swapped.rate.value)}% {interval(swapped.rate)} of choices follow a swapped history, where "
+        f"chance is {percent(swapped.chance)}%. "
+        + ("So the policy uses what it is given." if uses else "That does not show that the policy uses it.")
+    )
+
+
+def _rates(outcome: Outcome) -> list[Section]:
+    if outcome.study == "forgetting":
+        legend = f"Choice accuracy. {LEGEND} Chance and its one-sided p are of all the choices."
+        apart = "Choice accuracy. Each level has episodes of its own, so levels are not paired."
+        return [
+            Section(title="By delay", sentences=(legend,), table=_grid("Delay", by_delay(outcome))),
+            Section(title="By level", sentences=(apart,), table=_grid("Level", by_level(outcome))),
+        ]
+    prefixes = "prefix_1" in measure_names(outcome.conditions)
+    legend = LEGEND + " Prefix k is how often the first k checkpoints all passed." * prefixes
+    title = "Prefix completion" if prefixes else "Rates"
+    return [Section(title=title, sentences=(legend,), table=_grid("Condition", outcome.conditions))]
+
+
+def _grid(heading: str, conditions: Mapping[str, Condition]) -> Table:
+    names = measure_names(conditions)
+    guessed = "accuracy" in names
+    rows = tuple(
+        (
+            label,
+            *(cell(c.measures[name].rate) if name in c.measures else NONE for name in names),
+            *(_against_chance(c.measures.get("accuracy")) if guessed else ()),
+        )
+        for label, c in conditions.items()
+    )
+    return Table((heading, *map(title_of, names), *("Chance", "p") * guessed), rows)
+
+
+def _against_chance(measure: Measure | None) -> tuple[str, str]:
+    return (percent(measure.chance), p_value(measure.p_above_chance)) if measure else (NONE, NONE)
+
+
+def _shares(title: str, shares: Mapping[str, Share], legend: str) -> Section:
+    def bound(value: float | None) -> str:
+        return "unbounded" if value is None else percent(value).replace("-", "−")
+
+    rows = tuple(
+        (
+            f"{title_of(name)}\n{_CAUSES[name]}" if name in _CAUSES else title_of(name),
+            *(bound(share.value), f"[{bound(share.low)}, {bound(share.high)}]", str(share.n)),
+        )
+        for name, share in shares.items()
+    )
+    heading = "Cause" if "rest" in shares else "Rate"
+    legend += " With the 95% interval; n is the baseline's failures."
+    return Section(title=title, sentences=(legend,), table=Table((heading, "Share", "Interval", "n"), rows))
+
+
+def _follows(follows: Mapping[str, Measure]) -> Section:
+    rows = tuple((f"the {name} history", cell(m.rate), *_against_chance(m)) for name, m in follows.items())
+    legend = "Of the choices made where the two histories share no right option. p is one-sided."
+    table = Table(("The choice fits", "Share", "Chance", "p"), rows)
+    return Section(title="Swapped choices", sentences=(legend,), table=table)
+
+
+def _changes(outcome: Outcome) -> Section:
+    rows = tuple(
+        (
+            *(name, title_of(measure), signed(d.value), f"[{signed(d.low)}, {signed(d.high)}]"),
+            *(str(d.n), p_value(d.p), p_value(d.p_holm)),
+        )
+        for name, condition in outcome.conditions.items()
+        for measure, found in condition.measures.items()
+        if (d := found.change)
+    )
+    legend = (
+        f"From {next(iter(outcome.conditions))}, in points, on the same episodes, with the 95% interval. "
+        "p is from a two-sided test that exchanges the conditions within whole scenes; Holm's p allows for "
+        "the other rows."
+    )
+    if outcome.study == "forgetting":
+        legend += (
+            " Only checkpoints with a choice in both count, and tasks weigh as they do in the paper's rates."
+        )
+    table = Table(("Condition", "Measure", "Change", "Interval", "n", "p", "Holm's p"), rows, labels=2)
+    return Section(title="Paired changes", sentences=(legend,), table=table)
+
+
+def study_rows(outcome: Outcome) -> Iterator[Sequence[Cell]]:
+    """One row for each rate or share, under `COLUMNS`."""
+    measures = [(name, key, m) for name, c in outcome.conditions.items() for key, m in c.measures.items()]
+    measures += [("swapped", f"follows_{history}", m) for history, m in outcome.follows.items()]
+    for name, key, m in measures:
+        rate, d = m.rate, m.change
+        change = (d.value, d.low, d.high, d.n, d.p, d.p_holm) if d else (None,) * 6
+        yield (
+            outcome.study,
+            name,
+            key,
+            rate.value,
+            rate.low,
+            rate.high,
+            rate.n,
+            m.chance,
+            m.p_above_chance,
+            *change,
+        )
+    shares = [("oracle", f"gap_closed_{key}", share) for key, share in outcome.gap_closed.items()]
+    shares += [("baseline", f"failures_{key}", share) for key, share in outcome.failure_split.items()]
+    for name, key, share in shares:
+        yield outcome.study, name, key, share.value, share.low, share.high, share.n, *(None,) * 8

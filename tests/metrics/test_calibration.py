@@ -1,0 +1,58 @@
+"""Real agents with planted faults, in real physics. The diagnosis is given their records and no name."""
+
+import pytest
+
+from memobench.core.settings import Settings
+from memobench.envs.native.agents import AGENTS
+from memobench.envs.native.run_episode import run_episode
+from memobench.metrics.diagnosis import diagnose
+from memobench.tasks.registry import select_tasks
+
+PLANTED = {
+    "expert": "No fault found",
+    "lesion:no-storage": "Storage fault",
+    "lesion:no-update": "Update fault",
+    "lesion:no-compression": "Compression fault",
+    "lesion:clumsy": "Clumsy hands",
+    "lesion:no-storage+clumsy": "Storage fault and clumsy hands",
+    "lesion:no-update+clumsy": "Update fault and clumsy hands",
+    "lesion:no-compression+clumsy": "Compression fault and clumsy hands",
+}
+BOTH = "pointed-out,buffered-swap"
+
+
+def play(agent, tasks, episodes, **settings):
+    return [
+        run_episode(task, index, AGENTS[agent](), Settings(**settings))[0]
+        for task in select_tasks(tasks)
+        for index in range(episodes)
+    ]
+
+
+@pytest.mark.parametrize("split", ["test", "val"])
+@pytest.mark.parametrize(
+    ("agent", "tasks", "episodes"),
+    [
+        ("expert", "pointed-out", 16),
+        ("lesion:no-storage", "pointed-out", 16),
+        ("lesion:no-update", "pointed-out", 16),
+        ("lesion:no-compression", BOTH, 16),
+        ("lesion:clumsy", "pointed-out", 16),
+    ],
+)
+def test_a_small_run_names_the_planted_fault(agent, tasks, episodes, split):
+    records = play(agent, tasks, episodes, split=split)
+    assert diagnose(records).headline.partition(";")[0] == PLANTED[agent]
+    assert diagnose(records[:3]).headline == "Too few episodes to tell"
+
+
+def test_a_clumsy_agent_with_a_memory_lesion_has_both_named():
+    agent = "lesion:no-update+clumsy"
+    assert diagnose(play(agent, "pointed-out", 16, probe=True)).headline == PLANTED[agent]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("split", ["test", "val"])
+@pytest.mark.parametrize("agent", PLANTED)
+def test_the_whole_suite_names_the_planted_faults_and_no_other(agent, split):
+    assert diagnose(play(agent, None, 4, split=split)).headline == PLANTED[agent]

@@ -1,0 +1,135 @@
+"""A server that replays the expert's actions in its own convention succeeds, and is shown the right past.
+
+What it should have been shown is worked out here from the expert's trace alone.
+"""
+
+import functools
+import itertools
+from contextlib import closing
+
+import numpy as np
+import pytest
+from dialect_servers import memoryvla_server, oft_server, robomme_server, vla_eval_server
+from openpi_server import OpenpiServer, digest
+
+from memobench.core.settings import Settings
+from memobench.core.spec import load_policy
+from memobench.envs.native.expert import Expert
+from memobench.envs.native.replay import draw
+from memobench.envs.native.run_episode import run_episode
+from memobench.tasks.registry import find_task
+
+TASK, EPISODES, SIZE = "pointed-out", (0, 1), 48
+
+
+class RoundedExpert(Expert):
+    """Its actions survive servers that cast to single precision."""
+
+    def action(self):
+        return super().action().astype(np.float32).astype(np.float64)
+
+
+class Reference:
+    def __init__(self, index, mode):
+        self.record, self.trace = run_episode(
+            find_task(TASK), index, RoundedExpert(action_mode=mode), Settings()
+        )
+        self.watching = self.trace.watching
+
+    def queries(self, replan, watched=0):
+        """When a server is asked: every `replan` steps of acting, and every `watched` of watching."""
+        steps = []
+        for watching, group in itertools.groupby(range(self.trace.steps), self.watching.__getitem__):
+            run = list(group)
+            steps += [t for t in run if watched and t % watched == 0] if watching else run[::replan]
+        return steps
+
+    def chunks(self, steps, length):
+        """Watched steps get actions that would wreck the episode if they were ever executed."""
+        actions = np.where(self.watching[:, None], 1.0, self.trace.actions)
+        return [actions[np.minimum(np.arange(t, t + length), len(actions) - 1)] for t in steps]
+
+    def digests(self, steps, camera="agentview"):
+        return [self.digest(t, camera) for t in steps]
+
+    @functools.cache  # noqa: B019
+    def digest(self, step, camera):
+        return digest(draw(self.trace, step, camera, SIZE))
+
+
+@functools.cache
+def references(mode="delta"):
+    made = [Reference(index, mode) for index in EPISODES]
+    assert all(reference.record.success for reference in made)
+    assert np.count_nonzero(np.diff(made[0].watching)) > 2, "the task must watch again in mid-episode"
+    return made
+
+
+def play(spec, replan, mode="delta"):
+    """Both episodes on one client, so that anything left of the first would show in the second."""
+    with closing(load_policy(spec)) as policy:
+        for index, reference in zip(EPISODES, references(mode), strict=True):
+            record, trace = run_episode(
+                find_task(TASK), index, policy, Settings(replan=replan, resolution=SIZE)
+            )
+            assert record.success, record
+            assert np.array_equal(trace.poses, reference.trace.poses)
+
+
+def replaying(replan, length, watched=0, mode="delta"):
+    return [chunk for one in references(mode) for chunk in one.chunks(one.queries(replan, watched), length)]
+
+
+@pytest.mark.parametrize(
+    ("start", "query", "buffer", "replan", "watched"),
+    [
+        (oft_server, "", {}, 8, 0),
+        (memoryvla_server, "", {}, 8, 10),
+        (vla_eval_server, "?chunk=8", {"chunk_size": 8}, 8, 8),
+        (vla_eval_server, "", {"chunk_size": 1}, 1, 1),
+    ],
+    ids=["oft", "memoryvla", "vla-eval in chunks", "vla-eval by steps"],
+)
+def test_dialects_without_a_message_for_history(start, query, buffer, replan, watched):
+    chunks = iter(replaying(replan, replan, watched))
+    with start(lambda _: next(chunks), **buffer) as server:
+        play(server.spec + query, replan if replan > 1 else Settings().replan)  # Single actions need no flag.
+    asked = [(one, one.queries(replan, watched)) for one in references()]
+    for field, camera in (("image", "agentview"), ("wrist", "wrist")):
+        expected = [image for one, steps in asked for image in one.digests(steps, camera)]
+        assert [digest(getattr(entry, field)) for entry in server.log] == expected
+    if watched:
+        assert [entry.first for entry in server.log] == [t == 0 for _, steps in asked for t in steps]
+
+
+def test_robomme():
+    chunks = iter(replaying(16, 20, mode="joint"))
+    with robomme_server(lambda _: next(chunks)) as server:
+        play(server.spec, 16, "joint")
+    asked = [(one, step) for one in references("joint") for step in one.queries(16)]
+    for entry, (one, step) in zip(server.log, asked, strict=True):
+        assert list(map(digest, entry.memory)) == one.digests(range(step + 1))
+        assert entry.video == np.argmin(one.watching)
+        assert np.array_equal(entry.state, one.trace.poses[step, :8])
+
+
+@pytest.mark.parametrize("history", [0, 3])
+def test_openpi(history, tmp_path):
+    np.savez(tmp_path / "chunks.npz", *replaying(5, 10))
+    with OpenpiServer("replay", chunks=tmp_path / "chunks.npz") as server:
+        play(f"{server.spec}?history={history}", 5)
+        requests = iter(server.requests())
+    for one in references():
+        past = []
+        for step in one.queries(5):
+            request = next(requests)
+            assert request["observation/image"]["digest"] == one.digest(step, "agentview")
+            if history:
+                assert request["reset"] == (not past)
+                past += zip(
+                    request["history/image"]["rows"], request["history/watching"]["values"], strict=True
+                )
+                assert past == [
+                    (one.digest(t, "agentview"), one.watching[t]) for t in range(0, step + 1, history)
+                ]
+    assert next(requests, None) is None
