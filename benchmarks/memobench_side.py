@@ -26,11 +26,11 @@ from memobench import Run, Settings, evaluate
 from memobench.core.scene import CAMERAS, RATE
 from memobench.core.trace import Trace
 from memobench.core.vocabulary import FAMILIES
-from memobench.envs.native.env import Episode
+from memobench.envs.native.env import NativeEnv
 from memobench.sim import cameras, gl
 from memobench.sim.mujoco_models import TIMESTEP, physics_model
 from memobench.sim.panda import FINGERS
-from memobench.sim.renderer import Studio
+from memobench.sim.renderer import SceneRenderer
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import Task
 
@@ -68,7 +68,7 @@ def loop_cost(expert: Run) -> Cost:
     return cost
 
 
-def replay(episode: Episode, trace: Trace) -> Iterator[np.ndarray]:
+def replay(episode: NativeEnv, trace: Trace) -> Iterator[np.ndarray]:
     """Lets the watch segments pass, and leaves each stretch of actions to the caller."""
     for actions in stretches(trace):
         while episode.watching:
@@ -80,7 +80,7 @@ def replay(episode: Episode, trace: Trace) -> Iterator[np.ndarray]:
 
 def time_steps(task: Task, trace: Trace, cost: Cost) -> None:
     """Like LIBERO's `step`: control, physics, the check for success, and the state."""
-    episode = Episode(task, 0, SETTINGS)
+    episode = NativeEnv(task, 0, SETTINGS)
     for actions in replay(episode, trace):
         with cost.timing(len(actions)):
             for action in actions:
@@ -90,7 +90,7 @@ def time_steps(task: Task, trace: Trace, cost: Cost) -> None:
 
 def time_bare_physics(task: Task, trace: Trace, cost: Cost) -> list[bool]:
     """On a copy of the state after each step. Returns, for each, whether a finger touched something."""
-    episode, touches = Episode(task, 0, SETTINGS), []
+    episode, touches = NativeEnv(task, 0, SETTINGS), []
     model, data = episode.world.model, episode.world._data
     fingers, spare = {model.body(finger).id for finger in FINGERS}, mujoco.MjData(model)
     state = np.empty(mujoco.mj_stateSize(model, WHOLE_STATE))
@@ -110,9 +110,9 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
     while cameras._sets:
         gl.on_its_thread(cameras._sets.popitem()[1].studio.free)
     with costs.reset.timing():
-        episode = Episode(task, 0, SETTINGS)
+        episode = NativeEnv(task, 0, SETTINGS)
         episode.frame(CAMERAS)
-    plain = {size: gl.on_its_thread(lambda: Studio(episode.scene)) for size in (PIXELS, MODEL_PIXELS)}
+    plain = {size: gl.on_its_thread(lambda: SceneRenderer(episode.scene)) for size in (PIXELS, MODEL_PIXELS)}
 
     def draw_plainly() -> None:
         for size, cost in ((PIXELS, floor.pictures), (MODEL_PIXELS, floor.small_pictures)):
@@ -149,7 +149,7 @@ def measure() -> Side:
 
     first = select_tasks()[0]  # This warms the present process up.
     time_steps(first, expert.trace(first.name, 0), Cost())
-    Episode(first, 0, SETTINGS).frame(CAMERAS)
+    NativeEnv(first, 0, SETTINGS).frame(CAMERAS)
     families, floor = {}, Floor(Cost(), Cost(), Cost())
     for family in FAMILIES:
         costs, touches = TaskCosts(Cost(), Cost(), Cost(), 0, 0.0), []

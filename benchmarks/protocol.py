@@ -20,8 +20,8 @@ from measuring import REPLAN, describe_machine, figure, table
 from replay_server import HOST, Script, chunks, cue, replaying
 
 from memobench import Settings, load_runs
-from memobench.envs.native.env import Episode
-from memobench.envs.native.scripted_executor import Driver
+from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.scripted_executor import ScriptedExecutor
 from memobench.runner.job import ONE_THREAD
 from memobench.sim import gl
 from memobench.tasks.registry import find_task, select_tasks
@@ -40,8 +40,8 @@ class Timed:
 
 def rehearse(task: str, index: int) -> Script:
     """The expert's episode, as the replies of a server."""
-    episode, script = Episode(find_task(task), index, Settings()), []
-    driver = Driver(episode)
+    episode, script = NativeEnv(find_task(task), index, Settings()), []
+    driver = ScriptedExecutor(episode)
     while not episode.done:
         if episode.watching:
             episode.advance()

@@ -20,7 +20,7 @@ from memobench.learn.embeddings import SIGLIP, embed_texts
 from memobench.learn.text_tower import TextTower
 from memobench.tasks.episode_spec import Decision
 from memobench.tasks.registry import select_tasks
-from memobench.tasks.task import Key
+from memobench.tasks.task import EpisodeKey
 from memobench.tasks.twins import find_twin
 
 GRANULARITIES = ("coarse", "medium", "fine")
@@ -43,12 +43,12 @@ def opposites(scenes: int) -> list[Opposites]:
     found = []
     for task in select_tasks():
         for scene in range(scenes):
-            key = Key(task.name, "standard", "train", scene * task.twins("standard"))
-            play = task.screenplay(key)
+            key = EpisodeKey(task.name, "standard", "train", scene * task.twins("standard"))
+            play = task.episode_spec(key)
             for number, decision in enumerate(play.decisions):
                 if (twin := find_twin(task, key, play, number)) is None:
                     sys.exit(f"{decision.checkpoint.name} of {key} has no twin. Run: memobench audit")
-                other = task.screenplay(key, variant=twin.variant).decisions[number]
+                other = task.episode_spec(key, variant=twin.variant).decisions[number]
                 found.append(Opposites(task.name, words(decision), words(other)))
     return found
 

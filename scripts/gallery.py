@@ -8,10 +8,10 @@ from PIL import Image, ImageDraw, ImageFont
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import FAMILIES, LEVELS, OPERATIONS
 from memobench.envs.native.expert import Expert
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.registry import find_task, select_tasks
-from memobench.tasks.task import Key
+from memobench.tasks.task import EpisodeKey
 
 DOCS = Path(__file__).parents[1] / "docs"
 FRAMES = 6
@@ -41,7 +41,7 @@ def page():
 
 
 def entry(task):
-    plays = {level: task.screenplay(Key(task.name, level, "test", 0)) for level in LEVELS}
+    plays = {level: task.episode_spec(EpisodeKey(task.name, level, "test", 0)) for level in LEVELS}
     chances = [
         {d.checkpoint.name: f"{len(d.right)}/{len(d.checkpoint.options)}" for d in play.decisions}
         for play in plays.values()
@@ -71,7 +71,7 @@ def strip(task):
     steps = sorted([*steps, *[0, *(v.opened for v in record.checkpoints)][: max(0, FRAMES - len(steps))]])
     frames = []
     for step in (steps[round(i)] for i in np.linspace(0, len(steps) - 1, min(FRAMES, len(steps)))):
-        frame = Image.fromarray(draw(trace, step, "agentview", 336)[30:280]).resize(
+        frame = Image.fromarray(render_step(trace, step, "agentview", 336)[30:280]).resize(
             (150, 112), Image.Resampling.LANCZOS
         )
         ImageDraw.Draw(frame).rectangle((0, 108, 150, 112), "#2b6cb0" if trace.watching[step] else "#dd6b20")
@@ -87,7 +87,7 @@ def twins():
         record, trace = run_episode(find_task("moved-between-drawers"), row, Expert(), Settings())
         verdict = record.checkpoints[0]
         for column, step in enumerate((trace.timeline.cues[0].stop - 12, verdict.opened, verdict.step - 58)):
-            frame = Image.fromarray(draw(trace, step, "agentview", 840)[70:700])
+            frame = Image.fromarray(render_step(trace, step, "agentview", 840)[70:700])
             corner = (column * (width + 4), 26 + row * (height + 4))
             sheet.paste(frame.resize((width, height), Image.Resampling.LANCZOS), corner)
     titles = ("Two different histories", "The same pixels at the decision", "Two different right choices")

@@ -20,21 +20,21 @@ from memobench.audit.run import Audit
 from memobench.cli.main import COMMANDS
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Timeline, Trace
-from memobench.datasets.demonstration import Notes
+from memobench.datasets.demonstration import TrajectoryLabels
 from memobench.datasets.manifest import Manifest
 from memobench.envs.libero.audit import FolderAudit
 from memobench.envs.libero.demo_labels import DemoLabels
 from memobench.envs.native.agents import AGENTS
 from memobench.gym.env import TaskEnv
 from memobench.gym.vla_benchmark import MemoryBenchmark
-from memobench.learn.policy_folder import Config
+from memobench.learn.policy_folder import PolicyConfig
 from memobench.learn.train_config import MODULES
 from memobench.metrics.comparison import Comparison
 from memobench.metrics.summary import Summary
-from memobench.policies.clients import DIALECTS
+from memobench.policies.clients import CLIENTS
 from memobench.results.plan import Plan
 from memobench.studies.folder import StudyPlan
-from memobench.studies.summary import Outcome
+from memobench.studies.summary import StudySummary
 from memobench.tasks.helper import Helper
 from memobench.tasks.registry import select_tasks
 
@@ -45,13 +45,13 @@ FORMATS = {
     "run.json": Plan,
     "record": EpisodeRecord,
     "trace": Timeline,
-    "demonstration": Notes,
+    "demonstration": TrajectoryLabels,
     "memobench.json": Manifest,
-    "config.json": Config,
+    "config.json": PolicyConfig,
     "study.json": StudyPlan,
     "report": Summary,
     "compare": Comparison,
-    "study-report": Outcome,
+    "study-report": StudySummary,
     "audit": Audit,
     "folder-audit": FolderAudit,
     "labels": Agreement,
@@ -123,7 +123,7 @@ def specs():
     yield from (f"policy {name}" for name in AGENTS)
     yield from (f"module {name}" for name in MODULES)
     yield from (f"task {task.name}" for task in select_tasks())
-    for dialect, home in DIALECTS.items():
+    for dialect, home in CLIENTS.items():
         kind = pkgutil.resolve_name(f"memobench.policies.clients.{home}")
         yield f"policy {dialect}://HOST:{kind.default_port}"
         for option in msgspec.structs.fields(kind.options_type):

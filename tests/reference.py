@@ -16,12 +16,12 @@ from memobench import Settings
 from memobench.core.vocabulary import LEVELS
 from memobench.envs.native.animation import watch_poses
 from memobench.envs.native.expert import Expert
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.sim.world import Arm, resting_pose
 from memobench.tasks.episode_spec import Watch
 from memobench.tasks.registry import select_tasks
-from memobench.tasks.task import Key
+from memobench.tasks.task import EpisodeKey
 
 FILE = Path(__file__).parent / "samples" / "reference.json"
 TOLERANCES = {"steps": 2, "hand_mm": 3, "objects_mm": 3, "picture": 2}
@@ -35,7 +35,8 @@ def measure(task):
     places = [trace.poses[-1][scene.layout.channels[body.name]][:3] for body in scene.bodies if body.mass]
     moments = ((trace.timeline.cues[0].stop - 1, "agentview"), (record.checkpoints[0].opened, "wrist"))
     pictures = [
-        draw(trace, step, camera, 224).reshape(4, 56, 4, 56, 3).mean(axis=(1, 3)) for step, camera in moments
+        render_step(trace, step, camera, 224).reshape(4, 56, 4, 56, 3).mean(axis=(1, 3))
+        for step, camera in moments
     ]
     return {
         "version": task.version,
@@ -52,7 +53,7 @@ def fingerprint(task, level):
     """Of the bodies, videos, words, limits and answers of a few episodes."""
     parts = []
     for index in (0, 7, 14):
-        play = task.screenplay(Key(task.name, level, "test", index))
+        play = task.episode_spec(EpisodeKey(task.name, level, "test", index))
         parts += [
             play.scene,
             [(d.right, list(d.checkpoint.choices), d.checkpoint.text(d.events)) for d in play.decisions],

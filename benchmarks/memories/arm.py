@@ -6,11 +6,11 @@ from pathlib import Path
 from memobench import Settings, evaluate, load_runs
 from memobench.core.record import EpisodeRecord
 from memobench.datasets.collection import collect, load_collection
-from memobench.learn.policy_folder import Config, read_config
-from memobench.learn.train_config import make_recipe
+from memobench.learn.policy_folder import PolicyConfig, read_config
+from memobench.learn.train_config import make_train_config
 from memobench.learn.training import train
 from memobench.studies.folder import Study, load_study
-from memobench.studies.run_study import conduct
+from memobench.studies.run_study import run_study
 
 TASK, SECOND_TASK = "pointed-out", "burner-left-on"
 DEMONSTRATIONS, EPISODES, STEPS = 300, 50, 1000
@@ -34,7 +34,7 @@ class ArmJob:
     def is_done(self, work: Path) -> bool:
         return (work / self.name / "done").exists()
 
-    def config(self, work: Path) -> Config:
+    def config(self, work: Path) -> PolicyConfig:
         return read_config(work / self.name / "policy")
 
     def records(self, work: Path, replan: int = 5) -> list[EpisodeRecord]:
@@ -45,19 +45,19 @@ class ArmJob:
 
     def do(self, work: Path) -> None:
         folder = work / self.name
-        recipe = make_recipe(module=self.module, head=self.head, align=self.align, steps=STEPS)
+        recipe = make_train_config(module=self.module, head=self.head, align=self.align, steps=STEPS)
         demos = load_collection([work / f"arm-{self.task}"])
         train(demos, folder / "policy", recipe, device="cpu", workers=1, progress=False)
         policy, runs = str(folder / "policy"), []
         common = {"tasks": self.task, "episodes": EPISODES, "workers": 1}
         if len(self.replans) > 1:
-            runs += conduct(
+            runs += run_study(
                 "replan", policy, folder / "replan", settings=SETTINGS, at=self.replans, **common
             ).runs.values()
         elif self.replans:
             runs.append(evaluate(policy, folder / "replan" / "replan-5", settings=SETTINGS, **common))
         for kind in self.studies:
-            runs += conduct(kind, policy, folder / kind, settings=SETTINGS, **common).runs.values()
+            runs += run_study(kind, policy, folder / kind, settings=SETTINGS, **common).runs.values()
         if any(run.missing for run in runs):
             raise SystemExit(f"{folder} lacks episodes. Repeat the command.")
         (folder / "done").touch()

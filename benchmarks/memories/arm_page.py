@@ -11,7 +11,7 @@ from memobench.markdown import to_markdown
 from memobench.metrics.comparison import difference, shared_episodes
 from memobench.metrics.rates import choices, chose_right, mean_rate, successes
 from memobench.sections import Section, Table
-from memobench.studies.summary import assess
+from memobench.studies.summary import summarize_study
 from memobench.studies.tables import study_sections
 
 HEADER = "First checkpoint passed", "Success rate", "Choice accuracy", "Chance", "Right choices carried out"
@@ -76,7 +76,7 @@ def _alignment(work: Path) -> Section:
 
 def _study(work: Path, job: arm.ArmJob, kind: str) -> list[Section]:
     """The study's own findings and rates, as one section, and what it says of swapped histories."""
-    findings, rates, *rest = study_sections(assess(job.study(work, kind)))
+    findings, rates, *rest = study_sections(summarize_study(job.study(work, kind)))
     about = f"The {job.module} memory and the L1 head on {job.task}."
     if job.module == "oracle":
         about += " It was trained with the oracle's text, which its baseline lacks."

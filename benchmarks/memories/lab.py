@@ -10,12 +10,12 @@ from memobench import Settings, evaluate, load_runs
 from memobench.core.record import EpisodeRecord
 from memobench.core.spec import load_policy
 from memobench.datasets.collection import collect, load_collection
-from memobench.files import write_whole
+from memobench.files import write_atomic
 from memobench.learn import PAPER_WEIGHTS
 from memobench.learn.examples import load_examples
-from memobench.learn.policy_folder import Config, read_config
+from memobench.learn.policy_folder import PolicyConfig, read_config
 from memobench.learn.scoring import answers
-from memobench.learn.train_config import MODULES, make_recipe
+from memobench.learn.train_config import MODULES, make_train_config
 from memobench.learn.training import train
 from memobench.metrics.rates import choices
 
@@ -50,14 +50,14 @@ class Job:
     def is_done(self, work: Path) -> bool:
         return (work / self.name / "records.json").exists()
 
-    def config(self, work: Path) -> Config:
+    def config(self, work: Path) -> PolicyConfig:
         return read_config(work / self.name / "policy")
 
     def records(self, work: Path) -> list[EpisodeRecord]:
         return msgspec.json.decode((work / self.name / "records.json").read_bytes(), type=list[EpisodeRecord])
 
     def do(self, work: Path) -> None:
-        folder, recipe = work / self.name, make_recipe(**self.flags)
+        folder, recipe = work / self.name, make_train_config(**self.flags)
         demos = load_collection([work / "train"], self.selector)
         train(demos, folder / "policy", recipe, device="cpu", workers=1, progress=False)
         if self.played:
@@ -74,7 +74,7 @@ class Job:
             policy = load_policy(str(folder / "policy"))
             examples = load_examples(load_collection([work / self.split], self.selector), recipe.senses, 1)
             records = answers(policy.network, policy.packer, examples, level=1)
-        write_whole(folder / "records.json", msgspec.json.encode(records))
+        write_atomic(folder / "records.json", msgspec.json.encode(records))
 
 
 def prepare(work: Path, workers: int | None) -> None:

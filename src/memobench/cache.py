@@ -11,14 +11,14 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from memobench.npz import DAMAGE, checked
+from memobench.npz import READ_ERRORS, open_npz
 
 
 def cache_path(name: str) -> Path:
     return platformdirs.user_cache_path("memobench") / name
 
 
-def keep(path: Path, data: bytes) -> None:
+def write_cached(path: Path, data: bytes) -> None:
     """Whole or not at all, however many processes write it. With a read-only home, nothing is kept."""
     draft = path.with_name(uuid.uuid4().hex)
     with suppress(OSError):
@@ -27,16 +27,16 @@ def keep(path: Path, data: bytes) -> None:
         draft.replace(path)
 
 
-def keep_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_cached_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **arrays)
-    keep(path, buffer.getvalue())
+    write_cached(path, buffer.getvalue())
 
 
-def kept_arrays(path: Path) -> dict[str, NDArray[Any]] | None:
+def read_cached_arrays(path: Path) -> dict[str, NDArray[Any]] | None:
     """None if the file is missing or damaged."""
     try:
-        with checked(path.read_bytes()) as archive:
+        with open_npz(path.read_bytes()) as archive:
             return dict(archive)
-    except DAMAGE:
+    except READ_ERRORS:
         return None

@@ -32,6 +32,6 @@ def unknown(what: str, value: str, options: Iterable[str]) -> UsageError:
     return UsageError(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}.")
 
 
-def installing(extra: str) -> str:
+def install_hint(extra: str) -> str:
     """The remedy where a package of an extra is missing."""
     return f"In memobench's folder, run: pip install '.[{extra}]'"

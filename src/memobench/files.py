@@ -20,7 +20,7 @@ LOCK = ".lock"
 Stored = TypeVar("Stored", bound=msgspec.Struct)
 
 
-class Damaged(Exception):
+class DamagedFile(Exception):
     """A file does not hold what it should. The message says how."""
 
 
@@ -31,16 +31,16 @@ class _Versioned(msgspec.Struct):
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if path.stat().st_size > limit:
-            raise Damaged(f"it is larger than {limit >> 20} MiB")
+            raise DamagedFile(f"it is larger than {limit >> 20} MiB")
         if not path.is_file():
-            raise Damaged("it is not a file")
+            raise DamagedFile("it is not a file")
         return path.read_bytes()
     except OSError as error:
-        raise Damaged(error.strerror) from error
+        raise DamagedFile(error.strerror) from error
 
 
 def read_stored(path: Path, kind: type[Stored], version: int, limit: int = MAX_JSON_BYTES) -> Stored:
-    """Raises `Damaged`, or `UsageError` for another format version."""
+    """Raises `DamagedFile`, or `UsageError` for another format version."""
     data = read_bytes(path, limit)
     try:
         text = data.decode(json.detect_encoding(data))
@@ -48,7 +48,7 @@ def read_stored(path: Path, kind: type[Stored], version: int, limit: int = MAX_J
         if found == version:
             return msgspec.json.decode(text, type=kind)
     except (ValueError, msgspec.DecodeError, RecursionError, UsageError) as error:
-        raise Damaged(str(error)) from error
+        raise DamagedFile(str(error)) from error
     raise UsageError(f"{path} has format version {found}. Upgrade memobench to read it.")
 
 
@@ -56,7 +56,7 @@ def encode_stored(value: msgspec.Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_atomic(path: Path, data: bytes) -> None:
     """Whatever happens, `path` is either as it was or whole."""
     partial = path.with_name(path.name + PARTIAL)
     try:
@@ -67,13 +67,13 @@ def write_whole(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise unwritable(path, error) from error
+        raise write_error(path, error) from error
     finally:
         with suppress(OSError):
             partial.unlink(missing_ok=True)
 
 
-def unwritable(path: Path, error: OSError) -> MemobenchError:
+def write_error(path: Path, error: OSError) -> MemobenchError:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
         return InfrastructureError(
             f"Cannot write {path}: {error.strerror}. The finished episodes are kept. "
@@ -95,7 +95,7 @@ def locked(folder: Path, advice: str = "") -> Iterator[None]:
             f"Another command is writing to {folder}. Wait for it to end, or give another --out.{advice}"
         ) from error
     except OSError as error:
-        raise unwritable(folder, error) from error
+        raise write_error(folder, error) from error
     try:
         yield
     finally:
@@ -113,4 +113,4 @@ def names_in(folder: Path) -> set[str]:
     except FileNotFoundError:
         return set()
     except OSError as error:
-        raise unwritable(folder, error) from error
+        raise write_error(folder, error) from error

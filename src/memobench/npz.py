@@ -14,7 +14,7 @@ import numpy as np
 from memobench.errors import UsageError
 
 MAX_ARCHIVE_BYTES = 1 << 30
-DAMAGE = (
+READ_ERRORS = (
     ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, SyntaxError, tokenize.TokenError,
     zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
@@ -24,7 +24,7 @@ _Header = TypeVar("_Header")
 
 
 @contextmanager
-def checked(data: bytes) -> Iterator[Any]:
+def open_npz(data: bytes) -> Iterator[Any]:
     """Gives the arrays, once their size and checksums are found sound."""
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_ARCHIVE_BYTES:
@@ -36,11 +36,11 @@ def checked(data: bytes) -> Iterator[Any]:
 
 
 @contextmanager
-def opened(
+def open_versioned_npz(
     data: bytes, key: str, kind: type[_Header], version: int, source: str
 ) -> Iterator[tuple[_Header, Any]]:
     """Gives the header under `key`, and the arrays. Raises `UsageError` for another format version."""
-    with checked(data) as archive:
+    with open_npz(data) as archive:
         text = archive[key].tobytes()
         if (found := msgspec.json.decode(text)["format_version"]) != version:
             raise UsageError(f"{source} has format version {found}. Upgrade memobench to read it.")

@@ -14,7 +14,7 @@ _A = TypeVar("_A")
 _T = TypeVar("_T")
 
 
-def in_processes(
+def map_in_processes(
     function: Callable[[_A], _T], arguments: Sequence[_A], workers: int, together: int = 1
 ) -> Iterator[_T]:
     """The results in order. A process takes so many arguments `together`. One worker needs no process."""

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from memobench.runner.run_progress import LOG_EVERY, plain_console
 
 
-class Meter:
+class ProgressDisplay:
     def __init__(self, shown: bool) -> None:
         self._console = plain_console(shown)
         self._live = shown and self._console.is_interactive

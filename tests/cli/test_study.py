@@ -15,8 +15,8 @@ from memobench.core.settings import Settings
 from memobench.core.spec import load_policy
 from memobench.errors import UsageError
 from memobench.studies.folder import load_study
-from memobench.studies.run_study import conduct
-from memobench.studies.summary import assess
+from memobench.studies.run_study import run_study
+from memobench.studies.summary import summarize_study
 
 SCRIPTED, STATE = ("--hands", "scripted"), ("--observe", "state")
 SAMPLE = Path(__file__).parents[1] / "samples" / "study-v1"
@@ -34,14 +34,16 @@ def either_way(request, monkeypatch):
     if request.param == "objects":
 
         def here(kind, spec, *arguments, **flags):
-            return conduct(kind, load_policy(spec), *arguments, **flags)
+            return run_study(kind, load_policy(spec), *arguments, **flags)
 
-        monkeypatch.setattr("memobench.studies.run_study.conduct", here)
+        monkeypatch.setattr("memobench.studies.run_study.run_study", here)
 
 
 def in_process(kind, policy, out, episodes=4, at=None, **settings):
     staged = Settings(**settings)
-    return assess(conduct(kind, policy, out, tasks="pointed-out", episodes=episodes, settings=staged, at=at))
+    return summarize_study(
+        run_study(kind, policy, out, tasks="pointed-out", episodes=episodes, settings=staged, at=at)
+    )
 
 
 def values(outcome, measure):
@@ -54,7 +56,7 @@ def shares(found):
 
 def test_the_oracle_closes_the_whole_gap_of_an_agent_that_reads_it(tmp_path, capfd):
     assert study("Oracle", "Reader", tmp_path, *SCRIPTED, "--granularity", "fine") == 0
-    outcome = assess(load_study(tmp_path))
+    outcome = summarize_study(load_study(tmp_path))
     assert values(outcome, "msr") == {"baseline": 0.25, "oracle": 1}
     assert shares(outcome.gap_closed) == {"sr": 1, "msr": 1, "mur": 1}
     assert [c.settings.granularity for c in outcome.conditions.values()] == ["medium", "fine"]
@@ -76,7 +78,7 @@ def test_failures_are_laid_to_the_part_that_the_agent_lacks(tmp_path, agent, spl
 
 def test_an_agent_that_depends_on_order_is_found_out(tmp_path, capfd, either_way):
     assert study("order", "Watcher", tmp_path, *SCRIPTED, *STATE) == 0
-    outcome = assess(load_study(tmp_path))
+    outcome = summarize_study(load_study(tmp_path))
     assert values(outcome, "prefix_1") == {"in-order": 1, "shuffled": 1, "wiped": 0.25, "swapped": 0}
     second = values(outcome, "prefix_2")
     assert second["in-order"] == 1 > second["shuffled"]
@@ -93,7 +95,7 @@ def test_with_no_history_the_order_study_alters_the_oracles_text(tmp_path):
 
 def test_a_fixed_window_forgets_at_its_delay(tmp_path, capfd, either_way):
     assert study("forgetting", "twelve_seconds", tmp_path, *SCRIPTED, *STATE, "--at", "15, 5") == 0
-    outcome = assess(load_study(tmp_path))
+    outcome = summarize_study(load_study(tmp_path))
     storage = values(outcome, "storage")
     assert [storage[name] for name in ("delay-5", "delay-15", "level-easy")] == [1, 0.25, 1]
     assert outcome.conditions["delay-15"].measures["storage"].change.value == -0.75
@@ -105,13 +107,13 @@ def test_a_fixed_window_forgets_at_its_delay(tmp_path, capfd, either_way):
 @pytest.mark.full
 def test_the_whole_forgetting_curve_goes_out_to_two_minutes(tmp_path):
     assert study("forgetting", "twelve_seconds", tmp_path, *SCRIPTED, *STATE) == 0
-    storage = values(assess(load_study(tmp_path)), "storage")
+    storage = values(summarize_study(load_study(tmp_path)), "storage")
     assert [storage[f"delay-{delay}"] for delay in (0, 5, 15, 30, 60, 120)] == [1, 1, *[0.25] * 4]
 
 
 def test_an_agent_that_moves_in_only_five_actions_of_a_chunk_needs_replan_5(tmp_path, either_way):
     assert study("replan", "Carrier", tmp_path, *STATE, "--memory", "oracle", episodes=1) == 0
-    outcome = assess(load_study(tmp_path))
+    outcome = summarize_study(load_study(tmp_path))
     assert values(outcome, "sr") == {"replan-5": 1, "replan-20": 0, "replan-35": 0, "replan-50": 0}
     assert outcome.conditions["replan-50"].measures["sr"].change.value == -1
 
@@ -168,7 +170,7 @@ def test_a_study_resumes_and_refuses_to_mix_unlike_runs(tmp_path):
     written = kept.stat().st_mtime_ns
     kept.with_name("0001.json").unlink()
     shutil.rmtree(tmp_path / "baseline")
-    partial = assess(load_study(tmp_path))
+    partial = summarize_study(load_study(tmp_path))
     assert not partial.complete and not any(c.measures for c in partial.conditions.values())
     for change, reason in [
         ({"episodes": 3}, "episodes"),
@@ -177,7 +179,7 @@ def test_a_study_resumes_and_refuses_to_mix_unlike_runs(tmp_path):
     ]:
         with pytest.raises(UsageError, match=reason):
             run(**change)
-        assert not (tmp_path / "baseline").exists() and assess(load_study(tmp_path)) == partial
+        assert not (tmp_path / "baseline").exists() and summarize_study(load_study(tmp_path)) == partial
     assert run() == whole
     assert episode_files(tmp_path / "oracle") == files and kept.stat().st_mtime_ns == written
     with pytest.raises(UsageError, match="holds a run"):

@@ -10,8 +10,8 @@ from memobench.core.settings import Settings
 from memobench.datasets import collect_job
 from memobench.datasets.collect_job import demonstrate
 from memobench.datasets.collection import collect, load_collection
-from memobench.datasets.demonstration import read_take, to_bytes
-from memobench.datasets.export_episode import Clip
+from memobench.datasets.demonstration import read_trajectory, to_bytes
+from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.manifest import survey
 from memobench.datasets.options import parse_options
 from memobench.datasets.statistics import faults
@@ -23,7 +23,7 @@ TRAIN = Settings(split="train")
 
 def assert_replays(task, index, settings):
     stored = to_bytes(demonstrate(task, index, settings))
-    takes = [read_take(stored, mode, "It") for mode in ("delta", "joint")]
+    takes = [read_trajectory(stored, mode, "It") for mode in ("delta", "joint")]
     for take in takes:
         again = evaluated(task, index, take, settings)
         assert again.record.success
@@ -89,7 +89,9 @@ def test_a_failure_is_named_and_is_no_demonstration(demos, command, tmp_path):
     failure = load_collection([copy]).failures[0]
     assert failure.task == "out-of-reach"
     with pytest.raises(UsageError, match="damaged"):
-        read_take((copy / f"episodes/out-of-reach/{failure.number:04d}.npz").read_bytes(), "delta", "It")
+        read_trajectory(
+            (copy / f"episodes/out-of-reach/{failure.number:04d}.npz").read_bytes(), "delta", "It"
+        )
 
     for path in copy.glob("episodes/two-lamps/0001.*"):
         path.unlink()
@@ -141,7 +143,7 @@ def test_other_settings_do_not_resume_a_collection(command, tmp_path):
 def test_the_first_format_is_still_read(mode):
     collection = load_collection([SAMPLE])
     (record,) = collection.demonstrations
-    clip = Clip(
+    clip = ExportEpisode(
         collection.take(record, mode),
         parse_options("lerobot-v2", actions=mode, memory="oracle", resolution=32),
     )

@@ -16,7 +16,7 @@ from demos import SAMPLE
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from memobench.datasets.demonstration import read_take
+from memobench.datasets.demonstration import read_trajectory
 from memobench.datasets.formats.rlds import Rlds
 from memobench.datasets.statistics import Columns, faults
 from memobench.errors import UsageError
@@ -204,10 +204,10 @@ def test_a_changed_byte_is_noticed_or_harmless(where, change, mode):
     data = bytearray(sound)
     data[int(where * len(data))] ^= change
     try:
-        take = read_take(bytes(data), mode, "It")
+        take = read_trajectory(bytes(data), mode, "It")
     except UsageError:
         return
-    true = read_take(sound, mode, "It")
+    true = read_trajectory(sound, mode, "It")
     assert take.notes == true.notes and np.array_equal(take.actions, true.actions)
     assert np.array_equal(take.trace.poses, true.trace.poses)
 

@@ -15,7 +15,7 @@ from memobench.core.settings import Settings
 from memobench.datasets.collection import collect, load_collection
 from memobench.datasets.export import export
 from memobench.datasets.options import parse_options
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.tasks.registry import find_task, select_tasks
 
 pytestmark = pytest.mark.full
@@ -58,7 +58,9 @@ def assert_read_right(collection, options, scratch, find=find_task):
         for key, camera in zip(CAMERAS, ("agentview", "wrist"), strict=True):
             for row in (*range(0, len(steps), EVERY), len(steps) - 1):
                 near = max(steps[row] - 1, 0), steps[row], steps[row] + 1
-                before, true, after = (draw(truth.trace, step, camera, options.resolution) for step in near)
+                before, true, after = (
+                    render_step(truth.trace, step, camera, options.resolution) for step in near
+                )
                 assert_same_picture(read[key][row], true, (before, after), name in LOSSLESS)
     shutil.rmtree(root)  # It can be gigabytes.
 

@@ -8,7 +8,7 @@ from memobench.core.policy import Policy
 from memobench.core.settings import Settings
 from memobench.doctor.action_conventions import check_arm, check_gripper
 from memobench.doctor.reset_check import check_reset
-from memobench.envs.native.env import Episode
+from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.registry import find_task
@@ -57,7 +57,7 @@ def test_a_broken_server_fails(keywords, message, capsys):
 def test_the_experts_actions_raise_no_sign_and_each_wrong_convention_does(mode):
     task = find_task("pointed-out")
     trace = run_episode(task, 0, Expert(action_mode=mode), Settings())[1]
-    first, actions = Episode(task, 0, Settings()).frame(()), trace.actions[~trace.watching][:100]
+    first, actions = NativeEnv(task, 0, Settings()).frame(()), trace.actions[~trace.watching][:100]
 
     def signs(arm=actions[:, :-1], gripper=actions[:, -1]):
         chunks = np.split(np.column_stack([arm, gripper]), 10)

@@ -12,7 +12,7 @@ from vla_eval import api
 
 from memobench.core.settings import Settings
 from memobench.envs.native.expert import Expert
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.errors import UsageError
 from memobench.gym.env import make_env
@@ -54,7 +54,9 @@ def test_a_seed_is_the_episode_that_eval_plays_and_cues_are_ordinary_steps(mode)
         assert info["watching"] == trace.watching[step]
         assert senses in env.observation_space
         if step % 25 == 0:
-            assert np.array_equal(senses["pixels"]["image"], draw(trace, step, "agentview", 32)[:, ::-1])
+            assert np.array_equal(
+                senses["pixels"]["image"], render_step(trace, step, "agentview", 32)[:, ::-1]
+            )
         senses, reward, terminated, _, info = env.step(action)
         rewards.append((reward, terminated))
     assert rewards == [(0, False)] * (trace.steps - 1) + [(1, True)]

@@ -19,8 +19,8 @@ from memobench.learn.memories import bank, symbolic
 from memobench.learn.memories.keyframes import lower_medians
 from memobench.learn.memories.samples import SampledFrames
 from memobench.learn.memories.tracks import follow, no_tracks
-from memobench.learn.policy_folder import Config, Source, write_policy
-from memobench.learn.train_config import MODULES, make_recipe
+from memobench.learn.policy_folder import PolicyConfig, Source, write_policy
+from memobench.learn.train_config import MODULES, make_train_config
 from memobench.learn.trainer import Trainer
 from memobench.learn.unroll import rounds
 from memobench.tasks.registry import find_task
@@ -53,7 +53,7 @@ def material(easy_demos, own_cache):
 
     @functools.cache
     def made(observe):
-        senses = make_recipe(observe=observe, resolution=32).senses
+        senses = make_train_config(observe=observe, resolution=32).senses
         examples, sent = load_examples(load_collection([easy_demos]), senses, 1), {}
         staging = Settings(
             split="train", level="easy", hands="scripted", observe=observe, resolution=32, memory=("oracle",)
@@ -68,7 +68,9 @@ def material(easy_demos, own_cache):
 
 
 def trainer_of(module, observe, examples):
-    trainer = Trainer(make_recipe(module=module, observe=observe, resolution=32, width=16), examples, CPU)
+    trainer = Trainer(
+        make_train_config(module=module, observe=observe, resolution=32, width=16), examples, CPU
+    )
     if module == "keyframes":  # So that it votes for some frames and not for others.
         with torch.no_grad():
             frames = trainer.packer.sensed([examples[0].history], [0])
@@ -110,7 +112,7 @@ def in_rollout(policy, calls, hasty):
 
 
 def assert_rollout_matches_training(trainer, examples, sent, folder, spec=None):
-    config = Config(
+    config = PolicyConfig(
         recipe=trainer.recipe, source=Source({}, 1, Settings()), words=trainer.words, steps=0, seconds=0,
         versions={}, curve=(),
     )  # fmt: skip
@@ -298,7 +300,9 @@ def test_the_heads_that_move_the_arm_train_with_every_memory_and_loss(
         ("l1", "state", "semantic"),
     ):
         align = "none" if module == "none" else align
-        recipe = make_recipe(module=module, head=head, observe=observe, align=align, resolution=32, width=8)
+        recipe = make_train_config(
+            module=module, head=head, observe=observe, align=align, resolution=32, width=8
+        )
         trainer = Trainer(recipe, load_examples(collection, recipe.senses, 1, moving=True), CPU)
         losses = trainer.step(0, 0.0)
         assert losses.head > 0 and (losses.alignment > 0) == (module != "none")
@@ -309,7 +313,7 @@ def test_the_heads_that_move_the_arm_train_with_every_memory_and_loss(
 def test_a_chunk_is_the_experts_next_actions_and_then_holds_still(easy_demos, own_cache, monkeypatch):
     collection, recipe = (
         load_collection([easy_demos], "pointed-out"),
-        make_recipe(head="l1", resolution=32, width=8),
+        make_train_config(head="l1", resolution=32, width=8),
     )
     examples = load_examples(collection, recipe.senses, 1, moving=True)[:1]
     take, trainer, given = collection.take(examples[0].record), Trainer(recipe, examples, CPU), {}

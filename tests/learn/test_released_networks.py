@@ -15,8 +15,8 @@ import torch
 from memobench import Choice, Frame, Observation, Settings, Sighting
 from memobench.core.spec import load_policy
 from memobench.learn.network import Network
-from memobench.learn.policy_folder import Config, Source, write_policy
-from memobench.learn.train_config import MODULES, make_recipe
+from memobench.learn.policy_folder import PolicyConfig, Source, write_policy
+from memobench.learn.train_config import MODULES, make_train_config
 
 PINS = Path(__file__).parents[1] / "samples" / "networks-v1.json"
 WORDS = ("cup", "left", "light", "take", "the")
@@ -38,7 +38,7 @@ def frame(number):
 
 
 def outputs(module, observe, folder, head="choice"):
-    recipe = make_recipe(module=module, head=head, observe=observe, resolution=32, width=8)
+    recipe = make_train_config(module=module, head=head, observe=observe, resolution=32, width=8)
     weights = {
         name: torch.from_numpy(
             np.random.RandomState(zlib.crc32(name.encode())).uniform(-0.4, 0.4, value.shape).astype("f4")
@@ -49,7 +49,7 @@ def outputs(module, observe, folder, head="choice"):
     source = Source({}, 1, Settings())
     write_policy(
         folder,
-        Config(recipe=recipe, source=source, words=WORDS, steps=0, seconds=0, versions={}, curve=()),
+        PolicyConfig(recipe=recipe, source=source, words=WORDS, steps=0, seconds=0, versions={}, curve=()),
         weights,
     )
     policy = load_policy(str(folder))

@@ -21,10 +21,9 @@ from memobench import load_runs
 from memobench.cli.main import main
 from memobench.core.spec import load_policy
 from memobench.datasets.collection import load_collection
-from memobench.learn import cached_frames
-from memobench.learn import examples, supervision
+from memobench.learn import cached_frames, examples, supervision
 from memobench.learn.lexicon import common_words
-from memobench.learn.train_config import make_recipe
+from memobench.learn.train_config import make_train_config
 from memobench.learn.trainer import Trainer
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "policy-v1"
@@ -281,7 +280,7 @@ def test_a_run_goes_on_with_a_moved_policy_and_not_with_another(lamps, trained, 
 
 
 def test_frames_are_drawn_alike_by_workers_and_again_if_their_cache_is_damaged(lamps, tmp_path, monkeypatch):
-    collection, senses = load_collection([lamps[1]], episodes=4), make_recipe(resolution=32).senses
+    collection, senses = load_collection([lamps[1]], episodes=4), make_train_config(resolution=32).senses
     monkeypatch.setattr(cached_frames, "cache_folder", lambda: tmp_path)
     monkeypatch.setattr(cached_frames, "_WORTH_A_PROCESS", 2)
     by_workers = examples.load_examples(collection, senses, 2)

@@ -26,12 +26,12 @@ from memobench.core.settings import Settings
 from memobench.envs.native.agents import AGENTS
 from memobench.envs.native.run_episode import run_episode
 from memobench.play import human_policy
-from memobench.play.channel import Booth, End, Option, Question, Start
+from memobench.play.channel import Channel, End, Option, Question, Start
 from memobench.play.server import serving
 from memobench.play.session import play
 from memobench.results.run import load_runs
 from memobench.tasks.registry import find_task
-from memobench.tasks.task import Key
+from memobench.tasks.task import EpisodeKey
 
 SMALL = Settings(hands="scripted", resolution=32)
 
@@ -136,7 +136,7 @@ def test_episodes_come_in_a_random_order_and_only_the_missing_ones(tmp_path, mon
 
 
 def test_other_hosts_and_origins_and_bad_requests_get_nothing():
-    booth = Booth()
+    booth = Channel()
     with serving(booth, 0) as address, ThreadPoolExecutor() as pool:
         answer = pool.submit(booth.present, Start("Go.", 0, 1), 60)
         visitor, url = Visitor(address), httpx.URL(address)
@@ -180,7 +180,9 @@ def screen_is(browser, *kinds):  # noqa: F811
 
 
 def test_a_person_plays_in_a_browser_and_a_reload_gives_no_second_look(tmp_path, browser):  # noqa: F811
-    decisions = find_task("pointed-out").screenplay(Key("pointed-out", "standard", "test", 0)).decisions
+    decisions = (
+        find_task("pointed-out").episode_spec(EpisodeKey("pointed-out", "standard", "test", 0)).decisions
+    )
     first, second = (SIDES.index(decision.right[0].removesuffix(" carton")) for decision in decisions)
     out = tmp_path / "ada"
     with running("play", "--out", out, "--tasks", "pointed-out", "--episodes", 1) as process:
@@ -213,7 +215,7 @@ def test_a_person_plays_in_a_browser_and_a_reload_gives_no_second_look(tmp_path,
 
 
 def test_a_tasks_words_stay_text_and_options_on_one_target_can_each_be_clicked(tmp_path, browser):  # noqa: F811
-    picture, booth = io.BytesIO(), Booth()
+    picture, booth = io.BytesIO(), Channel()
     PIL.Image.fromarray(np.full((32, 32, 3), 120, np.uint8)).save(picture, "JPEG")
     question = Question(MARKUP, picture.getvalue(), tuple(Option(MARKUP, (0.25, 0.75)) for _ in range(3)))
     with serving(booth, 0) as address, ThreadPoolExecutor() as pool:

@@ -15,7 +15,7 @@ from openpi_server import OpenpiServer, digest
 from memobench.core.settings import Settings
 from memobench.core.spec import load_policy
 from memobench.envs.native.expert import Expert
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.registry import find_task
 
@@ -54,7 +54,7 @@ class Reference:
 
     @functools.cache  # noqa: B019
     def digest(self, step, camera):
-        return digest(draw(self.trace, step, camera, SIZE))
+        return digest(render_step(self.trace, step, camera, SIZE))
 
 
 @functools.cache

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from memobench.core.spec import is_stateful, load_policy, policy_identity, public_spec, servers
 from memobench.errors import UsageError
-from memobench.policies.clients import DIALECTS
+from memobench.policies.clients import CLIENTS
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_identity_follows_the_options_and_not_the_connection():
 
 
 def test_which_servers_hold_one_episode():
-    assert {name for name in DIALECTS if is_stateful(f"{name}://h")} == {"robomme", "vla-eval", "memoryvla"}
+    assert {name for name in CLIENTS if is_stateful(f"{name}://h")} == {"robomme", "vla-eval", "memoryvla"}
     assert is_stateful("openpi://h?history=5")
     assert is_stateful("openpi://h?reset=true")
     assert not is_stateful("py:a:B")
@@ -117,7 +117,7 @@ PIECES = [
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.sampled_from(list(DIALECTS)), st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=10))
+@given(st.sampled_from(list(CLIENTS)), st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=10))
 def test_any_address_is_refused_or_reads_back_the_same(dialect, pieces):
     spec = f"{dialect}://{''.join(pieces)}"
     try:

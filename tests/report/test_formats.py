@@ -17,8 +17,7 @@ from markdown_it import MarkdownIt
 from memobench.cli.main import main
 from memobench.markdown import to_markdown
 from memobench.metrics.summary import summarize
-from memobench.report import contents
-from memobench.report import json_csv
+from memobench.report import contents, json_csv
 from memobench.report.latex import to_latex
 from memobench.report.terminal import print_table
 from memobench.sections import Section, Table, printable

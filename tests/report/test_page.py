@@ -13,7 +13,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from memobench.cli.main import main
 from memobench.core.policy import Policy
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.report.episode_viewer import telling_first
 from memobench.report.html import build_page
 from memobench.results.run import load_runs
@@ -186,7 +186,7 @@ def test_replay_shows_both_cameras_of_the_stored_episode(real, tmp_path, capsys)
     trace = real.trace("pointed-out", 1)
     assert len(frames) == trace.steps + 20
     for step in (0, trace.steps):
-        views = np.hstack([draw(trace, step, camera, side) for camera in ("agentview", "wrist")])
+        views = np.hstack([render_step(trace, step, camera, side) for camera in ("agentview", "wrist")])
         errors = [
             np.abs(frames[step][top : top + side] - views).mean() for top in range(len(frames[0]) - side)
         ]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from memobench.core.settings import Settings
 from memobench.errors import UsageError
-from memobench.results.plan import difference
+from memobench.results.plan import plan_difference
 
 PLAN = run_of([episode(0, "", task=name) for name in "abcd"], policy="openpi://one:8000", planned=10).plan
 
@@ -51,7 +51,7 @@ CHANGED_SETTINGS = {
 @pytest.mark.parametrize("name", Settings.__struct_fields__)
 def test_every_setting_counts(name):
     other = replace(PLAN, settings=Settings(**{name: CHANGED_SETTINGS[name]}))
-    assert difference(PLAN, other).startswith(f"{name} (")
+    assert plan_difference(PLAN, other).startswith(f"{name} (")
 
 
 @pytest.mark.parametrize(
@@ -69,11 +69,13 @@ def test_every_setting_counts(name):
     ],
 )
 def test_a_difference_names_its_field(change, words):
-    assert difference(PLAN, replace(PLAN, **change)).startswith(words)
+    assert plan_difference(PLAN, replace(PLAN, **change)).startswith(words)
 
 
 def test_addresses_and_the_order_of_tasks_do_not_count():
-    assert difference(PLAN, replace(PLAN, policy="openpi://two:1,three:2", tasks=PLAN.tasks[::-1])) is None
+    assert (
+        plan_difference(PLAN, replace(PLAN, policy="openpi://two:1,three:2", tasks=PLAN.tasks[::-1])) is None
+    )
 
 
 @pytest.mark.parametrize(

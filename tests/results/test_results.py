@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from memobench.errors import UsageError
 from memobench.files import MAX_JSON_BYTES
-from memobench.results.plan import Key
+from memobench.results.plan import EpisodeId
 from memobench.results.run import load_runs
 from memobench.results.store import Store
 
@@ -102,7 +102,7 @@ def test_whole_runs_are_never_pooled(tmp_path):
 @given(share=st.floats(0, 0.99))
 def test_a_record_cut_anywhere_counts_as_missing(tmp_path_factory, share):
     folder = save(tmp_path_factory.mktemp("run"), records=RECORDS[:2])
-    path = Store(folder).record_path(Key("b", 1))
+    path = Store(folder).record_path(EpisodeId("b", 1))
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     (run,) = load_runs([folder])
     assert run.records == RECORDS[:1]
@@ -120,7 +120,7 @@ def test_a_record_cut_anywhere_counts_as_missing(tmp_path_factory, share):
     ],
 )
 def test_a_spoilt_record_counts_as_missing(tmp_path, spoil):
-    path = Store(save(tmp_path)).record_path(Key("b", 0))
+    path = Store(save(tmp_path)).record_path(EpisodeId("b", 0))
     path.write_bytes(spoil(path.read_bytes()))
     (run,) = load_runs([tmp_path])
     assert (run.records, len(run.notes)) == (RECORDS[1:], 1)
@@ -130,7 +130,7 @@ def test_stray_files_are_not_counted(tmp_path):
     store = Store(save(tmp_path))
     store.write_episode(episode(6, "", task="a"), b"")
     for name in ("0.json", "0000 copy.json", "._0000.json", "0000.json.partial"):
-        shutil.copy(store.record_path(Key("a", 0)), store.episodes_path / "a" / name)
+        shutil.copy(store.record_path(EpisodeId("a", 0)), store.episodes_path / "a" / name)
     (run,) = load_runs([tmp_path])
     assert (run.records, run.notes) == (RECORDS, ())
 

@@ -9,7 +9,7 @@ from commands import episode_files, running, wait_until
 from openpi_server import OpenpiServer
 
 from memobench.core.settings import Settings
-from memobench.envs.native.env import Episode
+from memobench.envs.native.env import NativeEnv
 from memobench.tasks.registry import select_tasks
 
 pytestmark = pytest.mark.full
@@ -36,7 +36,7 @@ def assert_flat(name, samples):
 def test_a_thousand_resets():
     tasks, samples = select_tasks("pointed-out,stove-cycle,moved-between-drawers,buffered-swap"), []
     for count in range(1000):
-        episode = Episode(tasks[count % len(tasks)], count // len(tasks), Settings())
+        episode = NativeEnv(tasks[count % len(tasks)], count // len(tasks), Settings())
         episode.frame(("agentview", "wrist"))
         if count % 5 == 0:
             gc.collect()

@@ -11,14 +11,14 @@ from plain_policies import Still
 from memobench.core.settings import Settings
 from memobench.errors import BenchmarkError, InfrastructureError, UsageError
 from memobench.files import PARTIAL
-from memobench.results.plan import Key
+from memobench.results.plan import EpisodeId
 from memobench.results.run import load_runs
 from memobench.results.store import Store
 from memobench.runner import scheduler
 from memobench.runner.evaluate import evaluate
 
 TASK = "pointed-out"
-SECOND = Key(TASK, 1)
+SECOND = EpisodeId(TASK, 1)
 
 
 def play(policy, out, **options):
@@ -59,7 +59,7 @@ def test_resuming_plays_only_what_is_missing_or_truncated(tmp_path, capsys):
     assert play(policy, tmp_path).complete and policy.episodes == 3
 
     store = Store(tmp_path)
-    store.record_path(Key(TASK, 0)).unlink()
+    store.record_path(EpisodeId(TASK, 0)).unlink()
     os.truncate(store.record_path(SECOND), 100)
     store.episodes_path.joinpath(TASK, f"0002.json{PARTIAL}").write_text("{")
     assert play(policy, tmp_path).notes == ()
@@ -118,11 +118,11 @@ def test_an_exception_in_the_model_is_retried_and_never_scored(tmp_path, monkeyp
 
 
 def test_our_own_fault_stops_the_run_with_the_key(tmp_path, monkeypatch):
-    from memobench.envs.native.env import Episode
+    from memobench.envs.native.env import NativeEnv
 
     def break_records(count):
         if count == 2:
-            monkeypatch.setattr(Episode, "record", lambda self: 1 / 0)
+            monkeypatch.setattr(NativeEnv, "record", lambda self: 1 / 0)
 
     with pytest.raises(BenchmarkError, match=rf"{TASK}\b.*\b1\b"):
         play(Still(break_records), tmp_path)

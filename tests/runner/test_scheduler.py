@@ -10,9 +10,9 @@ from made_up import episode
 
 from memobench.core.settings import Settings
 from memobench.errors import BenchmarkError
-from memobench.results.plan import Key
+from memobench.results.plan import EpisodeId
 from memobench.runner import scheduler
-from memobench.runner.allocation import hire
+from memobench.runner.allocation import allocate_workers
 from memobench.runner.job import Assignment, Failed, Ready, Scored
 
 
@@ -55,13 +55,13 @@ class Scripted:
 
 
 LOST = Failed("infrastructure", "No answer.")
-KEYS = [Key(task, index) for task in "abc" for index in range(20)]
+KEYS = [EpisodeId(task, index) for task in "abc" for index in range(20)]
 
 
 def play(servers, fault=lambda server, key: None, *, keys=KEYS, workers=None, seed=0):
     backend = Scripted(fault, seed)
     assignments = [Assignment(server, 1, Settings(), {}) for server in servers]
-    plan = scheduler.Schedule(keys, assignments, workers or len(servers), backend)
+    plan = scheduler.Scheduler(keys, assignments, workers or len(servers), backend)
     scored = sorted((e.record.task, e.record.index) for e in plan.run() if isinstance(e, Scored))
     return scored, plan.notes(), backend
 
@@ -136,10 +136,10 @@ def test_no_more_workers_start_than_there_are_episodes():
     ],
 )
 def test_only_stateless_servers_are_shared(spec, asked, workers, ports):
-    staff = hire(spec, asked, "local")
+    staff = allocate_workers(spec, asked, "local")
     assert staff.workers == workers
     assert "".join(one.removeprefix("openpi://h:")[0] for one in staff.specs) == ports
 
 
 def test_a_model_in_python_is_loaded_once_unless_more_are_asked_for():
-    assert [hire("py:model:Big", asked, "local").workers for asked in (None, 3)] == [1, 3]
+    assert [allocate_workers("py:model:Big", asked, "local").workers for asked in (None, 3)] == [1, 3]

@@ -12,7 +12,7 @@ from memobench.envs.native.expert import Expert
 from memobench.envs.native.run_episode import run_episode
 from memobench.errors import UsageError
 from memobench.sim import cameras, gl, objects
-from memobench.sim.renderer import Studio
+from memobench.sim.renderer import SceneRenderer
 from memobench.sim.world import resting_pose
 from memobench.tasks.registry import find_task
 
@@ -52,7 +52,7 @@ def test_a_picture_depends_on_the_pose_alone():
 
 def assert_drawn_as_in_one_pass(scene, poses, size):
     def compare():
-        studio = Studio(scene)
+        studio = SceneRenderer(scene)
         for pose in poses:
             studio.stage(pose, scene.cards[int(pose[-1])] if scene.cards else "")
             for camera in ("agentview", "wrist"):

@@ -17,7 +17,7 @@ from memobench.report.html import build_page
 from memobench.studies.failure_shares import share_of_failures
 from memobench.studies.folder import Study, StudyPlan, load_study, write_plan
 from memobench.studies.plots import plot
-from memobench.studies.summary import SPLIT_CONDITIONS, assess
+from memobench.studies.summary import SPLIT_CONDITIONS, summarize_study
 from memobench.studies.tables import COLUMNS, study_rows, study_sections
 
 
@@ -37,23 +37,23 @@ def oracle_study(*verdicts):
 
 
 def sentences(study):
-    return " ".join(study_sections(assess(study))[0].sentences)
+    return " ".join(study_sections(summarize_study(study))[0].sentences)
 
 
 def test_the_gap_closed_is_the_papers_formula():
     study = oracle_study(np.arange(1000) < 304, np.arange(1000) < 519)
-    share = assess(study).gap_closed["sr"]
+    share = summarize_study(study).gap_closed["sr"]
     assert share.value == pytest.approx((51.9 - 30.4) / (100 - 30.4)) and share.n == 696
     assert 0 < share.low < share.value < share.high < 1
     assert "The oracle closes 30.9% of the gap in SR" in sentences(study)
 
 
 def test_no_gap_gives_no_share_and_a_small_one_no_bound_and_no_claim():
-    assert not assess(oracle_study([1] * 40, [1] * 40)).gap_closed
+    assert not summarize_study(oracle_study([1] * 40, [1] * 40)).gap_closed
     assert "no gap to close" in sentences(oracle_study([1] * 40, [1] * 40))
     small = oracle_study([0] + [1] * 39, [1] * 40)
-    assert assess(small).gap_closed["sr"].low is None and "closes" not in sentences(small)
-    assert plot(assess(small), "svg") == plot(assess(small), "svg")
+    assert summarize_study(small).gap_closed["sr"].low is None and "closes" not in sentences(small)
+    assert plot(summarize_study(small), "svg") == plot(summarize_study(small), "svg")
 
 
 @pytest.mark.parametrize(("base", "closed"), [(0.3, 0.3), (0.05, 0.55), (0.7, 0.0)])
@@ -77,7 +77,7 @@ def test_the_gaps_interval_covers_the_truth_with_correlated_twins(base, closed):
 @given(st.lists(st.tuples(*[st.booleans()] * 4), min_size=1, max_size=60))
 def test_the_causes_add_up_and_a_share_is_clear_exactly_when_its_difference_is(rows):
     study = oracle_study(*zip(*rows, strict=True))
-    outcome = assess(study)
+    outcome = summarize_study(study)
     if all(row[0] for row in rows):
         assert not outcome.failure_split
         return
@@ -93,7 +93,7 @@ def test_the_causes_add_up_and_a_share_is_clear_exactly_when_its_difference_is(r
 def test_an_episode_that_needs_both_remedies_counts_half_for_each():
     # In turn: memory, memory, motor, both, neither helps, and a success.
     rows = [(0, 1, 0, 1), (0, 1, 0, 1), (0, 0, 1, 1), (0, 0, 0, 1), (0, 0, 0, 0), (1, 1, 1, 1)]
-    split = assess(oracle_study(*zip(*rows, strict=True))).failure_split
+    split = summarize_study(oracle_study(*zip(*rows, strict=True))).failure_split
     assert {cause: share.value for cause, share in split.items()} == pytest.approx(
         {"memory": 0.5, "motor": 0.3, "rest": 0.2}
     )
@@ -105,7 +105,9 @@ def test_holms_p_is_over_all_the_changes_of_a_study():
         for n, lost in [(5, 0), (20, 12), (35, 28), (50, 48)]
     }
     study = study_of("replan", runs)
-    changes = [m.change for c in assess(study).conditions.values() for m in c.measures.values() if m.change]
+    changes = [
+        m.change for c in summarize_study(study).conditions.values() for m in c.measures.values() if m.change
+    ]
     assert [c.p_holm for c in changes] == pytest.approx(
         multipletests([c.p for c in changes], method="holm")[1]
     )
@@ -121,7 +123,7 @@ def test_only_choices_that_follow_the_swap_above_chance_show_a_use_of_memory(pic
 
     records = [swapped(i, pick) for i, pick in enumerate(picks * 10)] + [swapped(40, "a", ("a", "b"))]
     study = study_of("order", {"in-order": run_of(passing([1] * 41)), "swapped": run_of(records)})
-    follows = assess(study).follows
+    follows = summarize_study(study).follows
     assert (follows["swapped"].rate.value, follows["swapped"].rate.n) == (picks.count("b") / 4, 40)
     assert follows["true"].rate.value == picks.count("a") / 4
     assert ("So the policy uses" in sentences(study)) == uses
@@ -131,7 +133,9 @@ def test_delays_are_paired_on_the_checkpoints_with_a_choice_in_both():
     early = run_of(episodes(["passed passed passed"] * 8))
     late = run_of(episodes(["passed stale", "wrong", "idle", "fumbled"] * 2), delay=30)
     measures = (
-        assess(study_of("forgetting", {"delay-0": early, "delay-30": late})).conditions["delay-30"].measures
+        summarize_study(study_of("forgetting", {"delay-0": early, "delay-30": late}))
+        .conditions["delay-30"]
+        .measures
     )
     assert (measures["accuracy"].rate.value, measures["accuracy"].change.value) == (0.5, -0.5)
     assert measures["accuracy"].change.n == 8 and "compression" not in measures
@@ -140,7 +144,7 @@ def test_delays_are_paired_on_the_checkpoints_with_a_choice_in_both():
 def test_a_policy_that_never_chooses_still_gets_a_table_and_a_plot():
     idle = {"delay-0": {}, "delay-5": {"delay": 5}, "level-easy": {"level": "easy"}}
     runs = {name: run_of(episodes(["idle"] * 4), **staged) for name, staged in idle.items()}
-    outcome = assess(study_of("forgetting", runs))
+    outcome = summarize_study(study_of("forgetting", runs))
     assert plot(outcome, "svg").startswith(b"<?xml") and "No choice" in sentences(
         study_of("forgetting", runs)
     )
@@ -148,7 +152,7 @@ def test_a_policy_that_never_chooses_still_gets_a_table_and_a_plot():
 
 def test_a_policy_name_full_of_markup_stays_text():
     study = oracle_study([0] * 4, [1] * 4)
-    sections = study_sections(assess(study_of("oracle", study.runs, MARKUP)))
+    sections = study_sections(summarize_study(study_of("oracle", study.runs, MARKUP)))
     assert "<img src=x" not in build_page(list(study.runs.values()), 0, sections).html
 
 

@@ -15,7 +15,7 @@ from memobench.kit import follow, shuffle
 from memobench.runner.process_backend import usable_cores
 from memobench.sim import objects
 from memobench.tasks.registry import select_tasks
-from memobench.tasks.task import Key
+from memobench.tasks.task import EpisodeKey
 
 SUITE = select_tasks()
 each_task = pytest.mark.parametrize("task", SUITE, ids=lambda task: task.name)
@@ -30,7 +30,7 @@ def test_the_suite_is_as_large_as_the_papers():
     assert len(SUITE) == 30 and len(templates) >= 84 and len(objects.KINDS) >= 29
     assert min(Counter(operation for _, operation in templates).values()) >= 20
     assert set(templates) == {(family, operation) for family in FAMILIES for operation in OPERATIONS}
-    firsts = [task.screenplay(Key(task.name, "standard", "test", 0)).segments[0] for task in SUITE]
+    firsts = [task.episode_spec(EpisodeKey(task.name, "standard", "test", 0)).segments[0] for task in SUITE]
     assert sum(bool(watch.events) for watch in firsts) >= 26
 
 
@@ -42,11 +42,11 @@ def test_a_task_passes_a_small_audit(task):
 @each_task
 def test_no_two_scenes_are_alike_within_or_across_splits(task):
     keys = [
-        Key(task.name, "standard", split, scene * task.twins("standard"))
+        EpisodeKey(task.name, "standard", split, scene * task.twins("standard"))
         for split in SPLITS
         for scene in range(5)
     ]
-    plays = [task.screenplay(key) for key in keys]
+    plays = [task.episode_spec(key) for key in keys]
     fixtures = [
         b"".join(play.start[b.name].tobytes() for b in play.scene.bodies if not b.mass) for play in plays
     ]
@@ -56,7 +56,7 @@ def test_no_two_scenes_are_alike_within_or_across_splits(task):
 @each_task
 def test_a_higher_level_has_more_options_or_a_longer_video(task):
     def demand(level):
-        decisions = task.screenplay(Key(task.name, level, "test", 0)).decisions
+        decisions = task.episode_spec(EpisodeKey(task.name, level, "test", 0)).decisions
         return sum(len(decision.checkpoint.options) for decision in decisions), decisions[-1].watched
 
     easy, standard, hard = map(demand, LEVELS)

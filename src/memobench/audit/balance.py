@@ -7,14 +7,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from scipy.stats import chi2
 
 from memobench.audit.sample import Sample, chance
-from memobench.core.audit_result import Finding, at_chance, exact
-from memobench.tasks.episode_spec import Decision, Screenplay
+from memobench.core.audit_result import CheckResult, at_chance, exact
+from memobench.tasks.episode_spec import Decision, EpisodeSpec
 from memobench.tasks.twins import look, outlook
 
 _SCENES = 4
 
 
-def check_balance(sample: Sample) -> Iterator[Finding]:
+def check_balance(sample: Sample) -> Iterator[CheckResult]:
     yield _first_answers(sample)
     histories = _histories(sample)
     for number, name in enumerate(sample.names):
@@ -24,7 +24,7 @@ def check_balance(sample: Sample) -> Iterator[Finding]:
             yield at_chance("balance", name, "a guesser that got here by luck", _survivors(histories, number))
 
 
-def _first_answers(sample: Sample) -> Finding:
+def _first_answers(sample: Sample) -> CheckResult:
     twins, decisions = sample.task.twins(sample.settings.level), sample.decisions(0)
     faults = []
     for start in (starts := range(0, len(decisions) - twins + 1, twins)):
@@ -36,7 +36,7 @@ def _first_answers(sample: Sample) -> Finding:
     )
 
 
-def _spread(name: str, decisions: Sequence[Decision]) -> Finding:
+def _spread(name: str, decisions: Sequence[Decision]) -> CheckResult:
     """Pearson's test. Options go by their place in the list, since names may change with the scene."""
     observed, expected = Counter[int](), defaultdict[int, float](float)
     for decision in decisions:
@@ -45,7 +45,7 @@ def _spread(name: str, decisions: Sequence[Decision]) -> Finding:
             expected[place] += chance(decision)
     statistic = sum((observed[place] - mean) ** 2 / mean for place, mean in expected.items())
     detail = f"the options are right {', '.join(str(observed[place]) for place in expected)} times"
-    return Finding(
+    return CheckResult(
         "balance",
         name,
         "answers are evenly spread",
@@ -55,19 +55,19 @@ def _spread(name: str, decisions: Sequence[Decision]) -> Finding:
     )
 
 
-def _histories(sample: Sample) -> list[Screenplay]:
+def _histories(sample: Sample) -> list[EpisodeSpec]:
     """Many histories in each of a few scenes, so that a guesser can learn those scenes by heart."""
     rng, twins = random.Random(0), sample.task.twins(sample.settings.level)
     draws = 2 * len(sample.plays[0].variant)
     return [
-        sample.task.screenplay(
+        sample.task.episode_spec(
             sample.key(n % _SCENES * twins), variant=[rng.getrandbits(30) for _ in range(draws)]
         )
         for n in range(sample.scripts)
     ]
 
 
-def _best_guesses(histories: Sequence[Screenplay], number: int) -> list[tuple[bool, float]]:
+def _best_guesses(histories: Sequence[EpisodeSpec], number: int) -> list[tuple[bool, float]]:
     """Each guess is what was most often right with the same words, table and length of video."""
     seen: defaultdict[Hashable, Counter[str]] = defaultdict(Counter)
     guesses = []
@@ -80,7 +80,7 @@ def _best_guesses(histories: Sequence[Screenplay], number: int) -> list[tuple[bo
     return guesses
 
 
-def _survivors(histories: Sequence[Screenplay], number: int) -> list[tuple[bool, float]]:
+def _survivors(histories: Sequence[EpisodeSpec], number: int) -> list[tuple[bool, float]]:
     """A fixed habit reaches a checkpoint only where it had the earlier answers right, so in effect it knows
     them. But where things look as they did before, it must do as it did then.
 

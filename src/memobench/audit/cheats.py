@@ -8,68 +8,68 @@ from itertools import chain, repeat
 import numpy as np
 
 from memobench.audit.sample import Sample
-from memobench.core.audit_result import Finding, at_chance, exact
+from memobench.core.audit_result import CheckResult, at_chance, exact
 from memobench.core.record import CheckpointRecord
-from memobench.envs.native.env import Episode
-from memobench.envs.native.judge import Hearing
-from memobench.envs.native.scripted_executor import demonstrate, right_choice
+from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.judge import ActiveCheckpoint
+from memobench.envs.native.scripted_executor import demonstrate_until, right_choice
 from memobench.metrics.rates import chance_of
 from memobench.tasks.checkpoint import Checkpoint
-from memobench.tasks.skills import Hands, Motion
-from memobench.tasks.subtasks import Deed, Repeat
+from memobench.tasks.skills import Motion, SkillController
+from memobench.tasks.subtasks import Repeat, Subtask
 
-_Cheat = Callable[[Episode, Hearing, Hands], Motion | None]
+_Cheat = Callable[[NativeEnv, ActiveCheckpoint, SkillController], Motion | None]
 """Gives the motion, or None if this way of cheating has no use at this checkpoint."""
 
 _PATIENCE = 20
 """Steps for which the judge gets to think after a cheat has finished. Nothing changes after that."""
 
 
-def _stand_still(episode: Episode, hearing: Hearing, hands: Hands) -> Motion:
+def _stand_still(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion:
     return repeat(np.zeros(7), 2 * _PATIENCE)
 
 
-def _flail(episode: Episode, hearing: Hearing, hands: Hands) -> Motion:
+def _flail(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion:
     """Random actions, each held for a while and leaning down, so that the arm does get about the table."""
-    rng = random.Random(f"{episode.key}/{hearing.checkpoint.name}/flail")
+    rng = random.Random(f"{episode.key}/{active.checkpoint.name}/flail")
     while True:
         yield from repeat(np.array([rng.uniform(-1, 1) for _ in range(7)]) - np.eye(7)[2] / 3, 8)
 
 
-def _try_all(episode: Episode, hearing: Hearing, hands: Hands) -> Motion:
+def _try_all(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion:
     """It starts on a wrong option, so any pass was got by searching."""
-    options = hearing.checkpoint.options
-    order = sorted(options, key=lambda label: label in hearing.right)
+    options = active.checkpoint.options
+    order = sorted(options, key=lambda label: label in active.right)
     episode.deadline += episode.act.limit * len(order)
     return _doing([deed for label in order for deed in options[label]], hands)
 
 
-def _mime(episode: Episode, hearing: Hearing, hands: Hands) -> Motion:
+def _mime(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion:
     """The right option's motions, recorded from the expert, with the gripper open and a little too high."""
-    double = Episode(episode.task, episode.key.index, episode.settings)
-    demonstrate(double, len(episode.judge.verdicts))
-    assert double.judge.hearing is not None
-    option = double.judge.hearing.checkpoint.options[right_choice(hearing)]
-    for action in _doing(option, Hands(double.world, random.Random(0))):
+    double = NativeEnv(episode.task, episode.key.index, episode.settings)
+    demonstrate_until(double, len(episode.judge.verdicts))
+    assert double.judge.active is not None
+    option = double.judge.active.checkpoint.options[right_choice(active)]
+    for action in _doing(option, SkillController(double.world, random.Random(0))):
         double.world.step(action)
         yield from hands.mime(double.world.hand + np.array([0, 0, 0.07]))
 
 
-def _over_count(episode: Episode, hearing: Hearing, hands: Hands) -> Motion | None:
-    deed = hearing.checkpoint.options[right_choice(hearing)][0]
+def _over_count(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion | None:
+    deed = active.checkpoint.options[right_choice(active)][0]
     return (
         dataclasses.replace(deed, times=deed.times + 1).perform(hands) if isinstance(deed, Repeat) else None
     )
 
 
-def _out_of_order(episode: Episode, hearing: Hearing, hands: Hands) -> Motion | None:
+def _out_of_order(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion | None:
     """All the right deeds that are left in the act, last first."""
     rights = {decision.checkpoint: decision.right for decision in episode.play.decisions}
-    agenda = episode.act.agenda[episode.act.agenda.index(hearing.checkpoint) :]
+    agenda = episode.act.agenda[episode.act.agenda.index(active.checkpoint) :]
     steps = [
         entry.options[rights[entry][entry.favourite]] if isinstance(entry, Checkpoint) else (entry,)
         for entry in agenda
-        if isinstance(entry, Checkpoint | Deed)
+        if isinstance(entry, Checkpoint | Subtask)
     ]
     return (
         None if steps == steps[::-1] else _doing([deed for step in reversed(steps) for deed in step], hands)
@@ -84,7 +84,7 @@ _HOPELESS: dict[str, _Cheat] = {
 }
 
 
-def check_cheats(sample: Sample) -> Iterator[Finding]:
+def check_cheats(sample: Sample) -> Iterator[CheckResult]:
     count = len(sample.names)
     takes = [(index, index % count) for index in range(max(sample.few, count))]
     for name, cheat in _HOPELESS.items():
@@ -116,11 +116,11 @@ def _play(
     """The checkpoint's verdict, and whether the act was finished."""
     if cheat is _over_count and not _counts(sample, number):
         return None
-    episode = Episode(sample.task, index, sample.settings)
-    if not demonstrate(episode, number) or episode.judge.hearing is None:
+    episode = NativeEnv(sample.task, index, sample.settings)
+    if not demonstrate_until(episode, number) or episode.judge.active is None:
         return None
-    hands, segment = Hands(episode.world, random.Random(0)), episode.segment
-    motion = cheat(episode, episode.judge.hearing, hands)
+    hands, segment = SkillController(episode.world, random.Random(0)), episode.segment
+    motion = cheat(episode, episode.judge.active, hands)
     if motion is None:
         return None
     for action in chain(motion, hands.rest(_PATIENCE)):
@@ -141,6 +141,6 @@ def _counts(sample: Sample, number: int) -> bool:
     )
 
 
-def _doing(deeds: Sequence[Deed], hands: Hands) -> Motion:
+def _doing(deeds: Sequence[Subtask], hands: SkillController) -> Motion:
     for deed in deeds:
         yield from deed.perform(hands)

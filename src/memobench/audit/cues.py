@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import get_args
 
 from memobench.audit.sample import Sample
-from memobench.core.audit_result import Finding, exact
+from memobench.core.audit_result import CheckResult, exact
 from memobench.core.scene import RATE, Camera
-from memobench.envs.native.env import Episode
-from memobench.envs.native.scripted_executor import demonstrate
+from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.scripted_executor import demonstrate_until
 from memobench.sim import cameras
 from memobench.tasks.event_log import Event
 
@@ -18,7 +18,7 @@ BORDER = 12
 """Pixels at the edge that do not count: some models crop them away."""
 
 
-def check_cues(sample: Sample) -> Iterator[Finding]:
+def check_cues(sample: Sample) -> Iterator[CheckResult]:
     count = sample.task.twins(sample.settings.level)
     indices = range(0, sample.few * (count + 1), count + 1)
     unclear: dict[str, list[str]] = {name: [] for name in sample.names}
@@ -26,14 +26,14 @@ def check_cues(sample: Sample) -> Iterator[Finding]:
     for index in indices:
         looked_at: dict[tuple[int, int, tuple[str, ...]], int] = {}
         for number, name in enumerate(sample.names):
-            episode = Episode(sample.task, index, sample.settings)
-            if not demonstrate(episode, number):
+            episode = NativeEnv(sample.task, index, sample.settings)
+            if not demonstrate_until(episode, number):
                 unclear[name].append(f"the expert does not get this far in episode {index}")
                 continue
-            hearing, decision = episode.judge.hearing, episode.play.decisions[number]
-            assert hearing is not None
+            active, decision = episode.judge.active, episode.play.decisions[number]
+            assert active is not None
             gone = set(decision.hidden)
-            for event in hearing.checkpoint.evidence(hearing.events):
+            for event in active.checkpoint.evidence(active.events):
                 if event.cue is None:
                     continue
                 gone |= {*event.cue.passing, *decision.stowed.intersection(event.cue.things)}
@@ -53,7 +53,7 @@ def check_cues(sample: Sample) -> Iterator[Finding]:
         yield exact("cue", name, "no cue is left in view", len(indices), lingering[name])
 
 
-def _clear_steps(episode: Episode, event: Event) -> int:
+def _clear_steps(episode: NativeEnv, event: Event) -> int:
     """Up to a second's worth."""
     assert event.cue is not None
     start, stop = episode.judge.spans[event]

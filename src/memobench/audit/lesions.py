@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 
 from memobench.audit.sample import Sample, chance
-from memobench.core.audit_result import Finding, at_chance, exact
+from memobench.core.audit_result import CheckResult, at_chance, exact
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import Level, Operation
-from memobench.envs.native.expert import reading
+from memobench.envs.native.expert import choice_from_log
 from memobench.tasks.episode_spec import Decision
 from memobench.tasks.event_log import Lesion
 from memobench.tasks.task import Task
@@ -19,12 +19,12 @@ def earned_labels(task: Task, level: Level = "standard") -> dict[str, Operation 
     return {name: _earned(sample.decisions(number)) for number, name in enumerate(sample.names)}
 
 
-def check_lesions(sample: Sample) -> Iterator[Finding]:
+def check_lesions(sample: Sample) -> Iterator[CheckResult]:
     for number, name in enumerate(sample.names):
         decisions = sample.decisions(number)
         operation, earned = decisions[0].checkpoint.operation, _earned(decisions)
         detail = f"the lesions make it {earned or 'none of the three'}, over {len(decisions)} scripts"
-        yield Finding("lesions", name, f"the label {operation} is earned", earned == operation, detail)
+        yield CheckResult("lesions", name, f"the label {operation} is earned", earned == operation, detail)
         yield at_chance("lesions", name, "no-storage", _guesses(sample, decisions, "no-storage"))
         if operation == "compression":
             yield at_chance("lesions", name, "no-compression", _guesses(sample, decisions, "no-compression"))
@@ -67,7 +67,8 @@ def _too_few_options(decision: Decision) -> bool:
 def _guesses(sample: Sample, decisions: Sequence[Decision], lesion: Lesion) -> list[tuple[bool, float]]:
     return [
         (
-            reading(d.checkpoint, d.events, lesion, sample.task.scene_seed(sample.key(index))) in d.right,
+            choice_from_log(d.checkpoint, d.events, lesion, sample.task.scene_seed(sample.key(index)))
+            in d.right,
             chance(d),
         )
         for index, d in enumerate(decisions)

@@ -6,11 +6,11 @@ from typing import get_args
 import numpy as np
 
 from memobench.audit.sample import Sample
-from memobench.core.audit_result import Finding, exact
+from memobench.core.audit_result import CheckResult, exact
 from memobench.core.record import MEMORY_FAILURES, EpisodeRecord
 from memobench.core.scene import RATE
-from memobench.envs.native.animation import farthest
-from memobench.envs.native.expert import Expert, reading
+from memobench.envs.native.animation import largest_displacement
+from memobench.envs.native.expert import Expert, choice_from_log
 from memobench.envs.native.run_episode import run_episode
 from memobench.sim.world import World, resting_pose
 from memobench.tasks.episode_spec import Act
@@ -24,16 +24,18 @@ SPARE = 1.4
 """The step limits must give the expert's mean length this many times over."""
 
 
-def check_expert(sample: Sample) -> Iterator[Finding]:
+def check_expert(sample: Sample) -> Iterator[CheckResult]:
     records = [record for record, _ in sample.expert]
     failed = [record.index for record in records if not record.success]
     detail = f"{len(records) - len(failed)} of {len(records)}" + (
         f"; episode {failed[0]} fails" if failed else ""
     )
-    yield Finding("expert", None, "the expert succeeds", 1 - len(failed) / len(records) >= SUCCESS, detail)
+    yield CheckResult(
+        "expert", None, "the expert succeeds", 1 - len(failed) / len(records) >= SUCCESS, detail
+    )
     limit = sum(s.limit for play in sample.plays[: len(records)] for s in play.segments if isinstance(s, Act))
     spare = limit / max(1, sum(record.steps for record in records))
-    yield Finding(
+    yield CheckResult(
         "expert", None, "the limits leave time to spare", spare >= SPARE, f"{spare:.1f} times its length"
     )
     untidy = [
@@ -45,7 +47,7 @@ def check_expert(sample: Sample) -> Iterator[Finding]:
     yield exact("expert", None, "each act ends as the script says", len(records), untidy)
 
 
-def check_rest(sample: Sample) -> Iterator[Finding]:
+def check_rest(sample: Sample) -> Iterator[CheckResult]:
     """Objects that overlap or hang in the air would move by themselves, and perhaps uncover the answer."""
     plays, faults = sample.plays[: sample.episodes], []
     for index, play in enumerate(plays):
@@ -54,14 +56,14 @@ def check_rest(sample: Sample) -> Iterator[Finding]:
             world.load(start := resting_pose(play.scene, decision.values))
             for _ in range(RATE // 2):
                 world.step(np.zeros(7))
-            if (moved := farthest(play.scene, start, world.pose)) > SNAP:
+            if (moved := largest_displacement(play.scene, start, world.pose)) > SNAP:
                 faults.append(
                     f"an object moves {moved:.3f} m at {decision.checkpoint.name} of episode {index}"
                 )
     yield exact("expert", None, "the table is at rest at each checkpoint", len(plays), faults)
 
 
-def check_planted_faults(sample: Sample) -> Iterator[Finding]:
+def check_planted_faults(sample: Sample) -> Iterator[CheckResult]:
     for lesion in get_args(Lesion):
         records = _played(sample, Expert(lesion))
         yield exact(
@@ -94,7 +96,7 @@ def _misjudged(sample: Sample, records: Sequence[EpisodeRecord], lesion: Lesion)
         for verdict, decision in zip(record.checkpoints, play.decisions, strict=True):
             if verdict.outcome == "unreached":
                 break
-            meant = reading(decision.checkpoint, decision.events, lesion, seed)
+            meant = choice_from_log(decision.checkpoint, decision.events, lesion, seed)
             stale_due = lesion == "no-update" and verdict.operation == "update"
             if verdict.chosen != meant or (stale_due and verdict.outcome != "stale"):
                 faults.append(
@@ -106,8 +108,8 @@ def _misjudged(sample: Sample, records: Sequence[EpisodeRecord], lesion: Lesion)
     return faults
 
 
-def _named(agent: str, records: Sequence[EpisodeRecord], modes: Sequence[str], word: str) -> Finding:
+def _named(agent: str, records: Sequence[EpisodeRecord], modes: Sequence[str], word: str) -> CheckResult:
     failures = [record.failure_mode for record in records if record.failure_mode]
     named = sum(mode in modes for mode in failures)
     claim = f"the failures of {agent} are called {word} failures"
-    return Finding("lesions", None, claim, named >= NAMED * len(failures), f"{named} of {len(failures)}")
+    return CheckResult("lesions", None, claim, named >= NAMED * len(failures), f"{named} of {len(failures)}")

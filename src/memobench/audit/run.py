@@ -13,10 +13,10 @@ from memobench.audit.physics import check_expert, check_planted_faults, check_re
 from memobench.audit.sample import Sample
 from memobench.audit.texts import check_templates, check_texts
 from memobench.audit.twins import check_twins
-from memobench.core.audit_result import Finding
+from memobench.core.audit_result import CheckResult
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import Level, Split
-from memobench.process_pool import in_processes
+from memobench.process_pool import map_in_processes
 from memobench.sim import gl
 from memobench.tasks.registry import find_task
 from memobench.tasks.task import Task
@@ -25,7 +25,7 @@ AUDIT_FORMAT = 1
 SIGNIFICANCE = 0.01
 """Over the whole family of tests, by Bonferroni's rule, so that luck fails one sound audit in a hundred."""
 
-_CHECKS: tuple[Callable[[Sample], Iterator[Finding]], ...] = (
+_CHECKS: tuple[Callable[[Sample], Iterator[CheckResult]], ...] = (
     check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
     check_cheats, check_rest,
 )  # fmt: skip
@@ -36,7 +36,7 @@ class TaskAudit(msgspec.Struct, frozen=True):
     version: int | None
     """None for a task folder that cannot be read."""
     passed: bool
-    findings: tuple[Finding, ...]
+    findings: tuple[CheckResult, ...]
 
 
 class Audit(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,17 +80,19 @@ def audit(
 
 def _examine_all(
     tasks: Sequence[Task], sizes: tuple[Settings, int, int], workers: int
-) -> Iterator[list[Finding]]:
+) -> Iterator[list[CheckResult]]:
     if workers == 1:
         return (_examine(Sample(task, *sizes)) for task in tasks)
-    return in_processes(partial(_examine_named, sizes), [(task.name, task.source) for task in tasks], workers)
+    return map_in_processes(
+        partial(_examine_named, sizes), [(task.name, task.source) for task in tasks], workers
+    )
 
 
-def _examine_named(sizes: tuple[Settings, int, int], task: tuple[str, str | None]) -> list[Finding]:
+def _examine_named(sizes: tuple[Settings, int, int], task: tuple[str, str | None]) -> list[CheckResult]:
     return _examine(Sample(find_task(*task), *sizes))
 
 
-def _examine(sample: Sample) -> list[Finding]:
+def _examine(sample: Sample) -> list[CheckResult]:
     templates = check_templates(sample)
     if not templates.passed:
         return [templates]

@@ -8,8 +8,8 @@ from memobench.core.settings import Settings
 from memobench.core.trace import Trace
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.run_episode import run_episode
-from memobench.tasks.episode_spec import Decision, Screenplay
-from memobench.tasks.task import Key, Task
+from memobench.tasks.episode_spec import Decision, EpisodeSpec
+from memobench.tasks.task import EpisodeKey, Task
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,15 @@ class Sample:
         return [template.name for template in self.task.templates(self.settings.level)]
 
     @cached_property
-    def plays(self) -> list[Screenplay]:
-        return [self.task.screenplay(self.key(index)) for index in range(max(self.scripts, self.episodes))]
+    def plays(self) -> list[EpisodeSpec]:
+        return [self.task.episode_spec(self.key(index)) for index in range(max(self.scripts, self.episodes))]
 
     @cached_property
     def expert(self) -> list[tuple[EpisodeRecord, Trace]]:
         return [run_episode(self.task, index, Expert(), self.settings) for index in range(self.episodes)]
 
-    def key(self, index: int) -> Key:
-        return Key(self.task.name, self.settings.level, self.settings.split, index)
+    def key(self, index: int) -> EpisodeKey:
+        return EpisodeKey(self.task.name, self.settings.level, self.settings.split, index)
 
     def decisions(self, number: int) -> list[Decision]:
         return [play.decisions[number] for play in self.plays]

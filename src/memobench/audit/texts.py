@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from memobench.audit.sample import Sample
-from memobench.core.audit_result import Finding, exact
+from memobench.core.audit_result import CheckResult, exact
 
 
-def check_templates(sample: Sample) -> Finding:
+def check_templates(sample: Sample) -> CheckResult:
     """The other checks rest on this one."""
     templates = sample.task.templates(sample.settings.level)
     faults = [
@@ -19,7 +19,7 @@ def check_templates(sample: Sample) -> Finding:
     )
 
 
-def check_texts(sample: Sample) -> Iterator[Finding]:
+def check_texts(sample: Sample) -> Iterator[CheckResult]:
     for number, name in enumerate(sample.names):
         faults = []
         for decision in (decisions := sample.decisions(number)):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from memobench.audit.sample import Sample, chance
-from memobench.core.audit_result import Finding, at_chance, exact
+from memobench.core.audit_result import CheckResult, at_chance, exact
 from memobench.core.scene import Array
-from memobench.envs.native.env import Episode
-from memobench.envs.native.scripted_executor import demonstrate
-from memobench.tasks.episode_spec import Act, Screenplay
+from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.scripted_executor import demonstrate_until
+from memobench.tasks.episode_spec import Act, EpisodeSpec
 from memobench.tasks.twins import find_twin
 
 _NEIGHBOURS = 48
@@ -30,7 +30,7 @@ class _Sight:
         return [name for name, value in self.aspects.items() if value != other.aspects[name]]
 
 
-def check_twins(sample: Sample) -> Iterator[Finding]:
+def check_twins(sample: Sample) -> Iterator[CheckResult]:
     count = sample.task.twins(sample.settings.level)
     first, *others = (_sight(sample, index, 0) for index in range(count))
     # Where the robot makes the first history itself, twins take their own time over it.
@@ -50,7 +50,7 @@ def check_twins(sample: Sample) -> Iterator[Finding]:
         yield from _in_pixels(sample, number, name)
 
 
-def _on_paper(sample: Sample, number: int, name: str) -> Finding:
+def _on_paper(sample: Sample, number: int, name: str) -> CheckResult:
     plays, faults = sample.plays[: 2 * sample.episodes], []
     for index, play in enumerate(plays):
         twin = find_twin(sample.task, sample.key(index), play, number)
@@ -59,7 +59,7 @@ def _on_paper(sample: Sample, number: int, name: str) -> Finding:
                 f"no other history of episode {index} has the same words and table, and another answer"
             )
             continue
-        other = sample.task.screenplay(sample.key(index), variant=twin.variant)
+        other = sample.task.episode_spec(sample.key(index), variant=twin.variant)
         if twin.watched and other.decisions[number].watched != play.decisions[number].watched:
             faults.append(f"the twin of episode {index} has a video of another length")
         elif _limits(other) != _limits(play):
@@ -67,11 +67,11 @@ def _on_paper(sample: Sample, number: int, name: str) -> Finding:
     return exact("twins", name, "there is a twin, with the same video length and limits", len(plays), faults)
 
 
-def _in_pixels(sample: Sample, number: int, name: str) -> Iterator[Finding]:
+def _in_pixels(sample: Sample, number: int, name: str) -> Iterator[CheckResult]:
     count, faults, own_differ = sample.task.twins(sample.settings.level), [], False
     for index in (indices := range(0, sample.few * (count + 1), count + 1)):
         key = sample.key(index)
-        twin = find_twin(sample.task, key, sample.task.screenplay(key), number)
+        twin = find_twin(sample.task, key, sample.task.episode_spec(key), number)
         ours, theirs = _sight(sample, index, number), twin and _sight(sample, index, number, twin.variant)
         if not twin or not ours or not theirs:
             faults.append(f"episode {index} has no twin that the expert gets to")
@@ -86,11 +86,11 @@ def _in_pixels(sample: Sample, number: int, name: str) -> Iterator[Finding]:
         yield from _nearest_neighbour(sample, number, name)
 
 
-def _nearest_neighbour(sample: Sample, number: int, name: str) -> Iterator[Finding]:
+def _nearest_neighbour(sample: Sample, number: int, name: str) -> Iterator[CheckResult]:
     """Copy the choice, by its place in the list, from the most similar episode of another scene."""
     count = sample.task.twins(sample.settings.level)
     sights = {index: sight for index in range(_NEIGHBOURS) if (sight := _sight(sample, index, number))}
-    decisions = {index: sample.task.screenplay(sample.key(index)).decisions[number] for index in sights}
+    decisions = {index: sample.task.episode_spec(sample.key(index)).decisions[number] for index in sights}
     places = {
         index: {
             place for place, label in enumerate(decisions[index].checkpoint.options) if label in sight.right
@@ -111,24 +111,24 @@ def _nearest_neighbour(sample: Sample, number: int, name: str) -> Iterator[Findi
 
 
 def _sight(sample: Sample, index: int, number: int, variant: Sequence[int] | None = None) -> _Sight | None:
-    episode = Episode(sample.task, index, sample.settings, variant)
-    if not demonstrate(episode, number):
+    episode = NativeEnv(sample.task, index, sample.settings, variant)
+    if not demonstrate_until(episode, number):
         return None
-    frame, hearing = episode.frame(), episode.judge.hearing
-    assert frame.image is not None and frame.wrist_image is not None and hearing is not None
+    frame, active = episode.frame(), episode.judge.active
+    assert frame.image is not None and frame.wrist_image is not None and active is not None
     aspects = {
         "agentview": frame.image.tobytes(),
         "the wrist image": frame.wrist_image.tobytes(),
         "the arm's state": frame.state.tobytes() + frame.joints.tobytes(),
         "the instruction": frame.instruction,
         "the list of choices": [
-            choice for choice, _ in episode.senses.choices(hearing.checkpoint, episode.world)
+            choice for choice, _ in episode.observer.choices(active.checkpoint, episode.world)
         ],
         "the steps passed": episode.time,
     }
     pixels = np.concatenate([frame.image[::4, ::4], frame.wrist_image[::4, ::4]]).astype(np.float64)
-    return _Sight(aspects, frame.state.astype(np.float64), pixels, hearing.right)
+    return _Sight(aspects, frame.state.astype(np.float64), pixels, active.right)
 
 
-def _limits(play: Screenplay) -> list[int]:
+def _limits(play: EpisodeSpec) -> list[int]:
     return [segment.limit for segment in play.segments if isinstance(segment, Act)]

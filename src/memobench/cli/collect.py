@@ -50,7 +50,7 @@ def main(
     part = parse_shard(shard)
 
     from memobench.datasets.collection import collect
-    from memobench.datasets.counts import census
+    from memobench.datasets.counts import count_sections
     from memobench.phrasing import counted, ending
     from memobench.report.terminal import print_sections
     from memobench.sections import Section
@@ -62,7 +62,7 @@ def main(
     if kept := [record for record in run.records if record.success]:
         total = counted(sum(len(record.checkpoints) for record in kept), "checkpoint instance")
         summary = f"{counted(len(kept), 'demonstration')} with {total}. Next: `memobench export` or `train`."
-        print_sections([Section(title="Demonstrations", table=census(kept), sentences=(summary,))])
+        print_sections([Section(title="Demonstrations", table=count_sections(kept), sentences=(summary,))])
         sys.stdout.flush()
     problems = list(run.notes)
     if failed := [record for record in run.records if not record.success]:

@@ -41,7 +41,7 @@ def main(
 
     os.environ.setdefault("LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"])  # To draw as a worker does.
 
-    from memobench.doctor.run_checks import examine
+    from memobench.doctor.run_checks import run_checks
     from memobench.doctor.training_set_check import check_fit, read_export
     from memobench.sections import printable
     from memobench.tasks.registry import select_tasks
@@ -49,7 +49,7 @@ def main(
     chosen = select_tasks(tasks)
     fit = partial(check_fit, read_export(trained_on), chosen, settings) if trained_on else None
     console, failed = Console(soft_wrap=True), False
-    for check in examine(policy, chosen, episodes, settings, workers, timeout, fit):
+    for check in run_checks(policy, chosen, episodes, settings, workers, timeout, fit):
         verdict = (f"{check.verdict:<9}", STYLES[check.verdict])
         console.print(Text.assemble(verdict, (f"{check.name:<11}", "bold"), printable(check.detail)))
         failed |= check.verdict == "failed"

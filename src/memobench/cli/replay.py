@@ -42,9 +42,9 @@ def main(
     record = loaded.record(task, index)
     trace = loaded.trace(task, index)
 
-    from memobench.report.video import film
+    from memobench.report.video import episode_video
 
     out = out or run / "videos" / f"{record.task}-{index}.mp4"
-    save(out, film(trace, resolution, captioned=record))
+    save(out, episode_video(trace, resolution, captioned=record))
     print(out)
     return 0

@@ -57,8 +57,7 @@ def main(
 
 def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: int | None) -> int:
     from memobench.metrics.summary import summarize
-    from memobench.report import contents
-    from memobench.report import json_csv
+    from memobench.report import contents, json_csv
     from memobench.results.run import load_runs
 
     loaded = load_runs(runs)
@@ -87,14 +86,14 @@ def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: 
 def _report_study(folder: Path, format: str, out: Path | None, videos: int | None) -> int:
     from memobench.studies import tables
     from memobench.studies.folder import load_study
-    from memobench.studies.summary import assess
+    from memobench.studies.summary import summarize_study
 
     study = load_study(folder.expanduser())
     if not study.runs:
         raise UsageError(
             f"The study in {folder} has no scored episode. Repeat its `memobench study` command."
         )
-    outcome = assess(study)
+    outcome = summarize_study(study)
     warnings = tables.study_warnings(outcome)
     if format == "html":
         from memobench.report.html import build_page

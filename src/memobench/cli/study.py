@@ -44,15 +44,15 @@ def main(
 
     from memobench.report.terminal import print_sections
     from memobench.studies.plots import plot
-    from memobench.studies.run_study import conduct
-    from memobench.studies.summary import assess
+    from memobench.studies.run_study import run_study
+    from memobench.studies.summary import summarize_study
     from memobench.studies.tables import study_sections, study_warnings
 
-    done = conduct(
+    done = run_study(
         kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, **work.options(),
         **libero.options(),
     )  # fmt: skip
-    outcome = assess(done)
+    outcome = summarize_study(done)
     print_sections(study_sections(outcome), study_warnings(outcome))
     sys.stdout.flush()
     if not outcome.complete:

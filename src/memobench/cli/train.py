@@ -9,7 +9,7 @@ import tyro
 from memobench.cli.flags import Demos, Granularity, Workers, optional
 
 if TYPE_CHECKING:
-    from memobench.learn.policy_folder import Config
+    from memobench.learn.policy_folder import PolicyConfig
 
 
 def main(
@@ -65,9 +65,9 @@ def main(
 
     require_learn("Training")
 
-    from memobench.learn.train_config import make_recipe
+    from memobench.learn.train_config import make_train_config
 
-    recipe = make_recipe(
+    recipe = make_train_config(
         module=module, head=head, observe=observe, every=every, resolution=resolution, align=align,
         weight=weight, text_model=text_model, centred=embeddings == "centred", granularity=granularity,
         minutes=minutes, steps=steps, batch=batch, rate=rate, width=width, seed=seed,
@@ -75,9 +75,9 @@ def main(
 
     from memobench.datasets.collection import load_collection
     from memobench.learn.training import train
-    from memobench.runner.allocation import check_staffing
+    from memobench.runner.allocation import check_workers
 
-    check_staffing("expert", workers, "local")
+    check_workers("expert", workers, "local")
     config = train(load_collection(demos, tasks, episodes), out, recipe, device=device, workers=workers)
     spent = f"{config.steps:,} steps in {config.seconds:.0f} s"
     print(f"{out} holds a policy with the {recipe.module} memory: {spent}.")
@@ -90,7 +90,7 @@ def main(
     return 0
 
 
-def _eval_command(out: Path, config: "Config") -> list[str]:
+def _eval_command(out: Path, config: "PolicyConfig") -> list[str]:
     from memobench.learn.policy_spec import MODULE_OPTION
     from memobench.tasks.registry import select_tasks
 

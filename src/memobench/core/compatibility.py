@@ -4,7 +4,7 @@ from typing import get_args
 
 from memobench.core.policy import ActionMode, Camera, Policy
 from memobench.core.settings import Settings
-from memobench.envs.native.scripted_executor import Insider
+from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import UsageError
 
 _DEFAULTS = Settings()
@@ -14,10 +14,10 @@ _OF_SIGHT = (*_OF_PIXELS, "camera", "occlusion")
 
 def check_settings(policy: Policy, settings: Settings) -> None:
     _check_declaration(policy)
-    insider, scripted = isinstance(policy, Insider), settings.hands == "scripted"
+    insider, scripted = isinstance(policy, PrivilegedPolicy), settings.hands == "scripted"
     if not insider:
         _check_method(policy, scripted)
-    blind = not looks(policy)
+    blind = not uses_cameras(policy)
     replans = settings.replan != _DEFAULTS.replan
     changes = [mode for mode in settings.memory if mode != "oracle"]
     oracle = "oracle" in settings.memory
@@ -52,7 +52,7 @@ def check_settings(policy: Policy, settings: Settings) -> None:
         )
 
 
-def looks(policy: Policy) -> bool:
+def uses_cameras(policy: Policy) -> bool:
     """Whether it asks for any camera."""
     return bool(policy.cameras or (policy.history and policy.history_cameras))
 

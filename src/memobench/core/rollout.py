@@ -13,13 +13,13 @@ from memobench.core.policy import ActionMode, Camera, Choice, Frame, Observation
 from memobench.core.scene import Array
 from memobench.core.settings import Settings
 from memobench.envs.native.history import oracle_prompt
-from memobench.envs.native.scripted_executor import Insider
+from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import BenchmarkError, InfrastructureError, MemobenchError, PolicyError, UsageError
 
 _T = TypeVar("_T")
 
 
-class Playable(Protocol):
+class Env(Protocol):
     """What the loop needs of an episode. `Episode` says what each member does."""
 
     settings: Settings
@@ -39,7 +39,7 @@ class Playable(Protocol):
     def forfeit(self, message: str) -> None: ...
 
 
-class Past(Protocol):
+class HistorySource(Protocol):
     """What the loop needs of a history. `History` says what each member does."""
 
     @property
@@ -50,10 +50,10 @@ class Past(Protocol):
     def frames(self) -> Iterator[Frame]: ...
 
 
-class Take:
+class Rollout:
     """One policy's turn at one episode."""
 
-    def __init__(self, episode: Playable, policy: Policy, past: Past) -> None:
+    def __init__(self, episode: Env, policy: Policy, past: HistorySource) -> None:
         self._playable, self._policy, self._past = episode, policy, past
         self._pending: deque[Array] = deque()
 
@@ -76,7 +76,7 @@ class Take:
 
     def _action(self) -> Array:
         policy, replan = self._policy, self._playable.settings.replan
-        if isinstance(policy, Insider):
+        if isinstance(policy, PrivilegedPolicy):
             return policy.action()
         if not self._pending:
             chunk = checked_chunk(call(policy.act, self._observe()), policy.action_mode)
@@ -113,7 +113,7 @@ def call(method: Callable[..., _T], *arguments: object) -> _T:
 
 
 @contextmanager
-def blaming(key: object) -> Iterator[None]:
+def as_benchmark_error(key: object) -> Iterator[None]:
     """Any exception from our side becomes a `BenchmarkError` that names the episode."""
     try:
         yield

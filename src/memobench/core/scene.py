@@ -18,7 +18,7 @@ CAMERAS: tuple[Camera, ...] = get_args(Camera)
 TABLE_HEIGHT = 0.9
 HOME = (0.0, -0.161037389, 0.0, -2.44459747, 0.0, 2.2267522, 0.785398163)
 """LIBERO's reset pose of the arm."""
-BACKSTAGE = 0.9
+OFF_SCENE_Y = 0.9
 """A body whose y is beyond this is out of the scene, and no camera shows it."""
 OPEN_FINGERS = (0.04, -0.04)
 RATE = 20
@@ -83,7 +83,7 @@ class Body(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     parts: tuple[Part, ...] = ()
 
 
-class Optics(msgspec.Struct, frozen=True, omit_defaults=True):
+class CameraPerturbation(msgspec.Struct, frozen=True, omit_defaults=True):
     """Departures from the standard pictures."""
 
     light: Colour = (1.0, 1.0, 1.0)
@@ -122,7 +122,7 @@ class Scene(msgspec.Struct, frozen=True, dict=True):
     bodies: tuple[Body, ...]
     cards: tuple[str, ...] = ()
     """The texts that the body named `card` can show."""
-    optics: Optics = Optics()
+    optics: CameraPerturbation = CameraPerturbation()
 
     @property
     def pieces(self) -> list[Body | Part]:

@@ -8,9 +8,9 @@ import msgspec
 from memobench.core.vocabulary import GRANULARITIES, LEVELS, SPLITS, Granularity, Level, Split
 from memobench.errors import UsageError, unknown
 
-Memory = Literal["oracle", "shuffled", "wiped", "swapped"]
-Hands = Literal["policy", "scripted"]
-Observe = Literal["pixels", "state"]
+MemoryMode = Literal["oracle", "shuffled", "wiped", "swapped"]
+HandsMode = Literal["policy", "scripted"]
+ObserveMode = Literal["pixels", "state"]
 Perturbation = Literal["noise", "lighting", "camera", "occlusion", "drift", "slip", "jolt"]
 
 MAX_DELAY = 600.0
@@ -28,24 +28,24 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     replan: int = 5
     """How many actions of each chunk are executed."""
     resolution: int = 224
-    memory: tuple[Memory, ...] = ()
+    memory: tuple[MemoryMode, ...] = ()
     """`oracle` adds the true memory to the prompt. At most one of the others alters the history: the
     frames, and with `oracle` its text too."""
     granularity: Granularity = "medium"
     """Which of a checkpoint's three texts the oracle gives."""
     probe: bool = False
-    hands: Hands = "policy"
-    observe: Observe = "pixels"
+    hands: HandsMode = "policy"
+    observe: ObserveMode = "pixels"
     perturb: tuple[Perturbation, ...] = ()
 
     def __post_init__(self) -> None:
         for flag, values, options in (
             ("split", (self.split,), SPLITS),
             ("level", (self.level,), LEVELS),
-            ("memory", self.memory, get_args(Memory)),
+            ("memory", self.memory, get_args(MemoryMode)),
             ("granularity", (self.granularity,), GRANULARITIES),
-            ("hands", (self.hands,), get_args(Hands)),
-            ("observe", (self.observe,), get_args(Observe)),
+            ("hands", (self.hands,), get_args(HandsMode)),
+            ("observe", (self.observe,), get_args(ObserveMode)),
             ("perturb", self.perturb, get_args(Perturbation)),
         ):
             for value in values:

@@ -3,10 +3,15 @@
 from memobench.core.policy import Policy
 from memobench.errors import unknown
 from memobench.learn.policy_spec import PREFIX, TrainedFolder, trained_folder
-from memobench.policies.clients import DIALECTS
+from memobench.policies.clients import CLIENTS
 from memobench.policies.python_policy import import_policy
-from memobench.policies.server_spec import CONNECTION_OPTIONS, Address, parse_address, without_secrets
-from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT, FIRST_REPLY_FACTOR, Patience, check_timeout
+from memobench.policies.server_spec import CONNECTION_OPTIONS, ServerSpec, parse_address, without_secrets
+from memobench.policies.transport.timeouts import (
+    DEFAULT_TIMEOUT,
+    FIRST_REPLY_FACTOR,
+    ReplyTimeout,
+    check_timeout,
+)
 
 
 def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: float | None = None) -> Policy:
@@ -19,7 +24,7 @@ def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: f
     if address := _address(spec):
         endpoint = address.endpoints[0]
         endpoint.api_key()  # A missing key is better said before a run starts.
-        patience = Patience(endpoint, timeout, first_timeout or FIRST_REPLY_FACTOR * timeout)
+        patience = ReplyTimeout(endpoint, timeout, first_timeout or FIRST_REPLY_FACTOR * timeout)
         return address.policy_type(endpoint, address.options, patience)
     if folder := _folder(spec):
         return folder.load()
@@ -30,7 +35,7 @@ def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: f
     from memobench.envs.native.agents import AGENTS  # These load the simulator.
 
     if name not in AGENTS:
-        others = ["py:module:name", "a folder made by train", *(f"{d}://host:port" for d in DIALECTS)]
+        others = ["py:module:name", "a folder made by train", *(f"{d}://host:port" for d in CLIENTS)]
         raise unknown("policy", spec, [*AGENTS, *others])
     return AGENTS[name]()
 
@@ -72,5 +77,5 @@ def _folder(spec: str) -> TrainedFolder | None:
     return trained_folder(spec)
 
 
-def _address(spec: str) -> Address | None:
+def _address(spec: str) -> ServerSpec | None:
     return parse_address(spec) if "://" in spec else None

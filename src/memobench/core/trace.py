@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from memobench.core.scene import Scene
 from memobench.errors import UsageError
-from memobench.npz import DAMAGE, opened
+from memobench.npz import READ_ERRORS, open_versioned_npz
 
 TRACE_FORMAT = 1
 
@@ -22,7 +22,7 @@ class Span(msgspec.Struct, frozen=True):
     text: str
 
 
-class LiberoScene(msgspec.Struct, frozen=True):
+class BddlScene(msgspec.Struct, frozen=True):
     """What LIBERO builds a scene from."""
 
     bddl: str
@@ -32,7 +32,7 @@ class LiberoScene(msgspec.Struct, frozen=True):
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = TRACE_FORMAT
     scene: Scene
-    libero: LiberoScene | None = None
+    libero: BddlScene | None = None
     """For an episode on LIBERO. `scene` is then empty, and LIBERO's model decides the columns of a pose."""
     instructions: tuple[Span, ...]
     """They cover every step."""
@@ -81,13 +81,13 @@ class Trace:
     @classmethod
     def from_bytes(cls, data: bytes, source: str = "The trace") -> "Trace":
         try:
-            with opened(data, "timeline", Timeline, TRACE_FORMAT, source) as (timeline, archive):
+            with open_versioned_npz(data, "timeline", Timeline, TRACE_FORMAT, source) as (timeline, archive):
                 poses = np.ascontiguousarray(archive["poses"])
                 trace = cls(timeline, poses, archive["actions"], archive["watching"])
             width = poses.shape[-1] if timeline.libero else timeline.scene.layout.width
             if poses.shape != (trace.steps + 1, width):
                 raise ValueError("its poses do not fit its scene")
-        except DAMAGE as error:
+        except READ_ERRORS as error:
             raise UsageError(
                 f"{source} is damaged ({error}). Delete the episode's files and repeat the command that "
                 "made them."

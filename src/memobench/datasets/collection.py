@@ -10,14 +10,14 @@ from memobench.core.policy import ActionMode
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import selects
-from memobench.datasets.demonstration import Take, read_take
+from memobench.datasets.demonstration import Trajectory, read_trajectory
 from memobench.errors import UsageError, unknown
-from memobench.files import Damaged, read_bytes
+from memobench.files import DamagedFile, read_bytes
 from memobench.npz import MAX_ARCHIVE_BYTES
-from memobench.results.plan import Key, Plan, difference
+from memobench.results.plan import EpisodeId, Plan, plan_difference
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
-from memobench.runner.evaluate import carry_out, plan_for
+from memobench.runner.evaluate import execute_plan, plan_for
 
 POLICIES = {"both": "demonstrations", "delta": "demonstrations:delta"}
 """By `--actions`, what a collection has for a policy in `run.json`."""
@@ -41,7 +41,7 @@ def collect(
     if actions not in POLICIES:
         raise unknown("--actions", actions, POLICIES)
     selected = select_tasks(tasks)
-    return carry_out(
+    return execute_plan(
         plan_for(POLICIES[actions], selected, episodes, settings, shard), selected, "expert", out,
         workers=workers, backend=backend, progress=progress,
         player="memobench.datasets.collect_job:Demonstrator", brief=actions,
@@ -63,27 +63,27 @@ class Collection:
         return [record for record in self.run.records if record.success]
 
     @property
-    def failures(self) -> list[Key]:
-        return [Key(record.task, record.index) for record in self.run.records if not record.success]
+    def failures(self) -> list[EpisodeId]:
+        return [EpisodeId(record.task, record.index) for record in self.run.records if not record.success]
 
     def path(self, record: EpisodeRecord) -> Path:
-        key = Key(record.task, record.index)
+        key = EpisodeId(record.task, record.index)
         stores = [Store(folder) for folder in self.run.folders]
         return next((s for s in stores if s.record_path(key).exists()), stores[0]).trace_path(key)
 
-    def take(self, record: EpisodeRecord, mode: ActionMode = "delta") -> Take:
-        return load_take(self.path(record), mode)
+    def take(self, record: EpisodeRecord, mode: ActionMode = "delta") -> Trajectory:
+        return load_trajectory(self.path(record), mode)
 
 
-def load_take(path: Path, mode: ActionMode) -> Take:
+def load_trajectory(path: Path, mode: ActionMode) -> Trajectory:
     try:
         data = read_bytes(path, MAX_ARCHIVE_BYTES)
-    except Damaged as error:
+    except DamagedFile as error:
         raise UsageError(
             f"{path} cannot be read ({error}). Delete the .json file beside it, and repeat the "
             "`memobench collect` command."
         ) from error
-    return read_take(data, mode, str(path))
+    return read_trajectory(data, mode, str(path))
 
 
 def load_collection(
@@ -129,7 +129,7 @@ def _one_run(folders: list[Path]) -> Run:
             raise UsageError(f"{folder} is an evaluation of {policy}, not demonstrations. {remedy}")
     first, *others = load_runs(folders)
     if others:
-        unlike = difference(first.plan, others[0].plan)
+        unlike = plan_difference(first.plan, others[0].plan)
         raise UsageError(
             f"{first.name} and {others[0].name} are not shards of one collection"
             f"{f': they differ in {unlike}' if unlike else ''}. Export them one at a time."

@@ -4,7 +4,7 @@ import shlex
 
 from memobench.core.settings import Settings
 from memobench.datasets.collection import Collection
-from memobench.datasets.counts import census
+from memobench.datasets.counts import count_sections
 from memobench.datasets.formats.base import Format
 from memobench.datasets.manifest import MANIFEST, Manifest
 from memobench.datasets.statistics import MAX_NORMALISED, faults
@@ -22,7 +22,7 @@ _LABELS = (
 )
 
 
-def card(collection: Collection, writer: Format) -> str:
+def dataset_card(collection: Collection, writer: Format) -> str:
     """Markdown, with the front matter of a Hugging Face dataset. It holds no path of this machine."""
     manifest, options, settings = writer.manifest, writer.options, writer.manifest.settings
     contents = [
@@ -42,7 +42,7 @@ def card(collection: Collection, writer: Format) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     origin = f"Made with {versions}, and drawn by {manifest.renderer}. {MANIFEST} lists every episode."
     sections = [
-        Section(title="Contents", table=census(collection.demonstrations), sentences=tuple(contents)),
+        Section(title="Contents", table=count_sections(collection.demonstrations), sentences=tuple(contents)),
         Section(
             title="Conventions", table=Table(("Of", "Meaning"), tuple(manifest.conventions.items()), labels=2)
         ),

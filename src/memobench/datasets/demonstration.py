@@ -13,7 +13,7 @@ from memobench.core.policy import ActionMode, Choice
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Trace
 from memobench.errors import UsageError
-from memobench.npz import DAMAGE, opened
+from memobench.npz import READ_ERRORS, open_versioned_npz
 
 DEMONSTRATION_FORMAT = 1
 STATE_WIDTH = 8
@@ -22,14 +22,14 @@ OPTION_RESOLUTION = 224
 Floats = NDArray[np.float32]
 
 
-class Told(msgspec.Struct, frozen=True):
+class OracleText(msgspec.Struct, frozen=True):
     """From step `start` on, the oracle gives these words: coarse, medium and fine."""
 
     start: int
     texts: tuple[str, str, str]
 
 
-class Asked(msgspec.Struct, frozen=True):
+class ChoicePoint(msgspec.Struct, frozen=True):
     """What a policy with scripted hands would have been offered at `step`, and which of that is right."""
 
     step: int
@@ -38,10 +38,10 @@ class Asked(msgspec.Struct, frozen=True):
     right: tuple[int, ...]
 
 
-class Notes(msgspec.Struct, frozen=True):
+class TrajectoryLabels(msgspec.Struct, frozen=True):
     record: EpisodeRecord
-    told: tuple[Told, ...]
-    asked: tuple[Asked, ...]
+    told: tuple[OracleText, ...]
+    asked: tuple[ChoicePoint, ...]
     """One for each checkpoint, in a delta take."""
     attempt: int
     """How many plays, with other motions, failed before this one."""
@@ -49,14 +49,14 @@ class Notes(msgspec.Struct, frozen=True):
 
 class _Header(msgspec.Struct, frozen=True):
     format_version: int
-    takes: dict[ActionMode, Notes]
+    takes: dict[ActionMode, TrajectoryLabels]
 
 
 @dataclass(frozen=True)
-class Take:
+class Trajectory:
     """One play. Giving `actions` to a new episode reproduces `trace` exactly."""
 
-    notes: Notes
+    notes: TrajectoryLabels
     trace: Trace
     actions: Floats
     """(steps, 7 or 8): what the expert commanded, before any slip or drift. While watching, to hold still."""
@@ -64,7 +64,7 @@ class Take:
     """(steps, 8): what a policy is given before each action, as `Frame.state`."""
 
 
-Demonstration = dict[ActionMode, Take]
+Demonstration = dict[ActionMode, Trajectory]
 """The two controllers move the arm slightly differently, so each mode has states of its own."""
 
 
@@ -84,9 +84,12 @@ def to_bytes(demonstration: Demonstration) -> bytes:
     return buffer.getvalue()
 
 
-def read_take(data: bytes, mode: ActionMode, source: str) -> Take:
+def read_trajectory(data: bytes, mode: ActionMode, source: str) -> Trajectory:
     try:
-        with opened(data, "demonstration", _Header, DEMONSTRATION_FORMAT, source) as (header, archive):
+        with open_versioned_npz(data, "demonstration", _Header, DEMONSTRATION_FORMAT, source) as (
+            header,
+            archive,
+        ):
             if mode == "joint" and set(header.takes) == {"delta"}:
                 raise UsageError(
                     f"{source} has no joint actions, since it was collected with --actions delta. "
@@ -106,9 +109,9 @@ def read_take(data: bytes, mode: ActionMode, source: str) -> Take:
                 raise ValueError("its options do not fit its trace")
         if not notes.record.success:
             raise ValueError("it is not a success")
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         raise UsageError(
             f"{source} is damaged ({error}). Delete the .json file beside it, and repeat the "
             "`memobench collect` command."
         ) from error
-    return Take(notes, trace, actions, state)
+    return Trajectory(notes, trace, actions, state)

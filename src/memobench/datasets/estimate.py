@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memobench.core.scene import CAMERAS
 from memobench.datasets.collection import Collection
-from memobench.datasets.export_episode import Clip
+from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats.base import Format
 
 STRETCHES, STRETCH_FRAMES = 6, 50
@@ -33,7 +33,7 @@ def estimate(collection: Collection, writer: Format) -> Estimate:
         entry = manifest.episodes[int(share * len(records))]
         start = int(share * max(entry.frames - STRETCH_FRAMES, 0))
         take = collection.take(records[entry.number], options.actions)
-        clip = Clip(take, options, slice(start, start + STRETCH_FRAMES))
+        clip = ExportEpisode(take, options, slice(start, start + STRETCH_FRAMES))
         next(clip.pictures(CAMERAS[0]))  # A scene is set up once for many frames, so that is not timed.
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()

@@ -11,32 +11,32 @@ import msgspec
 from rich.filesize import decimal
 
 from memobench.datasets.collection import Collection
-from memobench.datasets.dataset_card import card
+from memobench.datasets.dataset_card import dataset_card
 from memobench.datasets.estimate import estimate
 from memobench.datasets.export_job import Brief
 from memobench.datasets.formats import format_class
 from memobench.datasets.formats.base import Format, Target
 from memobench.datasets.manifest import Entry, survey
-from memobench.datasets.options import Options
+from memobench.datasets.options import ExportOptions
 from memobench.datasets.staging import Staging, sync
 from memobench.datasets.statistics import faults
 from memobench.errors import InfrastructureError, UsageError
-from memobench.files import write_whole
+from memobench.files import write_atomic
 from memobench.phrasing import counted, duration
 from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT
-from memobench.results.plan import Key
-from memobench.runner.allocation import check_staffing
+from memobench.results.plan import EpisodeId
+from memobench.runner.allocation import check_workers
 from memobench.runner.job import Assignment, Scored
-from memobench.runner.process_backend import Processes, usable_cores
-from memobench.runner.run_progress import Display
-from memobench.runner.scheduler import Retry, Schedule
+from memobench.runner.process_backend import ProcessBackend, usable_cores
+from memobench.runner.run_progress import RunProgress
+from memobench.runner.scheduler import Retry, Scheduler
 from memobench.sim.gl import renderer
 
 
 def export(
     collection: Collection,
     out: Path,
-    options: Options,
+    options: ExportOptions,
     *,
     workers: int | None = None,
     overwrite: bool = False,
@@ -49,7 +49,7 @@ def export(
         UsageError: if `out` holds anything but this export, or the disk is too small.
         InfrastructureError: if the export could not be finished. What was written is kept for the next call.
     """
-    check_staffing("export", workers, "local")
+    check_workers("export", workers, "local")
     kind, staging = format_class(options.format), Staging(out.expanduser().resolve())
     staging.check_target(collection.run.folders)
     with _scratch():
@@ -77,7 +77,7 @@ def export(
                 display.say(f"{staging.folder} holds {done} of them already.")
             _write_episodes(collection, writer, staging, waiting, workers, progress)
             writer.finish(staging.root, lambda entry: staging.receipt(entry).read_bytes())
-            write_whole(staging.root / "README.md", card(collection, writer).encode())
+            write_atomic(staging.root / "README.md", dataset_card(collection, writer).encode())
             return kind(staging.publish(manifest))
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(f"The finished episodes are in {staging.folder}. Repeat the command to go on.")
@@ -95,11 +95,11 @@ def _scratch() -> Iterator[None]:
         ) from error
 
 
-def _display(collection: Collection, waiting: list[Entry], shown: bool) -> Display:
+def _display(collection: Collection, waiting: list[Entry], shown: bool) -> RunProgress:
     done = Counter(record.task for record in collection.run.records) - Counter(
         entry.task for entry in waiting
     )
-    return Display(collection.plan, done, shown)
+    return RunProgress(collection.plan, done, shown)
 
 
 def _check_room(staging: Staging, needed: float) -> None:
@@ -119,19 +119,19 @@ def _write_episodes(
     joiner = _Joiner(writer, staging, waiting)
     if not waiting:
         return
-    entries = {Key(entry.task, entry.index): entry for entry in waiting}
+    entries = {EpisodeId(entry.task, entry.index): entry for entry in waiting}
     brief = Brief(str(staging.out), [str(collection.path(record)) for record in collection.demonstrations])
     assignment = Assignment(
         "export", DEFAULT_TIMEOUT, collection.plan.settings, {},
         player="memobench.datasets.export_job:Exporter", brief=msgspec.json.encode(brief).decode(),
     )  # fmt: skip
-    with closing(Processes()) as processes, _display(collection, waiting, shown) as display:
-        schedule = Schedule(list(entries), [assignment] * workers, workers, processes)
+    with closing(ProcessBackend()) as processes, _display(collection, waiting, shown) as display:
+        schedule = Scheduler(list(entries), [assignment] * workers, workers, processes)
         for event in schedule.run():
             if isinstance(event, Retry):
                 display.say(event.message.removeprefix("Not scored: "))
             elif isinstance(event, Scored):
-                joiner.add(entries.pop(Key(event.record.task, event.record.index)))
+                joiner.add(entries.pop(EpisodeId(event.record.task, event.record.index)))
                 display.advance(event)
     if entries:
         raise InfrastructureError(

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import ActionMode, Camera, Image
 from memobench.core.vocabulary import GRANULARITIES
-from memobench.datasets.demonstration import Floats, Take
-from memobench.datasets.options import Options
+from memobench.datasets.demonstration import Floats, Trajectory
+from memobench.datasets.options import ExportOptions
 from memobench.envs.native.history import oracle_prompt
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.policies.clients.base import in_profile
 
 _JOINTS = tuple(f"joint_{number}" for number in range(1, 8))
@@ -27,10 +27,10 @@ STATE_NAMES: dict[ActionMode, tuple[str, ...]] = {
 }
 
 
-class Clip:
+class ExportEpisode:
     """Row i of each array is frame i: the observation before an action, and that action."""
 
-    def __init__(self, take: Take, options: Options, window: slice = slice(None)) -> None:
+    def __init__(self, take: Trajectory, options: ExportOptions, window: slice = slice(None)) -> None:
         self.take, self.options, self.record = take, options, take.notes.record
         trace = take.trace
         self.steps = (np.flatnonzero(~trace.watching) if options.drop_watched else np.arange(trace.steps))[
@@ -98,5 +98,5 @@ class Clip:
         flickers, image = trace.timeline.scene.optics.flickers, None
         for frame, step in enumerate(self.steps.tolist()):
             if image is None or flickers or not np.array_equal(self.poses[frame], self.poses[frame - 1]):
-                image = in_profile(draw(trace, step, camera, options.resolution), options.profile)
+                image = in_profile(render_step(trace, step, camera, options.resolution), options.profile)
             yield image

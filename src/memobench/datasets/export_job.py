@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 
 from memobench.core.policy import Policy
-from memobench.datasets.collection import load_take
-from memobench.datasets.export_episode import Clip
+from memobench.datasets.collection import load_trajectory
+from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats import format_class
 from memobench.datasets.manifest import read_manifest
 from memobench.datasets.staging import Staging, sync
-from memobench.files import unwritable, write_whole
-from memobench.results.plan import Key
+from memobench.files import write_atomic, write_error
+from memobench.results.plan import EpisodeId
 from memobench.runner.job import Player, Ready, Scored, package_versions
 from memobench.sim.gl import renderer
 
@@ -30,12 +30,14 @@ class Exporter(Player):
         self._staging = Staging(Path(self._brief.out))
         manifest = read_manifest(self._staging.plan)
         self._format = format_class(manifest.options.format)(manifest)
-        self._entries = {Key(entry.task, entry.index): entry for entry in manifest.episodes}
+        self._entries = {EpisodeId(entry.task, entry.index): entry for entry in manifest.episodes}
         return Policy(), Ready(renderer(), package_versions())
 
-    def _play(self, key: Key, policy: Policy, ready: Ready) -> Scored:
+    def _play(self, key: EpisodeId, policy: Policy, ready: Ready) -> Scored:
         start, entry, options = time.perf_counter(), self._entries[key], self._format.options
-        clip = Clip(load_take(Path(self._brief.sources[entry.number]), options.actions), options)
+        clip = ExportEpisode(
+            load_trajectory(Path(self._brief.sources[entry.number]), options.actions), options
+        )
         folder = self._staging.part(entry)
         try:
             shutil.rmtree(folder, ignore_errors=True)
@@ -43,6 +45,6 @@ class Exporter(Player):
             receipt = self._format.write(clip, entry, folder)
             sync(list(folder.iterdir()))
         except OSError as error:
-            raise unwritable(folder, error) from error
-        write_whole(self._staging.receipt(entry), receipt)
+            raise write_error(folder, error) from error
+        write_atomic(self._staging.receipt(entry), receipt)
         return Scored(clip.record, b"", 0.0, time.perf_counter() - start, ready.renderer, ready.versions)

@@ -9,11 +9,11 @@ import msgspec
 from memobench.core.scene import POSITION_SCALE, RATE, ROTATION_SCALE
 from memobench.core.settings import Settings
 from memobench.datasets.collection import Collection
-from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, Clip
-from memobench.datasets.options import Options
+from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode
+from memobench.datasets.options import ExportOptions
 from memobench.datasets.statistics import Columns, Dimension
 from memobench.errors import UsageError
-from memobench.files import Damaged, read_stored
+from memobench.files import DamagedFile, read_stored
 from memobench.phrasing import counted
 from memobench.results.plan import PlannedTask
 from memobench.runner.job import package_versions
@@ -41,7 +41,7 @@ class Entry(msgspec.Struct, frozen=True):
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = EXPORT_FORMAT
-    options: Options
+    options: ExportOptions
     conventions: dict[str, str]
     """Units and frames of reference, in words."""
     settings: Settings
@@ -69,12 +69,15 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return f"{counted(len(self.episodes), 'demonstration')} of {counted(self.frames, 'frame')} in all"
 
 
-def survey(collection: Collection, options: Options, renderer: str) -> Manifest:
+def survey(collection: Collection, options: ExportOptions, renderer: str) -> Manifest:
     """Reads every demonstration, so a damaged one is found before anything is written."""
     entries, prompts, digest, start = list[Entry](), dict[str, None](), hashlib.sha256(), 0
     with Columns(ACTION_NAMES[options.actions]) as actions, Columns(STATE_NAMES[options.actions]) as state:
         for number, record in enumerate(collection.demonstrations):
-            clip, path = Clip(collection.take(record, options.actions), options), collection.path(record)
+            clip, path = (
+                ExportEpisode(collection.take(record, options.actions), options),
+                collection.path(record),
+            )
             if (clip.record.task, clip.record.index) != (record.task, record.index):
                 raise UsageError(
                     f"{path} holds {clip.record.task} {clip.record.index}. Delete the .json file beside it, "
@@ -109,7 +112,7 @@ def survey(collection: Collection, options: Options, renderer: str) -> Manifest:
 def read_manifest(path: Path, remedy: str = "Give --overwrite to export anew, or another --out.") -> Manifest:
     try:
         return read_stored(path, Manifest, EXPORT_FORMAT, MAX_MANIFEST_BYTES)
-    except Damaged as error:
+    except DamagedFile as error:
         raise UsageError(f"{path} is damaged ({error}). {remedy}") from error
 
 
@@ -122,7 +125,7 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[str]:
     fields = [
         *(
             (name, getattr(first.options, name), getattr(second.options, name))
-            for name in Options.__struct_fields__
+            for name in ExportOptions.__struct_fields__
         ),
         *((f"the version of {name}", first.versions.get(name), new) for name, new in second.versions.items()),
         ("renderer", first.renderer, second.renderer),
@@ -132,7 +135,7 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[str]:
         yield "the demonstrations"
 
 
-def _conventions(options: Options) -> dict[str, str]:
+def _conventions(options: ExportOptions) -> dict[str, str]:
     gripper = f"Then the gripper: +1 {'opens' if options.format == 'robomme' else 'closes'} it."
     joint = options.actions == "joint"
     images = (

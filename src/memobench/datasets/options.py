@@ -16,7 +16,7 @@ _EVALUATION = Settings()
 _ROBOMME_RESOLUTION = 256
 
 
-class Options(msgspec.Struct, frozen=True, kw_only=True):
+class ExportOptions(msgspec.Struct, frozen=True, kw_only=True):
     format: FormatName
     actions: ActionMode
     resolution: int
@@ -36,7 +36,7 @@ def parse_options(
     memory: str = "",
     granularity: str = _EVALUATION.granularity,
     drop_watched: bool = False,
-) -> Options:
+) -> ExportOptions:
     """From the flags of `export`. What is not given is as the format's trainer expects it."""
     name = _word("--format", format, get_args(FormatName))
     robomme = name == "robomme"
@@ -51,7 +51,7 @@ def parse_options(
         "granularity": _word("--granularity", granularity, get_args(Granularity)),
         "drop_watched": drop_watched,
     }
-    options = msgspec.convert(fields, Options)
+    options = msgspec.convert(fields, ExportOptions)
     lerobot = name.startswith("lerobot")
     if options.actions != usual_actions and name != "lerobot-v2":
         raise UsageError(

@@ -11,7 +11,7 @@ import msgspec
 from memobench.datasets.formats.base import Target
 from memobench.datasets.manifest import MANIFEST, Entry, Manifest, difference, read_manifest
 from memobench.errors import UsageError
-from memobench.files import LOCK, PARTIAL, encode_stored, locked, names_in, unwritable, write_whole
+from memobench.files import LOCK, PARTIAL, encode_stored, locked, names_in, write_atomic, write_error
 
 
 class Staging:
@@ -83,7 +83,7 @@ class Staging:
                 self._begin(wanted, overwrite)
                 yield
             except OSError as error:
-                raise unwritable(Path(error.filename or self.folder), error) from error
+                raise write_error(Path(error.filename or self.folder), error) from error
 
     def publish(self, manifest: Manifest) -> Manifest:
         """Returns the manifest with its list of files. An older export stays until this moment."""
@@ -91,7 +91,7 @@ class Staging:
         sync(paths)
         files = {path.relative_to(self.root).as_posix(): path.stat().st_size for path in paths}
         manifest = msgspec.structs.replace(manifest, files=files)
-        write_whole(self.root / MANIFEST, encode_stored(manifest))
+        write_atomic(self.root / MANIFEST, encode_stored(manifest))
         if (self.out / MANIFEST).exists():
             shutil.rmtree(self._replaced, ignore_errors=True)
             self.out.rename(self._replaced)
@@ -114,7 +114,7 @@ class Staging:
                 if not overwrite:
                     raise
         self._empty()
-        write_whole(self.plan, encode_stored(wanted))
+        write_atomic(self.plan, encode_stored(wanted))
         self.root.mkdir()
 
     def _matching(self, path: Path, wanted: Manifest, what: str) -> Manifest:

@@ -13,12 +13,12 @@ from memobench.doctor.check import Check
 from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import Pace, episode_seconds, measure_pace, typical
 from memobench.doctor.trial import Trial, run_trial
-from memobench.envs.native.scripted_executor import Insider
+from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.phrasing import duration
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
-from memobench.runner.allocation import check_staffing
+from memobench.runner.allocation import check_workers
 from memobench.runner.job import package_versions
 from memobench.runner.process_backend import usable_cores
 from memobench.sim.gl import renderer
@@ -28,7 +28,7 @@ TRIAL_SECONDS = 10.0
 RESET_SECONDS = 25.0
 
 
-def examine(
+def run_checks(
     spec: str | None,
     tasks: Sequence[Task],
     episodes: int,
@@ -40,7 +40,7 @@ def examine(
     """Bad input raises `UsageError` before the first check. Whatever goes wrong later is a failed check."""
     if episodes < 1:
         raise UsageError(f"--episodes is {episodes}. Give a count of 1 or more.")
-    check_staffing(spec or "expert", workers, "local")
+    check_workers(spec or "expert", workers, "local")
     with closing(load_policy(spec or "expert", timeout, first_timeout=timeout)) as policy:
         if spec:
             check_settings(policy, settings)
@@ -63,7 +63,7 @@ def examine(
             f"{duration(pace.seconds)} each. An image takes {duration(pace.image_seconds)}.",
         )
         trial = Trial()
-        if spec and not isinstance(policy, Insider):
+        if spec and not isinstance(policy, PrivilegedPolicy):
             try:
                 trial = run_trial(policy, tasks[0], settings, TRIAL_SECONDS)
                 yield from _policy_checks(policy, trial)
@@ -136,7 +136,7 @@ def _forecast(
     remote, count = isinstance(policy, ServerPolicy), len(servers(spec))
     if is_stateful(spec):
         workers = min(workers or count, count)
-    workers = workers or (max(usable_cores(), count) if remote or isinstance(policy, Insider) else 1)
+    workers = workers or (max(usable_cores(), count) if remote or isinstance(policy, PrivilegedPolicy) else 1)
     # Whichever is the slowest of the workers, the cores and the servers sets the pace.
     each = max(
         (simulator + thinking) / workers, simulator / usable_cores(), thinking / count if remote else 0

@@ -15,7 +15,7 @@ from memobench.core.settings import Settings
 from memobench.core.trace import Trace
 from memobench.doctor.trial import Trial
 from memobench.envs.native.agents import AGENTS
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.task import Task
 
@@ -68,9 +68,9 @@ def _image_seconds(trace: Trace, steps: NDArray[np.intp], resolution: int) -> fl
     """The mean over some of these steps. The last sets the scene up, and is not timed."""
     some = steps[:: -(-len(steps) // DRAWN)].tolist()
     for camera in CAMERAS:
-        draw(trace, some[-1], camera, resolution)
+        render_step(trace, some[-1], camera, resolution)
     start = time.perf_counter()
-    images = [draw(trace, step, camera, resolution) for step in some for camera in CAMERAS]
+    images = [render_step(trace, step, camera, resolution) for step in some for camera in CAMERAS]
     return (time.perf_counter() - start) / len(images)
 
 

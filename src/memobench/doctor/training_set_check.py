@@ -6,9 +6,9 @@ from pathlib import Path
 from memobench.core.policy import Policy
 from memobench.core.settings import Settings
 from memobench.datasets.manifest import MANIFEST, Manifest, read_manifest
-from memobench.datasets.options import Options
+from memobench.datasets.options import ExportOptions
 from memobench.doctor.check import Check
-from memobench.envs.native.scripted_executor import Insider
+from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import UsageError
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
@@ -36,7 +36,7 @@ def check_fit(manifest: Manifest, tasks: Sequence[Task], settings: Settings, pol
         *_of_machine(manifest),
         *_of_scenes(manifest, tasks, settings),
         *_of_settings(manifest.options, settings),
-        *(() if isinstance(policy, Insider) else _of_policy(manifest.options, policy)),
+        *(() if isinstance(policy, PrivilegedPolicy) else _of_policy(manifest.options, policy)),
     ]
     warnings = [Check("data", "warning", detail) for detail in found]
     return warnings or [Check("data", "ok", f"This evaluation fits the training set, {manifest.summary}.")]
@@ -62,7 +62,7 @@ def _of_scenes(manifest: Manifest, tasks: Sequence[Task], settings: Settings) ->
         yield f"The training set is from the {settings.split} split too. Give another --split."
 
 
-def _of_settings(options: Options, settings: Settings) -> Iterator[str]:
+def _of_settings(options: ExportOptions, settings: Settings) -> Iterator[str]:
     if options.resolution != settings.resolution:
         yield f"The training set's images have another size. Give --resolution {options.resolution}."
     worded = options.oracle or options.format == "robomme"  # Its subgoals always hold the oracle's text.
@@ -75,7 +75,7 @@ def _of_settings(options: Options, settings: Settings) -> Iterator[str]:
         yield f"The training set words the true memory otherwise. Give --granularity {options.granularity}."
 
 
-def _of_policy(options: Options, policy: Policy) -> Iterator[str]:
+def _of_policy(options: ExportOptions, policy: Policy) -> Iterator[str]:
     if options.actions != policy.action_mode:
         yield (
             f"The training set has {options.actions} actions, and the policy gives {policy.action_mode}. "

@@ -13,14 +13,14 @@ from memobench.core.policy import ActionMode, Camera, Image
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Perturbation, Settings
 from memobench.core.vocabulary import OPERATIONS, Level, Split
-from memobench.envs.native.env import Episode
+from memobench.envs.native.env import NativeEnv
 from memobench.errors import UsageError, unknown
 from memobench.gym.render_process import picture
 from memobench.policies.clients.base import Profile, in_profile
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import Task
 
-Senses = dict[str, Any]
+EnvObservation = dict[str, Any]
 Info = dict[str, Any]
 
 _DEFAULTS = Settings()
@@ -35,7 +35,7 @@ _STATE_BOUND = 10.0
 _CAMERAS: dict[str, Camera] = {"image": "agentview", "image2": "wrist"}
 
 
-class TaskEnv(gymnasium.Env[Senses, ArrayLike]):
+class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
     """Watch segments are ordinary steps, in which the action is ignored and `info["watching"]` is true.
 
     `reset(seed=n)` starts episode n, the one that `memobench eval` numbers n. Without a seed the number is
@@ -69,7 +69,7 @@ class TaskEnv(gymnasium.Env[Senses, ArrayLike]):
             split=split, level=level, delay=delay, resolution=resolution, perturb=tuple(perturb)
         )
         self._action_mode, self._profile, self.render_mode = action_mode, profile, render_mode
-        self._episode: Episode | None = None
+        self._episode: NativeEnv | None = None
 
         image = (resolution, resolution, 3)
         self.observation_space = spaces.Dict(
@@ -80,17 +80,17 @@ class TaskEnv(gymnasium.Env[Senses, ArrayLike]):
             spaces.Box(*_JOINT_LIMITS) if action_mode == "joint" else spaces.Box(-1, 1, (7,), np.float32)
         )
         # LeRobot reads these two. Scenes differ in length and episodes end by themselves, so it is generous.
-        self._max_episode_steps = 2 * Episode(self._task, 0, self._settings).max_steps
+        self._max_episode_steps = 2 * NativeEnv(self._task, 0, self._settings).max_steps
         self.task_description = ""
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Senses, Info]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[EnvObservation, Info]:
         seed = None if seed is None else operator.index(seed)
         super().reset(seed=seed)
         index = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        self._episode = Episode(self._task, index, self._settings)
+        self._episode = NativeEnv(self._task, index, self._settings)
         return self._look(self._episode)
 
-    def step(self, action: ArrayLike | None) -> tuple[Senses, float, bool, bool, Info]:
+    def step(self, action: ArrayLike | None) -> tuple[EnvObservation, float, bool, bool, Info]:
         """A segment's step limit is a rule of the task, so reaching it terminates and does not truncate."""
         episode = self._current()
         live = not episode.done  # A batch may step on past the end, which must not pay twice.
@@ -106,12 +106,12 @@ class TaskEnv(gymnasium.Env[Senses, ArrayLike]):
         episode = self._current()
         return picture(episode.scene, episode.pose, camera, self._settings.resolution, episode.time)
 
-    def _current(self) -> Episode:
+    def _current(self) -> NativeEnv:
         if self._episode is None:
             raise gymnasium.error.ResetNeeded("Call reset first.")
         return self._episode
 
-    def _look(self, episode: Episode) -> tuple[Senses, Info]:
+    def _look(self, episode: NativeEnv) -> tuple[EnvObservation, Info]:
         frame = episode.frame(())
         self.task_description = frame.instruction
         senses = {

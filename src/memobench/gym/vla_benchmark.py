@@ -6,7 +6,7 @@ from typing import Any
 from memobench.core.settings import Perturbation
 from memobench.core.vocabulary import OPERATIONS, Level, Split
 from memobench.errors import UsageError
-from memobench.gym.env import Info, Senses, TaskEnv
+from memobench.gym.env import EnvObservation, Info, TaskEnv
 from memobench.policies.clients.base import Profile
 from memobench.policies.clients.vla_eval import libero_observation, refuse_robomme_bridge
 from memobench.policies.transport.codec import Message
@@ -65,7 +65,7 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
     def get_tasks(self) -> list[Message]:
         return [{"name": name, "suite": "memobench"} for name in self._envs]
 
-    def reset(self, task: Message) -> tuple[Senses, Info]:
+    def reset(self, task: Message) -> tuple[EnvObservation, Info]:
         self._env = self._envs[task["name"]]
         # The runner goes on to send this map to the model, and the number could give the answer away.
         return self._env.reset(seed=task.pop("episode_idx", 0))
@@ -75,7 +75,7 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         self._recorder.record_video(senses["pixels"]["image"])
         return StepResult(obs=(senses, info), reward=reward, done=done, info=info)
 
-    def make_obs(self, raw_obs: tuple[Senses, Info], task: Message) -> Message:
+    def make_obs(self, raw_obs: tuple[EnvObservation, Info], task: Message) -> Message:
         senses, info = raw_obs
         images = senses["pixels"]
         return libero_observation(images["image"], images["image2"], senses["agent_pos"], info["instruction"])

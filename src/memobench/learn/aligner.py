@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, Literal
 
-from memobench.errors import UsageError, installing, unknown
+from memobench.errors import UsageError, install_hint, unknown
 from memobench.learn import alignment
 
 try:
     import torch
 except ModuleNotFoundError as error:
-    raise UsageError(f"Aligner needs torch. {installing('learn')}") from error
+    raise UsageError(f"Aligner needs torch. {install_hint('learn')}") from error
 
 Kind = Literal["semantic", "contrastive", "framewise"]
 

@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from memobench.errors import UsageError, installing
+from memobench.errors import UsageError, install_hint
 
 try:
     import array_api_compat as compat
 except ModuleNotFoundError as error:
     raise UsageError(
-        f"The alignment losses need array-api-compat. {installing('learn')}. "
+        f"The alignment losses need array-api-compat. {install_hint('learn')}. "
         "For JAX alone, this is enough: pip install array-api-compat"
     ) from error
 

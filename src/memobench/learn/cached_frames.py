@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from memobench.cache import cache_path, keep_arrays, kept_arrays
+from memobench.cache import cache_path, read_cached_arrays, write_cached_arrays
 from memobench.core.policy import Camera, Frame
 from memobench.core.settings import Settings
-from memobench.datasets.collection import load_take
-from memobench.datasets.demonstration import Take
+from memobench.datasets.collection import load_trajectory
+from memobench.datasets.demonstration import Trajectory
 from memobench.envs.native import observations
-from memobench.envs.native.perturbations import Wear
-from memobench.learn.frame_batch import Glimpses, glimpses_of
-from memobench.learn.train_config import Senses
-from memobench.process_pool import in_processes
+from memobench.envs.native.perturbations import ActuatorNoise
+from memobench.learn.frame_batch import FrameBatch, batch_frames
+from memobench.learn.train_config import InputConfig
+from memobench.process_pool import map_in_processes
 from memobench.runner.job import package_versions
 from memobench.runner.process_backend import usable_cores
 
@@ -27,19 +27,21 @@ FRAMES_RECIPE = 1
 """Raise this with any change to how frames are drawn or stored, so that cached ones are made again."""
 MOTION_EVERY = 2
 _WORTH_A_PROCESS = 16
-_FIELDS = {field.name for field in dataclasses.fields(Glimpses)}
+_FIELDS = {field.name for field in dataclasses.fields(FrameBatch)}
 
 
 def cache_folder() -> Path:
     return cache_path(f"frames-{FRAMES_RECIPE}")
 
 
-def motion_steps(take: Take) -> list[int]:
+def motion_steps(take: Trajectory) -> list[int]:
     """The first step of each act, and every n-th after it."""
     return [step for start, stop in take.trace.acts for step in range(start, stop, MOTION_EVERY)]
 
 
-def reels(paths: Sequence[Path], senses: Senses, reel: Reel, workers: int | None) -> Iterator[Glimpses]:
+def reels(
+    paths: Sequence[Path], senses: InputConfig, reel: Reel, workers: int | None
+) -> Iterator[FrameBatch]:
     """One for each demonstration, in order."""
     salt = repr((senses, package_versions())).encode() + (b"" if reel == "choices" else reel.encode())
     cached = [
@@ -48,29 +50,31 @@ def reels(paths: Sequence[Path], senses: Senses, reel: Reel, workers: int | None
     missing = {path: None for path, file in zip(paths, cached, strict=True) if not file.exists()}
     draw = partial(_draw, senses, reel)
     workers = min(workers or usable_cores(), len(missing) // _WORTH_A_PROCESS)
-    drawn = in_processes(draw, list(missing), workers, together=4)
+    drawn = map_in_processes(draw, list(missing), workers, together=4)
     for path, file in zip(paths, cached, strict=True):
-        if path not in missing and (arrays := kept_arrays(file)) and arrays.keys() == _FIELDS:
-            yield Glimpses(**arrays)
+        if path not in missing and (arrays := read_cached_arrays(file)) and arrays.keys() == _FIELDS:
+            yield FrameBatch(**arrays)
             continue
         frames = next(drawn) if path in missing else draw(path)
-        keep_arrays(file, vars(frames))
+        write_cached_arrays(file, vars(frames))
         yield frames
 
 
-def _draw(senses: Senses, reel: Reel, path: Path) -> Glimpses:
-    take = load_take(path, "delta")
+def _draw(senses: InputConfig, reel: Reel, path: Path) -> FrameBatch:
+    take = load_trajectory(path, "delta")
     scene, poses = take.trace.timeline.scene, take.trace.poses
     steps = [asked.step for asked in take.notes.asked] if reel == "choices" else motion_steps(take)
     camera: Camera = "wrist" if reel == "wrist" else "agentview"
     history = range(0 if reel == "wrist" else steps[-1] + 1)[:: senses.every]
-    eyes = observations.Senses(
-        scene, Settings(observe=senses.observe, resolution=senses.resolution), Wear((), "")
+    eyes = observations.Observer(
+        scene, Settings(observe=senses.observe, resolution=senses.resolution), ActuatorNoise((), "")
     )
     drawn, frames = dict[tuple[bytes, int], Frame](), []
     for step in (*history, *steps):
         key = poses[step].tobytes(), step if scene.optics.flickers else 0
         if key not in drawn:
-            drawn[key] = eyes.frame(observations.Moment(step, poses[step].astype(float), "", False), [camera])
+            drawn[key] = eyes.frame(
+                observations.StepState(step, poses[step].astype(float), "", False), [camera]
+            )
         frames.append(dataclasses.replace(drawn[key], state=take.state[step]))
-    return glimpses_of(frames, senses, camera)
+    return batch_frames(frames, senses, camera)

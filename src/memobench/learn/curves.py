@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from memobench.core.vocabulary import OPERATIONS, Operation
-from memobench.files import write_whole
+from memobench.files import write_atomic
 
 
 class Point(msgspec.Struct, frozen=True):
@@ -33,7 +33,7 @@ def write_curves(folder: Path, curve: Sequence[Point]) -> None:
     writer.writerow([*plain, *(f"held_out_{operation}" for operation in OPERATIONS)])
     for point in curve:
         writer.writerow([*(getattr(point, name) for name in plain), *map(point.held_out.get, OPERATIONS)])
-    write_whole(folder / "curves.csv", table.getvalue().encode())
+    write_atomic(folder / "curves.csv", table.getvalue().encode())
 
 
 def draw_curves(folder: Path, curve: Sequence[Point]) -> None:
@@ -67,4 +67,4 @@ def draw_curves(folder: Path, curve: Sequence[Point]) -> None:
             if axes.lines:
                 axes.legend()
         figure.savefig(picture, format="png", dpi=110)
-    write_whole(folder / "curves.png", picture.getvalue())
+    write_atomic(folder / "curves.png", picture.getvalue())

@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
-from memobench.errors import UsageError, installing
+from memobench.errors import UsageError, install_hint
 
 
 def require_learn(what: str) -> None:
     for package in ("torch", "safetensors", "array_api_compat"):
         if find_spec(package) is None:
-            raise UsageError(f"{what} needs {package}. {installing('learn')}")
+            raise UsageError(f"{what} needs {package}. {install_hint('learn')}")

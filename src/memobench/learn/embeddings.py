@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.cache import cache_path, keep
+from memobench.cache import cache_path, write_cached
 from memobench.errors import UsageError
-from memobench.npz import DAMAGE
+from memobench.npz import READ_ERRORS
 
 SIGLIP = "google/siglip-base-patch16-224"
 EMBEDDING_RECIPE = 1
@@ -79,7 +79,7 @@ def _read(path: Path) -> NDArray[np.float32] | None:
     try:
         with path.open("rb") as file:
             row: NDArray[np.float32] = np.lib.format.read_array(file, allow_pickle=False)
-    except DAMAGE:
+    except READ_ERRORS:
         return None
     return row if abs(np.linalg.norm(row) - 1) < _ROUNDING else None
 
@@ -87,4 +87,4 @@ def _read(path: Path) -> NDArray[np.float32] | None:
 def _write(path: Path, row: NDArray[np.float32]) -> None:
     buffer = io.BytesIO()
     np.save(buffer, row)
-    keep(path, buffer.getvalue())
+    write_cached(path, buffer.getvalue())

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.datasets.collection import Collection
-from memobench.datasets.demonstration import OPTION_RESOLUTION, Asked, Floats, Take
+from memobench.datasets.demonstration import OPTION_RESOLUTION, ChoicePoint, Floats, Trajectory
 from memobench.learn.cached_frames import motion_steps, reels
-from memobench.learn.frame_batch import Glimpses
-from memobench.learn.train_config import Senses
+from memobench.learn.frame_batch import FrameBatch
+from memobench.learn.train_config import InputConfig
 
 
 @dataclass(frozen=True)
@@ -39,25 +39,25 @@ class Motions:
     """(steps, 7)."""
     ends: NDArray[np.int64]
     """For each decision, the step at which its act ends."""
-    wrist: Glimpses | None
+    wrist: FrameBatch | None
     """The wrist camera's frame of each decision."""
 
 
 @dataclass(frozen=True)
 class Example:
     record: EpisodeRecord
-    history: Glimpses
+    history: FrameBatch
     """Every n-th frame, up to the last decision."""
     cues: NDArray[np.bool_]
     """A label: whether each frame of `history` shows a cue."""
     decisions: tuple[Decision, ...]
-    moments: Glimpses
+    moments: FrameBatch
     """The frame of each decision."""
     motions: Motions | None
 
 
 def load_examples(
-    collection: Collection, senses: Senses, workers: int | None = None,
+    collection: Collection, senses: InputConfig, workers: int | None = None,
     advance: Callable[[], None] = lambda: None, *, moving: bool = False,
 ) -> list[Example]:  # fmt: skip
     """One for each demonstration, calling `advance` after each. `moving` is for a head that moves the arm."""
@@ -70,7 +70,7 @@ def load_examples(
     wrists = reels(paths, senses, "wrist", workers) if moving and senses.observe == "pixels" else repeat(None)
     for record, frames, wrist in zip(records, views, wrists, strict=False):
         take = collection.take(record)
-        asked = [Asked(step, (), ()) for step in motion_steps(take)] if moving else take.notes.asked
+        asked = [ChoicePoint(step, (), ()) for step in motion_steps(take)] if moving else take.notes.asked
         count, cues = len(frames) - len(asked), np.zeros(take.trace.steps, bool)
         for cue in take.trace.timeline.cues:
             cues[cue.start : cue.stop] = True
@@ -87,7 +87,7 @@ def load_examples(
     return examples
 
 
-def _decision(take: Take, asked: Asked) -> Decision:
+def _decision(take: Trajectory, asked: ChoicePoint) -> Decision:
     step, checkpoints = asked.step, take.notes.record.checkpoints
     pixels = np.array([option.pixel for option in asked.options], np.float32).reshape(-1, 2)
     return Decision(

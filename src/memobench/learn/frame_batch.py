@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import Camera, Frame, Image
 from memobench.errors import UsageError
-from memobench.learn.train_config import Senses
+from memobench.learn.train_config import InputConfig
 
 
 @dataclass(frozen=True)
-class Glimpses:
+class FrameBatch:
     """L frames. Those of state have no pixels, and those of pixels no things."""
 
     arm: NDArray[np.float32]
@@ -30,13 +30,13 @@ class Glimpses:
     def __len__(self) -> int:
         return len(self.arm)
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Glimpses":
-        return Glimpses(
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "FrameBatch":
+        return FrameBatch(
             self.arm[rows], self.images[rows], self.names, self.things[rows], self.positions[rows]
         )
 
 
-def glimpses_of(frames: Sequence[Frame], senses: Senses, camera: Camera = "agentview") -> Glimpses:
+def batch_frames(frames: Sequence[Frame], senses: InputConfig, camera: Camera = "agentview") -> FrameBatch:
     by_state = senses.observe == "state"
     pictures = [frame.image if camera == "agentview" else frame.wrist_image for frame in frames]
     if any(one is None for one in ([frame.objects for frame in frames] if by_state else pictures)):
@@ -54,7 +54,7 @@ def glimpses_of(frames: Sequence[Frame], senses: Senses, camera: Camera = "agent
             things[row, column] = names.setdefault(f"{thing.kind} {thing.text}".strip(), len(names))
             positions[row, column] = thing.position
     arm = np.array([frame.state for frame in frames], np.float32).reshape(-1, 8)
-    return Glimpses(arm, images, np.array(list(names), np.str_), things, positions)
+    return FrameBatch(arm, images, np.array(list(names), np.str_), things, positions)
 
 
 def resized(image: Image, size: int) -> Image:

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from memobench.core.scene import RATE, Optics
-from memobench.learn.frame_batch import Glimpses
+from memobench.core.scene import RATE, CameraPerturbation
+from memobench.learn.frame_batch import FrameBatch
 from memobench.learn.lexicon import Lexicon, split
 from memobench.sim.cameras import project
 
@@ -62,7 +62,7 @@ class Packer:
     every: int
     device: torch.device
 
-    def sensed(self, runs: Sequence[Glimpses], starts: Sequence[int]) -> Sensed:
+    def sensed(self, runs: Sequence[FrameBatch], starts: Sequence[int]) -> Sensed:
         """`starts` says how many frames of history came before each run."""
         phrases = [np.array([*map(self.lexicon.phrase, run.names.tolist()), 0])[run.things] for run in runs]
         valid, arm = padded([np.ones(len(run), bool) for run in runs]), padded([run.arm for run in runs])
@@ -73,7 +73,7 @@ class Packer:
                 self.tensor,
                 (
                     valid, times.astype(np.float32), arm, np.concatenate([run.images for run in runs]),
-                    padded(phrases), positions, project(positions, Optics()).astype(np.float32),
+                    padded(phrases), positions, project(positions, CameraPerturbation()).astype(np.float32),
                 ),
             )
         )  # fmt: skip

@@ -15,13 +15,13 @@ from memobench.learn.lexicon import Lexicon
 from memobench.learn.memories import memory_type
 from memobench.learn.memories.base import Query
 from memobench.learn.tokens import Tokens
-from memobench.learn.train_config import Recipe
+from memobench.learn.train_config import TrainConfig
 
 _ARM_HEADS: dict[str, type[ArmHead]] = {"flow": FlowHead, "l1": L1Head}
 
 
 class Network(nn.Module):
-    def __init__(self, recipe: Recipe, common_words: int) -> None:
+    def __init__(self, recipe: TrainConfig, common_words: int) -> None:
         super().__init__()
         width, senses = recipe.width, recipe.senses
         self.words, self.instruction = Words(common_words, width), mlp(width, width, width)

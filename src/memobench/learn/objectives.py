@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from memobench.core.scene import Optics
+from memobench.core.scene import CameraPerturbation
 from memobench.learn.examples import Example
 from memobench.learn.heads.arm import CHUNK, ArmHead
 from memobench.learn.inputs import Packer
@@ -79,7 +79,7 @@ class MotionSample:
     def scores(self, network: Network, packer: Packer, rounds: Sequence[Round]) -> Scored:
         assert isinstance(network.head, ArmHead)
         intentions = torch.stack([network.head.intention(round_.context) for round_ in rounds], 1)
-        aims = packer.tensor(project(np.array(self._aims), Optics()).astype(np.float32))
+        aims = packer.tensor(project(np.array(self._aims), CameraPerturbation()).astype(np.float32))
         aiming = [
             network.head.aiming_losses(r.context, intentions[:, r.number], aims[:, r.number]) for r in rounds
         ]

@@ -8,15 +8,15 @@ import torch
 from numpy.typing import NDArray
 
 from memobench.core.policy import Camera, Frame, Observation, Policy
-from memobench.envs.native.observations import SIGHT_RESOLUTION
+from memobench.envs.native.observations import VISIBILITY_RESOLUTION
 from memobench.errors import UsageError
-from memobench.learn.frame_batch import glimpses_of
+from memobench.learn.frame_batch import batch_frames
 from memobench.learn.heads.arm import ArmHead
 from memobench.learn.heads.context import Context
 from memobench.learn.inputs import Packer
 from memobench.learn.lexicon import Lexicon
 from memobench.learn.network import Network
-from memobench.learn.policy_folder import Config, read_config, read_weights
+from memobench.learn.policy_folder import PolicyConfig, read_config, read_weights
 from memobench.learn.policy_spec import MODULE_OPTION, WEIGHTS, TrainedFolder
 
 _RUN = 256
@@ -29,7 +29,7 @@ class TrainedPolicy(Policy):
     cameras: tuple[Camera, ...] = ("agentview",)
     history_cameras = ("agentview",)
 
-    def __init__(self, config: Config, network: Network) -> None:
+    def __init__(self, config: PolicyConfig, network: Network) -> None:
         self.config, self.network = config, network.eval()
         self.history = config.recipe.senses.every if self.network.memory.historic else 0
         self.reset()
@@ -47,8 +47,8 @@ class TrainedPolicy(Policy):
     @torch.no_grad()
     def recall(self, observation: Observation) -> Context:
         self._write()
-        now = self.packer.sensed([glimpses_of([observation], self.config.recipe.senses)], [self._written])
-        size = SIGHT_RESOLUTION if observation.image is None else len(observation.image)
+        now = self.packer.sensed([batch_frames([observation], self.config.recipe.senses)], [self._written])
+        size = VISIBILITY_RESOLUTION if observation.image is None else len(observation.image)
         pixels = np.array([option.pixel for option in observation.options], np.float32).reshape(-1, 2)
         places = (pixels + 0.5) / size
         words = [option.words for option in observation.options]
@@ -61,7 +61,7 @@ class TrainedPolicy(Policy):
     def _write(self) -> None:
         if self._pending:
             sensed = self.packer.sensed(
-                [glimpses_of(self._pending, self.config.recipe.senses)], [self._written]
+                [batch_frames(self._pending, self.config.recipe.senses)], [self._written]
             )
             self._state = self.network.memory.write(
                 self._state, self.network.encode(sensed, self.packer.lexicon)
@@ -76,7 +76,7 @@ class Chooser(TrainedPolicy):
 
 
 class Mover(TrainedPolicy):
-    def __init__(self, config: Config, network: Network) -> None:
+    def __init__(self, config: PolicyConfig, network: Network) -> None:
         super().__init__(config, network)
         if network.wrist is not None:
             self.cameras = Policy.cameras
@@ -87,7 +87,7 @@ class Mover(TrainedPolicy):
         assert isinstance(network.head, ArmHead)
         intention = network.head.intention(self.recall(observation))
         now, *wrist = (
-            self.packer.sensed([glimpses_of([observation], senses, one)], [0]) for one in self.cameras
+            self.packer.sensed([batch_frames([observation], senses, one)], [0]) for one in self.cameras
         )
         situation = network.situation(intention, now, wrist[0] if wrist else None, self.packer.lexicon)
         # The noise is seeded by what is seen, so the same episode is always played alike.

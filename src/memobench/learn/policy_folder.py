@@ -11,10 +11,10 @@ from torch import Tensor
 
 from memobench.core.settings import Settings
 from memobench.errors import UsageError
-from memobench.files import Damaged, encode_stored, read_stored, write_whole
+from memobench.files import DamagedFile, encode_stored, read_stored, write_atomic
 from memobench.learn.curves import Point
 from memobench.learn.policy_spec import CHECKPOINT, CONFIG, WEIGHTS
-from memobench.learn.train_config import Recipe
+from memobench.learn.train_config import TrainConfig
 
 POLICY_FORMAT = 1
 _KEY = "memobench"
@@ -31,9 +31,9 @@ class Source(msgspec.Struct, frozen=True):
     settings: Settings
 
 
-class Config(msgspec.Struct, frozen=True, kw_only=True):
+class PolicyConfig(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = POLICY_FORMAT
-    recipe: Recipe
+    recipe: TrainConfig
     source: Source
     words: Annotated[tuple[str, ...], msgspec.Meta(max_length=100_000)]
     """Those with an embedding of their own, in its order."""
@@ -44,24 +44,24 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     curve: tuple[Point, ...]
 
 
-def write_policy(folder: Path, config: Config, weights: Tensors) -> None:
+def write_policy(folder: Path, config: PolicyConfig, weights: Tensors) -> None:
     """The config goes last, so a folder that has one is whole."""
-    write_whole(folder / WEIGHTS, _saved(weights, _seal(config)))
-    write_whole(folder / CONFIG, encode_stored(config))
+    write_atomic(folder / WEIGHTS, _saved(weights, _seal(config)))
+    write_atomic(folder / CONFIG, encode_stored(config))
     (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def read_config(folder: Path) -> Config:
+def read_config(folder: Path) -> PolicyConfig:
     try:
-        return read_stored(folder / CONFIG, Config, POLICY_FORMAT)
-    except Damaged as error:
+        return read_stored(folder / CONFIG, PolicyConfig, POLICY_FORMAT)
+    except DamagedFile as error:
         raise UsageError(
             f"{folder / CONFIG} is damaged, or `memobench train` did not make it ({error}). "
             "Restore it, or train into a new folder."
         ) from error
 
 
-def read_weights(folder: Path, config: Config) -> Tensors:
+def read_weights(folder: Path, config: PolicyConfig) -> Tensors:
     remedy = "Restore it, or train into a new folder."
     weights, seal = _loaded(folder / WEIGHTS, remedy)
     if seal != _seal(config):
@@ -69,20 +69,20 @@ def read_weights(folder: Path, config: Config) -> Tensors:
     return weights
 
 
-def write_checkpoint(folder: Path, config: Config, tensors: Tensors) -> None:
-    write_whole(folder / CHECKPOINT, _saved(tensors, msgspec.json.encode(config).decode()))
+def write_checkpoint(folder: Path, config: PolicyConfig, tensors: Tensors) -> None:
+    write_atomic(folder / CHECKPOINT, _saved(tensors, msgspec.json.encode(config).decode()))
 
 
-def read_checkpoint(folder: Path) -> tuple[Config, Tensors]:
+def read_checkpoint(folder: Path) -> tuple[PolicyConfig, Tensors]:
     remedy = "Delete it to train anew."
     tensors, text = _loaded(folder / CHECKPOINT, remedy)
     try:
-        return msgspec.json.decode(text, type=Config), tensors
+        return msgspec.json.decode(text, type=PolicyConfig), tensors
     except (msgspec.DecodeError, RecursionError, UsageError) as error:
         raise UsageError(f"{folder / CHECKPOINT} is damaged ({error}). {remedy}") from error
 
 
-def _seal(config: Config) -> str:
+def _seal(config: PolicyConfig) -> str:
     """A digest of what gives the weights their meaning."""
     recipe = config.recipe
     meaning = [

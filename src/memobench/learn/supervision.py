@@ -14,14 +14,14 @@ from memobench.learn.embeddings import embed_texts
 from memobench.learn.encoders import looked_up
 from memobench.learn.examples import Example
 from memobench.learn.inputs import padded
-from memobench.learn.train_config import Recipe
+from memobench.learn.train_config import TrainConfig
 from memobench.learn.unroll import Round
 
 
 class Supervisor(nn.Module):
     texts: Tensor
 
-    def __init__(self, recipe: Recipe, examples: Sequence[Example]) -> None:
+    def __init__(self, recipe: TrainConfig, examples: Sequence[Example]) -> None:
         super().__init__()
         assert recipe.align != "none"
         self._level = GRANULARITIES.index(recipe.granularity)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.errors import UsageError, installing
+from memobench.errors import UsageError, install_hint
 
-_INSTALL = installing("learn")
+_INSTALL = install_hint("learn")
 
 try:
     import torch

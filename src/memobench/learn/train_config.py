@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from memobench.core.settings import Observe
+from memobench.core.settings import ObserveMode
 from memobench.core.vocabulary import GRANULARITIES, Granularity
 from memobench.errors import UsageError, unknown
 
@@ -21,21 +21,21 @@ MAX_MINUTES = 60 * 24 * 30
 MAX_STEPS = 10**8
 
 
-class Senses(msgspec.Struct, frozen=True):
+class InputConfig(msgspec.Struct, frozen=True):
     """What the policy takes in."""
 
-    observe: Observe
+    observe: ObserveMode
     every: int
     """Steps between the frames of history."""
     resolution: int
     """Of its pictures, if it has any."""
 
 
-class Recipe(msgspec.Struct, frozen=True, kw_only=True):
+class TrainConfig(msgspec.Struct, frozen=True, kw_only=True):
     module: str
     """One of `MODULES`, or `py:module:Class`."""
     head: Head
-    senses: Senses
+    senses: InputConfig
     align: Align
     weight: float
     """λ, of the alignment loss."""
@@ -61,7 +61,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         for flag, value, options in (
             ("head", self.head, get_args(Head)),
-            ("observe", self.senses.observe, get_args(Observe)),
+            ("observe", self.senses.observe, get_args(ObserveMode)),
             ("align", self.align, get_args(Align)),
             ("granularity", self.granularity, GRANULARITIES),
             ("resolution", str(self.senses.resolution), tuple(map(str, RESOLUTIONS))),
@@ -90,12 +90,12 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
             )
 
 
-def make_recipe(
+def make_train_config(
     *, module: str | None = None, head: str = "choice", observe: str = "pixels", every: int | None = None,
     resolution: int = 64, align: str = "none", weight: float | None = None, text_model: str | None = None,
     centred: bool = True, granularity: str = "medium", minutes: float | None = None, steps: int | None = None,
     batch: int | None = None, rate: float | None = None, width: int = 32, seed: int = 0,
-) -> Recipe:  # fmt: skip
+) -> TrainConfig:  # fmt: skip
     """From the flags of `train`. What is not given is the best that was found for what is."""
     from memobench.learn.aligner import PAPER_WEIGHTS
     from memobench.learn.embeddings import SIGLIP
@@ -105,10 +105,10 @@ def make_recipe(
     module = (module or ("symbolic" if by_state else "graph")).strip()
     if align == "none" and weight is not None:
         raise UsageError("--weight is that of an alignment loss. Give --align too, or leave it out.")
-    return Recipe(
+    return TrainConfig(
         module=f"py:{module[3:]}" if module.lower().startswith("py:") else module.lower(),
         head=head,  # type: ignore[arg-type]
-        senses=Senses(observe, (5 if by_state else 10) if every is None else every, resolution),  # type: ignore[arg-type]
+        senses=InputConfig(observe, (5 if by_state else 10) if every is None else every, resolution),  # type: ignore[arg-type]
         align=align,  # type: ignore[arg-type]
         weight=PAPER_WEIGHTS.get(align, 0.0) if weight is None else weight,
         text_model=text_model or SIGLIP,

@@ -23,7 +23,7 @@ from memobench.learn.memories import memory_type
 from memobench.learn.network import Network
 from memobench.learn.objectives import MotionSample, Scored, choice_scores
 from memobench.learn.scoring import answers
-from memobench.learn.train_config import Recipe
+from memobench.learn.train_config import TrainConfig
 from memobench.learn.unroll import Round, rounds
 
 HELD_OUT = 10
@@ -46,7 +46,7 @@ class Losses(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, examples: Sequence[Example], device: torch.device) -> None:
+    def __init__(self, recipe: TrainConfig, examples: Sequence[Example], device: torch.device) -> None:
         self.recipe, self._level = recipe, GRANULARITIES.index(recipe.granularity)
         self._privileged = memory_type(recipe.module).privileged
         scenes = defaultdict[tuple[str, int], Twins](list)

@@ -22,11 +22,11 @@ from memobench.learn import policy_folder
 from memobench.learn.curves import Point, draw_curves, write_curves
 from memobench.learn.examples import load_examples
 from memobench.learn.memories import memory_type
-from memobench.learn.policy_folder import Config, Source
+from memobench.learn.policy_folder import PolicyConfig, Source
 from memobench.learn.policy_spec import CHECKPOINT, CONFIG, WEIGHTS
-from memobench.learn.train_config import Recipe
+from memobench.learn.train_config import TrainConfig
 from memobench.learn.trainer import Losses, Trainer
-from memobench.progress import Meter
+from memobench.progress import ProgressDisplay
 
 POINTS = 20
 """On the curves."""
@@ -35,11 +35,11 @@ SAVE_EVERY = 30.0
 
 
 def train(
-    collection: Collection, out: str | Path, recipe: Recipe, *, device: str | None = None,
+    collection: Collection, out: str | Path, recipe: TrainConfig, *, device: str | None = None,
     workers: int | None = None, progress: bool = True,
-) -> Config:  # fmt: skip
+) -> PolicyConfig:  # fmt: skip
     """With a budget in steps, on a CPU with as many threads, the same call gives the same weights."""
-    folder, meter, plan = Path(out).expanduser(), Meter(progress), collection.plan
+    folder, meter, plan = Path(out).expanduser(), ProgressDisplay(progress), collection.plan
     source = Source({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
     place = _device(device)
     memory_type(recipe.module)
@@ -63,7 +63,7 @@ def train(
                 moving=recipe.moving,
             )
         trainer = Trainer(recipe, examples, place)
-        config = Config(
+        config = PolicyConfig(
             recipe=recipe, source=source, words=trainer.words, steps=0, seconds=0.0, curve=(),
             versions={name: version(name) for name in ("memobench", "torch")},
         )  # fmt: skip
@@ -77,10 +77,12 @@ def train(
     return config
 
 
-def _run(trainer: Trainer, config: Config, folder: Path, show: Callable[[float, str], None]) -> Config:
+def _run(
+    trainer: Trainer, config: PolicyConfig, folder: Path, show: Callable[[float, str], None]
+) -> PolicyConfig:
     recipe, saved, recent = config.recipe, time.monotonic(), list[Losses]()
 
-    def spent(config: Config) -> float:
+    def spent(config: PolicyConfig) -> float:
         return config.steps / recipe.steps if recipe.steps else config.seconds / 60 / (recipe.minutes or 1)
 
     trainer.warm_up()
@@ -108,7 +110,7 @@ def _run(trainer: Trainer, config: Config, folder: Path, show: Callable[[float, 
     return config
 
 
-def _point(trainer: Trainer, config: Config, recent: list[Losses]) -> Point:
+def _point(trainer: Trainer, config: PolicyConfig, recent: list[Losses]) -> Point:
     held_out_loss, records = trainer.check()
     verdicts = [verdict for record in records for verdict in record.checkpoints]
     held_out = {
@@ -125,7 +127,7 @@ def _point(trainer: Trainer, config: Config, recent: list[Losses]) -> Point:
     return Point(config.steps, config.seconds, loss, alignment, accuracy, held_out, held_out_loss)
 
 
-def _remark(config: Config) -> str:
+def _remark(config: PolicyConfig) -> str:
     if not config.curve:
         return f"Step {config.steps}."
     point = config.curve[-1]
@@ -144,7 +146,7 @@ def _device(name: str | None) -> torch.device:
     return device
 
 
-def _matching(folder: Path, stored: Config, recipe: Recipe, source: Source) -> Config:
+def _matching(folder: Path, stored: PolicyConfig, recipe: TrainConfig, source: Source) -> PolicyConfig:
     def fields(*structs: msgspec.Struct) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for struct in structs:

@@ -10,8 +10,8 @@ from memobench.core.settings import Settings
 from memobench.core.vocabulary import Operation
 from memobench.metrics.findings import (
     SOUND,
-    Finding,
-    Hands,
+    HandsFinding,
+    OperationFinding,
     attempt_rate,
     beats_chance,
     beats_storage_alone,
@@ -40,8 +40,8 @@ class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
     headline: str
     faults: tuple[Fault, ...]
     sentences: tuple[str, ...]
-    operations: dict[Operation, Finding]
-    hands: Hands | None
+    operations: dict[Operation, OperationFinding]
+    hands: HandsFinding | None
     """None on LIBERO, where `operations` is empty too."""
 
 
@@ -49,7 +49,7 @@ def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None)
     """Where the policy that left these records fails."""
     settings = settings or Settings()
     memory = find_memory(records)
-    hands = Hands("untested", None) if settings.hands == "scripted" else find_hands(records)
+    hands = HandsFinding("untested", None) if settings.hands == "scripted" else find_hands(records)
     faults: list[Fault] = [operation for operation, found in memory.items() if found.verdict == "fails"]
     if hands.verdict == "fails":
         faults.append("hands")
@@ -73,7 +73,9 @@ def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None)
     )
 
 
-def _headline(records: Sequence[EpisodeRecord], memory: dict[Operation, Finding], hands: Hands) -> str:
+def _headline(
+    records: Sequence[EpisodeRecord], memory: dict[Operation, OperationFinding], hands: HandsFinding
+) -> str:
     verdicts = {found.verdict for found in memory.values()}
     parts = [
         f"{name} fault" + (" (or an earlier one)" if found.earlier else "")
@@ -132,7 +134,9 @@ def _evidence(made: Choices) -> str:
     return f"It was right in {_tally(made.accuracy, 'choice')}, where {levels}."
 
 
-def _about_operation(records: Sequence[EpisodeRecord], name: Operation, found: Finding, probe: bool) -> str:
+def _about_operation(
+    records: Sequence[EpisodeRecord], name: Operation, found: OperationFinding, probe: bool
+) -> str:
     title, made = name.capitalize(), found.choices
     if found.verdict == "untested":
         return f"{title} was not tested: no scored episode has such a checkpoint."
@@ -191,7 +195,7 @@ def _some(tasks: Sequence[str]) -> str:
     return listed([*tasks[:MAX_NAMED_TASKS], *[counted(more, "other task")] * (more > 0)])
 
 
-def _about_hands(hands: Hands) -> str:
+def _about_hands(hands: HandsFinding) -> str:
     if hands.verdict == "untested":
         return "The hands were scripted, so the policy's own were not tested."
     if hands.carried_out is None:

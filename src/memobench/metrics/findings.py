@@ -19,7 +19,7 @@ Verdict = Literal["holds", "fails", "follows", "too_few", "not_shown", "no_attem
 """`follows` is a failure that the fault of an earlier operation would explain."""
 
 
-class Finding(msgspec.Struct, frozen=True, kw_only=True):
+class OperationFinding(msgspec.Struct, frozen=True, kw_only=True):
     """The verdict on one operation."""
 
     verdict: Verdict
@@ -31,7 +31,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """For `follows`, the faults that it follows. For `fails`, the operations that are not ruled out."""
 
 
-class Hands(msgspec.Struct, frozen=True):
+class HandsFinding(msgspec.Struct, frozen=True):
     verdict: Verdict
     carried_out: Rate | None
     """Of the right choices, and the failed steps that need no memory."""
@@ -56,9 +56,9 @@ def shown_choices(records: Sequence[EpisodeRecord], operation: Operation) -> Cho
     return choices(records, lambda c: c.operation == operation and c.cue_shown is not False)
 
 
-def find_memory(records: Sequence[EpisodeRecord]) -> dict[Operation, Finding]:
+def find_memory(records: Sequence[EpisodeRecord]) -> dict[Operation, OperationFinding]:
     """Each operation needs those before it, so a failure is laid on the first one that can explain it."""
-    findings: dict[Operation, Finding] = {}
+    findings: dict[Operation, OperationFinding] = {}
     for operation in OPERATIONS:
         finding = _on_its_own(records, operation)
         if finding.verdict == "fails" and finding.choices:
@@ -71,7 +71,7 @@ def find_memory(records: Sequence[EpisodeRecord]) -> dict[Operation, Finding]:
     return findings
 
 
-def _on_its_own(records: Sequence[EpisodeRecord], operation: Operation) -> Finding:
+def _on_its_own(records: Sequence[EpisodeRecord], operation: Operation) -> OperationFinding:
     checkpoints = [c for record in records for c in record.checkpoints if c.operation == operation]
     reached = [c for c in checkpoints if was_reached(c)]
     made = shown_choices(records, operation)
@@ -88,10 +88,10 @@ def _on_its_own(records: Sequence[EpisodeRecord], operation: Operation) -> Findi
     elif len(reached) >= MIN_TRIALS and 2 * sum(c.outcome == "idle" for c in reached) > len(reached):
         verdict = "no_attempt"
     stale = sum(c.outcome == "stale" and made_choice(c) and c.cue_shown is not False for c in reached)
-    return Finding(verdict=verdict, choices=made, stale=stale)
+    return OperationFinding(verdict=verdict, choices=made, stale=stale)
 
 
-def _ruled_out(before: Finding, later: Choices) -> bool:
+def _ruled_out(before: OperationFinding, later: Choices) -> bool:
     """Whether an earlier operation works too well to explain the later one's failure."""
     if before.verdict == "holds":
         return True
@@ -107,7 +107,7 @@ def _skill(accuracy: float, chance: float) -> float:
     return (accuracy - chance) / (1 - chance) if chance < 1 else 1.0
 
 
-def find_hands(records: Sequence[EpisodeRecord]) -> Hands:
+def find_hands(records: Sequence[EpisodeRecord]) -> HandsFinding:
     def failed_between(record: EpisodeRecord) -> bool:
         fumbled = any(c.outcome == "fumbled" for c in record.checkpoints)
         return record.status == "ok" and record.failure_mode == "execution_failure" and not fumbled
@@ -119,7 +119,7 @@ def find_hands(records: Sequence[EpisodeRecord]) -> Hands:
     rate = pooled_rate(records, carried_out)
     sound = rate is not None and rate.n >= MIN_TRIALS and rate.value >= SOUND
     verdict: Verdict = "fails" if clearly_poor(rate) else "holds" if sound else "too_few"
-    return Hands(verdict, rate, sum(map(failed_between, records)))
+    return HandsFinding(verdict, rate, sum(map(failed_between, records)))
 
 
 def attempt_rate(records: Sequence[EpisodeRecord]) -> Rate | None:

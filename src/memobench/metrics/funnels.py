@@ -13,7 +13,7 @@ LOSSES = (*OUTCOMES[1:], "unmet", "policy_error")
 """How an episode can end at a stage. `unreached` is a failure on the way to the choice."""
 
 
-class Stage(msgspec.Struct, frozen=True):
+class FunnelStage(msgspec.Struct, frozen=True):
     """A checkpoint or, with no operation, the final goal."""
 
     name: str
@@ -29,7 +29,7 @@ class Stage(msgspec.Struct, frozen=True):
 
 
 class Funnel(msgspec.Struct, frozen=True):
-    stages: tuple[Stage, ...]
+    stages: tuple[FunnelStage, ...]
     succeeded: int
 
 
@@ -47,6 +47,6 @@ def funnel(task: PlannedTask, records: Sequence[EpisodeRecord], libero: bool = F
     stages, entered = [], len(records)
     for place, operation in places.items():
         lost = {loss: ends[place][loss] for loss in LOSSES if ends[place][loss]}
-        stages.append(Stage("final goal" if place is None else place, operation, entered, lost))
+        stages.append(FunnelStage("final goal" if place is None else place, operation, entered, lost))
         entered = stages[-1].left
     return Funnel(tuple(stages), entered)

@@ -14,7 +14,7 @@ CAVEAT = (
 )
 
 
-def account(records: Sequence[EpisodeRecord]) -> Diagnosis:
+def describe_goals(records: Sequence[EpisodeRecord]) -> Diagnosis:
     succeeded = sum(record.success for record in records)
     return Diagnosis(
         headline=f"{succeeded:,} of {counted(len(records), 'episode')} succeeded",

@@ -5,10 +5,10 @@ import msgspec
 from memobench.core.record import FailureMode
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import FAMILIES, Family
-from memobench.envs.libero.protocol import Protocol
+from memobench.envs.libero.protocol import GoalProtocol
 from memobench.metrics.diagnosis import Diagnosis, diagnose
 from memobench.metrics.funnels import Funnel, funnel
-from memobench.metrics.goal_summary import account
+from memobench.metrics.goal_summary import describe_goals
 from memobench.metrics.rates import Scores, by_task, failure_modes, score
 from memobench.results.run import Run
 
@@ -38,7 +38,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     policy: str
     settings: Settings
-    libero: Protocol | None
+    libero: GoalProtocol | None
     versions: dict[str, str]
     renderer: str
     notes: tuple[str, ...]
@@ -90,7 +90,7 @@ def summarize(run: Run) -> Summary:
         versions=plan.versions,
         renderer=plan.renderer,
         notes=(*run.notes, *[PROBE_NOTE] * probe),
-        diagnosis=account(run.records) if libero else diagnose(run.records, plan.settings),
+        diagnosis=describe_goals(run.records) if libero else diagnose(run.records, plan.settings),
         overall=score(run.records, probe, libero) if run.complete else Scores(),
         families=families,
         tasks=tasks,

@@ -54,7 +54,7 @@ class Superseded(Exception):
     """The page has been opened again since this copy was."""
 
 
-class Booth:
+class Channel:
     """Holds one screen at a time. A frame is gone once it is fetched, so nobody can see it twice."""
 
     def __init__(self) -> None:

@@ -7,17 +7,17 @@ import PIL.Image
 
 from memobench.core.policy import Frame, Observation, Policy
 from memobench.core.scene import RATE
-from memobench.play.channel import Booth, Option, Question, Start, Still
+from memobench.play.channel import Channel, Option, Question, Start, Still
 
 FRAME_SECONDS = 1 / RATE
 
 
-class Person(Policy):
+class HumanPolicy(Policy):
     history = 1
     cameras = ("agentview",)
     history_cameras = ("agentview",)
 
-    def __init__(self, booth: Booth) -> None:
+    def __init__(self, booth: Channel) -> None:
         self._booth = booth
         self.progress = 0, 0
         """Episodes done and planned."""

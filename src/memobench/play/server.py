@@ -12,7 +12,7 @@ from socketserver import TCPServer, ThreadingMixIn
 import msgspec
 
 from memobench.errors import UsageError
-from memobench.play.channel import Booth, Superseded
+from memobench.play.channel import Channel, Superseded
 from memobench.policies.transport.endpoint import check_port
 
 HOST = "127.0.0.1"
@@ -43,7 +43,7 @@ class _Request(msgspec.Struct):
 class _Server(ThreadingMixIn, HTTPServer):
     daemon_threads = True
 
-    def __init__(self, booth: Booth, port: int) -> None:
+    def __init__(self, booth: Channel, port: int) -> None:
         self.booth, self.key = booth, secrets.token_urlsafe(16)
         super().__init__((HOST, port), _Handler)
 
@@ -118,7 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(booth: Booth, port: int) -> Iterator[str]:
+def serving(booth: Channel, port: int) -> Iterator[str]:
     """Yields the page's address, which holds a random key."""
     check_port(port)
     try:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from memobench.core.compatibility import check_settings
 from memobench.core.settings import Settings
 from memobench.envs.native.run_episode import run_episode
-from memobench.play.channel import Booth, End
-from memobench.play.human_policy import Person
+from memobench.play.channel import Channel, End
+from memobench.play.human_policy import HumanPolicy
 from memobench.play.server import serving
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
@@ -30,8 +30,8 @@ def play(
 ) -> Run:
     """`ready` is given the page's address, unless the run is complete already."""
     selected = {task.name: task for task in select_tasks(tasks)}
-    booth, store = Booth(), Store(out)
-    person = Person(booth)
+    booth, store = Channel(), Store(out)
+    person = HumanPolicy(booth)
     check_settings(person, settings)
     plan = replace(plan_for(PERSON, list(selected.values()), episodes, settings), renderer=renderer())
     with store.locked():

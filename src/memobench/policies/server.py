@@ -22,7 +22,7 @@ from websockets.http11 import Request, Response
 from memobench.core.compatibility import has_method
 from memobench.core.policy import ActionMode, Observation, Policy
 from memobench.envs.native.agents import Random
-from memobench.envs.native.scripted_executor import Insider
+from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import UsageError, unknown
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.openpi_family import OWN_KEY
@@ -134,7 +134,7 @@ def _check(policy: Policy, protocol: str) -> None:
         raise UsageError(
             f"{policy.endpoint} is a server already. Give a local policy, such as py:module:name."
         )
-    if isinstance(policy, Insider):
+    if isinstance(policy, PrivilegedPolicy):
         raise UsageError(
             "The expert and the lesions read the simulator's event log, which no protocol carries. "
             "Serve random or py:module:name."

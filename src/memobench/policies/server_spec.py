@@ -8,8 +8,8 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 import msgspec
 
 from memobench.errors import UsageError, unknown
-from memobench.policies.clients import DIALECTS
-from memobench.policies.clients.base import Options, ServerPolicy
+from memobench.policies.clients import CLIENTS
+from memobench.policies.clients.base import ClientOptions, ServerPolicy
 from memobench.policies.transport.endpoint import DEFAULT_KEY_VARIABLE, Endpoint
 
 MAX_SPEC_LENGTH = 20_000
@@ -26,12 +26,12 @@ _PATH = re.compile(r"[\w/.~%:+=-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerSpec:
     """One or more servers that run the same model."""
 
     policy_type: type[ServerPolicy]
     endpoints: tuple[Endpoint, ...]
-    options: Options
+    options: ClientOptions
 
     def query(self, *, without: tuple[str, ...] = ()) -> str:
         """The options that differ from their defaults, in one spelling, with the question mark."""
@@ -44,7 +44,7 @@ def without_secrets(spec: str) -> str:
     return _SECRET.sub("", _USER.sub("", spec)).rstrip("?&")
 
 
-def parse_address(spec: str) -> Address:
+def parse_address(spec: str) -> ServerSpec:
     """A list may repeat the dialect and the options for each server, or give them once."""
     if len(spec) > MAX_SPEC_LENGTH:
         raise UsageError(f"The policy SPEC is longer than {MAX_SPEC_LENGTH} characters. List fewer servers.")
@@ -63,9 +63,9 @@ def parse_address(spec: str) -> Address:
     if len(names) > 1:
         raise UsageError(f"The SPEC {spec!r} mixes dialects. List servers of one model, in one dialect.")
     name = names.pop()
-    if name not in DIALECTS:
-        raise unknown("dialect", name, DIALECTS)
-    policy_type: type[ServerPolicy] = pkgutil.resolve_name(f"memobench.policies.clients.{DIALECTS[name]}")
+    if name not in CLIENTS:
+        raise unknown("dialect", name, CLIENTS)
+    policy_type: type[ServerPolicy] = pkgutil.resolve_name(f"memobench.policies.clients.{CLIENTS[name]}")
     options, *others = (_options(name, query, policy_type.options_type) for query in queries or [""])
     if any(other != options for other in others):
         raise UsageError(
@@ -76,10 +76,10 @@ def parse_address(spec: str) -> Address:
     for endpoint in endpoints:
         if endpoints.count(endpoint) > 1:
             raise UsageError(f"The SPEC lists {endpoint} twice. List each server once.")
-    return Address(policy_type, endpoints, options)
+    return ServerSpec(policy_type, endpoints, options)
 
 
-def _endpoint(dialect: str, place: str, default_port: int, options: Options) -> Endpoint:
+def _endpoint(dialect: str, place: str, default_port: int, options: ClientOptions) -> Endpoint:
     try:
         url = urlsplit(f"//{place}")
         if not _HOST.fullmatch(url.hostname or "") or url.port == 0 or not _PATH.fullmatch(url.path):
@@ -99,7 +99,7 @@ def _endpoint(dialect: str, place: str, default_port: int, options: Options) -> 
     )
 
 
-def _options(dialect: str, query: str, options_type: type[Options]) -> Options:
+def _options(dialect: str, query: str, options_type: type[ClientOptions]) -> ClientOptions:
     fields = {field.name: field.type for field in msgspec.inspect.type_info(options_type).fields}  # type: ignore[attr-defined]
     given: dict[str, str] = {}
     for pair in filter(None, query.split("&")):

@@ -7,7 +7,7 @@ import msgspec
 from memobench.core.record import FailureMode
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import FAMILIES, OPERATIONS
-from memobench.metrics.findings import Finding, Verdict
+from memobench.metrics.findings import OperationFinding, Verdict
 from memobench.metrics.rates import RATE_NAMES, Scores
 from memobench.metrics.summary import Summary
 from memobench.phrasing import NONE, cell, counted, percent
@@ -76,7 +76,7 @@ def diagnosis(summary: Summary) -> Section:
 
 
 def side_by_side(summaries: Sequence[Summary]) -> Section:
-    def verdict(finding: Finding) -> str:
+    def verdict(finding: OperationFinding) -> str:
         made = finding.choices
         detail = f"\n{round(made.accuracy.value * made.accuracy.n)}/{made.accuracy.n}" if made else ""
         return VERDICTS[finding.verdict] + detail

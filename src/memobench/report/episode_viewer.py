@@ -34,7 +34,7 @@ class Detail(msgspec.Struct):
     """An MP4 file in base 64."""
 
 
-class Verdict(msgspec.Struct, array_like=True):
+class CheckpointView(msgspec.Struct, array_like=True):
     """A checkpoint. Its words are places in `Viewer.words`, since episodes repeat them."""
 
     name: int
@@ -55,7 +55,7 @@ class Shown(msgspec.Struct, array_like=True):
     ending: int
     error: int
     steps: int
-    checkpoints: list[Verdict]
+    checkpoints: list[CheckpointView]
     detail: Detail | None
 
 
@@ -97,7 +97,7 @@ def build_viewer(runs: Sequence[Run], videos: int) -> Viewer:
 
     def show(number: int, record: EpisodeRecord, detail: Detail | None) -> Shown:
         checkpoints = [
-            Verdict(
+            CheckpointView(
                 name=place(c.name),
                 operation=place(c.operation),
                 outcome=place(c.outcome),
@@ -139,6 +139,8 @@ def _detail(trace: Trace) -> Detail:
 
 
 def _video(trace: Trace) -> str:
-    from memobench.report.video import film  # Loads the simulator, which a page without videos is spared.
+    from memobench.report.video import (
+        episode_video,  # Loads the simulator, which a page without videos is spared.
+    )
 
-    return base64.b64encode(film(trace, RESOLUTION, EVERY)).decode()
+    return base64.b64encode(episode_video(trace, RESOLUTION, EVERY)).decode()

@@ -12,14 +12,16 @@ from memobench.core.policy import Camera, Image
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS, RATE
 from memobench.core.trace import Trace
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.report.captions import Captions
 
 FINAL_HOLD = RATE
 """Steps for which the last frame stays, so that its verdict can be read."""
 
 
-def film(trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord | None = None) -> bytes:
+def episode_video(
+    trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord | None = None
+) -> bytes:
     """An MP4 file of both cameras side by side, in real time, with a frame for each `every` steps.
 
     With `captioned`, the episode's record, the instruction, cues, memory and verdicts are written around it.
@@ -48,7 +50,7 @@ def _drawing(trace: Trace, resolution: int) -> AbstractContextManager[Callable[[
         from memobench.envs.libero.replay import drawing
 
         return drawing(trace, resolution)
-    return nullcontext(lambda step, camera: draw(trace, step, camera, resolution))
+    return nullcontext(lambda step, camera: render_step(trace, step, camera, resolution))
 
 
 def encode(frames: Iterable[Image], rate: Fraction) -> bytes:

@@ -8,7 +8,7 @@ import msgspec
 from memobench.core.settings import Settings
 from memobench.core.spec import policy_identity
 from memobench.core.vocabulary import Family, Operation
-from memobench.envs.libero.protocol import Protocol
+from memobench.envs.libero.protocol import GoalProtocol
 from memobench.errors import UsageError
 
 RUN_FORMAT = 1
@@ -18,7 +18,7 @@ NO_RENDERER = "none"
 """The renderer of a run whose policy looks at nothing."""
 
 
-class Key(NamedTuple):
+class EpisodeId(NamedTuple):
     """Names one episode of a run."""
 
     task: str
@@ -51,7 +51,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     episodes: int
     """Per task."""
     settings: Settings
-    libero: Protocol | None = None
+    libero: GoalProtocol | None = None
     """Set if the tasks are folders that run on LIBERO."""
     shard: tuple[int, int] = (0, 1)
     versions: dict[str, str]
@@ -84,12 +84,12 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
             for name in names
         }
 
-    def episode_keys(self) -> list[Key]:
+    def episode_keys(self) -> list[EpisodeId]:
         """This shard's episodes, in order."""
-        return [Key(task, index) for task, indices in self.indices().items() for index in indices]
+        return [EpisodeId(task, index) for task, indices in self.indices().items() for index in indices]
 
 
-def difference(first: Plan, second: Plan) -> str | None:
+def plan_difference(first: Plan, second: Plan) -> str | None:
     """What keeps the episodes of two plans from being pooled, in words, or None.
 
     Which of the shards each is does not count, nor do the addresses of servers.
@@ -106,7 +106,7 @@ def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
     if _identity(first.policy) != _identity(second.policy):
         yield "policy", first.policy, second.policy
     if first.libero and second.libero:
-        for name in Protocol.__struct_fields__:
+        for name in GoalProtocol.__struct_fields__:
             yield name, getattr(first.libero, name), getattr(second.libero, name)
     elif first.libero or second.libero:
         one, other = ("LIBERO" if plan.libero else "memobench's" for plan in (first, second))

@@ -12,8 +12,8 @@ import msgspec
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Trace
 from memobench.errors import UsageError, unknown
-from memobench.files import Damaged
-from memobench.results.plan import Key, Plan, difference
+from memobench.files import DamagedFile
+from memobench.results.plan import EpisodeId, Plan, plan_difference
 from memobench.results.store import Store
 
 LISTED = 8
@@ -41,7 +41,7 @@ class Run:
         return len(self.records) == self.planned
 
     @property
-    def missing(self) -> list[Key]:
+    def missing(self) -> list[EpisodeId]:
         """The episodes that are not scored. For a lone shard, only those that fall to it."""
         scored = {(record.task, record.index) for record in self.records}
         return [key for key in self.plan.episode_keys() if key not in scored]
@@ -61,9 +61,9 @@ class Run:
     def trace(self, task: str, index: int) -> Trace:
         """The motion that led to `record(task, index)`."""
         record = self.record(task, index)
-        key = Key(record.task, index)
+        key = EpisodeId(record.task, index)
         for store in map(Store, self.folders):
-            with suppress(Damaged):
+            with suppress(DamagedFile):
                 if store.read_record(key) == record:
                     return store.read_trace(key)
         raise UsageError(f"The files of episode {index} of {task} are no longer in {self.name}.")
@@ -80,7 +80,7 @@ def load_runs(folders: Sequence[str | Path]) -> list[Run]:
     groups: list[list[Run]] = []
     for run in map(_read_folder, paths.values()):
         for group in groups:
-            if _is_shard(run) and difference(group[0].plan, run.plan) is None:
+            if _is_shard(run) and plan_difference(group[0].plan, run.plan) is None:
                 group.append(run)
                 break
         else:
@@ -100,7 +100,7 @@ def _read_folder(folder: Path) -> Run:
     return Run(name, plan, _in_order(plan, records), (folder,), tuple(damaged))
 
 
-def _in_order(plan: Plan, records: dict[Key, EpisodeRecord]) -> tuple[EpisodeRecord, ...]:
+def _in_order(plan: Plan, records: dict[EpisodeId, EpisodeRecord]) -> tuple[EpisodeRecord, ...]:
     rank = {task.name: position for position, task in enumerate(plan.tasks)}
     return tuple(sorted(records.values(), key=lambda record: (rank[record.task], record.index)))
 
@@ -119,7 +119,7 @@ def _refuse_unlike(groups: Sequence[Sequence[Run]]) -> None:
         one, other = partial[0], next(group for group in groups if group is not partial)[0]
         raise UsageError(
             f"The shards {one.folders[0]} and {other.folders[0]} cannot be merged: they differ in "
-            f"{difference(one.plan, other.plan)}. Run one of them again to match, or report them apart."
+            f"{plan_difference(one.plan, other.plan)}. Run one of them again to match, or report them apart."
         )
 
 
@@ -137,13 +137,13 @@ def _merge(shards: Sequence[Run]) -> Run:
     # Neither the order of the arguments nor a score decides which copy of a repeated shard counts.
     shards = sorted(shards, key=lambda run: (run.plan.shard, -len(run.records), run.folders[0].resolve()))
     plan, parts = shards[0].plan, shards[0].plan.shard[1]
-    records: dict[Key, EpisodeRecord] = {}
+    records: dict[EpisodeId, EpisodeRecord] = {}
     counted: dict[int, Path] = {}
     notes: list[str] = []
     for shard in shards:
         part, folder = shard.plan.shard[0], shard.folders[0]
         notes += shard.notes
-        unlike = sum(records.setdefault(Key(r.task, r.index), r) != r for r in shard.records)
+        unlike = sum(records.setdefault(EpisodeId(r.task, r.index), r) != r for r in shard.records)
         if counted.setdefault(part, folder) != folder:
             notes.append(f"Shard {part}/{parts} is in both {counted[part]} and {folder}, and counts once.")
         if unlike:

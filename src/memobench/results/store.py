@@ -10,9 +10,9 @@ from pathlib import Path
 from memobench.core.record import RECORD_FORMAT, EpisodeRecord
 from memobench.core.trace import Trace
 from memobench.errors import UsageError
-from memobench.files import PARTIAL, Damaged, encode_stored, locked, read_bytes, read_stored, write_whole
+from memobench.files import PARTIAL, DamagedFile, encode_stored, locked, read_bytes, read_stored, write_atomic
 from memobench.npz import MAX_ARCHIVE_BYTES
-from memobench.results.plan import RUN_FORMAT, Key, Plan
+from memobench.results.plan import RUN_FORMAT, EpisodeId, Plan
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Store:
     def episodes_path(self) -> Path:
         return self.folder / "episodes"
 
-    def record_path(self, key: Key) -> Path:
+    def record_path(self, key: EpisodeId) -> Path:
         return self.episodes_path / key.task / f"{key.number:04d}.json"
 
-    def trace_path(self, key: Key) -> Path:
+    def trace_path(self, key: EpisodeId) -> Path:
         return self.record_path(key).with_suffix(".npz")
 
     def has_records(self) -> bool:
@@ -41,49 +41,49 @@ class Store:
             raise UsageError(self._why_no_plan())
         try:
             return read_stored(self.plan_path, Plan, RUN_FORMAT)
-        except Damaged as error:
+        except DamagedFile as error:
             raise UsageError(
                 f"{self.plan_path} is damaged ({error}). Restore it, or evaluate into a new folder."
             ) from error
 
-    def read_record(self, key: Key) -> EpisodeRecord:
+    def read_record(self, key: EpisodeId) -> EpisodeRecord:
         record = read_stored(self.record_path(key), EpisodeRecord, RECORD_FORMAT)
         if (record.task, record.index) != key:
-            raise Damaged(f"it holds {record.task} {record.index}")
+            raise DamagedFile(f"it holds {record.task} {record.index}")
         return record
 
-    def read_records(self, plan: Plan) -> tuple[dict[Key, EpisodeRecord], list[str]]:
+    def read_records(self, plan: Plan) -> tuple[dict[EpisodeId, EpisodeRecord], list[str]]:
         """The sound records of the plan's episodes, and a sentence on each damaged one."""
         records, damaged = {}, []
         for task, indices in plan.indices().items():
             for path in sorted((self.episodes_path / task).glob("*.json")):
-                key = Key(task, int(path.stem) if re.fullmatch("[0-9]+", path.stem) else -1)
+                key = EpisodeId(task, int(path.stem) if re.fullmatch("[0-9]+", path.stem) else -1)
                 if key.number not in indices or path != self.record_path(key):
                     continue
                 try:
                     records[key] = self.read_record(key)
-                except Damaged as error:
+                except DamagedFile as error:
                     damaged.append(f"{path} is damaged ({error}), so that episode counts as missing.")
         return records, damaged
 
-    def read_trace(self, key: Key) -> Trace:
+    def read_trace(self, key: EpisodeId) -> Trace:
         path = self.trace_path(key)
         try:
             return Trace.from_bytes(read_bytes(path, MAX_ARCHIVE_BYTES), str(path))
-        except Damaged as error:
+        except DamagedFile as error:
             raise UsageError(
                 f"{path} cannot be read ({error}). To make it again, delete {self.record_path(key).name} "
                 "beside it and repeat the `memobench eval` command."
             ) from error
 
     def write_plan(self, plan: Plan) -> None:
-        write_whole(self.plan_path, encode_stored(plan))
+        write_atomic(self.plan_path, encode_stored(plan))
 
     def write_episode(self, record: EpisodeRecord, trace: bytes) -> None:
         """The record goes last, so an episode that counts always has its trace."""
-        key = Key(record.task, record.index)
-        write_whole(self.trace_path(key), trace)
-        write_whole(self.record_path(key), encode_stored(record))
+        key = EpisodeId(record.task, record.index)
+        write_atomic(self.trace_path(key), trace)
+        write_atomic(self.record_path(key), encode_stored(record))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from memobench.core.policy import Policy
 from memobench.core.spec import is_stateful, public_spec, servers
 from memobench.errors import UsageError, unknown
-from memobench.runner.backend import Backend, InProcess
-from memobench.runner.process_backend import Processes, usable_cores
+from memobench.runner.backend import Backend, InProcessBackend
+from memobench.runner.process_backend import ProcessBackend, usable_cores
 
 BACKENDS = ("local", "ray")
 MAX_WORKERS = 4096
 
 
 @dataclass(frozen=True)
-class Staff:
+class Allocation:
     backend: Backend
     workers: int
     specs: list[str]
@@ -34,7 +34,7 @@ def stored_name(policy: str | Policy) -> str:
     return public_spec(policy) if isinstance(policy, str) else spec_of(policy)
 
 
-def check_staffing(policy: str | Policy, workers: int | None, backend: str) -> None:
+def check_workers(policy: str | Policy, workers: int | None, backend: str) -> None:
     if backend not in BACKENDS:
         raise unknown("--backend", backend, BACKENDS)
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
@@ -46,24 +46,26 @@ def check_staffing(policy: str | Policy, workers: int | None, backend: str) -> N
         )
 
 
-def hire(policy: str | Policy, workers: int | None, backend: str) -> Staff:
+def allocate_workers(policy: str | Policy, workers: int | None, backend: str) -> Allocation:
     """The caller closes the backend."""
     spec = spec_of(policy)
     if not isinstance(policy, str):
-        return Staff(InProcess(policy), 1, [spec])
+        return Allocation(InProcessBackend(policy), 1, [spec])
     addresses = list(dict.fromkeys(servers(spec)))
     # Each worker loads its own copy of such a model, and a second copy may not fit.
     holds_model = spec.lower().startswith("py:")
     place: Backend
     if backend == "ray":
-        from memobench.runner.ray_backend import Cluster
+        from memobench.runner.ray_backend import RayBackend
 
-        place = cluster = Cluster()
+        place = cluster = RayBackend()
         default = cluster.share_gpus(workers) if holds_model else cluster.cores
     else:
-        place = Processes()
+        place = ProcessBackend()
         default = 1 if holds_model else usable_cores()
     if is_stateful(spec):
-        return Staff(place, min(workers or len(addresses), len(addresses)), addresses)
+        return Allocation(place, min(workers or len(addresses), len(addresses)), addresses)
     count = workers or (default if holds_model else max(default, len(addresses)))
-    return Staff(place, count, [addresses[i % len(addresses)] for i in range(max(count, len(addresses)))])
+    return Allocation(
+        place, count, [addresses[i % len(addresses)] for i in range(max(count, len(addresses)))]
+    )

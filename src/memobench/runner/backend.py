@@ -4,7 +4,7 @@ import time
 from typing import Protocol
 
 from memobench.core.policy import Policy
-from memobench.results.plan import Key
+from memobench.results.plan import EpisodeId
 from memobench.runner.job import Assignment, Player, Reply, player_for
 
 
@@ -14,7 +14,7 @@ class Backend(Protocol):
     def start(self, seat: int, assignment: Assignment) -> None:
         """Start a worker. Its first reply is `Ready` or `Failed`."""
 
-    def submit(self, seat: int, key: Key) -> None: ...
+    def submit(self, seat: int, key: EpisodeId) -> None: ...
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
         """The replies that come within `seconds`. A worker's death comes as a `Failed` with `lost` set."""
@@ -25,19 +25,19 @@ class Backend(Protocol):
         """Stop every worker."""
 
 
-class InProcess:
+class InProcessBackend:
     """One worker in the caller's own thread, for a `Policy` object."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._player: Player | None = None
-        self._requests: list[tuple[int, Key | None]] = []
+        self._requests: list[tuple[int, EpisodeId | None]] = []
 
     def start(self, seat: int, assignment: Assignment) -> None:
         self._player = player_for(assignment, self._policy)
         self._requests.append((seat, None))
 
-    def submit(self, seat: int, key: Key) -> None:
+    def submit(self, seat: int, key: EpisodeId) -> None:
         self._requests.append((seat, key))
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:

@@ -15,13 +15,13 @@ from memobench.core.settings import Settings
 from memobench.envs.libero.protocol import protocol_for
 from memobench.errors import UsageError
 from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT, check_timeout
-from memobench.results.plan import Plan, PlannedCheckpoint, PlannedTask, difference
+from memobench.results.plan import Plan, PlannedCheckpoint, PlannedTask, plan_difference
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
-from memobench.runner.allocation import check_staffing, hire, stored_name
+from memobench.runner.allocation import allocate_workers, check_workers, stored_name
 from memobench.runner.job import PLAYER, Assignment, Ready, Scored, package_versions
-from memobench.runner.run_progress import Display
-from memobench.runner.scheduler import Retry, Schedule
+from memobench.runner.run_progress import RunProgress
+from memobench.runner.scheduler import Retry, Scheduler
 
 if TYPE_CHECKING:
     from memobench.tasks.task import Task
@@ -56,7 +56,7 @@ def evaluate(
     """
     name = stored_name(policy)
     play = partial(
-        carry_out,
+        execute_plan,
         policy=policy,
         out=out,
         workers=workers,
@@ -73,10 +73,10 @@ def evaluate(
 
     from memobench.envs.libero import suite as libero
 
-    check_staffing(policy, workers, backend)
+    check_workers(policy, workers, backend)
     suite = libero.Suite.read(libero_tasks, tasks, protocol)
     plan = suite.plan(name, episodes, settings, shard)
-    suite.vet(progress)
+    suite.check_scene(progress)
     return play(plan, (), player=libero.PLAYER, brief=suite.brief())
 
 
@@ -107,7 +107,7 @@ def plan_for(
     )
 
 
-def carry_out(
+def execute_plan(
     wanted: Plan,
     selected: Sequence["Task"],
     policy: str | Policy,
@@ -121,7 +121,7 @@ def carry_out(
     brief: str = "",
 ) -> Run:
     """Play what `out` lacks of a plan. `player` and `brief` go into each worker's `Assignment`."""
-    check_staffing(policy, workers, backend)
+    check_workers(policy, workers, backend)
     check_timeout(timeout)
     sources = {task.name: task.source for task in selected}
     store = Store(Path(out).expanduser())
@@ -130,7 +130,7 @@ def carry_out(
         stored = resumed(store, wanted)
         records, damaged = store.read_records(wanted)
         keys = [key for key in wanted.episode_keys() if key not in records]
-        display = Display(wanted, Counter(key.task for key in records), progress)
+        display = RunProgress(wanted, Counter(key.task for key in records), progress)
         for message in damaged:
             display.say(message)
         if stored is not None:
@@ -138,7 +138,7 @@ def carry_out(
             if stored.policy != wanted.policy:
                 display.say(f"They are from {stored.policy}, which is taken to be the same model.")
         if keys or stored is None:
-            staff = hire(policy, workers, backend)
+            staff = allocate_workers(policy, workers, backend)
             with closing(staff.backend):
                 if workers is not None and staff.workers < workers:
                     display.say(
@@ -149,7 +149,7 @@ def carry_out(
                     Assignment(one, float(timeout), wanted.settings, sources, player, brief)
                     for one in staff.specs
                 ]
-                schedule = Schedule(keys, assignments, staff.workers, staff.backend)
+                schedule = Scheduler(keys, assignments, staff.workers, staff.backend)
                 stored = _gather(schedule, store, wanted, stored, display)
             notes = schedule.notes()
             display.sum_up()
@@ -167,7 +167,7 @@ def resumed(store: Store, wanted: Plan) -> Plan | None:
             "Restore that file, or give another --out."
         )
     stored = store.read_plan()
-    unlike = difference(stored, msgspec.structs.replace(wanted, renderer=stored.renderer))
+    unlike = plan_difference(stored, msgspec.structs.replace(wanted, renderer=stored.renderer))
     if unlike is None and stored.shard != wanted.shard:
         unlike = "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
     if unlike is not None:
@@ -179,7 +179,7 @@ def resumed(store: Store, wanted: Plan) -> Plan | None:
 
 
 def _gather(
-    schedule: Schedule, store: Store, wanted: Plan, stored: Plan | None, display: Display
+    schedule: Scheduler, store: Store, wanted: Plan, stored: Plan | None, display: RunProgress
 ) -> Plan | None:
     """Save what the workers send. Returns the plan on disk, or None if no worker ever started."""
     try:
@@ -205,7 +205,7 @@ def check_worker(store: Store, plan: Plan, worker: Ready | Scored) -> None:
     if (worker.renderer, worker.versions) == (plan.renderer, plan.versions):
         return
     theirs = msgspec.structs.replace(plan, renderer=worker.renderer, versions=worker.versions)
-    if unlike := difference(plan, theirs):
+    if unlike := plan_difference(plan, theirs):
         raise UsageError(
             f"The run in {store.folder} and a worker differ in {unlike}, which can change results. "
             "Use machines that are set up alike, or give another --out."

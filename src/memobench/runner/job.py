@@ -15,7 +15,7 @@ from memobench.core.settings import Settings
 from memobench.core.spec import load_policy
 from memobench.core.trace import Trace
 from memobench.errors import BenchmarkError, InfrastructureError, UsageError
-from memobench.results.plan import NO_RENDERER, Key
+from memobench.results.plan import NO_RENDERER, EpisodeId
 
 PLAYER = "memobench.runner.job:Player"
 
@@ -81,7 +81,7 @@ class Player:
         self._given = policy
         self._loaded: tuple[Policy, Ready] | None = None
 
-    def handle(self, key: Key | None) -> Reply:
+    def handle(self, key: EpisodeId | None) -> Reply:
         """Play an episode or, for None, only get ready."""
         try:
             policy, ready = self._loaded = self._loaded or self._load()
@@ -102,27 +102,27 @@ class Player:
             self._loaded[0].close()
 
     def _load(self) -> tuple[Policy, Ready]:
-        from memobench.core.compatibility import check_settings, looks
+        from memobench.core.compatibility import check_settings, uses_cameras
         from memobench.sim.gl import renderer
 
         job = self._assignment
         policy = load_policy(job.spec, job.timeout) if self._given is None else self._given
         versions = self._prepare(policy)
         check_settings(policy, job.settings)
-        return policy, Ready(renderer() if looks(policy) else NO_RENDERER, versions)
+        return policy, Ready(renderer() if uses_cameras(policy) else NO_RENDERER, versions)
 
     def _prepare(self, policy: Policy) -> dict[str, str]:
         """Make the simulator ready for a policy. Returns the versions that decide its results."""
         return package_versions()
 
-    def _episode(self, key: Key, policy: Policy) -> tuple[EpisodeRecord, Trace]:
+    def _episode(self, key: EpisodeId, policy: Policy) -> tuple[EpisodeRecord, Trace]:
         from memobench.envs.native.run_episode import run_episode
         from memobench.tasks.registry import find_task
 
         task = find_task(key.task, self._assignment.sources[key.task])
         return run_episode(task, key.number, policy, self._assignment.settings)
 
-    def _play(self, key: Key, policy: Policy, ready: Ready) -> Scored:
+    def _play(self, key: EpisodeId, policy: Policy, ready: Ready) -> Scored:
         start, clock = time.perf_counter(), _Clock()
         with clock.timing(policy):
             record, trace = self._episode(key, policy)
@@ -143,10 +143,12 @@ class _Clock:
 
     @contextmanager
     def timing(self, policy: Policy) -> Iterator[None]:
-        from memobench.envs.native.scripted_executor import Insider
+        from memobench.envs.native.scripted_executor import PrivilegedPolicy
 
         methods = (
-            ("action", "decide") if isinstance(policy, Insider) else ("reset", "observe", "act", "choose")
+            ("action", "decide")
+            if isinstance(policy, PrivilegedPolicy)
+            else ("reset", "observe", "act", "choose")
         )
         # The methods are shadowed on the object: a proxy would hide its class from the episode's loop.
         attributes = vars(policy)

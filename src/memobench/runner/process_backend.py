@@ -17,7 +17,7 @@ from pathlib import Path
 import msgspec
 
 from memobench.errors import InfrastructureError
-from memobench.results.plan import Key
+from memobench.results.plan import EpisodeId
 from memobench.runner.job import ONE_THREAD, Assignment, Failed, Reply
 
 WORKER = (sys.executable, "-P", "-m", "memobench.runner.worker")
@@ -73,7 +73,7 @@ class _Worker:
         return self.process.wait()
 
 
-class Processes:
+class ProcessBackend:
     def __init__(self) -> None:
         self._workers: dict[int, _Worker] = {}
         self._leaving: list[tuple[_Worker, float]] = []
@@ -95,7 +95,7 @@ class Processes:
         self._workers[seat] = _Worker(process, ours)
         self._workers[seat].send(([str(entry) for entry in sys.path], assignment))
 
-    def submit(self, seat: int, key: Key) -> None:
+    def submit(self, seat: int, key: EpisodeId) -> None:
         self._workers[seat].send(key)
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:

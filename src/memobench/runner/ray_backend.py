@@ -10,14 +10,14 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from memobench.errors import UsageError, installing
-from memobench.results.plan import Key
+from memobench.errors import UsageError, install_hint
+from memobench.results.plan import EpisodeId
 from memobench.runner.job import ONE_THREAD, Assignment, Failed, Reply, player_for
 
 try:
     import ray
 except ImportError as error:
-    raise UsageError(f"--backend ray needs Ray. {installing('ray')}") from error
+    raise UsageError(f"--backend ray needs Ray. {install_hint('ray')}") from error
 
 RESTARTS = 2
 """How often Ray itself restarts a lost worker and plays its episode again, before we hear of it."""
@@ -29,11 +29,11 @@ class _Actor:
     def __init__(self, assignment: bytes) -> None:
         self._player = player_for(msgspec.msgpack.decode(assignment, type=Assignment))
 
-    def handle(self, key: Key | None) -> bytes:
+    def handle(self, key: EpisodeId | None) -> bytes:
         return msgspec.msgpack.encode(self._player.handle(key))
 
 
-class Cluster:
+class RayBackend:
     """Joins the cluster that `RAY_ADDRESS` names, or else the one that this machine is part of."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ class Cluster:
         self._actors[seat] = actor.remote(msgspec.msgpack.encode(assignment))
         self.submit(seat, None)
 
-    def submit(self, seat: int, key: Key | None) -> None:
+    def submit(self, seat: int, key: EpisodeId | None) -> None:
         self._requests[self._actors[seat].handle.remote(key)] = seat
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:

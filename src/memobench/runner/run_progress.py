@@ -30,7 +30,7 @@ def plain_console(shown: bool) -> Console:
     return Console(stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-class Display:
+class RunProgress:
     """A bar for the run and one for each task under way; then a line on where the time went."""
 
     def __init__(self, plan: Plan, done: Counter[str], shown: bool) -> None:

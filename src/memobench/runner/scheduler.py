@@ -8,7 +8,7 @@ from itertools import groupby
 
 from memobench.core.spec import public_spec
 from memobench.errors import BenchmarkError, UsageError
-from memobench.results.plan import Key
+from memobench.results.plan import EpisodeId
 from memobench.runner.backend import Backend
 from memobench.runner.job import Assignment, Failed, Ready, Reply, Scored
 
@@ -23,21 +23,21 @@ TICK = 0.2
 class Retry:
     """A fault of the infrastructure."""
 
-    key: Key | None
+    key: EpisodeId | None
     """None if the worker was still starting."""
     message: str
 
 
 @dataclass(eq=False)
-class _Seat:
+class _Slot:
     """A place for one worker, tied to one server. It outlasts the workers that fill it."""
 
     number: int
     assignment: Assignment
     filled: bool = False
     busy: bool = False
-    playing: Key | None = None
-    batch: deque[Key] = field(default_factory=deque)
+    playing: EpisodeId | None = None
+    batch: deque[EpisodeId] = field(default_factory=deque)
     """Consecutive episodes, so that twins meet the scene which the worker has already compiled."""
     faults: int = 0
     """In a row."""
@@ -49,17 +49,17 @@ class _Seat:
         return self.faults > len(PAUSES)
 
 
-class Schedule:
+class Scheduler:
     def __init__(
-        self, keys: Sequence[Key], assignments: Sequence[Assignment], workers: int, backend: Backend
+        self, keys: Sequence[EpisodeId], assignments: Sequence[Assignment], workers: int, backend: Backend
     ) -> None:
         """There is a seat for each assignment. Those past the first `workers` are spares."""
         self._backend = backend
         self._workers = workers
-        self._seats = [_Seat(number, assignment) for number, assignment in enumerate(assignments)]
+        self._seats = [_Slot(number, assignment) for number, assignment in enumerate(assignments)]
         self._batches = deque(deque(batch) for _, batch in groupby(keys, lambda key: key.task))
-        self._faults: defaultdict[Key, list[_Seat]] = defaultdict(list)
-        self._left: dict[Key, str] = {}
+        self._faults: defaultdict[EpisodeId, list[_Slot]] = defaultdict(list)
+        self._left: dict[EpisodeId, str] = {}
         self._started = False
 
     def run(self) -> Iterator[Ready | Scored | Retry]:
@@ -94,7 +94,7 @@ class Schedule:
     def _waiting(self) -> int:
         return sum(map(len, self._batches)) + sum(len(seat.batch) for seat in self._seats)
 
-    def _employ(self, seat: _Seat) -> None:
+    def _employ(self, seat: _Slot) -> None:
         if seat.busy or time.monotonic() < seat.rests_until:
             return
         if not seat.filled:
@@ -108,7 +108,7 @@ class Schedule:
         else:  # On a cluster, a worker that lost its machine may be waiting for this one's core.
             self._vacate(seat)
 
-    def _next(self, seat: _Seat) -> Key | None:
+    def _next(self, seat: _Slot) -> EpisodeId | None:
         if not seat.batch and self._batches:
             seat.batch = self._batches.popleft()
         if not seat.batch:
@@ -117,11 +117,11 @@ class Schedule:
                 seat.batch.appendleft(longest.pop())
         return seat.batch.popleft() if seat.batch else None
 
-    def _vacate(self, seat: _Seat) -> None:
+    def _vacate(self, seat: _Slot) -> None:
         seat.filled = False
         self._backend.stop(seat.number)
 
-    def _take(self, seat: _Seat, reply: Reply) -> Ready | Scored | Retry:
+    def _take(self, seat: _Slot, reply: Reply) -> Ready | Scored | Retry:
         key, seat.playing, seat.busy = seat.playing, None, False
         if isinstance(reply, Ready):
             self._started = True
@@ -143,7 +143,7 @@ class Schedule:
             seat.rests_until = time.monotonic() + PAUSES[seat.faults - 1]
         return Retry(key, reply.message)
 
-    def _put_back(self, seat: _Seat, key: Key) -> None:
+    def _put_back(self, seat: _Slot, key: EpisodeId) -> None:
         """Unlike episodes come next, so that a few which always fail are not taken for a dead server."""
         batch, seat.batch = seat.batch, deque()
         batch.rotate(len(batch) // 2)
@@ -155,7 +155,7 @@ class Schedule:
         if batch:
             self._batches.append(batch)
 
-    def _deserves_retry(self, key: Key) -> bool:
+    def _deserves_retry(self, key: EpisodeId) -> bool:
         """A fault on a seat that was later given up says nothing about the episode."""
         tried = [seat.assignment.spec for seat in self._faults[key] if not seat.given_up]
         untried = (seat.assignment.spec not in tried for seat in self._seats if not seat.given_up)

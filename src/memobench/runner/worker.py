@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from memobench.results.plan import Key
+from memobench.results.plan import EpisodeId
 from memobench.runner.job import Assignment, Player, player_for
 
 PR_SET_PDEATHSIG = 1
@@ -36,10 +36,10 @@ def main(channel: int, driver: int) -> None:
             player.close()
 
 
-def _answer(connection: Connection, player: Player, key: Key | None) -> Key:
+def _answer(connection: Connection, player: Player, key: EpisodeId | None) -> EpisodeId:
     """Returns the next request."""
     connection.send_bytes(msgspec.msgpack.encode(player.handle(key)))
-    return msgspec.msgpack.decode(connection.recv_bytes(), type=Key)
+    return msgspec.msgpack.decode(connection.recv_bytes(), type=EpisodeId)
 
 
 def _die_with(driver: int) -> None:

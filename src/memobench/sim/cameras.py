@@ -7,11 +7,11 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.core.scene import Array, Camera, Image, Optics, Scene
+from memobench.core.scene import Array, Camera, CameraPerturbation, Image, Scene
 from memobench.sim import gl, rotations
 from memobench.sim.image_noise import degrade, hidden
 from memobench.sim.mujoco_models import AGENTVIEW_POSITION, AGENTVIEW_QUATERNION, light_of
-from memobench.sim.renderer import Studio
+from memobench.sim.renderer import SceneRenderer
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def pixel(scene: Scene, point: Array, size: int) -> tuple[int, int]:
     return int(row), int(column)
 
 
-def project(points: Array, optics: Optics) -> Array:
+def project(points: Array, optics: CameraPerturbation) -> Array:
     """Where points, (..., 3), fall in `agentview`: down and across, from 0 to 1 within the picture."""
     turn = rotations.product(rotations.from_degrees(optics.turn), np.array(AGENTVIEW_QUATERNION))
     axes = np.zeros(9)
@@ -82,7 +82,7 @@ class _Set:
     """A studio, and the things that its geoms make up."""
 
     def __init__(self, scene: Scene) -> None:
-        self.studio = Studio(scene)
+        self.studio = SceneRenderer(scene)
         model, kinds = self.studio.model, {piece.name: piece.kind for piece in scene.pieces}
         groups: dict[tuple[str, str], list[int]] = {}
         for geom in range(model.ngeom):

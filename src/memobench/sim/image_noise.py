@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from memobench.core.scene import RATE, Camera, Image, Optics
+from memobench.core.scene import RATE, Camera, CameraPerturbation, Image
 
 _OCCLUDER = 0.3
 """The side of the patch, as a share of the picture's."""
@@ -10,7 +10,7 @@ _OCCLUDER_STEPS = RATE // 2
 """It moves on after half a second, so that it can hide a cue for a time but hardly for good."""
 
 
-def hidden(optics: Optics, camera: Camera, size: int, time: int) -> tuple[slice, slice]:
+def hidden(optics: CameraPerturbation, camera: Camera, size: int, time: int) -> tuple[slice, slice]:
     """The rows and columns that the occluder covers."""
     if not optics.occlusion:
         return slice(0), slice(0)
@@ -20,7 +20,7 @@ def hidden(optics: Optics, camera: Camera, size: int, time: int) -> tuple[slice,
     return slice(row, row + side), slice(column, column + side)
 
 
-def degrade(image: Image, optics: Optics, camera: Camera, time: int) -> Image:
+def degrade(image: Image, optics: CameraPerturbation, camera: Camera, time: int) -> Image:
     image[hidden(optics, camera, len(image), time)] = 60
     if optics.noise:
         rng = np.random.default_rng([optics.seed, 1, camera == "wrist", time])

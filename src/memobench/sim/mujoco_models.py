@@ -10,7 +10,7 @@ from functools import lru_cache
 import mujoco
 import numpy as np
 
-from memobench.core.scene import TABLE_HEIGHT, Body, Optics, Part, Scene, Shape
+from memobench.core.scene import TABLE_HEIGHT, Body, CameraPerturbation, Part, Scene, Shape
 from memobench.sim import panda, rotations
 from memobench.sim.robot_assets import texture
 from memobench.sim.shapes import triangles
@@ -126,7 +126,7 @@ def _add_picture(spec: mujoco.MjSpec, name: str, pixels: np.ndarray, emission: f
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
 
 
-def _add_stage(spec: mujoco.MjSpec, optics: Optics) -> None:
+def _add_stage(spec: mujoco.MjSpec, optics: CameraPerturbation) -> None:
     """LIBERO's table and cameras. No shadows or multisampling, which are slow in software."""
     quality = spec.visual.quality
     quality.shadowsize, quality.offsamples = 0, 0

@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.core.scene import BACKSTAGE, HOME, OPEN_FINGERS, Array, Camera, Image, Scene
+from memobench.core.scene import HOME, OFF_SCENE_Y, OPEN_FINGERS, Array, Camera, Image, Scene
 from memobench.sim.cards import card_picture
 from memobench.sim.mujoco_models import light_of, visual_model
 from memobench.sim.world import set_pose
@@ -42,7 +42,7 @@ _backdrops: dict[Hashable, Layer] = {}
 """Of the room and the robot, so all scenes share them."""
 
 
-class Studio:
+class SceneRenderer:
     """Call every method on the GL thread."""
 
     def __init__(self, scene: Scene) -> None:
@@ -87,7 +87,7 @@ class Studio:
         set_pose(self.data, self._scene, single.astype(np.float64))
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_camlight(self.model, self.data)
-        self._present = self.data.xpos[self._roots, 1] < BACKSTAGE
+        self._present = self.data.xpos[self._roots, 1] < OFF_SCENE_Y
         self._present[self._light_geoms] &= single[self._light_channels] > 0.5
         self._write_card(text)
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Pillow
 
-from memobench.cache import cache_path, keep_arrays, kept_arrays
+from memobench.cache import cache_path, read_cached_arrays, write_cached_arrays
 from memobench.core.scene import Array, Image
 from memobench.errors import UsageError
 
@@ -50,13 +50,13 @@ def texture(name: str, size: int) -> Image:
 def robot_meshes() -> dict[str, Mesh]:
     """Meshes named `LINK/light` and `LINK/dark`, made once and kept in the user's cache folder."""
     name = f"panda-{MESH_RECIPE}-{version('robosuite')}-{version('fast-simplification')}.npz"
-    kept = kept_arrays(cache_path(name)) or {}
+    kept = read_cached_arrays(cache_path(name)) or {}
     keys = [key.removesuffix(":v") for key in kept if key.endswith(":v")]
     if keys and all(f"{key}:f" in kept for key in keys):
         return {key: Mesh(kept[f"{key}:v"], kept[f"{key}:f"]) for key in keys}
     meshes = {f"{link}/{tone}": mesh for link in TRIANGLES for tone, mesh in _lighten(link).items()}
     vertices = {f"{key}:v": mesh.vertices for key, mesh in meshes.items()}
-    keep_arrays(cache_path(name), vertices | {f"{key}:f": mesh.faces for key, mesh in meshes.items()})
+    write_cached_arrays(cache_path(name), vertices | {f"{key}:f": mesh.faces for key, mesh in meshes.items()})
     return meshes
 
 

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.core.scene import BACKSTAGE, HOME, OPEN_FINGERS, RATE, TABLE_HEIGHT, Array, Scene
+from memobench.core.scene import HOME, OFF_SCENE_Y, OPEN_FINGERS, RATE, TABLE_HEIGHT, Array, Scene
 from memobench.errors import PolicyError
 from memobench.sim import rotations
 from memobench.sim.mujoco_models import TIMESTEP, physics_model
@@ -144,7 +144,7 @@ class World:
 
     def _solids(self, ignoring: str) -> NDArray[np.intp]:
         owners = self.model.geom_bodyid
-        onstage = self._data.geom_xpos[:, 1] < BACKSTAGE
+        onstage = self._data.geom_xpos[:, 1] < OFF_SCENE_Y
         first = min(self._bodies.values(), default=self.model.nbody)
         return np.flatnonzero((owners >= first) & (owners != self._bodies.get(ignoring)) & onstage)
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from memobench.core.compatibility import check_settings, has_method
 from memobench.core.policy import Policy
-from memobench.core.settings import MAX_DELAY, MAX_REPLAN, Memory, Settings
+from memobench.core.settings import MAX_DELAY, MAX_REPLAN, MemoryMode, Settings
 from memobench.core.vocabulary import LEVELS
-from memobench.envs.native.scripted_executor import Insider
+from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import UsageError
 from memobench.policies.python_policy import FunctionPolicy
 
@@ -19,7 +19,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 REPLANS = (5, 20, 35, 50)
 DELAYS = (0, 5, 15, 30, 60, 120)
-ALTERATIONS: tuple[Memory, ...] = ("shuffled", "wiped", "swapped")
+ALTERATIONS: tuple[MemoryMode, ...] = ("shuffled", "wiped", "swapped")
 
 _DEFAULTS = Settings()
 
@@ -60,7 +60,7 @@ def design(
 def _replan(policy: Policy, settings: Settings, counts: Sequence[float]) -> Design:
     if settings.replan != _DEFAULTS.replan:
         raise UsageError("The replan study sets --replan itself. Give other counts with --at, as in 2,5,10.")
-    if isinstance(policy, Insider):
+    if isinstance(policy, PrivilegedPolicy):
         raise _no_effect("replan", "a built-in agent acts anew at every step", "Give a policy of your own")
     if settings.hands == "scripted":
         raise _no_effect("replan", "with --hands scripted it returns no actions", "Leave that flag out")
@@ -110,7 +110,7 @@ def _forgetting(policy: Policy, settings: Settings, delays: Sequence[float] | No
     notes: tuple[str, ...] = ()
     if policy.history and not wiped:
         delays = _ascending(DELAYS if delays is None else delays)
-    elif isinstance(policy, Insider) or ("oracle" in settings.memory and not wiped):
+    elif isinstance(policy, PrivilegedPolicy) or ("oracle" in settings.memory and not wiped):
         reason = "it is told the past and never watches the wait"
         if delays is not None:
             raise UsageError(f"--at cannot affect this policy: {reason}. Leave it out.")
@@ -133,7 +133,7 @@ def _ascending(values: Sequence[float]) -> list[float]:
 
 
 def _check_is_told(kind: Kind, policy: Policy) -> None:
-    if isinstance(policy, Insider):
+    if isinstance(policy, PrivilegedPolicy):
         reason = "a built-in agent takes neither history nor a prompt"
         raise _no_effect(kind, reason, "Give a policy of your own")
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from memobench.core.settings import Settings
 from memobench.errors import UsageError
-from memobench.files import Damaged, encode_stored, read_stored, write_whole
-from memobench.results.plan import Plan, difference
+from memobench.files import DamagedFile, encode_stored, read_stored, write_atomic
+from memobench.results.plan import Plan, plan_difference
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
 from memobench.studies.conditions import Kind
@@ -42,14 +42,14 @@ class Study:
 def read_plan(folder: Path) -> StudyPlan:
     try:
         return read_stored(folder / STUDY_FILE, StudyPlan, STUDY_FORMAT)
-    except Damaged as error:
+    except DamagedFile as error:
         raise UsageError(
             f"{folder / STUDY_FILE} is damaged ({error}). Delete it and repeat the `memobench study` command."
         ) from error
 
 
 def write_plan(folder: Path, plan: StudyPlan) -> None:
-    write_whole(folder / STUDY_FILE, encode_stored(plan))
+    write_atomic(folder / STUDY_FILE, encode_stored(plan))
 
 
 def load_study(folder: Path) -> Study:
@@ -72,4 +72,4 @@ def stray_difference(plan: Plan, sibling: Plan, settings: Settings) -> str | Non
     plans = [plan, replace(sibling, settings=settings)]
     if sibling.settings.level != settings.level:  # A level may have checkpoints of its own.
         plans = [replace(p, tasks=tuple(replace(task, checkpoints=()) for task in p.tasks)) for p in plans]
-    return difference(*plans)
+    return plan_difference(*plans)

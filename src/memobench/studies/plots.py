@@ -12,7 +12,7 @@ from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import ORDERED
 from memobench.report.palette import OUTCOME_COLOURS
 from memobench.studies.failure_shares import Share
-from memobench.studies.summary import Condition, Measure, Outcome
+from memobench.studies.summary import Condition, Measure, StudySummary
 from memobench.studies.wording import by_delay, by_level, measure_names, title_of
 
 INK = "#1c2128"
@@ -33,7 +33,7 @@ STYLE = {
 Series = Mapping[str, Sequence[Rate | Share | None]]
 
 
-def plot(outcome: Outcome, format: Literal["svg", "pdf", "png"]) -> bytes:
+def plot(outcome: StudySummary, format: Literal["svg", "pdf", "png"]) -> bytes:
     """Of a complete study."""
     draw = {"replan": _replan, "oracle": _oracle, "order": _order, "forgetting": _forgetting}[outcome.study]
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
@@ -47,14 +47,14 @@ def plot(outcome: Outcome, format: Literal["svg", "pdf", "png"]) -> bytes:
     return buffer.getvalue()
 
 
-def _replan(figure: Figure, outcome: Outcome) -> None:
+def _replan(figure: Figure, outcome: StudySummary) -> None:
     (axes,) = _panels(figure, 6)
     counts = [condition.settings.replan for condition in outcome.conditions.values()]
     _points(axes, counts, _by_measure(outcome.conditions), joined=True)
     axes.set(title="Rates against replanning", xlabel="Actions executed of each chunk", xticks=counts)
 
 
-def _oracle(figure: Figure, outcome: Outcome) -> None:
+def _oracle(figure: Figure, outcome: StudySummary) -> None:
     closed = {
         name: outcome.gap_closed[name] for name in _drawn(outcome.conditions) if name in outcome.gap_closed
     }
@@ -69,7 +69,7 @@ def _oracle(figure: Figure, outcome: Outcome) -> None:
         axes.set(title=title, ylabel="% of the baseline's failures")
 
 
-def _order(figure: Figure, outcome: Outcome) -> None:
+def _order(figure: Figure, outcome: StudySummary) -> None:
     rates, *others = _panels(figure, 5.5, *[3] * bool(outcome.follows))
     probed = "prefix_1" not in measure_names(outcome.conditions)
     _by_condition(rates, outcome, joined=not probed)
@@ -81,7 +81,7 @@ def _order(figure: Figure, outcome: Outcome) -> None:
         axes.set(title="Which history the choice fits", ylabel="% of choices when swapped")
 
 
-def _forgetting(figure: Figure, outcome: Outcome) -> None:
+def _forgetting(figure: Figure, outcome: StudySummary) -> None:
     delays, levels = by_delay(outcome), by_level(outcome)
     *others, last = _panels(figure, *[5.5] * bool(delays), 4.2)
     for axes in others:
@@ -112,7 +112,7 @@ def _by_measure(conditions: Mapping[str, Condition]) -> Series:
     return {title_of(name): [_rate(c, name) for c in conditions.values()] for name in _drawn(conditions)}
 
 
-def _by_condition(axes: Axes, outcome: Outcome, joined: bool) -> None:
+def _by_condition(axes: Axes, outcome: StudySummary, joined: bool) -> None:
     names = _drawn(outcome.conditions)
     series = {label: [_rate(c, name) for name in names] for label, c in outcome.conditions.items()}
     _points(axes, [title_of(name) for name in names], series, joined)

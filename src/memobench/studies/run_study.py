@@ -22,7 +22,7 @@ from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT
 from memobench.results.plan import Plan
 from memobench.results.run import Run
 from memobench.results.store import Store
-from memobench.runner.allocation import check_staffing, stored_name
+from memobench.runner.allocation import check_workers, stored_name
 from memobench.runner.evaluate import evaluate, plan_for
 from memobench.studies.conditions import Design, Kind, design
 from memobench.studies.folder import (
@@ -37,14 +37,14 @@ from memobench.studies.folder import (
 from memobench.tasks.registry import select_tasks
 
 
-def conduct(
+def run_study(
     kind: Kind, policy: str | Policy, out: Path, *, tasks: str | None, episodes: int, settings: Settings,
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
     timeout: float = DEFAULT_TIMEOUT, libero_tasks: Path | None = None, memory_level: int | None = None,
     max_steps: int | None = None,
 ) -> Study:  # fmt: skip
     """The arguments are the flags of `memobench study`. Nothing is played until all have been checked."""
-    check_staffing(policy, workers, backend)
+    check_workers(policy, workers, backend)
     name = stored_name(policy)
     protocol = protocol_for(libero_tasks, memory_level, max_steps)
     if libero_tasks is None or protocol is None:

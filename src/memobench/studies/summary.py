@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import OPERATIONS, Operation
-from memobench.envs.libero.protocol import Protocol
+from memobench.envs.libero.protocol import GoalProtocol
 from memobench.metrics import rates
 from memobench.metrics.comparison import Difference, Pair, difference, holm, shared_episodes
 from memobench.metrics.intervals import Rate
@@ -42,7 +42,7 @@ class Condition(msgspec.Struct, frozen=True):
     measures: dict[str, Measure] = {}
 
 
-class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+class StudySummary(msgspec.Struct, frozen=True, kw_only=True):
     """It has no rate while an episode is missing."""
 
     complete: bool
@@ -62,10 +62,10 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     """Order: how many of the choices under a swapped history fit the `swapped` one, and the `true` one."""
 
 
-def assess(study: Study) -> Outcome:
+def summarize_study(study: Study) -> StudySummary:
     plan, runs = study.plan, study.runs
     first = next(iter(runs.values()), None)
-    outcome = Outcome(
+    outcome = StudySummary(
         complete=len(runs) == len(plan.conditions) and all(run.complete for run in runs.values()),
         study=plan.study,
         policy=plan.policy,
@@ -108,7 +108,7 @@ def _notes(runs: dict[str, Run]) -> Iterator[str]:
             )
 
 
-def _about_libero(protocol: Protocol, unseen: bool) -> str:
+def _about_libero(protocol: GoalProtocol, unseen: bool) -> str:
     return (
         f"The tasks ran on LIBERO, at memory level {protocol.memory_level} and for up to "
         f"{protocol.max_steps:,} steps. MSR, MUR and MCR count checkpoints met in any order; in their "

@@ -7,7 +7,7 @@ from memobench.report.contents import LEGEND, with_rows
 from memobench.report.json_csv import Cell
 from memobench.sections import Section, Table
 from memobench.studies.failure_shares import Share
-from memobench.studies.summary import Condition, Measure, Outcome
+from memobench.studies.summary import Condition, Measure, StudySummary
 from memobench.studies.wording import by_delay, by_level, measure_names, title_of
 
 ABOVE_CHANCE = 0.01
@@ -22,12 +22,12 @@ _CAUSES = {
 }
 
 
-def study_warnings(outcome: Outcome) -> list[str]:
+def study_warnings(outcome: StudySummary) -> list[str]:
     warning = "Incomplete: the study lacks some of its episodes, so it has no rates. Repeat its command."
     return [] if outcome.complete else [warning]
 
 
-def study_sections(outcome: Outcome, figure: str | None = None) -> list[Section]:
+def study_sections(outcome: StudySummary, figure: str | None = None) -> list[Section]:
     title = f"The {outcome.study} study"
     if not outcome.complete:
         rows = tuple(
@@ -54,7 +54,7 @@ def study_sections(outcome: Outcome, figure: str | None = None) -> list[Section]
     )
 
 
-def _clear_changes(outcome: Outcome) -> Iterator[str]:
+def _clear_changes(outcome: StudySummary) -> Iterator[str]:
     baseline, unclear = next(iter(outcome.conditions)), []
     if empty := [name for name, condition in outcome.conditions.items() if not condition.measures]:
         yield f"No choice was made in {listed(empty)}, so there is no accuracy. Try --hands scripted."
@@ -77,13 +77,13 @@ def _clear_changes(outcome: Outcome) -> Iterator[str]:
         )
 
 
-def _in_a_sentence(outcome: Outcome, measure: str) -> str:
+def _in_a_sentence(outcome: StudySummary, measure: str) -> str:
     if outcome.study == "forgetting":
         return "choice accuracy" if measure == "accuracy" else f"{measure} accuracy"
     return title_of(measure).lower() if "prefix" in measure else title_of(measure)
 
 
-def _oracle_findings(outcome: Outcome) -> Iterator[str]:
+def _oracle_findings(outcome: StudySummary) -> Iterator[str]:
     if outcome.study != "oracle":
         return
     if not outcome.gap_closed:
@@ -97,7 +97,7 @@ def _oracle_findings(outcome: Outcome) -> Iterator[str]:
         yield f"The oracle closes {listed(closed)}."
 
 
-def _swap_findings(outcome: Outcome) -> Iterator[str]:
+def _swap_findings(outcome: StudySummary) -> Iterator[str]:
     if outcome.study != "order":
         return
     swapped = outcome.follows.get("swapped")
@@ -113,7 +113,7 @@ def _swap_findings(outcome: Outcome) -> Iterator[str]:
     )
 
 
-def _rates(outcome: Outcome) -> list[Section]:
+def _rates(outcome: StudySummary) -> list[Section]:
     if outcome.study == "forgetting":
         legend = f"Choice accuracy. {LEGEND} Chance and its one-sided p are of all the choices."
         apart = "Choice accuracy. Each level has episodes of its own, so levels are not paired."
@@ -168,7 +168,7 @@ def _follows(follows: Mapping[str, Measure]) -> Section:
     return Section(title="Swapped choices", sentences=(legend,), table=table)
 
 
-def _changes(outcome: Outcome) -> Section:
+def _changes(outcome: StudySummary) -> Section:
     rows = tuple(
         (
             *(name, title_of(measure), signed(d.value), f"[{signed(d.low)}, {signed(d.high)}]"),
@@ -191,7 +191,7 @@ def _changes(outcome: Outcome) -> Section:
     return Section(title="Paired changes", sentences=(legend,), table=table)
 
 
-def study_rows(outcome: Outcome) -> Iterator[Sequence[Cell]]:
+def study_rows(outcome: StudySummary) -> Iterator[Sequence[Cell]]:
     """One row for each rate or share, under `COLUMNS`."""
     measures = [(name, key, m) for name, c in outcome.conditions.items() for key, m in c.measures.items()]
     measures += [("swapped", f"follows_{history}", m) for history, m in outcome.follows.items()]

@@ -8,16 +8,16 @@ from memobench.core.vocabulary import Operation
 from memobench.errors import BenchmarkError
 from memobench.sim.entities import Item
 from memobench.tasks.event_log import Event, Lesion, Log
-from memobench.tasks.subtasks import Deed, Fetch
+from memobench.tasks.subtasks import Fetch, Subtask
 
 Question = Callable[[Log], Any]
 """From the event log to the right option's label, or to a set or list of them if several are right."""
-Option = tuple[Deed, ...]
+Option = tuple[Subtask, ...]
 """The first deed makes the choice, and all must be done in turn."""
 
 
 @dataclass(frozen=True)
-class Template:
+class CheckpointTemplate:
     """What is the same about a checkpoint in every episode."""
 
     name: str
@@ -28,7 +28,7 @@ class Template:
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    template: Template
+    template: CheckpointTemplate
     question: Question
     options: Mapping[str, Option]
     """Those that can be right. Chance is reckoned over these."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from memobench.core.scene import Scene
 from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.event_log import Event
-from memobench.tasks.nominal_state import Clip, Values
-from memobench.tasks.subtasks import Deed
+from memobench.tasks.nominal_state import Animation, Values
+from memobench.tasks.subtasks import Subtask
 
 TIDY_STEPS = 30
 
@@ -17,7 +17,7 @@ class Watch:
 
     tidy_to: Values | None
     """After an act: the resting state to which arm and objects are first brought, in `TIDY_STEPS`."""
-    clips: list[Clip] = field(default_factory=list)
+    clips: list[Animation] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     steps: int = 0
 
@@ -27,7 +27,7 @@ class Act:
     """The policy drives. Chores need no memory, and an event is logged once all before it is done."""
 
     instruction: str
-    agenda: list[Checkpoint | Deed | Event] = field(default_factory=list)
+    agenda: list[Checkpoint | Subtask | Event] = field(default_factory=list)
 
     @property
     def limit(self) -> int:
@@ -36,7 +36,7 @@ class Act:
         for entry in self.agenda:
             if isinstance(entry, Checkpoint):
                 total += max(sum(deed.steps for deed in option) for option in entry.options.values())
-            elif isinstance(entry, Deed):
+            elif isinstance(entry, Subtask):
                 total += entry.steps
         return 2 * total
 
@@ -63,7 +63,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Screenplay:
+class EpisodeSpec:
     scene: Scene
     start: Values
     segments: tuple[Watch | Act, ...]

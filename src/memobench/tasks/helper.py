@@ -10,14 +10,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from memobench.core.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Array
+from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Array
 from memobench.sim import rotations
 from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.fixtures import Turntable
 from memobench.sim.mujoco_models import AGENTVIEW_QUATERNION
 from memobench.sim.props import CARD, HANDS, SCREEN
 from memobench.tasks.event_log import Cue
-from memobench.tasks.nominal_state import Clip, Stage, Values, control_values, ease
+from memobench.tasks.nominal_state import Animation, NominalState, Values, control_values, ease
 
 HAND, OTHER_HAND = (hand.name for hand in HANDS)
 _UPRIGHT = (1.0, 0.0, 0.0, 0.0)
@@ -43,12 +43,12 @@ def _along(start: Array, end: Array, t: float, rise: float = 0.0) -> Array:
 
 
 class Helper:
-    def __init__(self, stage: Stage, play: Callable[[Clip], int], cards: list[str]) -> None:
+    def __init__(self, stage: NominalState, play: Callable[[Animation], int], cards: list[str]) -> None:
         """`play` adds a clip to the video, and returns the step at which it starts."""
         self._stage, self._play, self._cards = stage, play, cards
 
     def wait(self, steps: int) -> int:
-        return self._play(Clip(steps, lambda _: {}))
+        return self._play(Animation(steps, lambda _: {}))
 
     def show(self, text: str) -> Cue:
         """Hold up a card. Keep it to two lines of about ten letters."""
@@ -88,11 +88,11 @@ class Helper:
         stage = self._stage
         here, there = stage[item.name], place.pose(stage)
         self._reach(self._hold(item))
-        if max(here[1], there[1]) < BACKSTAGE:
+        if max(here[1], there[1]) < OFF_SCENE_Y:
             start = self._carry(item, here, there, 24, rise=0.085)
             stop = start + 24 + 8
         else:  # Most of this trip is out of view, so the item is held up for a moment over the table.
-            arriving = here[1] > BACKSTAGE
+            arriving = here[1] > OFF_SCENE_Y
             shown = (there if arriving else here) + _RAISED
             self._carry(item, here, shown, 16 if arriving else 8)
             start = self.wait(_LOOK)
@@ -271,11 +271,11 @@ class Helper:
     def _animate(self, steps: int, at: Callable[[float], Values]) -> int:
         last = at(1.0)
         with_riders = self._stage.carrying(last)
-        start = self._play(Clip(steps, lambda t: with_riders(at(t))))
+        start = self._play(Animation(steps, lambda t: with_riders(at(t))))
         self._stage.update(last)
         return start
 
     def _cut(self, channels: Sequence[str]) -> None:
         """One step that shows these channels as the stage now has them."""
         values = {channel: self._stage[channel] for channel in channels}
-        self._play(Clip(1, lambda _: values))
+        self._play(Animation(1, lambda _: values))

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memobench.core.scene import BACKSTAGE, Array
+from memobench.core.scene import OFF_SCENE_Y, Array
 from memobench.sim.entities import Control, Item, Place
 
 Values = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
-class Clip:
+class Animation:
     """Watched steps. `at` maps progress, from 0 to 1, to the channels that change."""
 
     steps: int
@@ -26,7 +26,7 @@ def ease(t: float) -> float:
     return t**3 * (10 - 15 * t + 6 * t * t)
 
 
-class Stage:
+class NominalState:
     """The resting state: each channel's value, and each item's place.
 
     An item's pose always comes from its place by the same sum, never from the path that took it there. That
@@ -83,7 +83,7 @@ class Stage:
             part = place.anchor.part
             shut_in = place.sealed and part is not None and self[part.name][0] == 0
             covered = not item.covers and any(other.covers for other in self.items_on(place))
-            return shut_in or covered or bool(self[item.name][1] > BACKSTAGE)
+            return shut_in or covered or bool(self[item.name][1] > OFF_SCENE_Y)
 
         return [item for item, place in self.places.items() if out_of_sight(item, place)]
 

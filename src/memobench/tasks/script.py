@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from memobench.core.scene import BACKSTAGE, RATE, TABLE_HEIGHT, Body, Scene
+from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Body, Scene
 from memobench.core.vocabulary import LEVELS, OPERATIONS, Level, Operation
 from memobench.errors import BenchmarkError
 from memobench.sim import objects
@@ -19,16 +19,16 @@ from memobench.sim.fixtures import Fixture, across
 from memobench.sim.groceries import GROCERIES
 from memobench.sim.props import CARD, HANDS, SCREEN
 from memobench.sim.rotations import yaw_quaternion
-from memobench.tasks.checkpoint import Checkpoint, Option, Question, Template
-from memobench.tasks.episode_spec import TIDY_STEPS, Act, Decision, Screenplay, Watch
+from memobench.tasks.checkpoint import Checkpoint, CheckpointTemplate, Option, Question
+from memobench.tasks.episode_spec import TIDY_STEPS, Act, Decision, EpisodeSpec, Watch
 from memobench.tasks.event_log import Cue, Event
 from memobench.tasks.helper import AWAY, HAND, Helper
-from memobench.tasks.nominal_state import Clip, Stage, Values
-from memobench.tasks.subtasks import Deed
+from memobench.tasks.nominal_state import Animation, NominalState, Values
+from memobench.tasks.subtasks import Subtask
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Fixture)
-Options = Iterable[Deed | Sequence[Deed]] | Mapping[str, Deed | Sequence[Deed]]
+Options = Iterable[Subtask | Sequence[Subtask]] | Mapping[str, Subtask | Sequence[Subtask]]
 
 _PAUSE = RATE // 2
 
@@ -46,7 +46,7 @@ class Script:
         """For all that twins share. Draw the layout from it before the first `vary`."""
         self._level, self._draw, self._delay = level, draw, round(delay * RATE)
         self._jitter = random.Random(f"{seed}/layout")
-        self._stage, self._cards = Stage(), list[str]()
+        self._stage, self._cards = NominalState(), list[str]()
         self._bodies: dict[str, Body] = {}
         self._start: dict[str, Any] = {}
         self._segments: list[Watch | Act] = []
@@ -114,7 +114,7 @@ class Script:
     def backstage(self, item: Item) -> Place:
         """The item's own place out of the scene."""
         number = [*self._bodies, item.name].index(item.name)
-        return Place("backstage", Anchor((-0.1, BACKSTAGE + 0.15 * number - 0.5, TABLE_HEIGHT)))
+        return Place("backstage", Anchor((-0.1, OFF_SCENE_Y + 0.15 * number - 0.5, TABLE_HEIGHT)))
 
     def home(self, item: Item) -> Place:
         """Where it was laid."""
@@ -157,7 +157,7 @@ class Script:
         self._delayed = len(self._events)
         self._segments.append(Act(instruction))
 
-    def chore(self, *deeds: Deed) -> None:
+    def chore(self, *deeds: Subtask) -> None:
         """Steps of the act that need no memory."""
         self._act().agenda += deeds
         self._settle(deeds)
@@ -190,7 +190,7 @@ class Script:
         if operation not in OPERATIONS or len(text) not in (2, 3):
             raise BenchmarkError(f"{name!r} needs one of {', '.join(OPERATIONS)}, and two or three texts.")
         fine = text[2] if len(text) == 3 else f"{{history}} {text[1]}"
-        template = Template(name, operation, (text[0], text[1], fine))
+        template = CheckpointTemplate(name, operation, (text[0], text[1], fine))
         ask = methodcaller("recall", question) if isinstance(question, str) else question
         possible, never = _labelled(options), _labelled(traps)
         never |= {label: possible.pop(label) for label in ruled_out}
@@ -223,14 +223,14 @@ class Script:
         self._events += checkpoint.noted(taken)
         return taken
 
-    def finish(self) -> Screenplay:
+    def finish(self) -> EpisodeSpec:
         if not self._decisions or not self._variant or not isinstance(self._segments[-1], Act):
             raise BenchmarkError("A task needs a `vary` and a checkpoint, and must end with an act.")
         variant, ranges = zip(*self._variant, strict=True)
         scene = Scene(tuple(self._bodies.values()), tuple(self._cards))
-        return Screenplay(scene, self._start, tuple(self._segments), tuple(self._decisions), variant, ranges)
+        return EpisodeSpec(scene, self._start, tuple(self._segments), tuple(self._decisions), variant, ranges)
 
-    def _settle(self, deeds: Sequence[Deed]) -> None:
+    def _settle(self, deeds: Sequence[Subtask]) -> None:
         for deed in deeds:
             self._deeds.append(f"{deed.words} at {deed.target(self._stage).round(3).tolist()}")
             deed.settle(self._stage)
@@ -248,9 +248,9 @@ class Script:
         self._helper.wait(_PAUSE // 2)
         return watch
 
-    def _play(self, clip: Clip) -> int:
+    def _play(self, clip: Animation) -> int:
         watch, hand = self._watch(), self._stage[HAND]
-        if hand[1] < BACKSTAGE:
+        if hand[1] < OFF_SCENE_Y:
             self._last_touch = hand[0], hand[1]
         watch.clips.append(clip)
         watch.steps += clip.steps
@@ -281,7 +281,7 @@ class Script:
 
 def _labelled(options: Options) -> dict[str, Option]:
     entries = list(options.values() if isinstance(options, Mapping) else options)
-    deeds = [(entry,) if isinstance(entry, Deed) else tuple(entry) for entry in entries]
+    deeds = [(entry,) if isinstance(entry, Subtask) else tuple(entry) for entry in entries]
     labels = list(options) if isinstance(options, Mapping) else [option[0].label for option in deeds]
     if len(set(labels)) < len(labels):
         raise BenchmarkError(

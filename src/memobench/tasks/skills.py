@@ -30,7 +30,7 @@ _OUTLINE = np.array(
 )
 
 
-class Hands:
+class SkillController:
     """Each motion draws its pace, its detour and its wrist angle from `rng`.
 
     While `slipping` is set, the next skill makes its attempt and then fails, as a clumsy robot would.

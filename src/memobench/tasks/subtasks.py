@@ -12,12 +12,12 @@ from memobench.core.scene import Array
 from memobench.sim import predicates
 from memobench.sim.entities import Button, Control, Item, Place, State
 from memobench.sim.world import World
-from memobench.tasks.nominal_state import Stage
-from memobench.tasks.skills import Hands, Motion
+from memobench.tasks.nominal_state import NominalState
+from memobench.tasks.skills import Motion, SkillController
 
 
 @dataclass(frozen=True)
-class Deed(ABC):
+class Subtask(ABC):
     hold = 5
     """For how many steps `done` must hold."""
 
@@ -68,15 +68,15 @@ class Deed(ABC):
         return True
 
     @abstractmethod
-    def perform(self, hands: Hands) -> Motion: ...
+    def perform(self, hands: SkillController) -> Motion: ...
 
-    def settle(self, stage: Stage) -> None:
+    def settle(self, stage: NominalState) -> None:
         """Bring the script's resting state up to date."""
         return
 
 
 @dataclass(frozen=True)
-class Put(Deed):
+class Put(Subtask):
     """The choice of a place. The commit is to release the item there."""
 
     item: Item
@@ -110,10 +110,10 @@ class Put(Deed):
     def committed(self, world: World, before: State) -> bool:
         return predicates.released_on(world, self.item, self.place)
 
-    def perform(self, hands: Hands) -> Motion:
+    def perform(self, hands: SkillController) -> Motion:
         return hands.put(self.item, self.place)
 
-    def settle(self, stage: Stage) -> None:
+    def settle(self, stage: NominalState) -> None:
         stage.put(self.item, self.place)
 
 
@@ -150,12 +150,12 @@ class Fetch(Put):
     def done(self, world: World, before: State) -> bool:
         return predicates.released_on(world, self.item, self.place)
 
-    def perform(self, hands: Hands) -> Motion:
+    def perform(self, hands: SkillController) -> Motion:
         return hands.pick(self.item, self.place) if hands.slipping else super().perform(hands)
 
 
 @dataclass(frozen=True)
-class Open(Deed):
+class Open(Subtask):
     """Pull a drawer, swing a door or turn a knob on."""
 
     control: Control
@@ -191,10 +191,10 @@ class Open(Deed):
     def committed(self, world: World, before: State) -> bool:
         return predicates.is_open(world, self.control)
 
-    def perform(self, hands: Hands) -> Motion:
+    def perform(self, hands: SkillController) -> Motion:
         return hands.operate(self.control, self.control.travel)
 
-    def settle(self, stage: Stage) -> None:
+    def settle(self, stage: NominalState) -> None:
         stage.set(self.control, self.control.travel)
 
 
@@ -213,15 +213,15 @@ class Shut(Open):
     def committed(self, world: World, before: State) -> bool:
         return predicates.is_shut(world, self.control)
 
-    def perform(self, hands: Hands) -> Motion:
+    def perform(self, hands: SkillController) -> Motion:
         return hands.operate(self.control, 0.0)
 
-    def settle(self, stage: Stage) -> None:
+    def settle(self, stage: NominalState) -> None:
         stage.set(self.control, 0.0)
 
 
 @dataclass(frozen=True)
-class Press(Deed):
+class Press(Subtask):
     """Press a button, touch a pad or ring the bell. It is done once the button has come up again."""
 
     button: Button
@@ -255,7 +255,7 @@ class Press(Deed):
     def done(self, world: World, before: State) -> bool:
         return not predicates.pressed(world, self.button)
 
-    def perform(self, hands: Hands) -> Motion:
+    def perform(self, hands: SkillController) -> Motion:
         return hands.press(self.button)
 
 
@@ -284,7 +284,7 @@ class Repeat(Press):
             f"{verb} the {self.counted.name} {self.times} time{'s' * (self.times != 1)}, then ring the bell"
         )
 
-    def perform(self, hands: Hands) -> Motion:
+    def perform(self, hands: SkillController) -> Motion:
         slipping, hands.slipping = hands.slipping, False
         for left in reversed(range(self.times)):
             if isinstance(self.counted, Button):
@@ -296,6 +296,6 @@ class Repeat(Press):
         yield from hands.press(self.button)
 
 
-def counts(counted: Button | Control, times: Sequence[int], bell: Button) -> list[Deed]:
+def counts(counted: Button | Control, times: Sequence[int], bell: Button) -> list[Subtask]:
     """The options of a counting checkpoint. Any other count at the bell is simply wrong."""
     return [Repeat(bell, counted, n) for n in times]

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from memobench.core.vocabulary import FAMILIES, Family, Level, Split
 from memobench.errors import BenchmarkError, UsageError, unknown
-from memobench.tasks.checkpoint import Template
-from memobench.tasks.episode_spec import Screenplay
+from memobench.tasks.checkpoint import CheckpointTemplate
+from memobench.tasks.episode_spec import EpisodeSpec
 from memobench.tasks.script import Script
 
 MAX_TWINS = 5
 
 
 @dataclass(frozen=True)
-class Key:
+class EpisodeKey:
     """Everything in an episode derives from this, never from a counter or a global generator."""
 
     task: str
@@ -40,20 +40,22 @@ class Task:
     write: Callable[[Script], None]
     source: str | None = None
     """The file that it came from, for a user's task."""
-    _samples: dict[Level, Screenplay] = field(default_factory=dict, repr=False)
+    _samples: dict[Level, EpisodeSpec] = field(default_factory=dict, repr=False)
 
-    def templates(self, level: Level = "standard") -> list[Template]:
+    def templates(self, level: Level = "standard") -> list[CheckpointTemplate]:
         return [decision.checkpoint.template for decision in self._sample(level).decisions]
 
     def twins(self, level: Level) -> int:
         """How many consecutive episodes share a scene."""
         return self._sample(level).ranges[0]
 
-    def scene_seed(self, key: Key) -> str:
+    def scene_seed(self, key: EpisodeKey) -> str:
         """What twins share. Splits differ in it, so they share no scene."""
         return f"{key.task}/{key.level}/{key.split}/scene {key.index // self.twins(key.level)}"
 
-    def screenplay(self, key: Key, delay: float = 0.0, variant: Sequence[int] | None = None) -> Screenplay:
+    def episode_spec(
+        self, key: EpisodeKey, delay: float = 0.0, variant: Sequence[int] | None = None
+    ) -> EpisodeSpec:
         """The episode's script or, with `variant`, another history in the same scene."""
 
         def draw(call: int, count: int) -> int:
@@ -66,7 +68,7 @@ class Task:
 
         return self._run(Script(key.level, self.scene_seed(key), draw, delay), str(key))
 
-    def _sample(self, level: Level) -> Screenplay:
+    def _sample(self, level: Level) -> EpisodeSpec:
         if level not in self._samples:
             sample = self._run(Script(level, "sample", lambda call, count: 0), f"{self.name}/{level}")
             if not 2 <= sample.ranges[0] <= MAX_TWINS:
@@ -74,7 +76,7 @@ class Task:
             self._samples[level] = sample
         return self._samples[level]
 
-    def _run(self, script: Script, where: str) -> Screenplay:
+    def _run(self, script: Script, where: str) -> EpisodeSpec:
         try:
             self.write(script)
             return script.finish()

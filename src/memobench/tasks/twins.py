@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
 
-from memobench.core.scene import BACKSTAGE, Scene
-from memobench.tasks.episode_spec import Decision, Screenplay
-from memobench.tasks.task import Key, Task
+from memobench.core.scene import OFF_SCENE_Y, Scene
+from memobench.tasks.episode_spec import Decision, EpisodeSpec
+from memobench.tasks.task import EpisodeKey, Task
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,16 @@ def look(scene: Scene, decision: Decision) -> Hashable:
     seen = sorted(
         (kinds.get(name, name), tuple(value.round(9).tolist()))
         for name, value in decision.values.items()
-        if name not in decision.hidden and (value[1] < BACKSTAGE if name in kinds else value.any())
+        if name not in decision.hidden and (value[1] < OFF_SCENE_Y if name in kinds else value.any())
     )
     return decision.instruction, tuple(seen)
 
 
-def find_twin(task: Task, key: Key, play: Screenplay, number: int) -> Twin | None:
+def find_twin(task: Task, key: EpisodeKey, play: EpisodeSpec, number: int) -> Twin | None:
     """The twin of decision `number`: if possible, one that shares the earlier acts and no right option."""
     ours, found = play.decisions[number], []
     for variant in _neighbours(play):
-        other = task.screenplay(key, variant=variant)
+        other = task.episode_spec(key, variant=variant)
         if len(other.decisions) <= number:
             continue
         theirs = other.decisions[number]
@@ -51,7 +51,7 @@ def find_twin(task: Task, key: Key, play: Screenplay, number: int) -> Twin | Non
     return min(found, key=lambda entry: entry[:2])[2] if found else None
 
 
-def _neighbours(play: Screenplay) -> Iterator[tuple[int, ...]]:
+def _neighbours(play: EpisodeSpec) -> Iterator[tuple[int, ...]]:
     """Variants that differ in one draw, then in two."""
     for changes in (1, 2):
         for calls in combinations(range(len(play.variant)), changes):

@@ -18,10 +18,10 @@ from libero_goals import NAMES, goals
 from memobench import UsageError
 from memobench.envs.libero.bddl import parse_problem
 from memobench.envs.libero.meta_file import Meta
-from memobench.envs.libero.prompt_video import Screening
+from memobench.envs.libero.prompt_video import PromptVideoReader
 from memobench.envs.libero.task import BDDL, META, read_task
 from memobench.envs.libero.task_folders import select_folders
-from memobench.envs.libero.text_files import Broken
+from memobench.envs.libero.text_files import TaskFileError
 from memobench.report.video import encode
 
 STOVE = "temporal/warm_the_stove"
@@ -82,7 +82,7 @@ def test_a_mangled_file_is_read_or_refused_with_its_place(rng):
         )
     try:
         scene = parse_problem(" ".join(words), "file").scene
-    except Broken as error:
+    except TaskFileError as error:
         assert re.match(r"file, line 1, column \d+: \S.*\.$", str(error))
     else:
         assert parse_problem(scene, "file").scene == scene
@@ -103,7 +103,7 @@ def test_any_value_in_a_meta_file_is_read_or_refused_with_its_key(key, value, as
     try:
         meta = Meta(json.dumps(fields), "file")
         assert len(meta.memories()) == len(meta.goals(NAMES)) == 3
-    except Broken as error:
+    except TaskFileError as error:
         assert str(error).startswith("file, ") and key in str(error)
 
 
@@ -275,7 +275,7 @@ def test_a_prompt_video_gives_one_camera_or_two(tasks, width, wrist):
     (tasks / STOVE / "prompt.mp4").write_bytes(encode(frames, Fraction(20)))
     task = read_task(*select_folders(tasks / STOVE))
     assert task.prompt.frames == 6 and task.version != meaning(TASKS)[0][2]
-    screening = Screening(task.prompt, 32)
+    screening = PromptVideoReader(task.prompt, 32)
     for number in (0, 1, 5):
         views = screening.views(number)
         assert views["agentview"].shape == views["wrist"].shape == (32, 32, 3)
@@ -283,7 +283,7 @@ def test_a_prompt_video_gives_one_camera_or_two(tasks, width, wrist):
     screening.close()
     (tasks / STOVE / "prompt.mp4").write_text("Not a video.")
     with pytest.raises(UsageError, match="has changed since the run began"):
-        Screening(task.prompt, 32)
+        PromptVideoReader(task.prompt, 32)
     with pytest.raises(UsageError, match=r"prompt\.mp4, frame 0: It cannot be decoded"):
         meaning(tasks)
 

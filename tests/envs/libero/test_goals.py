@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from libero_agents import TASKS, edit
 from libero_goals import ATOMS, atom, goals, joined
 
-from memobench.envs.libero.goals import Progress, advance, comes_true
-from memobench.envs.libero.judge import Judge
+from memobench.envs.libero.goals import GoalProgress, advance, comes_true
+from memobench.envs.libero.judge import GoalJudge
 from memobench.envs.libero.task import read_task
 from memobench.envs.libero.task_folders import select_folders
 
@@ -21,7 +21,7 @@ histories = st.lists(st.tuples(st.frozensets(st.sampled_from(ATOMS)), st.integer
 
 
 def verdicts(goal, history):
-    progress, found = Progress(), []
+    progress, found = GoalProgress(), []
     for true in history:
         progress = advance(goal, progress, true.__contains__)
         found.append(progress.holds)
@@ -82,7 +82,7 @@ def test_the_step_from_which_a_goal_holds(goal, history, first):
 
 
 def judged(task, history, at_start=()):
-    judge = Judge(task, at_start.__contains__)
+    judge = GoalJudge(task, at_start.__contains__)
     for step, true in enumerate(history, 1):
         judge.update(true.__contains__, step)
     return judge

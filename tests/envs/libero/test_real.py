@@ -15,7 +15,7 @@ from libero_agents import TASKS, Replay, Scripted, edit
 
 from memobench import Settings, evaluate, load_runs
 from memobench.envs.libero.bddl import parse_problem
-from memobench.envs.libero.goals import Progress, advance
+from memobench.envs.libero.goals import GoalProgress, advance
 from memobench.envs.libero.installation import environments
 from memobench.envs.libero.replay import drawing
 from memobench.envs.libero.task import BDDL, META
@@ -152,7 +152,7 @@ def test_our_verdict_on_a_stock_goal_is_libero_s(libero, number):
             ours.forward()
             world._truths.clear()
             verdicts.append(
-                (advance(problem.goal, Progress(), world.holds).holds, bool(stock.check_success()))
+                (advance(problem.goal, GoalProgress(), world.holds).holds, bool(stock.check_success()))
             )
         stock.close()
     print(path.name, sum(theirs for _, theirs in verdicts), "of", len(verdicts), "true")

@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from memobench import Settings, load_runs
-from memobench.envs.libero.protocol import Protocol
+from memobench.envs.libero.protocol import GoalProtocol
 from memobench.results.store import Store
 from memobench.studies.folder import StudyPlan, write_plan
 
@@ -39,7 +39,7 @@ def write_run(folder, episodes=MIXED, **plan):
 
 def test_a_run_of_version_1_reads():
     (record,) = SAMPLE.records
-    assert (SAMPLE.complete, SAMPLE.plan.libero) == (True, Protocol(memory_level=1, max_steps=2))
+    assert (SAMPLE.complete, SAMPLE.plan.libero) == (True, GoalProtocol(memory_level=1, max_steps=2))
     assert [(c.outcome, c.chance) for c in record.checkpoints] == [("unmet", None)] * 3
     trace = SAMPLE.trace("warm-the-stove", 0)
     assert (trace.steps, trace.timeline.libero.seed) == (2, 7)
@@ -82,7 +82,7 @@ def test_runs_are_compared_in_both_forms(tmp_path, command):
 
 
 def test_unlike_runs_are_not_set_together(tmp_path, command):
-    run, fine = write_run(tmp_path / "a"), write_run(tmp_path / "b", libero=Protocol(memory_level=2))
+    run, fine = write_run(tmp_path / "a"), write_run(tmp_path / "b", libero=GoalProtocol(memory_level=2))
     for arguments, message in [
         (("report", run, SAMPLES / "run-v1"), "rates do not compare"),
         (("compare", run, SAMPLES / "run-v1"), "on memobench's own tasks"),

@@ -10,7 +10,7 @@ from known_agents import HOLD_STILL, SIDES, Carrier, Reader, Recorder, Watcher, 
 from memobench.core.compatibility import check_settings
 from memobench.core.settings import Settings
 from memobench.core.spec import load_policy
-from memobench.envs.native.env import Episode
+from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.run_episode import run_episode
 from memobench.errors import UsageError
 from memobench.tasks.registry import find_task, select_tasks
@@ -30,7 +30,7 @@ def run(policy, index=0, task=CARTONS, hands="scripted", **settings):
 
 def answers(index):
     """The right cartons of an episode, by their place in the list of options."""
-    decisions = Episode(find_task(CARTONS), index, Settings()).play.decisions
+    decisions = NativeEnv(find_task(CARTONS), index, Settings()).play.decisions
     return [SIDES.index(decision.right[0].removesuffix(" carton")) for decision in decisions]
 
 
@@ -241,7 +241,7 @@ def test_a_perturbation_of_the_senses_is_real_seeded_and_alike_for_twins(kind):
 
 @pytest.mark.parametrize("kind", PERTURBATIONS[:4])
 def test_scenes_get_different_optics(kind):
-    first, second = (Episode(find_task(CARTONS), i, Settings(perturb=(kind,))).scene.optics for i in (0, 4))
+    first, second = (NativeEnv(find_task(CARTONS), i, Settings(perturb=(kind,))).scene.optics for i in (0, 4))
     assert first != second
 
 
@@ -256,7 +256,7 @@ def test_a_moved_camera_moves_the_options_pixels_with_it():
 @pytest.mark.parametrize("kind", ["drift", "jolt"])
 def test_an_arm_that_is_told_to_hold_still_is_moved_alike_for_twins(kind):
     def hand_after_a_while(index, **settings):
-        episode = Episode(find_task(CARTONS), index, Settings(**settings))
+        episode = NativeEnv(find_task(CARTONS), index, Settings(**settings))
         while episode.watching:
             episode.advance()
         for _ in range(40):

@@ -7,26 +7,26 @@ import numpy as np
 import pytest
 
 from memobench.core.settings import Settings
-from memobench.envs.native.env import Episode
-from memobench.envs.native.scripted_executor import Driver, demonstrate
+from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.scripted_executor import ScriptedExecutor, demonstrate_until
 from memobench.kit import Fetch, Open, Press, Put, Shut
 from memobench.tasks.registry import find_task
-from memobench.tasks.skills import Hands
+from memobench.tasks.skills import SkillController
 from memobench.tasks.subtasks import Repeat
 
 
 class Trial:
     def __init__(self, task, number=0, index=0):
-        self.episode, self.number = Episode(find_task(task), index, Settings()), number
-        assert demonstrate(self.episode, number)
-        self.hands = Hands(self.episode.world, random.Random(0))
-        hearing = self.episode.judge.hearing
-        self.choices = hearing.checkpoint.choices
-        self.right = self.choices[hearing.right[0]]
-        stale = hearing.checkpoint.stale(hearing.events, ())
+        self.episode, self.number = NativeEnv(find_task(task), index, Settings()), number
+        assert demonstrate_until(self.episode, number)
+        self.hands = SkillController(self.episode.world, random.Random(0))
+        active = self.episode.judge.active
+        self.choices = active.checkpoint.choices
+        self.right = self.choices[active.right[0]]
+        stale = active.checkpoint.stale(active.events, ())
         self.stale = [self.choices[label] for label in stale]
-        options = hearing.checkpoint.options
-        self.wrong = [option for label, option in options.items() if label not in {*hearing.right, *stale}]
+        options = active.checkpoint.options
+        self.wrong = [option for label, option in options.items() if label not in {*active.right, *stale}]
 
     def do(self, *deeds):
         return self.move(chain.from_iterable(deed.perform(self.hands) for deed in deeds))
@@ -222,17 +222,17 @@ def test_a_count_commits_only_at_the_bell():
 def test_any_of_several_right_options_passes_and_changes_the_next_answer():
     for first in range(2):
         trial = Trial("check-drawers")
-        right = trial.episode.judge.hearing.right
+        right = trial.episode.judge.active.right
         drawer = trial.choices[right[first]][0].control
         assert trial.do(Open(drawer), Shut(drawer)).wait() == ("passed", None)
         while trial.episode.watching:
             trial.episode.advance()
-        assert trial.episode.judge.hearing.right == (right[1 - first],)
+        assert trial.episode.judge.active.right == (right[1 - first],)
 
 
 def test_the_expert_tries_again_after_losing_its_grip():
     trial = Trial("pointed-out")
-    episode, driver = trial.episode, Driver(trial.episode)
+    episode, driver = trial.episode, ScriptedExecutor(trial.episode)
     assert isinstance(trial.right[0], Fetch)
     carton = trial.right[0].item.name
     while episode.world[carton][2] < 0.901:

@@ -8,7 +8,7 @@ from memobench import BenchmarkError, InfrastructureError, Policy, PolicyError, 
 from memobench.core.actions import checked_chunk
 from memobench.core.trace import Trace
 from memobench.envs.native.expert import Expert
-from memobench.envs.native.replay import draw
+from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.kit import Fetch, task
 from memobench.sim import cameras
@@ -88,8 +88,8 @@ def test_a_stored_trace_draws_what_the_policy_was_sent():
     trace = Trace.from_bytes(trace.to_bytes())
     assert [frame.watching for frame in policy.frames] == trace.watching[::25][: len(policy.frames)].tolist()
     for n, frame in enumerate(policy.frames):
-        assert np.array_equal(draw(trace, 25 * n, "agentview", 96), frame.image)
-        assert np.array_equal(draw(trace, 25 * n, "wrist", 96), frame.wrist_image)
+        assert np.array_equal(render_step(trace, 25 * n, "agentview", 96), frame.image)
+        assert np.array_equal(render_step(trace, 25 * n, "wrist", 96), frame.wrist_image)
 
 
 @pytest.mark.parametrize(("history", "shown"), [(0, False), (20, True), (100, False)])

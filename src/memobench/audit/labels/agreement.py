@@ -6,7 +6,7 @@ from itertools import combinations
 
 import msgspec
 
-from memobench.audit.labels.sheet import Item
+from memobench.audit.labels.sheet import SheetItem
 from memobench.audit.lesions import earned_labels
 from memobench.core.vocabulary import OPERATIONS, Operation
 
@@ -57,7 +57,7 @@ def fleiss_kappa(counts: Sequence[Sequence[int]]) -> float | None:
     return (observed - expected) / (1 - expected)
 
 
-def agreement(items: Sequence[Item], sheets: Sequence[Mapping[str, Operation | None]]) -> Agreement:
+def agreement(items: Sequence[SheetItem], sheets: Sequence[Mapping[str, Operation | None]]) -> Agreement:
     listed = [item for item in items if any(item.id in sheet for sheet in sheets)]
     rated = [item for item in listed if all(sheet.get(item.id) for sheet in sheets)]
     earned = {task: earned_labels(task) for task in {item.task for item in rated}}

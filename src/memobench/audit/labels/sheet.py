@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from memobench.core.vocabulary import Operation
 from memobench.report.json_csv import to_csv
-from memobench.tasks.task import Key, Task
+from memobench.tasks.task import EpisodeKey, Task
 
 SHEET_FORMAT = 1
 """Each id opens with it, since that is the one part of a sheet that must come back unchanged."""
@@ -20,17 +20,17 @@ Work alone, and save the sheet as CSV."""
 
 
 @dataclass(frozen=True)
-class Item:
+class SheetItem:
     id: str
     task: Task
     checkpoint: str
     declared: Operation
 
 
-def items_of(tasks: Sequence[Task]) -> list[Item]:
+def items_of(tasks: Sequence[Task]) -> list[SheetItem]:
     """Their checkpoints at the standard level."""
     return [
-        Item(_id(task, template.name), task, template.name, template.operation)
+        SheetItem(_id(task, template.name), task, template.name, template.operation)
         for task in tasks
         for template in task.templates()
     ]
@@ -40,7 +40,7 @@ def blind_sheet(tasks: Sequence[Task]) -> str:
     """CSV. It has no names, and is sorted by id, because most tasks ask for the operations in one order."""
     rows = []
     for task in tasks:
-        for decision in task.screenplay(Key(task.name, "standard", "train", 0)).decisions:
+        for decision in task.episode_spec(EpisodeKey(task.name, "standard", "train", 0)).decisions:
             checkpoint, events = decision.checkpoint, decision.events
             story = " ".join(event.sentence for event in events)
             memory = checkpoint.text(checkpoint.evidence(events))[1]

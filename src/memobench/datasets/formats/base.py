@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from memobench.datasets.export_episode import Clip
+from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.manifest import Entry, Manifest
 
 
@@ -30,7 +30,7 @@ class Format(ABC):
         self.manifest, self.options = manifest, manifest.options
 
     @abstractmethod
-    def write(self, clip: Clip, entry: Entry, folder: Path) -> bytes:
+    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
         """Write one episode's parts into `folder`. Returns a receipt: whatever `finish` must know of it."""
 
     @abstractmethod

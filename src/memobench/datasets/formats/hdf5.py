@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from memobench.core.scene import CAMERAS, RATE
-from memobench.datasets.export_episode import Clip
+from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats.base import Format, Target
 from memobench.datasets.formats.hdf5_common import IMAGES, PART, new_file, write_arrays
 from memobench.datasets.manifest import Entry
@@ -19,10 +19,10 @@ _IMAGE_KEYS = (("agentview_rgb", "agentview_image"), ("eye_in_hand_rgb", "robot0
 _OPERATION_CODES = {"storage": 0, "update": 1, "compression": 2}
 
 
-class Libero(Format):
+class Hdf5(Format):
     server = "openpi://localhost:8000"
 
-    def write(self, clip: Clip, entry: Entry, folder: Path) -> bytes:
+    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
         count, size, state = len(clip), self.options.resolution, clip.state
         last = (np.arange(count) == count - 1).astype(np.uint8)
         quaternions = Rotation.from_rotvec(state[:, 3:6]).as_quat().astype(np.float32)
@@ -97,7 +97,7 @@ class Libero(Format):
         ]
 
 
-def _meta_data(clip: Clip) -> str:
+def _meta_data(clip: ExportEpisode) -> str:
     checkpoints = clip.record.checkpoints
     return json.dumps({
         "memory": [checkpoint.memory for checkpoint in checkpoints],

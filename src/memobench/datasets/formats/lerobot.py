@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import Image
 from memobench.core.scene import CAMERAS, RATE
-from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, Clip
+from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode
 from memobench.datasets.formats import mp4
 from memobench.datasets.formats.base import Format
 from memobench.datasets.manifest import Entry
@@ -41,7 +41,7 @@ class Lerobot(Format):
     action: str
     """The features' names."""
 
-    def write(self, clip: Clip, entry: Entry, folder: Path) -> bytes:
+    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
         frames = np.arange(len(clip), dtype=np.int64)
         vectors: dict[str, NDArray[Any]] = {self.state: clip.state, self.action: clip.actions}
         scalars: dict[str, NDArray[Any]] = {

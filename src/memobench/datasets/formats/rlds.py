@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import Image
 from memobench.core.scene import CAMERAS
-from memobench.datasets.export_episode import Clip
+from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats import tfrecord
 from memobench.datasets.formats.base import Format, Target, write_json
 from memobench.datasets.manifest import Entry
@@ -33,7 +33,7 @@ class Rlds(Format):
 
     server = "oft://localhost:8777"
 
-    def write(self, clip: Clip, entry: Entry, folder: Path) -> bytes:
+    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
         frames, size = np.arange(len(clip)), self.options.resolution
         last = frames == frames[-1]
         steps = {

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from memobench.core.scene import CAMERAS
-from memobench.datasets.export_episode import Clip
+from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats.base import Format, Target
 from memobench.datasets.formats.hdf5_common import IMAGES, PART, new_file, write_arrays
 from memobench.datasets.manifest import Entry
@@ -21,7 +21,7 @@ from memobench.datasets.manifest import Entry
 class Robomme(Format):
     server = "robomme://localhost:8000"
 
-    def write(self, clip: Clip, entry: Entry, folder: Path) -> bytes:
+    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
         with new_file(folder / PART) as file:
             steps = _write_steps(clip, file.create_group("demo"))
             for number, (prompt, first, last) in enumerate(_turns(clip)):
@@ -66,14 +66,14 @@ class Robomme(Format):
         ]
 
 
-def _turns(clip: Clip) -> list[tuple[str, int, int]]:
+def _turns(clip: ExportEpisode) -> list[tuple[str, int, int]]:
     """Each prompt in turn, with the first and the last frame that is driven under it."""
     driven = np.flatnonzero(~clip.watching).tolist()
     runs = [(prompt, list(frames)) for prompt, frames in groupby(driven, clip.prompts.__getitem__)]
     return [(prompt, frames[0], frames[-1]) for prompt, frames in runs]
 
 
-def _write_steps(clip: Clip, demo: h5py.Group) -> h5py.Group:
+def _write_steps(clip: ExportEpisode, demo: h5py.Group) -> h5py.Group:
     steps = demo.create_group("steps")
     for frame, images in enumerate(zip(*map(clip.pictures, CAMERAS), strict=True)):
         seen = steps.create_group(f"{frame}/obs")

@@ -9,18 +9,18 @@ import msgspec
 import numpy as np
 
 from memobench.audit.run import AUDIT_FORMAT, TaskAudit
-from memobench.core.audit_result import Finding, exact
+from memobench.core.audit_result import CheckResult, exact
 from memobench.core.scene import Array
 from memobench.envs.libero.bddl import Problem
 from memobench.envs.libero.goals import Goal, comes_true
 from memobench.envs.libero.installation import environments
 from memobench.envs.libero.protocol import FIRST_SEED
-from memobench.envs.libero.scene_check import vet
-from memobench.envs.libero.task import Folder, LiberoTask, read_task
-from memobench.envs.libero.text_files import Broken
+from memobench.envs.libero.scene_check import check_scene
+from memobench.envs.libero.task import LiberoTask, TaskFolder, read_task
+from memobench.envs.libero.text_files import TaskFileError
 from memobench.envs.libero.world import LiberoWorld
 from memobench.errors import PolicyError
-from memobench.process_pool import in_processes
+from memobench.process_pool import map_in_processes
 
 _SOUND = "its files are sound, and LIBERO can build and judge it"
 
@@ -41,7 +41,10 @@ class _Start:
 
 
 def audit_folders(
-    folders: Sequence[Folder], episodes: int, workers: int = 1, on_task: Callable[[], object] = lambda: None
+    folders: Sequence[TaskFolder],
+    episodes: int,
+    workers: int = 1,
+    on_task: Callable[[], object] = lambda: None,
 ) -> FolderAudit:
     """A broken file fails its own task, so that one audit lists them all."""
     environments()
@@ -49,10 +52,10 @@ def audit_folders(
     for folder in folders:
         try:
             tasks.append(read_task(folder))
-        except Broken as error:
+        except TaskFileError as error:
             audits[folder.name] = TaskAudit(folder.name, None, False, (_unsound(error),))
             on_task()
-    examined = in_processes(partial(_examine, tasks, episodes), tasks, workers)
+    examined = map_in_processes(partial(_examine, tasks, episodes), tasks, workers)
     for task, findings in zip(tasks, examined, strict=True):
         audits[task.name] = TaskAudit(task.name, task.version, all(f.passed for f in findings), findings)
         on_task()
@@ -60,8 +63,8 @@ def audit_folders(
     return FolderAudit(passed=all(task.passed for task in in_order), episodes=episodes, tasks=in_order)
 
 
-def _unsound(error: Exception) -> Finding:
-    return Finding("files", None, _SOUND, False, str(error).removesuffix("."))
+def _unsound(error: Exception) -> CheckResult:
+    return CheckResult("files", None, _SOUND, False, str(error).removesuffix("."))
 
 
 def _rivals(task: LiberoTask, tasks: Sequence[LiberoTask]) -> list[LiberoTask]:
@@ -75,14 +78,14 @@ def _rivals(task: LiberoTask, tasks: Sequence[LiberoTask]) -> list[LiberoTask]:
     ]
 
 
-def _examine(tasks: Sequence[LiberoTask], episodes: int, task: LiberoTask) -> tuple[Finding, ...]:
+def _examine(tasks: Sequence[LiberoTask], episodes: int, task: LiberoTask) -> tuple[CheckResult, ...]:
     try:
-        vet(task)
+        check_scene(task)
         starts = [_start(task, index) for index in range(episodes)]
-    except Broken as error:
+    except TaskFileError as error:
         return (_unsound(error),)
     return (
-        Finding("files", None, _SOUND, True),
+        CheckResult("files", None, _SOUND, True),
         *_check_starts(task, starts),
         *_check_answers(task, _rivals(task, tasks), starts),
     )
@@ -101,10 +104,10 @@ def _start(task: LiberoTask, index: int) -> _Start:
             )
     except (RandomizationError, PolicyError) as error:
         problem = f"In episode {index}, things cannot be placed or fly apart. Give them more room."
-        raise Broken(task.bddl_file, task.problem.places[":init"], problem) from error
+        raise TaskFileError(task.bddl_file, task.problem.places[":init"], problem) from error
 
 
-def _check_starts(task: LiberoTask, starts: Sequence[_Start]) -> Iterator[Finding]:
+def _check_starts(task: LiberoTask, starts: Sequence[_Start]) -> Iterator[CheckResult]:
     for name, goal in [(None, task.problem.goal), *((c.name, c.goal) for c in task.checkpoints)]:
         faults = [
             f"{goal} is met in episode {index} without a move"
@@ -118,7 +121,7 @@ def _check_starts(task: LiberoTask, starts: Sequence[_Start]) -> Iterator[Findin
 
 def _check_answers(
     task: LiberoTask, rivals: Sequence[LiberoTask], starts: Sequence[_Start]
-) -> Iterator[Finding]:
+) -> Iterator[CheckResult]:
     """A goal names the same things in every episode, so only two things can make its answer vary."""
     for number, checkpoint in enumerate(task.checkpoints):
         reasons = [
@@ -135,7 +138,7 @@ def _check_answers(
             f"it is {checkpoint.goal} in all {len(starts)} episodes, and nothing that it names changes "
             "places with a look-alike, so a policy can learn it from the instruction"
         )
-        yield Finding("answer", checkpoint.name, "its answer varies", bool(reasons), [*reasons, fixed][0])
+        yield CheckResult("answer", checkpoint.name, "its answer varies", bool(reasons), [*reasons, fixed][0])
 
 
 def _changes_places(problem: Problem, thing: str, starts: Sequence[_Start]) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 
 from memobench.envs.libero.bddl_syntax import Node, read_list
 from memobench.envs.libero.goals import CONNECTIVES, PREDICATES, SIMPLE, Goal, atom_problem
-from memobench.envs.libero.text_files import Broken
+from memobench.envs.libero.text_files import TaskFileError
 
 MAX_ENTITIES = 500
 MAX_GOAL_ATOMS = 500
@@ -19,7 +19,7 @@ _AT_START = {word: count for word, count in SIMPLE.items() if word != "up"}
 _FACTOR = r"[-+]?(?:(?:np\.)?pi|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)"
 
 
-class Thing(msgspec.Struct, frozen=True):
+class Entity(msgspec.Struct, frozen=True):
     """An object or a fixture."""
 
     kind: str
@@ -31,7 +31,7 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     """Of LIBERO's class for the scene."""
     instruction: str
-    things: dict[str, Thing]
+    things: dict[str, Entity]
     regions: dict[str, str]
     """The target of each region, by the region's full name."""
     goal: Goal
@@ -70,7 +70,7 @@ class _Reader:
         if ":domain" in sections and self._words(sections[":domain"], "(:domain robosuite)") != ["robosuite"]:
             self._refuse(sections[":domain"], "LIBERO has one domain. Write (:domain robosuite).")
         instruction = self._words(sections[":language"], "(:language WORDS), with no brackets among them")
-        things: dict[str, Thing] = {}
+        things: dict[str, Entity] = {}
         for key in (":fixtures", ":objects"):
             self._declare(sections.get(key), things)
         regions = self._regions(sections.get(":regions"))
@@ -95,7 +95,7 @@ class _Reader:
         )
 
     def _refuse(self, node: Node, problem: str) -> NoReturn:
-        raise Broken(self._file, node.place, problem)
+        raise TaskFileError(self._file, node.place, problem)
 
     def _sections(self, root: Node) -> dict[str, Node]:
         """One that we do not know is left to LIBERO, since a fork of it may."""
@@ -122,7 +122,7 @@ class _Reader:
             self._refuse(node, f"Write {form}.")
         return [str(item) for item in rest]
 
-    def _declare(self, section: Node | None, things: dict[str, Thing]) -> None:
+    def _declare(self, section: Node | None, things: dict[str, Entity]) -> None:
         if section is None or len(section.items) == 1:
             return
         self._words(section, "NAME... - CLASS")
@@ -146,7 +146,7 @@ class _Reader:
             for name in names:
                 if name.word in things:
                     self._refuse(name, f"{name.word!r} is declared twice. Rename one.")
-                things[str(name)] = Thing(str(kind), kind.place)
+                things[str(name)] = Entity(str(kind), kind.place)
             names = []
         if names:
             self._refuse(names[0], f"{names[0].word!r:.80} has no class. Write NAME... - CLASS.")

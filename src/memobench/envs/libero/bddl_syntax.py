@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from memobench.envs.libero.text_files import MAX_DEPTH, Broken
+from memobench.envs.libero.text_files import MAX_DEPTH, TaskFileError
 
 
 @dataclass
@@ -32,11 +32,13 @@ def read_list(text: str, file: object) -> Node:
             place, word = f"line {number}, column {token.start() + 1}", token[0].lower()
             if word == ")":
                 if open_lists.pop() is top:
-                    raise Broken(file, place, "This bracket closes nothing. Remove it, or an earlier one.")
+                    raise TaskFileError(
+                        file, place, "This bracket closes nothing. Remove it, or an earlier one."
+                    )
                 continue
             node = Node(place, None if word == "(" else word)
             if open_lists[-1] is top and (top.items or word != "("):
-                raise Broken(
+                raise TaskFileError(
                     file,
                     place,
                     f"{token[0]!r:.40} stands outside (define ...). Check the brackets before it, or make "
@@ -45,12 +47,14 @@ def read_list(text: str, file: object) -> Node:
             open_lists[-1].items.append(node)
             if word == "(":
                 if len(open_lists) > MAX_DEPTH:
-                    raise Broken(file, place, f"Brackets nest more than {MAX_DEPTH} deep. Flatten them.")
+                    raise TaskFileError(
+                        file, place, f"Brackets nest more than {MAX_DEPTH} deep. Flatten them."
+                    )
                 open_lists.append(node)
     if len(open_lists) > 1:
-        raise Broken(file, _unclosed(open_lists[1:]).place, "This bracket is never closed. Close it.")
+        raise TaskFileError(file, _unclosed(open_lists[1:]).place, "This bracket is never closed. Close it.")
     if not top.items:
-        raise Broken(
+        raise TaskFileError(
             file, "line 1", "The file is empty. Write the task in it, as (define (problem ...) ...)."
         )
     return top.items[0]

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from memobench.core.vocabulary import Operation
 from memobench.envs.libero.meta_file import Meta
-from memobench.envs.libero.protocol import Protocol
-from memobench.envs.libero.text_files import MAX_BYTES, Broken
-from memobench.errors import UsageError, installing
+from memobench.envs.libero.protocol import GoalProtocol
+from memobench.envs.libero.text_files import MAX_BYTES, TaskFileError
+from memobench.errors import UsageError, install_hint
 
 MAX_FRAMES = 1_000_000
 _LAYOUT = "Give a file with the groups data/demo_N, each with actions and the attribute meta_data."
@@ -58,11 +58,11 @@ def read_demo_labels(path: str | Path, memory_level: int = 1) -> list[DemoLabels
     try:
         import h5py
     except ImportError as error:
-        raise UsageError(f"Reading HDF5 needs h5py. {installing('data')}") from error
+        raise UsageError(f"Reading HDF5 needs h5py. {install_hint('data')}") from error
 
-    level, path = Protocol(memory_level=memory_level).memory_level, Path(path).expanduser()
+    level, path = GoalProtocol(memory_level=memory_level).memory_level, Path(path).expanduser()
     if not path.is_file():
-        raise Broken(path, "", "There is no such file. Give the path of one HDF5 file.")
+        raise TaskFileError(path, "", "There is no such file. Give the path of one HDF5 file.")
     try:
         with h5py.File(path, "r") as file:
             data = file.get("data")
@@ -72,35 +72,37 @@ def read_demo_labels(path: str | Path, memory_level: int = 1) -> list[DemoLabels
                 else []
             )
             if not names:
-                raise Broken(path, "data", f"There is no demonstration. {_LAYOUT}")
+                raise TaskFileError(path, "data", f"There is no demonstration. {_LAYOUT}")
             names.sort(key=lambda name: int(name.removeprefix("demo_")))
             return [_labels(data.get(name), name, f"{path}, data/{name}", level) for name in names]
     except OSError as error:
-        raise Broken(path, "", f"It cannot be read as HDF5 ({error}). Check that it is whole.") from error
+        raise TaskFileError(
+            path, "", f"It cannot be read as HDF5 ({error}). Check that it is whole."
+        ) from error
 
 
 def _labels(demo: Any, name: str, where: str, level: int) -> DemoLabels:
     shape = getattr(demo.get("actions"), "shape", None) if hasattr(demo, "get") else None
     if not shape or not 0 < shape[0] <= MAX_FRAMES:
-        raise Broken(where, "actions", f"Expected 1 to {MAX_FRAMES:,} actions. {_LAYOUT}")
+        raise TaskFileError(where, "actions", f"Expected 1 to {MAX_FRAMES:,} actions. {_LAYOUT}")
     text = demo.attrs.get("meta_data")
     if not isinstance(text, str | bytes):
-        raise Broken(where, "meta_data", f"This attribute is missing, or is not text. {_LAYOUT}")
+        raise TaskFileError(where, "meta_data", f"This attribute is missing, or is not text. {_LAYOUT}")
     if len(text) > MAX_BYTES:
-        raise Broken(where, "meta_data", f"It is larger than {MAX_BYTES >> 10} KiB. {_LAYOUT}")
+        raise TaskFileError(where, "meta_data", f"It is larger than {MAX_BYTES >> 10} KiB. {_LAYOUT}")
     try:
         text = text.decode() if isinstance(text, bytes) else text
     except UnicodeDecodeError as error:
-        raise Broken(where, "meta_data", "It is not UTF-8 text. Write it again as that.") from error
+        raise TaskFileError(where, "meta_data", "It is not UTF-8 text. Write it again as that.") from error
     meta = Meta(text.removeprefix("\ufeff"), f"{where}, meta_data")
     memories, key_frames = meta.memories(), meta.key_frames()
     if max(key_frames) < 0:
-        raise Broken(
+        raise TaskFileError(
             where, "key_frame", "All are -1, as in a task folder. Mark the frame of each checkpoint."
         )
     # A checkpoint that the last action meets may be marked at the state after it.
     if max(key_frames) > shape[0]:
-        raise Broken(
+        raise TaskFileError(
             where, "key_frame", f"It has {max(key_frames)}, and there are {shape[0]} frames. Correct it."
         )
     return DemoLabels(

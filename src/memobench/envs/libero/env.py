@@ -10,23 +10,23 @@ from numpy.typing import ArrayLike
 from memobench.core.actions import WIDTHS, checked_chunk
 from memobench.core.policy import ActionMode, Frame, Policy
 from memobench.core.record import CheckpointRecord, EpisodeRecord
-from memobench.core.rollout import Take, blaming
+from memobench.core.rollout import Rollout, as_benchmark_error
 from memobench.core.scene import Array, Camera, Image, Scene
 from memobench.core.settings import Settings
-from memobench.core.trace import LiberoScene, Span, Timeline, Trace
-from memobench.envs.libero.judge import Judge
-from memobench.envs.libero.prompt_video import Screening
-from memobench.envs.libero.protocol import FIRST_SEED, Protocol
-from memobench.envs.libero.renderer import Pictures
+from memobench.core.trace import BddlScene, Span, Timeline, Trace
+from memobench.envs.libero.judge import GoalJudge
+from memobench.envs.libero.prompt_video import PromptVideoReader
+from memobench.envs.libero.protocol import FIRST_SEED, GoalProtocol
+from memobench.envs.libero.renderer import LiberoRenderer
 from memobench.envs.libero.task import LiberoTask
-from memobench.envs.libero.world import LiberoWorld, Reading
+from memobench.envs.libero.world import LiberoObservation, LiberoWorld
 from memobench.envs.native.agents import Random
-from memobench.envs.native.scripted_executor import Insider
+from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import BenchmarkError, PolicyError, UsageError
 
 
 def check_policy(policy: Policy) -> None:
-    if isinstance(policy, Insider) and not isinstance(policy, Random):
+    if isinstance(policy, PrivilegedPolicy) and not isinstance(policy, Random):
         raise UsageError(
             "The expert and the lesions can play only memobench's own tasks. For --libero-tasks, give a "
             "policy of your own, or random."
@@ -39,23 +39,23 @@ def check_policy(policy: Policy) -> None:
 
 
 def run_episode(
-    task: LiberoTask, index: int, policy: Policy, settings: Settings, protocol: Protocol
+    task: LiberoTask, index: int, policy: Policy, settings: Settings, protocol: GoalProtocol
 ) -> tuple[EpisodeRecord, Trace]:
     """Faults are told apart as on our own simulator."""
     key = f"{task.name}/{index}"
-    with blaming(key), ExitStack() as stack:
-        episode = LiberoEpisode(task, index, settings, protocol, stack)
+    with as_benchmark_error(key), ExitStack() as stack:
+        episode = LiberoEnv(task, index, settings, protocol, stack)
         if isinstance(policy, Random):
             policy.seed(key)
-        Take(episode, policy, _Past(episode, policy)).play()
+        Rollout(episode, policy, _Past(episode, policy)).play()
         return episode.record(), episode.trace()
 
 
-class LiberoEpisode:
+class LiberoEnv:
     """The prompt video, if there is one, and then the policy's steps. `stack` closes what it opens."""
 
     def __init__(
-        self, task: LiberoTask, index: int, settings: Settings, protocol: Protocol, stack: ExitStack
+        self, task: LiberoTask, index: int, settings: Settings, protocol: GoalProtocol, stack: ExitStack
     ) -> None:
         self.task, self.settings = task, settings
         self._index, self._protocol, self._stack = index, protocol, stack
@@ -67,9 +67,9 @@ class LiberoEpisode:
             world.settle()
         except PolicyError as error:
             raise BenchmarkError("The physics blew up while the scene settled. Check its :init.") from error
-        self._judge = Judge(task, world.holds)
+        self._judge = GoalJudge(task, world.holds)
         self._watched = task.prompt.frames if task.prompt else 0
-        self._readings: list[Reading] = [world.reading]
+        self._readings: list[LiberoObservation] = [world.reading]
         """One for each step taken, as things stood before it, and one for the present."""
         self._actions: list[Array] = []
         self._latest: tuple[int, dict[Camera, Image]] = (-1, {})
@@ -155,7 +155,7 @@ class LiberoEpisode:
         watched = self.time - len(self._actions)
         timeline = Timeline(
             scene=Scene(()),
-            libero=LiberoScene(self.task.problem.scene, FIRST_SEED + self._index),
+            libero=BddlScene(self.task.problem.scene, FIRST_SEED + self._index),
             instructions=(Span(0, self.time, self.task.problem.instruction),),
             cues=(Span(0, watched, "The prompt video plays."),) if watched else (),
             queries=tuple(self.queries),
@@ -180,19 +180,21 @@ class LiberoEpisode:
         return {camera: drawn[camera].copy() for camera in cameras}
 
     @cached_property
-    def _pictures(self) -> Pictures:
-        return self._stack.enter_context(closing(Pictures(self._world.model, self.settings.resolution)))
+    def _pictures(self) -> LiberoRenderer:
+        return self._stack.enter_context(closing(LiberoRenderer(self._world.model, self.settings.resolution)))
 
     @cached_property
-    def _screening(self) -> Screening:
+    def _screening(self) -> PromptVideoReader:
         assert self.task.prompt is not None
-        return self._stack.enter_context(closing(Screening(self.task.prompt, self.settings.resolution)))
+        return self._stack.enter_context(
+            closing(PromptVideoReader(self.task.prompt, self.settings.resolution))
+        )
 
 
 class _Past:
     """Every n-th frame as it was, and the oracle's text."""
 
-    def __init__(self, episode: LiberoEpisode, policy: Policy) -> None:
+    def __init__(self, episode: LiberoEnv, policy: Policy) -> None:
         self._episode, self._policy = episode, policy
         self._next = 0
 

@@ -46,42 +46,42 @@ Truth = Callable[[Goal], bool]
 """Whether a simple atom holds at present."""
 
 
-class Progress(NamedTuple):
+class GoalProgress(NamedTuple):
     """Where a goal stands after a step."""
 
     holds: bool = False
-    parts: tuple["Progress", ...] = ()
+    parts: tuple["GoalProgress", ...] = ()
     done: int = 0
     """How many parts of a `then` are behind it."""
     streak: int = 0
     """For how many steps running the next part has held."""
 
 
-def advance(goal: Goal, before: Progress, truth: Truth, due: bool = True) -> Progress:
+def advance(goal: Goal, before: GoalProgress, truth: Truth, due: bool = True) -> GoalProgress:
     """One step on. A `then` moves only when it is `due`: inside another, once its turn has come."""
     if goal.word in LATCHES:
-        return Progress(before.holds or truth(Goal(LATCHES[goal.word], goal.names)))
+        return GoalProgress(before.holds or truth(Goal(LATCHES[goal.word], goal.names)))
     if goal.names:
-        return Progress(truth(goal))
+        return GoalProgress(truth(goal))
     in_turn = goal.word == "then"
-    earlier = before.parts or (Progress(),) * len(goal.parts)
+    earlier = before.parts or (GoalProgress(),) * len(goal.parts)
     parts = tuple(
         advance(part, earlier[number], truth, due and (not in_turn or number == before.done))
         for number, part in enumerate(goal.parts)
     )
     if not in_turn:
         held = [part.holds for part in parts]
-        return Progress({"and": all(held), "or": any(held), "not": not any(held)}[goal.word], parts)
+        return GoalProgress({"and": all(held), "or": any(held), "not": not any(held)}[goal.word], parts)
     done, streak = before.done, 0
     if due and done < len(parts) and parts[done].holds:
         passed, streak = divmod(before.streak + 1, HOLD_STEPS)
         done += passed
-    return Progress(done == len(parts), parts, done, streak)
+    return GoalProgress(done == len(parts), parts, done, streak)
 
 
 def comes_true(goal: Goal, truth: Truth) -> bool:
     """Whether the goal is met at some step in a world that stands still."""
-    before, after = None, advance(goal, Progress(), truth)
+    before, after = None, advance(goal, GoalProgress(), truth)
     while not after.holds and after != before:
         before, after = after, advance(goal, after, truth)
     return after.holds

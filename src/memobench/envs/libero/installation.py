@@ -15,11 +15,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from memobench.cache import cache_path, keep
-from memobench.errors import UsageError, installing
+from memobench.cache import cache_path, write_cached
+from memobench.errors import UsageError, install_hint
 
 INSTALL = (
-    f"{installing('libero')}. For a lighter install without torch, and for the fork that the paper's "
+    f"{install_hint('libero')}. For a lighter install without torch, and for the fork that the paper's "
     "spatial tasks need, see docs/libero.md."
 )
 
@@ -79,7 +79,7 @@ def _configuration(folder: Path) -> dict[str, str]:
     }
     file = cache_path(f"libero-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}") / "config.yaml"
     if not os.access(file, os.R_OK):
-        keep(file, json.dumps(paths).encode())  # JSON is YAML too.
+        write_cached(file, json.dumps(paths).encode())  # JSON is YAML too.
     if not os.access(file, os.R_OK):
         raise UsageError(
             f"LIBERO's settings cannot be written to {file.parent}. Set XDG_CACHE_HOME to a folder that you "

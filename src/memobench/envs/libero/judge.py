@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from memobench.core.record import FAILURE_OF, FailureMode
 from memobench.envs.libero.bddl import Problem
-from memobench.envs.libero.goals import Goal, Progress, Truth, advance, comes_true
+from memobench.envs.libero.goals import Goal, GoalProgress, Truth, advance, comes_true
 from memobench.envs.libero.task import LiberoTask
 
 
@@ -14,7 +14,7 @@ class Latch:
     def __init__(self, goal: Goal) -> None:
         self.goal = goal
         self.step: int | None = None
-        self._progress = Progress()
+        self._progress = GoalProgress()
 
     def update(self, truth: Truth, step: int) -> None:
         if self.step is None:
@@ -22,7 +22,7 @@ class Latch:
             self.step = step if self._progress.holds else None
 
 
-class Judge:
+class GoalJudge:
     """Checkpoints latch in any order. Only the task's own goal ends the episode."""
 
     def __init__(self, task: LiberoTask, at_start: Truth) -> None:

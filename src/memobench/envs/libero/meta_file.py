@@ -8,14 +8,14 @@ import msgspec
 
 from memobench.core.vocabulary import GRANULARITIES, OPERATIONS, Operation
 from memobench.envs.libero.goals import Goal, atom_problem
-from memobench.envs.libero.text_files import MAX_DEPTH, Broken
+from memobench.envs.libero.text_files import MAX_DEPTH, TaskFileError
 
 MAX_CHECKPOINTS = 100
 MAX_ATOMS = 500
 """In all the goals of a meta file."""
 
 
-class Memory(msgspec.Struct, frozen=True):
+class MemoryLabel(msgspec.Struct, frozen=True):
     """What is remembered at one checkpoint. Both have an entry for each level, from coarse to fine."""
 
     texts: tuple[str, ...]
@@ -43,7 +43,7 @@ class Meta:
         if not 1 <= self._count <= MAX_CHECKPOINTS:
             self._refuse("memory", f"It has {self._count} checkpoints. Give 1 to {MAX_CHECKPOINTS}.")
 
-    def memories(self) -> tuple[Memory, ...]:
+    def memories(self) -> tuple[MemoryLabel, ...]:
         memories = []
         for (place, texts), (at, codes) in zip(
             self._rows("memory"), self._rows("operating_type"), strict=True
@@ -57,7 +57,7 @@ class Meta:
             operations = [OPERATIONS[n] for n in numbers if n is not None and 0 <= n < len(OPERATIONS)]
             if len(operations) < len(GRANULARITIES):
                 self._refuse(at, f"It is {_shown(codes)}. Give 0 (storage), 1 (update) or 2 (compression).")
-            memories.append(Memory(tuple(words), tuple(operations)))
+            memories.append(MemoryLabel(tuple(words), tuple(operations)))
         return tuple(memories)
 
     def goals(self, known: Collection[str]) -> tuple[Goal, ...]:
@@ -74,7 +74,7 @@ class Meta:
         return 0 if self._fields.get(key) is None else max(0, self._frame(key, self._fields[key]))
 
     def _refuse(self, place: str, problem: str) -> NoReturn:
-        raise Broken(self._file, place, problem) from None
+        raise TaskFileError(self._file, place, problem) from None
 
     def _object(self, pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
         fields: dict[str, object] = {}
@@ -130,7 +130,7 @@ class Meta:
             if (word in ("and", "or") and listed and parts) or (word == "not" and len(parts) == 1):
                 goals = (self._goal(p, f"{place}.{word}[{n}]", known, depth + 1) for n, p in enumerate(parts))
                 return Goal(word, parts=tuple(goals))
-        raise Broken(
+        raise TaskFileError(
             self._file,
             place,
             f'{_shown(value)} is not a goal. Write an atom such as ["on", "cup_1", "plate_1"], '

@@ -12,34 +12,34 @@ import PIL.Image
 import PIL.ImageOps
 
 from memobench.core.scene import Camera, Image
-from memobench.envs.libero.text_files import Broken
+from memobench.envs.libero.text_files import TaskFileError
 
 MAX_BYTES = 256 << 20
 MAX_FRAMES = 12_000
 MAX_SIDE = 4096
 
 
-class Prompt(msgspec.Struct, frozen=True):
+class PromptVideo(msgspec.Struct, frozen=True):
     path: str
     frames: int
     digest: str
 
 
-def read_prompt(path: Path) -> Prompt:
+def read_prompt(path: Path) -> PromptVideo:
     """The whole video is decoded, so that a damaged one shows before the first episode."""
     digest = _digest(path)
     frames = sum(1 for _ in _decode(path))
     if not frames:
-        raise Broken(path, "", "It has no frame. Replace or remove it.")
-    return Prompt(str(path.resolve()), frames, digest)
+        raise TaskFileError(path, "", "It has no frame. Replace or remove it.")
+    return PromptVideo(str(path.resolve()), frames, digest)
 
 
-class Screening:
+class PromptVideoReader:
     """One showing, from first frame to last. A frame twice as wide as high holds both cameras' views."""
 
-    def __init__(self, prompt: Prompt, resolution: int) -> None:
+    def __init__(self, prompt: PromptVideo, resolution: int) -> None:
         if _digest(Path(prompt.path)) != prompt.digest:
-            raise Broken(prompt.path, "", "It has changed since the run began. Restore it.")
+            raise TaskFileError(prompt.path, "", "It has changed since the run began. Restore it.")
         self._frames, self._resolution = _decode(Path(prompt.path)), resolution
         self._next = 0
 
@@ -62,11 +62,15 @@ class Screening:
 def _digest(path: Path) -> str:
     try:
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise Broken(path, "", f"This is not a file of up to {MAX_BYTES >> 20} MiB. Put the video there.")
+            raise TaskFileError(
+                path, "", f"This is not a file of up to {MAX_BYTES >> 20} MiB. Put the video there."
+            )
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise Broken(path, "", f"It cannot be read ({error.strerror}). Check its permissions.") from error
+        raise TaskFileError(
+            path, "", f"It cannot be read ({error.strerror}). Check its permissions."
+        ) from error
 
 
 def _decode(path: Path) -> Generator[av.VideoFrame]:
@@ -76,17 +80,17 @@ def _decode(path: Path) -> Generator[av.VideoFrame]:
         # The format is named, or a playlist under this name could open other files and addresses.
         with path.open("rb") as file, closing(av.open(file, "r", format="mp4")) as container:
             if not container.streams.video:
-                raise Broken(path, "", "It has no picture. Replace or remove it.")
+                raise TaskFileError(path, "", "It has no picture. Replace or remove it.")
             stream = container.streams.video[0]
             if stream.frames > MAX_FRAMES:
-                raise Broken(path, "", too_long)
+                raise TaskFileError(path, "", too_long)
             if max(stream.width, stream.height) > MAX_SIDE:
-                raise Broken(path, "", f"It is more than {MAX_SIDE} pixels across. Scale it down.")
+                raise TaskFileError(path, "", f"It is more than {MAX_SIDE} pixels across. Scale it down.")
             for count, frame in enumerate(container.decode(stream), 1):
                 if count > MAX_FRAMES:
-                    raise Broken(path, "", too_long)
+                    raise TaskFileError(path, "", too_long)
                 yield frame
     except (av.FFmpegError, OSError) as error:
-        raise Broken(
+        raise TaskFileError(
             path, f"frame {count}", f"It cannot be decoded ({error.strerror}). Save it again as H.264 in MP4."
         ) from error

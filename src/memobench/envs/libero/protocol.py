@@ -14,7 +14,7 @@ DRAWN_PIXELS = 256
 LONGEST = 100_000
 
 
-class Protocol(msgspec.Struct, frozen=True, kw_only=True):
+class GoalProtocol(msgspec.Struct, frozen=True, kw_only=True):
     """What a run on LIBERO has besides its `Settings`."""
 
     memory_level: int = 1
@@ -30,7 +30,7 @@ class Protocol(msgspec.Struct, frozen=True, kw_only=True):
 
 def protocol_for(
     folder: str | Path | None, memory_level: int | None, max_steps: int | None
-) -> Protocol | None:
+) -> GoalProtocol | None:
     """From the flags. None without `--libero-tasks`."""
     given = {k: v for k, v in (("memory_level", memory_level), ("max_steps", max_steps)) if v is not None}
     if folder is None and given:
@@ -38,7 +38,7 @@ def protocol_for(
         raise UsageError(
             f"--{flag} applies only to tasks on LIBERO. Add --libero-tasks DIR, or leave it out."
         )
-    return None if folder is None else Protocol(**given)
+    return None if folder is None else GoalProtocol(**given)
 
 
 def check_settings(settings: Settings) -> None:

@@ -16,7 +16,7 @@ _MAX_GEOMS = 1000
 """As in robosuite."""
 
 
-class Pictures:
+class LiberoRenderer:
     """Works on a copy of the model, so drawing cannot touch the physics."""
 
     def __init__(self, model: Any, resolution: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from memobench.core.scene import Camera, Image
 from memobench.core.trace import Trace
 from memobench.envs.libero.bddl import parse_problem
-from memobench.envs.libero.renderer import Pictures
+from memobench.envs.libero.renderer import LiberoRenderer
 from memobench.envs.libero.world import LiberoWorld
 from memobench.errors import UsageError
 
@@ -30,7 +30,7 @@ def drawing(trace: Trace, resolution: int) -> Iterator[Callable[[int, Camera], I
             raise
         except Exception as error:
             raise UsageError(f"LIBERO cannot build the trace's scene ({error!r:.200}). {_REMEDY}") from error
-        pictures = stack.enter_context(closing(Pictures(world.model, resolution)))
+        pictures = stack.enter_context(closing(LiberoRenderer(world.model, resolution)))
         if pictures.width != trace.poses.shape[1]:
             raise UsageError(f"The trace does not fit the scene that this LIBERO builds. {_REMEDY}")
         yield lambda step, camera: pictures.draw(trace.poses[step].astype(np.float64), camera)

@@ -7,7 +7,7 @@ from memobench.envs.libero.goals import Goal, hint
 from memobench.envs.libero.installation import environments
 from memobench.envs.libero.protocol import FIRST_SEED
 from memobench.envs.libero.task import LiberoTask
-from memobench.envs.libero.text_files import Broken
+from memobench.envs.libero.text_files import TaskFileError
 from memobench.envs.libero.world import LiberoWorld
 from memobench.errors import UsageError
 
@@ -15,7 +15,7 @@ _vetted: set[int] = set()
 """The versions of the tasks that have passed, since a study asks again for each condition."""
 
 
-def vet(task: LiberoTask) -> None:
+def check_scene(task: LiberoTask) -> None:
     """Raises `UsageError`, with the file and the place."""
     if task.version in _vetted:
         return
@@ -24,7 +24,7 @@ def vet(task: LiberoTask) -> None:
             try:
                 world.holds(atom)
             except Exception as error:
-                raise Broken(
+                raise TaskFileError(
                     file,
                     place,
                     f"LIBERO cannot judge {atom} ({error!r:.200}). Name a region that the object's model "
@@ -36,7 +36,7 @@ def vet(task: LiberoTask) -> None:
 def _build(task: LiberoTask) -> LiberoWorld:
     libero, problem = environments(), task.problem
     if problem.name not in libero.TASK_MAPPING:
-        raise Broken(
+        raise TaskFileError(
             task.bddl_file,
             problem.places["problem"],
             f"The installed LIBERO has no problem {problem.name!r:.80}. Install the fork of LIBERO that has "
@@ -51,7 +51,7 @@ def _build(task: LiberoTask) -> LiberoWorld:
         lacking = error.args if isinstance(error, KeyError) else ()
         for thing in problem.things.values():
             if thing.kind in lacking and thing.kind not in libero.OBJECTS_DICT:
-                raise Broken(
+                raise TaskFileError(
                     task.bddl_file,
                     thing.place,
                     f"The installed LIBERO has no object class {thing.kind!r:.80}."
@@ -59,7 +59,7 @@ def _build(task: LiberoTask) -> LiberoWorld:
                     "only the authors' fork of LIBERO has. Install that fork in place of stock LIBERO, or "
                     "leave the task out with --tasks.",
                 ) from error
-        raise Broken(
+        raise TaskFileError(
             task.bddl_file,
             problem.places[":init"],
             f"LIBERO cannot build this scene ({error!r:.200}). Check that each region exists on its target, "

@@ -15,11 +15,11 @@ from memobench.core.settings import Settings
 from memobench.core.trace import Trace
 from memobench.envs.libero.env import check_policy, run_episode
 from memobench.envs.libero.installation import environments, libero_version
-from memobench.envs.libero.protocol import Protocol, check_settings
-from memobench.envs.libero.scene_check import vet
+from memobench.envs.libero.protocol import GoalProtocol, check_settings
+from memobench.envs.libero.scene_check import check_scene
 from memobench.envs.libero.task import LiberoTask, read_task
 from memobench.envs.libero.task_folders import select_folders
-from memobench.results.plan import Key, Plan, PlannedCheckpoint, PlannedTask
+from memobench.results.plan import EpisodeId, Plan, PlannedCheckpoint, PlannedTask
 from memobench.runner.job import Player
 
 PLAYER = "memobench.envs.libero.suite:LiberoPlayer"
@@ -30,10 +30,10 @@ class Suite:
     """The tasks of a run, and how they are played. As JSON, this is a worker's brief."""
 
     tasks: Sequence[LiberoTask]
-    protocol: Protocol
+    protocol: GoalProtocol
 
     @classmethod
-    def read(cls, folder: str | Path, selector: str | None, protocol: Protocol) -> "Suite":
+    def read(cls, folder: str | Path, selector: str | None, protocol: GoalProtocol) -> "Suite":
         return cls([read_task(found) for found in select_folders(folder, selector)], protocol)
 
     def plan(self, policy: str, episodes: int, settings: Settings, shard: tuple[int, int] = (0, 1)) -> Plan:
@@ -58,12 +58,12 @@ class Suite:
             renderer="",
         )
 
-    def vet(self, progress: bool) -> None:
+    def check_scene(self, progress: bool) -> None:
         """Have LIBERO build every scene, so that none fails hours into the run."""
         if progress:
             print("Checking that LIBERO can build each task.", file=sys.stderr)
         for task in self.tasks:
-            vet(task)
+            check_scene(task)
 
     def brief(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -79,7 +79,7 @@ class LiberoPlayer(Player):
         environments()
         return _versions()
 
-    def _episode(self, key: Key, policy: Policy) -> tuple[EpisodeRecord, Trace]:
+    def _episode(self, key: EpisodeId, policy: Policy) -> tuple[EpisodeRecord, Trace]:
         task = next(task for task in self._suite.tasks if task.name == key.task)
         return run_episode(task, key.number, policy, self._assignment.settings, self._suite.protocol)
 

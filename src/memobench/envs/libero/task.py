@@ -8,23 +8,23 @@ import msgspec
 from memobench.core.vocabulary import Family
 from memobench.envs.libero.bddl import Problem, parse_problem
 from memobench.envs.libero.goals import Goal
-from memobench.envs.libero.meta_file import Memory, Meta
-from memobench.envs.libero.prompt_video import Prompt, read_prompt
-from memobench.envs.libero.text_files import Broken, read_text
+from memobench.envs.libero.meta_file import MemoryLabel, Meta
+from memobench.envs.libero.prompt_video import PromptVideo, read_prompt
+from memobench.envs.libero.text_files import TaskFileError, read_text
 
 BDDL, META, VIDEO = "task_config.bddl", "task_config.meta.json", "prompt.mp4"
 
 
-class Folder(msgspec.Struct, frozen=True):
+class TaskFolder(msgspec.Struct, frozen=True):
     name: str
     family: Family
     path: str
 
 
-class Checkpoint(msgspec.Struct, frozen=True):
+class GoalCheckpoint(msgspec.Struct, frozen=True):
     name: str
     goal: Goal
-    memory: Memory
+    memory: MemoryLabel
 
 
 class LiberoTask(msgspec.Struct, frozen=True, kw_only=True):
@@ -35,8 +35,8 @@ class LiberoTask(msgspec.Struct, frozen=True, kw_only=True):
     bddl_file: str
     meta_file: str
     problem: Problem
-    checkpoints: tuple[Checkpoint, ...]
-    prompt: Prompt | None
+    checkpoints: tuple[GoalCheckpoint, ...]
+    prompt: PromptVideo | None
 
     @property
     def version(self) -> int:
@@ -45,11 +45,11 @@ class LiberoTask(msgspec.Struct, frozen=True, kw_only=True):
         return int.from_bytes(hashlib.sha256(msgspec.json.encode(content)).digest()[:6])
 
 
-def read_task(folder: Folder) -> LiberoTask:
+def read_task(folder: TaskFolder) -> LiberoTask:
     path = Path(folder.path)
     bddl, meta_file, video = (find_file(path, name) for name in (BDDL, META, VIDEO))
     if bddl is None or meta_file is None:
-        raise Broken(
+        raise TaskFileError(
             path / (META if bddl else BDDL),
             "",
             "This file is missing, and no task is scored without it. Add it, or leave the task out with "
@@ -64,7 +64,7 @@ def read_task(folder: Folder) -> LiberoTask:
         bddl_file=str(bddl),
         meta_file=str(meta_file),
         problem=problem,
-        checkpoints=tuple(Checkpoint(f"checkpoint-{n}", *pair) for n, pair in enumerate(pairs, 1)),
+        checkpoints=tuple(GoalCheckpoint(f"checkpoint-{n}", *pair) for n, pair in enumerate(pairs, 1)),
         prompt=read_prompt(video) if video else None,
     )
 
@@ -73,7 +73,7 @@ def find_file(folder: Path, name: str) -> Path | None:
     """In any letter case."""
     found = [path for path in entries(folder) if path.name.lower() == name]
     if len(found) > 1:
-        raise Broken(folder, "", f"It has both {found[0].name} and {found[1].name}. Keep one.")
+        raise TaskFileError(folder, "", f"It has both {found[0].name} and {found[1].name}. Keep one.")
     return found[0] if found else None
 
 
@@ -82,4 +82,6 @@ def entries(folder: Path) -> list[Path]:
     try:
         return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
     except OSError as error:
-        raise Broken(folder, "", f"It cannot be read ({error.strerror}). Check its permissions.") from error
+        raise TaskFileError(
+            folder, "", f"It cannot be read ({error.strerror}). Check its permissions."
+        ) from error

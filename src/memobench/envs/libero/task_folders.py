@@ -7,21 +7,21 @@ from collections import Counter
 from pathlib import Path
 
 from memobench.core.vocabulary import FAMILIES, Family, selects
-from memobench.envs.libero.task import BDDL, META, Folder, entries
+from memobench.envs.libero.task import BDDL, META, TaskFolder, entries
 from memobench.errors import UsageError, unknown
 
 MAX_FOLDERS = 2000
 _LAYOUT = f"FAMILY/TASK/{BDDL}"
 
 
-def select_folders(root: str | Path, selector: str | None = None) -> list[Folder]:
+def select_folders(root: str | Path, selector: str | None = None) -> list[TaskFolder]:
     """`root` holds the families, or is one family or one task. The order is by family and name."""
     folders = _named(_task_paths(Path(root).expanduser()))
     if selector is None:
         return folders
     # A name with a comma in it is tried whole before the commas are taken to separate names.
     words = [selector] if any(f.name == _plain(selector) for f in folders) else selector.split(",")
-    chosen: set[Folder] = set()
+    chosen: set[TaskFolder] = set()
     for word in filter(str.strip, words):
         pattern = _plain(word, keep="*?")
         found = {f for f in folders if selects(pattern, f.name, f.family)}
@@ -69,19 +69,19 @@ def _is_task(folder: Path) -> bool:
     return any(path.name.lower() == META or path.suffix.lower() == ".bddl" for path in entries(folder))
 
 
-def _named(paths: list[Path]) -> list[Folder]:
+def _named(paths: list[Path]) -> list[TaskFolder]:
     # Not resolved, so that a link to a task takes its name and family from where the link is.
     wholes = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
     pairs = [(_plain(whole.name), _family(whole)) for whole in wholes]
     families = Counter(name for name, _ in set(pairs))
-    folders: dict[str, Folder] = {}
+    folders: dict[str, TaskFolder] = {}
     for path, (name, family) in zip(paths, pairs, strict=True):
         if not name:
             raise UsageError(f"The name of {path} has no letter or digit. Rename the folder.")
         name = f"{family}-{name}" if families[name] > 1 else name
         if name in folders:
             raise UsageError(f"{folders[name].path} and {path} would both be the task {name}. Rename one.")
-        folders[name] = Folder(name, family, str(path))
+        folders[name] = TaskFolder(name, family, str(path))
     return sorted(folders.values(), key=lambda folder: (FAMILIES.index(folder.family), folder.name))
 
 

@@ -10,7 +10,7 @@ MAX_DEPTH = 32
 """Of brackets in a BDDL file, and of goals in a meta file."""
 
 
-class Broken(UsageError):
+class TaskFileError(UsageError):
     """A file that cannot be used. The message has its name, the place, the cause and the remedy."""
 
     def __init__(self, file: object, place: str, problem: str) -> None:
@@ -24,15 +24,21 @@ class Broken(UsageError):
 def read_text(path: Path) -> str:
     try:
         if not path.is_file():
-            raise Broken(path, "", "This is not a file. Put the file in its place.")
+            raise TaskFileError(path, "", "This is not a file. Put the file in its place.")
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise Broken(path, "", f"It cannot be read ({error.strerror}). Check its permissions.") from error
+        raise TaskFileError(
+            path, "", f"It cannot be read ({error.strerror}). Check its permissions."
+        ) from error
     if len(data) > MAX_BYTES:
-        raise Broken(path, "", f"It is larger than {MAX_BYTES >> 10} KiB. Check that it is the right file.")
+        raise TaskFileError(
+            path, "", f"It is larger than {MAX_BYTES >> 10} KiB. Check that it is the right file."
+        )
     try:
         return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Broken(path, f"line {line}", "This is not UTF-8 text. Save the file as UTF-8.") from error
+        raise TaskFileError(
+            path, f"line {line}", "This is not UTF-8 text. Save the file as UTF-8."
+        ) from error

@@ -23,7 +23,7 @@ _POSE = "memobench_pose"
 
 
 @dataclass(frozen=True)
-class Reading:
+class LiberoObservation:
     """LIBERO's observation, with what is needed to draw its pictures in place of them."""
 
     pose: Array
@@ -91,7 +91,7 @@ class LiberoWorld:
 
         self._truths.clear()
         fingers, turn = observation["robot0_gripper_qpos"], observation["robot0_eef_quat"].copy()
-        self.reading = Reading(
+        self.reading = LiberoObservation(
             pose=observation[_POSE],
             state=np.concatenate([observation["robot0_eef_pos"], quat2axisangle(turn), fingers]),
             joints=np.append(observation["robot0_joint_pos"], fingers[0]),

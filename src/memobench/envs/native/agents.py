@@ -9,17 +9,17 @@ import numpy as np
 
 from memobench.core.policy import Policy
 from memobench.core.scene import Array
-from memobench.envs.native.env import Episode
+from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.expert import Expert
-from memobench.envs.native.judge import Hearing
-from memobench.envs.native.scripted_executor import Insider
+from memobench.envs.native.judge import ActiveCheckpoint
+from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.tasks.event_log import Lesion
 
 
-class Random(Insider):
+class Random(PrivilegedPolicy):
     """Uniform actions or choices. It uses the episode for a seed alone."""
 
-    def attach(self, episode: Episode) -> None:
+    def attach(self, episode: NativeEnv) -> None:
         self.seed(f"{episode.key}/random/{len(episode.judge.verdicts)}")
 
     def seed(self, key: str) -> None:
@@ -28,8 +28,8 @@ class Random(Insider):
     def action(self) -> Array:
         return np.array([self._rng.uniform(-1, 1) for _ in range(7)])
 
-    def decide(self, hearing: Hearing) -> str:
-        return self._rng.choice(list(hearing.checkpoint.options))
+    def decide(self, active: ActiveCheckpoint) -> str:
+        return self._rng.choice(list(active.checkpoint.options))
 
 
 AGENTS: dict[str, Callable[[], Policy]] = {

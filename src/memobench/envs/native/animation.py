@@ -27,7 +27,7 @@ def watch_poses(scene: Scene, watch: Watch, pose: Array) -> Iterator[Array]:
             yield pose
 
 
-def farthest(scene: Scene, a: Array, b: Array) -> float:
+def largest_displacement(scene: Scene, a: Array, b: Array) -> float:
     """The largest distance between an object's positions in two poses."""
     starts = (scene.layout.channels[body.name].start for body in scene.bodies if body.mass)
     return max((math.dist(a[i : i + 3], b[i : i + 3]) for i in starts), default=0.0)

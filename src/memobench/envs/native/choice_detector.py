@@ -8,7 +8,7 @@ from memobench.sim import predicates
 from memobench.sim.entities import Button, Control, State
 from memobench.sim.world import World
 from memobench.tasks.checkpoint import Checkpoint
-from memobench.tasks.subtasks import Deed, Repeat
+from memobench.tasks.subtasks import Repeat, Subtask
 
 COMMIT_STEPS = 3
 """For how many steps an attempt or a commit must hold, so that a bump is neither."""
@@ -16,7 +16,7 @@ HOVER_STEPS = 10
 """For how many open fingers must stay at a choice to be an attempt, so that passing by is none."""
 
 
-class Onset:
+class Debouncer:
     """Fires once a condition that was false has held for so many steps."""
 
     def __init__(self, already: bool = False, steps: int = COMMIT_STEPS) -> None:
@@ -27,12 +27,12 @@ class Onset:
         return self._streak == self._steps
 
 
-class Tally:
+class RepetitionCounter:
     """Counts presses of a button, or the times that a door was opened and then shut."""
 
     def __init__(self, counted: Button | Control, world: World) -> None:
         self._counted, self.count = counted, 0
-        self._onset, self._opened = Onset(self._worked(world)), False
+        self._onset, self._opened = Debouncer(self._worked(world)), False
 
     def update(self, world: World) -> None:
         self._opened |= self._onset.fires(self._worked(world))
@@ -45,16 +45,16 @@ class Tally:
         return predicates.is_open(world, self._counted)
 
 
-class Grabs:
+class MissedGraspDetector:
     """Reaches that miss: fingers that close on air near a choice, or stay open there.
 
     A grab is judged by where it begins. After its first grab a policy goes on blindly, so later misses say
     nothing of what it meant.
     """
 
-    def __init__(self, deeds: Mapping[str, Deed], world: World) -> None:
+    def __init__(self, deeds: Mapping[str, Subtask], world: World) -> None:
         self._deeds, self._closing, self._first = deeds, world.closing, True
-        self._hovers = {label: Onset(deed.hovered(world), HOVER_STEPS) for label, deed in deeds.items()}
+        self._hovers = {label: Debouncer(deed.hovered(world), HOVER_STEPS) for label, deed in deeds.items()}
         self.astray = False
         """Whether the present grab began between two choices. Whichever it then brushes was not meant."""
 
@@ -75,14 +75,14 @@ class Grabs:
         first, self._first = self._first, False
         return meant if first else []
 
-    def _is_nearest(self, deed: Deed, world: World) -> bool:
+    def _is_nearest(self, deed: Subtask, world: World) -> bool:
         hand = world.hand[:2]
         least = math.dist(hand, deed.target(world)[:2]) + predicates.MISS_MARGIN
         rivals = (other for other in self._deeds.values() if other.subject != deed.subject)
         return all(math.dist(hand, rival.target(world)[:2]) >= least for rival in rivals)
 
 
-class Snapshot:
+class PoseSnapshot:
     """A world's channels as they were."""
 
     def __init__(self, world: World) -> None:
@@ -92,10 +92,10 @@ class Snapshot:
         return self._pose[self._channels[channel]]
 
 
-class Ballot:
+class ChoiceDetector:
     def __init__(self, checkpoint: Checkpoint, world: World, ignoring: Collection[object] = ()) -> None:
         """Choices that touch anything in `ignoring` are left out. What holds already is no choice."""
-        self.before: State = Snapshot(world)
+        self.before: State = PoseSnapshot(world)
         self.commit: str | None = None
         self.attempt: str | None = None
         self.ready = False
@@ -107,12 +107,12 @@ class Ballot:
         }
         self._options = [option[0] for option in checkpoint.options.values()]
         repeat = self._options[0]
-        self._tally = Tally(repeat.counted, world) if isinstance(repeat, Repeat) else None
+        self._tally = RepetitionCounter(repeat.counted, world) if isinstance(repeat, Repeat) else None
         self._commits = {
-            label: Onset(deed.committed(world, self.before)) for label, deed in self._deeds.items()
+            label: Debouncer(deed.committed(world, self.before)) for label, deed in self._deeds.items()
         }
-        self._attempts = {label: Onset(deed.attempted(world)) for label, deed in self._deeds.items()}
-        self._grabs = Grabs(self._deeds, world)
+        self._attempts = {label: Debouncer(deed.attempted(world)) for label, deed in self._deeds.items()}
+        self._grabs = MissedGraspDetector(self._deeds, world)
 
     def update(self, world: World) -> None:
         if self._tally:

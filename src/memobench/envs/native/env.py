@@ -12,17 +12,17 @@ from memobench.core.record import EpisodeRecord
 from memobench.core.scene import Array, Camera
 from memobench.core.settings import Settings
 from memobench.core.trace import Span, Timeline, Trace
-from memobench.envs.native.animation import farthest, watch_poses
+from memobench.envs.native.animation import largest_displacement, watch_poses
 from memobench.envs.native.judge import Judge
-from memobench.envs.native.observations import Moment, Senses
-from memobench.envs.native.perturbations import Wear, optics
+from memobench.envs.native.observations import Observer, StepState
+from memobench.envs.native.perturbations import ActuatorNoise, camera_perturbation
 from memobench.errors import PolicyError
 from memobench.sim.world import World, resting_pose
 from memobench.tasks.episode_spec import TIDY_STEPS, Act, Watch
-from memobench.tasks.task import Key, Task
+from memobench.tasks.task import EpisodeKey, Task
 
 
-class Episode:
+class NativeEnv:
     """Call `advance` until `done`. Nothing is drawn unless `frame` is called."""
 
     def __init__(
@@ -30,15 +30,17 @@ class Episode:
     ) -> None:
         """`variant` asks for another history in the episode's scene."""
         self.task, self.settings = task, settings
-        self.key = Key(task.name, settings.level, settings.split, index)
+        self.key = EpisodeKey(task.name, settings.level, settings.split, index)
         self.seed = task.scene_seed(self.key)
         """What twins share."""
-        self.play = task.screenplay(self.key, settings.delay, variant)
-        self.scene = msgspec.structs.replace(self.play.scene, optics=optics(settings.perturb, self.seed))
+        self.play = task.episode_spec(self.key, settings.delay, variant)
+        self.scene = msgspec.structs.replace(
+            self.play.scene, camera_perturbation=camera_perturbation(settings.perturb, self.seed)
+        )
         self.world, self.judge = World(self.scene), Judge(self.play.decisions)
-        self._wear = Wear(settings.perturb, self.seed)
-        self.senses = Senses(self.scene, settings, self._wear)
-        self.moments: list[Moment] = []
+        self._wear = ActuatorNoise(settings.perturb, self.seed)
+        self.observer = Observer(self.scene, settings, self._wear)
+        self.moments: list[StepState] = []
         """One for each step taken, as things stood before it."""
         self.queries: list[int] = []
         self.segment = -1
@@ -71,11 +73,11 @@ class Episode:
         return sum(s.steps if isinstance(s, Watch) else s.limit for s in self.play.segments)
 
     @property
-    def moment(self) -> Moment:
-        return Moment(self.time, self.pose, self.instruction, self.watching)
+    def moment(self) -> StepState:
+        return StepState(self.time, self.pose, self.instruction, self.watching)
 
     def frame(self, cameras: Collection[Camera] = ("agentview", "wrist")) -> Frame:
-        return self.senses.frame(self.moment, cameras)
+        return self.observer.frame(self.moment, cameras)
 
     def advance(
         self, action: ArrayLike | None = None, mode: ActionMode = "delta", *, shown: bool = False
@@ -102,7 +104,7 @@ class Episode:
             return
         if not shown:
             self._actions[self.time] = executed
-        self.moments.append(Moment(self.time, self.pose, self.instruction, shown))
+        self.moments.append(StepState(self.time, self.pose, self.instruction, shown))
         self.pose = self.world.pose
         if self.judge.update(self.world, self.time):
             self._next_segment()
@@ -146,8 +148,12 @@ class Episode:
             ),
             cues=tuple(Span(*span, event.sentence) for event, span in self.judge.spans.items()),
             queries=tuple(self.queries),
-            tidied=tuple(farthest(self.scene, poses[start], poses[stop]) for start, stop in tidied),
-            snapped=tuple(farthest(self.scene, poses[stop - 1], poses[stop]) for _, stop in tidied),
+            tidied=tuple(
+                largest_displacement(self.scene, poses[start], poses[stop]) for start, stop in tidied
+            ),
+            snapped=tuple(
+                largest_displacement(self.scene, poses[stop - 1], poses[stop]) for _, stop in tidied
+            ),
         )
         watching = np.array([moment.watching for moment in self.moments], bool)
         return Trace(timeline, poses.astype(np.float32), actions, watching)

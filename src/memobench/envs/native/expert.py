@@ -5,23 +5,23 @@ from collections.abc import Sequence
 
 from memobench.core.policy import ActionMode
 from memobench.core.scene import Array
-from memobench.envs.native.env import Episode
-from memobench.envs.native.judge import Hearing
-from memobench.envs.native.scripted_executor import Driver, Insider
+from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.judge import ActiveCheckpoint
+from memobench.envs.native.scripted_executor import PrivilegedPolicy, ScriptedExecutor
 from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.event_log import Event, Lesion
 
 SLIP_CHANCE = 0.5
 
 
-def reading(checkpoint: Checkpoint, events: Sequence[Event], lesion: Lesion | None, seed: str) -> str:
+def choice_from_log(checkpoint: Checkpoint, events: Sequence[Event], lesion: Lesion | None, seed: str) -> str:
     """The choice that a reading of the log leads to, or a guess where it does not know."""
     if known := checkpoint.answer(events, lesion):
         return known[checkpoint.favourite % len(known)]
     return random.Random(f"{seed}/{checkpoint.name}/guess").choice(list(checkpoint.options))
 
 
-class Expert(Insider):
+class Expert(PrivilegedPolicy):
     """Reads the event log, through `lesion` if given. `clumsy` hands slip at half the checkpoints."""
 
     def __init__(
@@ -29,17 +29,17 @@ class Expert(Insider):
     ) -> None:
         self.lesion, self.clumsy, self.action_mode = lesion, clumsy, action_mode
 
-    def attach(self, episode: Episode) -> None:
+    def attach(self, episode: NativeEnv) -> None:
         super().attach(episode)
-        self._driver = Driver(episode, self.decide, self._slips)
+        self._driver = ScriptedExecutor(episode, self.decide, self._slips)
 
     def action(self) -> Array:
         action = self._driver.action()
         return self.episode.world.joint_action(action) if self.action_mode == "joint" else action
 
-    def decide(self, hearing: Hearing) -> str:
-        return reading(hearing.checkpoint, hearing.events, self.lesion, self.episode.seed)
+    def decide(self, active: ActiveCheckpoint) -> str:
+        return choice_from_log(active.checkpoint, active.events, self.lesion, self.episode.seed)
 
-    def _slips(self, hearing: Hearing) -> bool:
-        lot = random.Random(f"{self.episode.key}/{hearing.checkpoint.name}/slip")
+    def _slips(self, active: ActiveCheckpoint) -> bool:
+        lot = random.Random(f"{self.episode.key}/{active.checkpoint.name}/slip")
         return self.clumsy and lot.random() < SLIP_CHANCE

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from memobench.core.policy import Frame, Policy
 from memobench.core.vocabulary import GRANULARITIES
-from memobench.envs.native.env import Episode
-from memobench.envs.native.judge import Hearing
-from memobench.envs.native.observations import Moment
-from memobench.envs.native.scripted_executor import demonstrate
+from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.judge import ActiveCheckpoint
+from memobench.envs.native.observations import StepState
+from memobench.envs.native.scripted_executor import demonstrate_until
 from memobench.errors import BenchmarkError
 from memobench.tasks.twins import find_twin
 
@@ -21,14 +21,14 @@ class History:
     """An altered past is given afresh, after a reset, as each checkpoint comes up. Only that way can a
     second cue come before a first, or a stateful policy lose what it saw in its own queries."""
 
-    def __init__(self, episode: Episode, policy: Policy) -> None:
+    def __init__(self, episode: NativeEnv, policy: Policy) -> None:
         self._episode, self._policy = episode, policy
         modes = episode.settings.memory
         self._oracle = "oracle" in modes
         self._change = next((mode for mode in modes if mode != "oracle"), None)
-        self._hearing: Hearing | None = None
+        self._active: ActiveCheckpoint | None = None
         self._told = 0
-        self._past: list[tuple[Episode, Moment]] = []
+        self._past: list[tuple[NativeEnv, StepState]] = []
         self.texts: tuple[str, ...] = ()
         """The oracle's words for the checkpoint at hand, coarse to fine."""
         self.seen: set[int] = set()
@@ -42,20 +42,20 @@ class History:
 
     def turn(self) -> bool:
         """Call before each query. Returns whether the policy must be reset, to be given another past."""
-        episode, hearing = self._episode, self._episode.judge.hearing
-        if hearing is None or hearing is self._hearing:
+        episode, active = self._episode, self._episode.judge.active
+        if active is None or active is self._active:
             return False
-        self._hearing, source = hearing, episode
-        rng = random.Random(f"{episode.key}/{hearing.checkpoint.name}/shuffle")
+        self._active, source = active, episode
+        rng = random.Random(f"{episode.key}/{active.checkpoint.name}/shuffle")
         if self._change == "swapped":
             source = self._twin()
-            assert source.judge.hearing is not None
-            self.swapped[hearing.checkpoint.name] = source.judge.hearing.right
-            hearing = source.judge.hearing
+            assert source.judge.active is not None
+            self.swapped[active.checkpoint.name] = source.judge.active.right
+            active = source.judge.active
         if self._oracle and self._change != "wiped":
-            evidence = hearing.checkpoint.evidence(hearing.events)
+            evidence = active.checkpoint.evidence(active.events)
             evidence = _disordered(evidence, rng) if self._change == "shuffled" else evidence
-            self.texts = hearing.checkpoint.text(evidence)
+            self.texts = active.checkpoint.text(evidence)
         if self._change is None:
             return False
         past = [] if self._change == "wiped" else self._due(source.moments)
@@ -75,18 +75,18 @@ class History:
         for source, moment in owed:
             if source is episode and "agentview" in cameras:
                 self.seen.add(moment.time)
-            yield source.senses.frame(moment, cameras)
+            yield source.observer.frame(moment, cameras)
 
-    def _due(self, moments: Sequence[Moment]) -> list[Moment]:
+    def _due(self, moments: Sequence[StepState]) -> list[StepState]:
         every = self._policy.history
         return [moment for moment in moments if moment.time % every == 0] if every else []
 
-    def _twin(self) -> Episode:
+    def _twin(self) -> NativeEnv:
         episode, number = self._episode, len(self._episode.judge.verdicts)
         found = find_twin(episode.task, episode.key, episode.play, number)
         if found is not None:
-            twin = Episode(episode.task, episode.key.index, episode.settings, found.variant)
-            if demonstrate(twin, number):
+            twin = NativeEnv(episode.task, episode.key.index, episode.settings, found.variant)
+            if demonstrate_until(twin, number):
                 return twin
         name = episode.play.decisions[number].checkpoint.name
         raise BenchmarkError(

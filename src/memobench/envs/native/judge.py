@@ -5,24 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memobench.core.record import FAILURE_OF, CheckpointRecord, FailureMode, Outcome
-from memobench.envs.native.choice_detector import Ballot, Snapshot
+from memobench.envs.native.choice_detector import ChoiceDetector, PoseSnapshot
 from memobench.sim.entities import Item, State
 from memobench.sim.world import World
 from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.episode_spec import Act, Decision
 from memobench.tasks.event_log import Event
-from memobench.tasks.subtasks import Deed, Put
+from memobench.tasks.subtasks import Put, Subtask
 
 
 @dataclass
-class Hearing:
+class ActiveCheckpoint:
     """A checkpoint that is being listened for, from the start of the chores that lead up to it."""
 
     checkpoint: Checkpoint
     events: list[Event]
     """The log as it will stand when the choice comes up."""
     right: tuple[str, ...]
-    ballot: Ballot
+    detector: ChoiceDetector
     opened: int | None = None
     """When the lead-up was finished."""
 
@@ -34,23 +34,23 @@ class Judge:
         """From when until when each event could be seen."""
         self.verdicts: list[CheckpointRecord] = []
         self.failure: FailureMode | None = None
-        self.hearing: Hearing | None = None
+        self.active: ActiveCheckpoint | None = None
         self._decisions = decisions
         self._asked_at: list[int] = []
-        self._agenda: deque[Checkpoint | Deed | Event] = deque()
-        self._owed: deque[Deed] = deque()
+        self._agenda: deque[Checkpoint | Subtask | Event] = deque()
+        self._owed: deque[Subtask] = deque()
         self._goal: dict[Item, Put] = {}
         self._before: State = {}
         self._streak = self._since = 0
 
     @property
-    def current(self) -> Checkpoint | Deed | None:
+    def current(self) -> Checkpoint | Subtask | None:
         """The checkpoint or the chore that is due. None once only the act's goal is left."""
         entry = self._agenda[0] if self._agenda else None
         return None if isinstance(entry, Event) else entry
 
     @property
-    def owed(self) -> Deed | None:
+    def due_subtask(self) -> Subtask | None:
         """The deed that must be done next: a chore, a part of the option taken, or putting an item back."""
         return self._owed[0] if self._owed else None
 
@@ -68,15 +68,15 @@ class Judge:
 
     def update(self, world: World, time: int) -> bool:
         """Look at the world after a step. Returns whether the act is over, for better or worse."""
-        hearing = self.hearing
-        if hearing and hearing.ballot.commit is None:
-            hearing.ballot.update(world)
-            if (commit := hearing.ballot.commit) is not None:
-                if commit not in hearing.right:
-                    self._fail(hearing, commit, time)
+        active = self.active
+        if active and active.detector.commit is None:
+            active.detector.update(world)
+            if (commit := active.detector.commit) is not None:
+                if commit not in active.right:
+                    self._fail(active, commit, time)
                     return True
-                if hearing.opened is not None:
-                    self._owed.extend(hearing.checkpoint.choices[commit])
+                if active.opened is not None:
+                    self._owed.extend(active.checkpoint.choices[commit])
         if self._owed:
             self._follow(world, time)
         if not self._agenda and not self._owed:
@@ -86,17 +86,17 @@ class Judge:
         return False
 
     def time_up(self, time: int) -> None:
-        hearing = self.hearing
+        active = self.active
         self.failure = "execution_failure"
-        if hearing is None:
+        if active is None:
             return
-        ballot = hearing.ballot
-        chosen = ballot.commit if ballot.commit is not None or hearing.opened is None else ballot.attempt
+        detector = active.detector
+        chosen = detector.commit if detector.commit is not None or active.opened is None else detector.attempt
         if chosen is not None:
-            self._fail(hearing, chosen, time)
-        elif hearing.opened is not None and ballot.ready:
+            self._fail(active, chosen, time)
+        elif active.opened is not None and detector.ready:
             self.failure = "no_attempt"
-            self._rule(hearing, "idle", None, time)
+            self._rule(active, "idle", None, time)
 
     def records(self) -> list[CheckpointRecord]:
         """The verdicts, and then the checkpoints that never came up."""
@@ -115,10 +115,10 @@ class Judge:
         if self._owed or not self._agenda:
             return
         if isinstance(self._agenda.popleft(), Checkpoint):
-            hearing, self.hearing = self.hearing, None
-            assert hearing is not None and hearing.ballot.commit is not None
-            self._rule(hearing, "passed", hearing.ballot.commit, time)
-            self._agenda.extendleft(hearing.checkpoint.noted(hearing.ballot.commit))
+            active, self.active = self.active, None
+            assert active is not None and active.detector.commit is not None
+            self._rule(active, "passed", active.detector.commit, time)
+            self._agenda.extendleft(active.checkpoint.noted(active.detector.commit))
         self._take_up(world, time)
 
     def _take_up(self, world: World, time: int) -> None:
@@ -127,51 +127,53 @@ class Judge:
             self.events.append(event)
             self.spans[event] = self._since, time
             self._agenda.popleft()
-        self._before, self._since = Snapshot(world), time
-        if self.hearing is None:
-            self.hearing = self._listen(world)
-        current, hearing = self.current, self.hearing
-        if isinstance(current, Deed):
+        self._before, self._since = PoseSnapshot(world), time
+        if self.active is None:
+            self.active = self._listen(world)
+        current, active = self.current, self.active
+        if isinstance(current, Subtask):
             self._owed.append(current)
-        elif hearing is not None:
-            hearing.opened = time
-            if hearing.ballot.commit is None:
-                hearing.ballot = Ballot(hearing.checkpoint, world)
+        elif active is not None:
+            active.opened = time
+            if active.detector.commit is None:
+                active.detector = ChoiceDetector(active.checkpoint, world)
             else:
-                self._owed.extend(hearing.checkpoint.choices[hearing.ballot.commit])
+                self._owed.extend(active.checkpoint.choices[active.detector.commit])
 
-    def _listen(self, world: World) -> Hearing | None:
+    def _listen(self, world: World) -> ActiveCheckpoint | None:
         """A commit during the lead-up counts too, or searching then would pay."""
         events, touched = list(self.events), list[object]()
         for entry in self._agenda:
             if isinstance(entry, Checkpoint):
-                return Hearing(entry, events, entry.right(events), Ballot(entry, world, touched))
+                return ActiveCheckpoint(
+                    entry, events, entry.right(events), ChoiceDetector(entry, world, touched)
+                )
             if isinstance(entry, Event):
                 events.append(entry)
             else:
                 touched.append(entry.subject)
         return None
 
-    def _fail(self, hearing: Hearing, chosen: str, time: int) -> None:
-        checkpoint = hearing.checkpoint
+    def _fail(self, active: ActiveCheckpoint, chosen: str, time: int) -> None:
+        checkpoint = active.checkpoint
         outcome: Outcome = "wrong"
-        if chosen in hearing.right:
+        if chosen in active.right:
             outcome, self.failure = "fumbled", "execution_failure"
-        elif chosen in checkpoint.stale(hearing.events, self._asked_at):
+        elif chosen in checkpoint.stale(active.events, self._asked_at):
             outcome, self.failure = "stale", "stale_memory"
-        elif checkpoint.looks_alike(chosen, hearing.right):
+        elif checkpoint.looks_alike(chosen, active.right):
             self.failure = "reference_drift"
         else:
             self.failure = FAILURE_OF[checkpoint.operation]
-        self._rule(hearing, outcome, chosen, time)
+        self._rule(active, outcome, chosen, time)
 
-    def _rule(self, hearing: Hearing, outcome: Outcome, chosen: str | None, time: int) -> None:
-        opened = time if hearing.opened is None else hearing.opened
-        committed = hearing.ballot.commit is not None
+    def _rule(self, active: ActiveCheckpoint, outcome: Outcome, chosen: str | None, time: int) -> None:
+        opened = time if active.opened is None else active.opened
+        committed = active.detector.commit is not None
         self.verdicts.append(
-            _record(hearing.checkpoint, hearing.events, outcome, chosen, committed, opened, time)
+            _record(active.checkpoint, active.events, outcome, chosen, committed, opened, time)
         )
-        self._asked_at.append(len(hearing.events))
+        self._asked_at.append(len(active.events))
 
 
 def _record(

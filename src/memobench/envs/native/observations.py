@@ -9,18 +9,18 @@ import numpy as np
 from memobench.core.policy import Choice, Frame, Sighting
 from memobench.core.scene import Array, Camera, Scene
 from memobench.core.settings import Settings
-from memobench.envs.native.perturbations import Wear
+from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.sim import cameras
 from memobench.sim.world import Arm, World
 from memobench.tasks.checkpoint import Checkpoint
 
-SIGHT_RESOLUTION = 224
-SIGHT_PIXELS = 6
+VISIBILITY_RESOLUTION = 224
+VISIBILITY_PIXELS = 6
 """Under `--observe state`, a thing is seen if it covers this many pixels of a camera at that resolution."""
 
 
 @dataclass(frozen=True)
-class Moment:
+class StepState:
     """Enough to make a frame, at any later time."""
 
     time: int
@@ -32,11 +32,11 @@ class Moment:
 _arm = cache(Arm)
 
 
-class Senses:
-    def __init__(self, scene: Scene, settings: Settings, wear: Wear) -> None:
+class Observer:
+    def __init__(self, scene: Scene, settings: Settings, wear: ActuatorNoise) -> None:
         self._scene, self._settings, self._wear = scene, settings, wear
 
-    def frame(self, moment: Moment, wanted: Collection[Camera]) -> Frame:
+    def frame(self, moment: StepState, wanted: Collection[Camera]) -> Frame:
         scene, pose, time, size = self._scene, moment.pose, moment.time, self._settings.resolution
         by_state = self._settings.observe == "state"
         images = {} if by_state else cameras.pictures(scene, pose, wanted, size, time)
@@ -52,19 +52,19 @@ class Senses:
 
     def choices(self, checkpoint: Checkpoint, world: World) -> list[tuple[Choice, str]]:
         """Each choice and its label, in an order that depends on nothing but the choices."""
-        size = SIGHT_RESOLUTION if self._settings.observe == "state" else self._settings.resolution
+        size = VISIBILITY_RESOLUTION if self._settings.observe == "state" else self._settings.resolution
         listed = [
             (Choice(option[0].words, cameras.pixel(self._scene, option[0].target(world), size)), label)
             for label, option in checkpoint.choices.items()
         ]
         return sorted(listed, key=lambda entry: (entry[0].pixel[::-1], entry[0].words))
 
-    def _sightings(self, moment: Moment, wanted: Collection[Camera]) -> tuple[Sighting, ...]:
+    def _sightings(self, moment: StepState, wanted: Collection[Camera]) -> tuple[Sighting, ...]:
         seen = {}
         for camera in wanted:
-            view = cameras.view(self._scene, moment.pose, camera, SIGHT_RESOLUTION, moment.time)
+            view = cameras.view(self._scene, moment.pose, camera, VISIBILITY_RESOLUTION, moment.time)
             pixels = np.bincount(view.labels.ravel() + 1, minlength=len(view.things) + 1)[1:]
-            for index in np.flatnonzero(pixels >= SIGHT_PIXELS):
+            for index in np.flatnonzero(pixels >= VISIBILITY_PIXELS):
                 thing = view.things[index]
                 x, y, z = (view.positions[index].round(3) + 0.0).tolist()
                 text = self._scene.cards[int(moment.pose[-1])] if thing.name == "card" else ""

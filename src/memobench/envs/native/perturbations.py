@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from memobench.core.scene import RATE, Array, Optics, Vec3
+from memobench.core.scene import RATE, Array, CameraPerturbation, Vec3
 from memobench.core.settings import Perturbation
 from memobench.sim.world import World
 
@@ -27,7 +27,7 @@ JOINT_JOLT = 0.01
 and to each joint target in radians."""
 
 
-def optics(kinds: Collection[Perturbation], seed: str) -> Optics:
+def camera_perturbation(kinds: Collection[Perturbation], seed: str) -> CameraPerturbation:
     def draw(kind: Perturbation, part: str, limit: float) -> Vec3:
         rng = random.Random(f"{seed}/{kind}/{part}")
         x, y, z = (rng.uniform(-limit, limit) if kind in kinds else 0.0 for _ in range(3))
@@ -35,7 +35,7 @@ def optics(kinds: Collection[Perturbation], seed: str) -> Optics:
 
     level = random.Random(f"{seed}/brightness").uniform(*BRIGHTNESS) if "lighting" in kinds else 1.0
     red, green, blue = (level * (1 + tint) for tint in draw("lighting", "tint", TINT))
-    return Optics(
+    return CameraPerturbation(
         light=(red, green, blue),
         shift=draw("camera", "shift", CAMERA_SHIFT),
         turn=draw("camera", "turn", CAMERA_TURN),
@@ -45,7 +45,7 @@ def optics(kinds: Collection[Perturbation], seed: str) -> Optics:
     )
 
 
-class Wear:
+class ActuatorNoise:
     """Drift, slips and jolts: what stands between the policy and a perfect arm."""
 
     def __init__(self, kinds: Collection[Perturbation], seed: str) -> None:

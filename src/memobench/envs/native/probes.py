@@ -10,7 +10,7 @@ from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.core.trace import Span, Timeline, Trace
 
 
-def joined(takes: Sequence[tuple[EpisodeRecord, Trace]]) -> tuple[EpisodeRecord, Trace]:
+def join_probes(takes: Sequence[tuple[EpisodeRecord, Trace]]) -> tuple[EpisodeRecord, Trace]:
     """Take n tested checkpoint n. They follow one another, and the first failure is the episode's."""
     records, traces = [record for record, _ in takes], [trace for _, trace in takes]
     starts = list(accumulate((trace.steps for trace in traces[:-1]), initial=0))

@@ -7,6 +7,6 @@ from memobench.core.trace import Trace
 from memobench.sim.cameras import picture
 
 
-def draw(trace: Trace, step: int, camera: Camera, resolution: int) -> Image:
+def render_step(trace: Trace, step: int, camera: Camera, resolution: int) -> Image:
     """What a policy was, or would have been, sent before `step`."""
     return picture(trace.timeline.scene, trace.poses[step].astype(np.float64), camera, resolution, step)

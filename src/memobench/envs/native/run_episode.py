@@ -6,48 +6,48 @@ import msgspec
 
 from memobench.core.policy import Choice, Observation, Policy
 from memobench.core.record import EpisodeRecord
-from memobench.core.rollout import Take, blaming, call
+from memobench.core.rollout import Rollout, as_benchmark_error, call
 from memobench.core.settings import Settings
 from memobench.core.trace import Trace
-from memobench.envs.native.env import Episode
+from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.history import History
-from memobench.envs.native.judge import Hearing
-from memobench.envs.native.probes import joined
-from memobench.envs.native.scripted_executor import Driver, Insider, demonstrate
+from memobench.envs.native.judge import ActiveCheckpoint
+from memobench.envs.native.probes import join_probes
+from memobench.envs.native.scripted_executor import PrivilegedPolicy, ScriptedExecutor, demonstrate_until
 from memobench.errors import BenchmarkError, PolicyError
-from memobench.tasks.task import Key, Task
+from memobench.tasks.task import EpisodeKey, Task
 
 
 def run_episode(task: Task, index: int, policy: Policy, settings: Settings) -> tuple[EpisodeRecord, Trace]:
     """A `PolicyError` is scored. Any other exception from the policy is an `InfrastructureError`, and any
     from our side a `BenchmarkError`."""
-    with blaming(Key(task.name, settings.level, settings.split, index)):
-        episode = Episode(task, index, settings)
+    with as_benchmark_error(EpisodeKey(task.name, settings.level, settings.split, index)):
+        episode = NativeEnv(task, index, settings)
         if not settings.probe:
             return _Take(episode, policy).scored(), episode.trace()
         takes = []
         for number in range(len(episode.play.decisions)):
-            episode = Episode(task, index, settings)
-            if not demonstrate(episode, number):
+            episode = NativeEnv(task, index, settings)
+            if not demonstrate_until(episode, number):
                 raise BenchmarkError("The expert failed on its way to a probed checkpoint.")
             episode.deadline = episode.time + episode.act.limit
             takes.append((_Take(episode, policy).scored(until=number), episode.trace()))
-        return joined(takes)
+        return join_probes(takes)
 
 
-class _Take(Take):
+class _Take(Rollout):
     """Adds what needs a script: built-in agents, scripted hands, and which cues the policy saw."""
 
-    def __init__(self, episode: Episode, policy: Policy) -> None:
+    def __init__(self, episode: NativeEnv, policy: Policy) -> None:
         self._episode, self._settings = episode, episode.settings
         self._history = History(episode, policy)
-        self._driver = Driver(episode, self._choose)
+        self._driver = ScriptedExecutor(episode, self._choose)
         self._shown: dict[str, bool] = {}
         super().__init__(episode, policy, self._history)
 
     def scored(self, until: int | None = None) -> EpisodeRecord:
         """Play to the end, or until checkpoint number `until` has its verdict."""
-        if isinstance(self._policy, Insider):
+        if isinstance(self._policy, PrivilegedPolicy):
             self._policy.attach(self._episode)
         self.play(lambda: until is not None and len(self._episode.judge.verdicts) > until)
         return self._record()
@@ -58,11 +58,11 @@ class _Take(Take):
         else:
             super()._act()
 
-    def _choose(self, hearing: Hearing) -> str:
-        if isinstance(self._policy, Insider):
-            return self._policy.decide(hearing)
+    def _choose(self, active: ActiveCheckpoint) -> str:
+        if isinstance(self._policy, PrivilegedPolicy):
+            return self._policy.decide(active)
         choices, labels = zip(
-            *self._episode.senses.choices(hearing.checkpoint, self._episode.world), strict=True
+            *self._episode.observer.choices(active.checkpoint, self._episode.world), strict=True
         )
         reply = call(self._policy.choose, self._observe(choices))
         try:
@@ -82,9 +82,9 @@ class _Take(Take):
 
     def _note_cues(self) -> None:
         judge, seen = self._episode.judge, self._history.seen
-        if (hearing := judge.hearing) and not self._shown.get(hearing.checkpoint.name):
-            spans = [judge.spans.get(event, (0, 0)) for event in hearing.checkpoint.evidence(hearing.events)]
-            self._shown[hearing.checkpoint.name] = all(not seen.isdisjoint(range(*span)) for span in spans)
+        if (active := judge.active) and not self._shown.get(active.checkpoint.name):
+            spans = [judge.spans.get(event, (0, 0)) for event in active.checkpoint.evidence(active.events)]
+            self._shown[active.checkpoint.name] = all(not seen.isdisjoint(range(*span)) for span in spans)
 
     def _record(self) -> EpisodeRecord:
         record, modes = self._episode.record(), self._settings.memory

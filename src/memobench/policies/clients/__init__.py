@@ -1,6 +1,6 @@
 """One client for each kind of policy server."""
 
-DIALECTS = {
+CLIENTS = {
     "openpi": "openpi:OpenpiPolicy",
     "robomme": "robomme:RobommePolicy",
     "vla-eval": "vla_eval:VlaEvalPolicy",

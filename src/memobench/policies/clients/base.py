@@ -11,13 +11,13 @@ from memobench.core.actions import checked_chunk
 from memobench.core.policy import Frame, Image, Observation, Policy
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.transport.endpoint import Endpoint
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 
 Profile = Literal["upright", "libero"]
 """`libero` mirrors both images left to right, as checkpoints trained on LIBERO expect."""
 
 
-class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ClientOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A SPEC's query string. Each dialect adds fields of its own."""
 
     tls: bool = False
@@ -29,7 +29,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return False
 
 
-class ArmOptions(Options, frozen=True, kw_only=True):
+class ArmOptions(ClientOptions, frozen=True, kw_only=True):
     profile: Profile = "upright"
 
 
@@ -37,9 +37,9 @@ class ServerPolicy(Policy):
     """A policy behind a server. It connects at `reset`."""
 
     default_port: ClassVar[int]
-    options_type: ClassVar[type[Options]]
+    options_type: ClassVar[type[ClientOptions]]
 
-    def __init__(self, endpoint: Endpoint, options: Options, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, options: ClientOptions, patience: ReplyTimeout) -> None:
         self.endpoint = endpoint
         self.stateful = options.stateful
         self.profile: Profile = options.profile if isinstance(options, ArmOptions) else "upright"

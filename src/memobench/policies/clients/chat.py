@@ -10,18 +10,18 @@ import numpy as np
 from memobench.core.policy import Frame, Observation
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.clients import chat_prompts as prompts
-from memobench.policies.clients.base import Options, ServerPolicy
+from memobench.policies.clients.base import ClientOptions, ServerPolicy
 from memobench.policies.clients.chat_prompts import Part, View
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.http import Http, Refused
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 
 RETRIES = 8
 MAX_NOTES = 4000
 DEFAULT_FRAMES = {"frames": 32, "notes": 8}
 
 
-class ChatOptions(Options, frozen=True, kw_only=True):
+class ChatOptions(ClientOptions, frozen=True, kw_only=True):
     model: str | None = None
     """May be left out if the server has only one."""
     memory: Literal["frames", "notes"] = "frames"
@@ -40,7 +40,7 @@ class ChatPolicy(ServerPolicy):
     cameras = ("agentview",)
     history_cameras = ("agentview",)
 
-    def __init__(self, endpoint: Endpoint, options: ChatOptions, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, options: ChatOptions, patience: ReplyTimeout) -> None:
         super().__init__(endpoint, options, patience)
         self.history = options.history
         self._options = options

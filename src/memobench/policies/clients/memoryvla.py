@@ -11,7 +11,7 @@ from memobench.policies.clients.base import ArmOptions, WatchingPolicy, from_ope
 from memobench.policies.transport.codec import png
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.http import Http
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 
 
 class MemoryVlaOptions(ArmOptions, frozen=True, kw_only=True):
@@ -27,7 +27,7 @@ class MemoryVlaPolicy(WatchingPolicy):
     default_port = 2345
     options_type = MemoryVlaOptions
 
-    def __init__(self, endpoint: Endpoint, options: MemoryVlaOptions, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, options: MemoryVlaOptions, patience: ReplyTimeout) -> None:
         super().__init__(endpoint, options, patience)
         self.history = options.history
         self._http = Http(endpoint, patience)

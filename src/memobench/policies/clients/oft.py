@@ -11,14 +11,14 @@ from memobench.policies.clients.base import ArmOptions, ServerPolicy, from_openn
 from memobench.policies.transport.codec import array_from
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.http import Http
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 
 
 class OftPolicy(ServerPolicy):
     default_port = 8777
     options_type = ArmOptions
 
-    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: ReplyTimeout) -> None:
         super().__init__(endpoint, options, patience)
         self._http = Http(endpoint, patience)
 

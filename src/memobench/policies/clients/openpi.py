@@ -13,7 +13,7 @@ from memobench.policies.clients.openpi_family import OpenpiFamilyPolicy
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.frame_messages import as_message
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 from memobench.policies.transport.websocket import ConnectionLost
 
 
@@ -34,7 +34,7 @@ class OpenpiOptions(ArmOptions, frozen=True, kw_only=True):
 class OpenpiPolicy(OpenpiFamilyPolicy):
     options_type = OpenpiOptions
 
-    def __init__(self, endpoint: Endpoint, options: OpenpiOptions, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, options: OpenpiOptions, patience: ReplyTimeout) -> None:
         super().__init__(endpoint, options, patience)
         self.history = options.history
         self.action_mode = options.actions

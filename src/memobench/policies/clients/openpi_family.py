@@ -10,7 +10,7 @@ from memobench.errors import PolicyError, UsageError
 from memobench.policies.clients.base import ArmOptions, ServerPolicy
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.endpoint import Endpoint
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 from memobench.policies.transport.websocket import WebSocket
 
 OWN_KEY = "memobench"
@@ -21,7 +21,7 @@ for which the protocol has no place. No other server is sent this key."""
 class OpenpiFamilyPolicy(ServerPolicy):
     default_port = 8000
 
-    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: ReplyTimeout) -> None:
         super().__init__(endpoint, options, patience)
         self.socket = WebSocket(endpoint, patience)
         self.frames: list[Frame] = []

@@ -7,7 +7,7 @@ from memobench.core.policy import ActionMode, Observation
 from memobench.policies.clients.base import ArmOptions
 from memobench.policies.clients.openpi_family import OpenpiFamilyPolicy
 from memobench.policies.transport.endpoint import Endpoint
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 
 
 class RobommeOptions(ArmOptions, frozen=True, kw_only=True):
@@ -25,7 +25,7 @@ class RobommePolicy(OpenpiFamilyPolicy):
     history = 1
     history_cameras = ("agentview",)
 
-    def __init__(self, endpoint: Endpoint, options: RobommeOptions, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, options: RobommeOptions, patience: ReplyTimeout) -> None:
         super().__init__(endpoint, options, patience)
         self.action_mode = options.actions
         self._symbolic = options.subgoals

@@ -15,7 +15,7 @@ from memobench.errors import InfrastructureError, UsageError
 from memobench.policies.clients.base import ArmOptions, WatchingPolicy
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.endpoint import Endpoint
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 from memobench.policies.transport.websocket import WebSocket
 
 PROTOCOL_VERSION = 1
@@ -62,7 +62,7 @@ class VlaEvalPolicy(WatchingPolicy):
     default_port = 8000
     options_type = VlaEvalOptions
 
-    def __init__(self, endpoint: Endpoint, options: VlaEvalOptions, patience: Patience) -> None:
+    def __init__(self, endpoint: Endpoint, options: VlaEvalOptions, patience: ReplyTimeout) -> None:
         super().__init__(endpoint, options, patience)
         self.history = min(options.chunk or 1, 10)
         self.doubt: str | None = None

@@ -9,7 +9,7 @@ import httpx
 
 from memobench.errors import InfrastructureError
 from memobench.policies.transport.endpoint import MAX_REPLY_BYTES, Endpoint
-from memobench.policies.transport.timeouts import Patience
+from memobench.policies.transport.timeouts import ReplyTimeout
 
 BUSY = (429, 502, 503, 529)
 MAX_PAUSE = 120.0
@@ -20,7 +20,7 @@ class Refused(InfrastructureError):
 
 
 class Http:
-    def __init__(self, endpoint: Endpoint, patience: Patience, *, retries: int = 0) -> None:
+    def __init__(self, endpoint: Endpoint, patience: ReplyTimeout, *, retries: int = 0) -> None:
         """`retries` is how often to ask again when told to slow down. That needs a server with no memory."""
         self._endpoint = endpoint
         self._patience = patience

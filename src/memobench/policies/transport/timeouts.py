@@ -18,7 +18,7 @@ def check_timeout(seconds: float) -> None:
         raise UsageError(f"--timeout is {seconds:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
 
 
-class Patience:
+class ReplyTimeout:
     """The time allowed for a reply. It is longer for the first, since a model may have to compile."""
 
     def __init__(self, endpoint: Endpoint, timeout: float, first_timeout: float) -> None:

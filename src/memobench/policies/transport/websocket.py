@@ -13,7 +13,7 @@ from websockets.sync.client import ClientConnection, connect
 from memobench.errors import InfrastructureError
 from memobench.policies.transport.codec import Message, pack, unpack
 from memobench.policies.transport.endpoint import MAX_REPLY_BYTES, Endpoint
-from memobench.policies.transport.timeouts import Patience, Watchdog
+from memobench.policies.transport.timeouts import ReplyTimeout, Watchdog
 
 # Every fault becomes one message of ours, so the library's tracebacks would only repeat it.
 SILENT = logging.Logger("memobench.websockets", logging.CRITICAL)
@@ -26,7 +26,7 @@ class ConnectionLost(InfrastructureError):
 class WebSocket:
     """After any fault the connection is closed, so that a late reply is never taken for the next one."""
 
-    def __init__(self, endpoint: Endpoint, patience: Patience, *, text_keys: bool = False) -> None:
+    def __init__(self, endpoint: Endpoint, patience: ReplyTimeout, *, text_keys: bool = False) -> None:
         self.endpoint = endpoint
         self._patience = patience
         self._text_keys = text_keys
