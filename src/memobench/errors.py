@@ -1,7 +1,10 @@
-"""The errors, sorted by whose fault they are."""
+"""The errors, classed by whose fault they are, and the wording that their messages share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+_as_flags = False
 
 
 class MemobenchError(Exception):
@@ -9,7 +12,15 @@ class MemobenchError(Exception):
 
 
 class UsageError(MemobenchError):
-    """Wrong usage or bad input. A command exits with 2."""
+    """Wrong usage or bad input. A command exits with 2.
+
+    Args:
+        field: The argument or setting that is at fault, such as `replan`, where a caller needs to know.
+    """
+
+    def __init__(self, *args: object, field: str | None = None) -> None:
+        super().__init__(*args)
+        self.field = field
 
 
 class PolicyError(MemobenchError):
@@ -17,15 +28,45 @@ class PolicyError(MemobenchError):
 
 
 class InfrastructureError(MemobenchError):
-    """A lost connection, a time-out or an exception in the model. Retried, and never scored."""
+    """A lost connection, a time-out or an exception in the model. The episode is retried and never scored."""
 
 
 class BenchmarkError(MemobenchError):
-    """Our fault, or that of a task's author. The run stops."""
+    """A fault in memobench or in a task. The run stops."""
+
+
+def option(field: str, value: object = None) -> str:
+    """Names an argument, with a value if one is given, as the user would type it.
+
+    `option("max_steps", 5)` is `max_steps=5` for a Python caller, and `--max-steps 5` within `flag_wording`.
+    Call it when the message is made, not at import.
+    """
+    if not _as_flags:
+        return f"`{field}`" if value is None else f"`{field}={value!r}`"
+    flag = f"--{field.replace('_', '-')}"
+    if value is None or value is True:
+        return flag
+    return f"{flag} {','.join(map(str, value)) if isinstance(value, tuple) else value}"
+
+
+@contextmanager
+def flag_wording(enabled: bool = True) -> Iterator[None]:
+    """Makes `option` word arguments as command-line flags. The CLI and its workers run within this."""
+    global _as_flags
+    before, _as_flags = _as_flags, enabled
+    try:
+        yield
+    finally:
+        _as_flags = before
+
+
+def uses_flag_wording() -> bool:
+    """Returns the value to give `flag_wording` in a child process."""
+    return _as_flags
 
 
 def unknown(what: str, value: str, options: Iterable[str]) -> UsageError:
-    """The error for a name that is not one of `options`."""
+    """Returns the error for a name that is not one of `options`, with the closest match as a hint."""
     names = list(options)
     close = difflib.get_close_matches(value.lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -33,5 +74,5 @@ def unknown(what: str, value: str, options: Iterable[str]) -> UsageError:
 
 
 def install_hint(extra: str) -> str:
-    """The remedy where a package of an extra is missing."""
+    """Returns the remedy for a missing package of the given extra."""
     return f"In memobench's folder, run: pip install '.[{extra}]'"

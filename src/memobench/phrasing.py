@@ -1,10 +1,7 @@
-"""Numbers and verdicts as a reader sees them."""
+"""Numbers, durations and lists as text for a reader."""
 
 from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Decimal
-
-from memobench.core.record import CheckpointRecord, EpisodeRecord
-from memobench.metrics.intervals import Rate
 
 NONE = "–"
 
@@ -20,15 +17,6 @@ def percent(share: float | None, digits: int = 1) -> str:
 def signed(share: float) -> str:
     text = percent(share)
     return f"+{text}" if float(text) > 0 else text.replace("-", "−")
-
-
-def interval(rate: Rate) -> str:
-    return f"[{percent(rate.low)}, {percent(rate.high)}]"
-
-
-def cell(rate: Rate | None) -> str:
-    """A rate for a table: the value, and on a second line its interval and n."""
-    return NONE if rate is None else f"{percent(rate.value)}\n{interval(rate)} n={rate.n}"
 
 
 def p_value(p: float | None) -> str:
@@ -54,15 +42,3 @@ def listed(words: Iterable[str]) -> str:
     """`a, b and c`."""
     *most, last = words
     return f"{', '.join(most)} and {last}" if most else last
-
-
-def ending(record: EpisodeRecord) -> str:
-    """`success`, or the failure mode in words."""
-    if record.status == "policy_error":
-        return "policy error"
-    return (record.failure_mode or ("success" if record.success else "failure")).replace("_", " ")
-
-
-def memory_of(checkpoint: CheckpointRecord) -> str:
-    """The true memory at medium granularity, or at the only one there is."""
-    return checkpoint.memory[len(checkpoint.memory) // 2] if checkpoint.memory else ""

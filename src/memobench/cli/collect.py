@@ -51,7 +51,8 @@ def main(
 
     from memobench.datasets.collection import collect
     from memobench.datasets.counts import count_sections
-    from memobench.phrasing import counted, ending
+    from memobench.metrics.formatting import ending
+    from memobench.phrasing import counted
     from memobench.report.terminal import print_sections
     from memobench.sections import Section
 

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from memobench.errors import MemobenchError, UsageError, unknown
+from memobench.errors import MemobenchError, UsageError, flag_wording, unknown
 
 COMMANDS = {
     "demo": "Diagnose the built-in agents, ending in a table and a report.",
@@ -37,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        with flag_wording():
+            code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except MemobenchError as error:
         print(f"memobench: {error}", file=sys.stderr)

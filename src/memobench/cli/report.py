@@ -61,7 +61,7 @@ def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: 
     from memobench.results.run import load_runs
 
     loaded = load_runs(runs)
-    simulators = {run.plan.libero is None: run.name for run in loaded}
+    simulators = {run.plan.goal_protocol is None: run.name for run in loaded}
     if len(simulators) > 1:
         raise UsageError(
             f"{simulators[False]} was run on LIBERO and {simulators[True]} on memobench's own tasks, so "

@@ -1,7 +1,7 @@
 """Every setting that can change an episode's result."""
 
 import math
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -68,3 +68,25 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         msgspec.structs.force_setattr(self, "memory", tuple(sorted(set(self.memory))))
         msgspec.structs.force_setattr(self, "perturb", tuple(sorted(set(self.perturb))))
         msgspec.structs.force_setattr(self, "delay", float(self.delay))
+
+
+class Modes(NamedTuple):
+    """What the mode fields of `Settings` mean. Read these instead of comparing the fields' words."""
+
+    oracle: bool
+    """Whether the prompt holds the true memory."""
+    history_change: MemoryMode | None
+    """`shuffled`, `wiped` or `swapped`, or None if the history is as it happened."""
+    scripted_hands: bool
+    """Whether the policy only chooses, and the expert moves the arm."""
+    state_observations: bool
+    """Whether the policy is given object positions in place of images."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Modes":
+        return cls(
+            "oracle" in settings.memory,
+            next((mode for mode in settings.memory if mode != "oracle"), None),
+            settings.hands == "scripted",
+            settings.observe == "state",
+        )

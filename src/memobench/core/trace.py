@@ -23,7 +23,7 @@ class Span(msgspec.Struct, frozen=True):
 
 
 class BddlScene(msgspec.Struct, frozen=True):
-    """What LIBERO builds a scene from."""
+    """The BDDL text of a task folder's scene, and the seed that placed its objects."""
 
     bddl: str
     seed: int
@@ -32,8 +32,8 @@ class BddlScene(msgspec.Struct, frozen=True):
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = TRACE_FORMAT
     scene: Scene
-    libero: BddlScene | None = None
-    """For an episode on LIBERO. `scene` is then empty, and LIBERO's model decides the columns of a pose."""
+    bddl_scene: BddlScene | None = msgspec.field(default=None, name="libero")
+    """Set for an episode of a task folder. `scene` is then empty, and its simulator lays out the poses."""
     instructions: tuple[Span, ...]
     """They cover every step."""
     cues: tuple[Span, ...]
@@ -44,6 +44,11 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     """For each tidying, the farthest that it moved an object, in metres."""
     snapped: tuple[float, ...]
     """For each tidying, the residue that its last step removed, in metres."""
+
+    @property
+    def libero(self) -> BddlScene | None:
+        """`bddl_scene` under the name of its stored key."""
+        return self.bddl_scene
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class Trace:
             with open_versioned_npz(data, "timeline", Timeline, TRACE_FORMAT, source) as (timeline, archive):
                 poses = np.ascontiguousarray(archive["poses"])
                 trace = cls(timeline, poses, archive["actions"], archive["watching"])
-            width = poses.shape[-1] if timeline.libero else timeline.scene.layout.width
+            width = poses.shape[-1] if timeline.bddl_scene else timeline.scene.layout.width
             if poses.shape != (trace.steps + 1, width):
                 raise ValueError("its poses do not fit its scene")
         except READ_ERRORS as error:

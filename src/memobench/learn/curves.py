@@ -40,7 +40,7 @@ def draw_curves(folder: Path, curve: Sequence[Point]) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    from memobench.studies.plots import COLOURS, STYLE
+    from memobench.report.palette import COLOURS, STYLE
 
     panels: dict[str, dict[str, list[float | None]]] = {
         "Loss": {

@@ -155,8 +155,8 @@ def _check_alike(a: Run, b: Run) -> None:
                 f"paired. {remedy}"
             )
     first, second = (
-        f"on LIBERO with --memory-level {run.plan.libero.memory_level}"
-        if run.plan.libero
+        f"on LIBERO with --memory-level {run.plan.goal_protocol.memory_level}"
+        if run.plan.goal_protocol
         else "on memobench's own tasks"
         for run in (a, b)
     )
@@ -180,7 +180,7 @@ def _notes(a: Run, b: Run, shared: int) -> Iterator[str]:
             yield f"Left out: {counted(alone, 'episode')} that only {run.name} has."
     first, second = (
         {**msgspec.structs.asdict(run.plan.settings), **run.plan.versions, "renderer": run.plan.renderer}
-        | (msgspec.structs.asdict(run.plan.libero) if run.plan.libero else {})
+        | (msgspec.structs.asdict(run.plan.goal_protocol) if run.plan.goal_protocol else {})
         for run in (a, b)
     )
     if changed := [name for name in first if first[name] != second.get(name)]:

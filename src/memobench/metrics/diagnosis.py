@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from memobench.core.record import EpisodeRecord
-from memobench.core.settings import Settings
+from memobench.core.settings import Modes, Settings
 from memobench.core.vocabulary import Operation
 from memobench.metrics.findings import (
     SOUND,
@@ -49,7 +49,7 @@ def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None)
     """Where the policy that left these records fails."""
     settings = settings or Settings()
     memory = find_memory(records)
-    hands = HandsFinding("untested", None) if settings.hands == "scripted" else find_hands(records)
+    hands = HandsFinding("untested", None) if Modes.of(settings).scripted_hands else find_hands(records)
     faults: list[Fault] = [operation for operation, found in memory.items() if found.verdict == "fails"]
     if hands.verdict == "fails":
         faults.append("hands")

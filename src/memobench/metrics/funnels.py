@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import msgspec
 
 from memobench.core.record import OUTCOMES, EpisodeRecord
+from memobench.core.suite import PlannedTask
 from memobench.core.vocabulary import Operation
-from memobench.results.plan import PlannedTask
 
 LOSSES = (*OUTCOMES[1:], "unmet", "policy_error")
 """How an episode can end at a stage. `unreached` is a failure on the way to the choice."""

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from memobench.core.record import EpisodeRecord
 from memobench.metrics.diagnosis import Diagnosis, about_policy_errors
-from memobench.phrasing import counted, ending, listed
+from memobench.metrics.formatting import ending
+from memobench.phrasing import counted, listed
 
 CAVEAT = (
     "A failure is named by the paper's rule, after the first checkpoint that was not met. A task folder "

@@ -76,7 +76,7 @@ def paper_rates(plan: Plan) -> dict[str, Trials]:
     """A run's, by name. Our own checkpoints are judged in order, so only LIBERO's have two forms."""
     found: dict[str, Trials] = {} if plan.settings.probe else {"sr": successes}
     found |= {name.lower(): passes(operation) for operation, name in RATE_NAMES.items()}
-    if plan.libero:
+    if plan.goal_protocol:
         found |= {
             f"{name.lower()}{ORDERED}": passes_in_order(operation) for operation, name in RATE_NAMES.items()
         }

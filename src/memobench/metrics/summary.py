@@ -4,8 +4,8 @@ import msgspec
 
 from memobench.core.record import FailureMode
 from memobench.core.settings import Settings
+from memobench.core.suite import GoalProtocol
 from memobench.core.vocabulary import FAMILIES, Family
-from memobench.envs.libero.protocol import GoalProtocol
 from memobench.metrics.diagnosis import Diagnosis, diagnose
 from memobench.metrics.funnels import Funnel, funnel
 from memobench.metrics.goal_summary import describe_goals
@@ -64,7 +64,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 def summarize(run: Run) -> Summary:
     """The rates and the diagnosis of a run, with the fields of `report --format json`."""
     plan, episodes = run.plan, by_task(run.records)
-    probe, libero = plan.settings.probe, plan.libero is not None
+    probe, libero = plan.settings.probe, plan.goal_protocol is not None
     tasks = {}
     for task in plan.tasks:
         records = episodes.get(task.name, [])
@@ -86,7 +86,7 @@ def summarize(run: Run) -> Summary:
         name=run.name,
         policy=plan.policy,
         settings=plan.settings,
-        libero=plan.libero,
+        libero=plan.goal_protocol,
         versions=plan.versions,
         renderer=plan.renderer,
         notes=(*run.notes, *[PROBE_NOTE] * probe),

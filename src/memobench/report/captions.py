@@ -9,7 +9,7 @@ from PIL import ImageDraw, ImageFont
 from memobench.core.policy import Image
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Span, Trace
-from memobench.phrasing import ending, memory_of
+from memobench.metrics.formatting import ending, memory_of
 from memobench.report.palette import CUE_COLOUR, OUTCOME_COLOURS
 
 PAPER, INK, FAINT, WATCHING, ACTING = "#ffffff", "#1c2128", "#5d6570", "#e4e7ec", "#aeb5bf"
@@ -41,7 +41,7 @@ class Captions:
     def _commentary(self, step: int) -> list[tuple[str, str]]:
         cue = _during(self.trace.timeline.cues, step)
         lines = [(f"Cue: {cue}", CUE_COLOUR)] if cue else []
-        if self.trace.timeline.libero:
+        if self.trace.timeline.bddl_scene:
             return lines + self._tally(step)
         opened = [c for c in self.record.checkpoints if c.opened is not None and c.opened <= step]
         # A verdict stays for a moment, even when the next choice comes up at once.

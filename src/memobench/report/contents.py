@@ -8,9 +8,10 @@ from memobench.core.record import FailureMode
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import FAMILIES, OPERATIONS
 from memobench.metrics.findings import OperationFinding, Verdict
+from memobench.metrics.formatting import cell
 from memobench.metrics.rates import RATE_NAMES, Scores
 from memobench.metrics.summary import Summary
-from memobench.phrasing import NONE, cell, counted, percent
+from memobench.phrasing import NONE, counted, percent
 from memobench.sections import Section, Table, printable
 
 RATES = ("SR", *RATE_NAMES.values())

@@ -11,7 +11,7 @@ import msgspec
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Span, Trace
 from memobench.errors import UsageError
-from memobench.phrasing import ending, memory_of
+from memobench.metrics.formatting import ending, memory_of
 from memobench.results.run import Run
 
 TIMELINES = 100

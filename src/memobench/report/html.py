@@ -13,6 +13,7 @@ from markupsafe import Markup
 from memobench import phrasing
 from memobench.core.vocabulary import FAMILIES
 from memobench.metrics.findings import SOUND
+from memobench.metrics.formatting import interval
 from memobench.metrics.rates import RATE_NAMES
 from memobench.metrics.summary import Summary, summarize
 from memobench.report import contents
@@ -69,7 +70,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters |= {
         "percent": phrasing.percent,
-        "interval": phrasing.interval,
+        "interval": interval,
         "data_url": lambda svg: Markup(
             "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
         ),

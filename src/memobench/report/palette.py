@@ -21,3 +21,17 @@ MODE_COLOURS = {
     "policy_error": OUTCOME_COLOURS["policy_error"],
 }
 CUE_COLOUR = "#7b4fa3"
+
+INK = "#1c2128"
+COLOURS = (INK, *(OUTCOME_COLOURS[name] for name in ("fumbled", "stale", "passed")))
+STYLE = {
+    "font.size": 9.5,
+    "axes.titlesize": 10.5,
+    "axes.titleweight": "bold",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "svg.hashsalt": "memobench",  # With no date either, equal results give equal files.
+}

@@ -1,18 +1,17 @@
 """An episode as an H.264 video, drawn again from its trace."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 import av
 import numpy as np
 
-from memobench.core.policy import Camera, Image
+from memobench.core.policy import Image
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS, RATE
 from memobench.core.trace import Trace
-from memobench.envs.native.replay import render_step
+from memobench.envs.suites import open_replay
 from memobench.report.captions import Captions
 
 FINAL_HOLD = RATE
@@ -36,21 +35,13 @@ def episode_video(
 def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Image]]:
     flickers = trace.timeline.scene.optics.flickers
     drawn, view = -1, None
-    with _drawing(trace, resolution) as picture:
+    with open_replay(trace, resolution) as picture:
         for tick in range(0, trace.steps + FINAL_HOLD, every):
             step = min(tick, trace.steps)
             same = step == drawn or (not flickers and np.array_equal(trace.poses[step], trace.poses[drawn]))
             if view is None or not same:
                 drawn, view = step, np.hstack([picture(step, camera) for camera in CAMERAS])
             yield step, view
-
-
-def _drawing(trace: Trace, resolution: int) -> AbstractContextManager[Callable[[int, Camera], Image]]:
-    if trace.timeline.libero:
-        from memobench.envs.libero.replay import drawing
-
-        return drawing(trace, resolution)
-    return nullcontext(lambda step, camera: render_step(trace, step, camera, resolution))
 
 
 def encode(frames: Iterable[Image], rate: Fraction) -> bytes:

@@ -7,8 +7,7 @@ import msgspec
 
 from memobench.core.settings import Settings
 from memobench.core.spec import policy_identity
-from memobench.core.vocabulary import Family, Operation
-from memobench.envs.libero.protocol import GoalProtocol
+from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask
 from memobench.errors import UsageError
 
 RUN_FORMAT = 1
@@ -29,20 +28,6 @@ class EpisodeId(NamedTuple):
         return f"{self.task} {self.number}"
 
 
-class PlannedCheckpoint(msgspec.Struct, frozen=True):
-    name: str
-    operation: Operation
-
-
-class PlannedTask(msgspec.Struct, frozen=True):
-    name: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+ -]*\Z")]
-    """Also the name of a folder."""
-    family: Family
-    version: int
-    """For a task folder on LIBERO, a digest of its content."""
-    checkpoints: tuple[PlannedCheckpoint, ...]
-
-
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = RUN_FORMAT
     policy: str
@@ -51,8 +36,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     episodes: int
     """Per task."""
     settings: Settings
-    libero: GoalProtocol | None = None
-    """Set if the tasks are folders that run on LIBERO."""
+    goal_protocol: GoalProtocol | None = msgspec.field(default=None, name="libero")
+    """Set if the run's checkpoints are goals, not choices."""
     shard: tuple[int, int] = (0, 1)
     versions: dict[str, str]
     """Of memobench, and of the packages that decide physics and pixels."""
@@ -69,6 +54,11 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         names = [task.name for task in self.tasks]
         if len(set(names)) < len(names):
             raise UsageError(f"A task is named twice in: {', '.join(names)}.")
+
+    @property
+    def libero(self) -> GoalProtocol | None:
+        """`goal_protocol` under the name of its stored key."""
+        return self.goal_protocol
 
     def indices(self) -> dict[str, range]:
         """The episodes of each task that fall to this shard.
@@ -105,11 +95,13 @@ def plan_difference(first: Plan, second: Plan) -> str | None:
 def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
     if _identity(first.policy) != _identity(second.policy):
         yield "policy", first.policy, second.policy
-    if first.libero and second.libero:
+    if first.goal_protocol and second.goal_protocol:
         for name in GoalProtocol.__struct_fields__:
-            yield name, getattr(first.libero, name), getattr(second.libero, name)
-    elif first.libero or second.libero:
-        one, other = ("LIBERO" if plan.libero else "memobench's" for plan in (first, second))
+            yield name, getattr(first.goal_protocol, name), getattr(second.goal_protocol, name)
+    elif first.goal_protocol or second.goal_protocol:
+        one, other = (
+            GoalProtocol.simulator if plan.goal_protocol else "memobench's" for plan in (first, second)
+        )
         yield "simulator", one, other
         return
     ours, theirs = ({task.name: task for task in plan.tasks} for plan in (first, second))

@@ -12,10 +12,11 @@ import msgspec
 
 from memobench.core.policy import Policy
 from memobench.core.settings import Settings
+from memobench.core.suite import PlannedCheckpoint, PlannedTask
 from memobench.envs.libero.protocol import protocol_for
 from memobench.errors import UsageError
 from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT, check_timeout
-from memobench.results.plan import Plan, PlannedCheckpoint, PlannedTask, plan_difference
+from memobench.results.plan import Plan, plan_difference
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
 from memobench.runner.allocation import allocate_workers, check_workers, stored_name

@@ -10,25 +10,12 @@ from matplotlib.figure import Figure
 
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import ORDERED
-from memobench.report.palette import OUTCOME_COLOURS
+from memobench.report.palette import COLOURS, INK, OUTCOME_COLOURS, STYLE
 from memobench.studies.failure_shares import Share
 from memobench.studies.summary import Condition, Measure, StudySummary
 from memobench.studies.wording import by_delay, by_level, measure_names, title_of
 
-INK = "#1c2128"
-COLOURS = (INK, *(OUTCOME_COLOURS[name] for name in ("fumbled", "stale", "passed")))
 MARKERS = "os^D"
-STYLE = {
-    "font.size": 9.5,
-    "axes.titlesize": 10.5,
-    "axes.titleweight": "bold",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "legend.frameon": False,
-    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
-    "svg.hashsalt": "memobench",  # With no date either, equal results give equal files.
-}
 
 Series = Mapping[str, Sequence[Rate | Share | None]]
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
+from memobench.core.suite import GoalProtocol
 from memobench.core.vocabulary import OPERATIONS, Operation
-from memobench.envs.libero.protocol import GoalProtocol
 from memobench.metrics import rates
 from memobench.metrics.comparison import Difference, Pair, difference, holm, shared_episodes
 from memobench.metrics.intervals import Rate
@@ -99,8 +99,8 @@ def _notes(runs: dict[str, Run]) -> Iterator[str]:
             yield f"In {name}, {counted(errors, 'episode')} ended in a policy error, not a memory failure."
     for baseline in list(runs.values())[:1]:
         shown = [c.cue_shown for record in baseline.records for c in record.checkpoints]
-        if baseline.plan.libero:
-            yield _about_libero(baseline.plan.libero, unseen=False in shown)
+        if baseline.plan.goal_protocol:
+            yield _about_libero(baseline.plan.goal_protocol, unseen=False in shown)
         elif missed := shown.count(False):
             yield (
                 f"In {baseline.name}, no frame sent to the policy held the cue at {missed:,} of "

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from memobench.phrasing import NONE, cell, counted, interval, listed, p_value, percent, signed
+from memobench.metrics.formatting import cell, interval
+from memobench.phrasing import NONE, counted, listed, p_value, percent, signed
 from memobench.report.contents import LEGEND, with_rows
 from memobench.report.json_csv import Cell
 from memobench.sections import Section, Table

@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from memobench import Settings, load_runs
-from memobench.envs.libero.protocol import GoalProtocol
+from memobench.core.suite import GoalProtocol
 from memobench.results.store import Store
 from memobench.studies.folder import StudyPlan, write_plan
 
@@ -82,7 +82,10 @@ def test_runs_are_compared_in_both_forms(tmp_path, command):
 
 
 def test_unlike_runs_are_not_set_together(tmp_path, command):
-    run, fine = write_run(tmp_path / "a"), write_run(tmp_path / "b", libero=GoalProtocol(memory_level=2))
+    run, fine = (
+        write_run(tmp_path / "a"),
+        write_run(tmp_path / "b", goal_protocol=GoalProtocol(memory_level=2)),
+    )
     for arguments, message in [
         (("report", run, SAMPLES / "run-v1"), "rates do not compare"),
         (("compare", run, SAMPLES / "run-v1"), "on memobench's own tasks"),

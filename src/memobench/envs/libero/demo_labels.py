@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.core.suite import GoalProtocol
 from memobench.core.vocabulary import Operation
 from memobench.envs.libero.meta_file import Meta
-from memobench.envs.libero.protocol import GoalProtocol
 from memobench.envs.libero.text_files import MAX_BYTES, TaskFileError
 from memobench.errors import UsageError, install_hint
 

@@ -13,10 +13,11 @@ from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.core.rollout import Rollout, as_benchmark_error
 from memobench.core.scene import Array, Camera, Image, Scene
 from memobench.core.settings import Settings
+from memobench.core.suite import GoalProtocol
 from memobench.core.trace import BddlScene, Span, Timeline, Trace
 from memobench.envs.libero.judge import GoalJudge
 from memobench.envs.libero.prompt_video import PromptVideoReader
-from memobench.envs.libero.protocol import FIRST_SEED, GoalProtocol
+from memobench.envs.libero.protocol import FIRST_SEED
 from memobench.envs.libero.renderer import LiberoRenderer
 from memobench.envs.libero.task import LiberoTask
 from memobench.envs.libero.world import LiberoObservation, LiberoWorld
@@ -155,7 +156,7 @@ class LiberoEnv:
         watched = self.time - len(self._actions)
         timeline = Timeline(
             scene=Scene(()),
-            libero=BddlScene(self.task.problem.scene, FIRST_SEED + self._index),
+            bddl_scene=BddlScene(self.task.problem.scene, FIRST_SEED + self._index),
             instructions=(Span(0, self.time, self.task.problem.instruction),),
             cues=(Span(0, watched, "The prompt video plays."),) if watched else (),
             queries=tuple(self.queries),

@@ -2,30 +2,13 @@
 
 from pathlib import Path
 
-import msgspec
-
 from memobench.core.settings import Settings
-from memobench.core.vocabulary import GRANULARITIES
+from memobench.core.suite import GoalProtocol
 from memobench.errors import UsageError
 
 FIRST_SEED = 7
 SETTLING_STEPS = 10
 DRAWN_PIXELS = 256
-LONGEST = 100_000
-
-
-class GoalProtocol(msgspec.Struct, frozen=True, kw_only=True):
-    """What a run on LIBERO has besides its `Settings`."""
-
-    memory_level: int = 1
-    """The column of the meta files, from coarse to fine, for the operations and for the oracle's text."""
-    max_steps: int = 1200
-
-    def __post_init__(self) -> None:
-        if self.memory_level not in range(len(GRANULARITIES)):
-            raise UsageError(f"--memory-level is {self.memory_level}. Give 0 (coarse), 1 or 2 (fine).")
-        if not 1 <= self.max_steps <= LONGEST:
-            raise UsageError(f"--max-steps is {self.max_steps}. Give a count from 1 to {LONGEST:,}.")
 
 
 def protocol_for(

@@ -18,7 +18,7 @@ _REMEDY = "Install the LIBERO that the run's run.json names."
 @contextmanager
 def drawing(trace: Trace, resolution: int) -> Iterator[Callable[[int, Camera], Image]]:
     """Gives a function that draws a step. While the prompt video played, that is the scene at rest."""
-    stored = trace.timeline.libero
+    stored = trace.timeline.bddl_scene
     assert stored is not None
     # LIBERO runs parts of this text as code, and the trace may be anybody's.
     scene = parse_problem(stored.bddl, "The trace's scene").scene

@@ -12,14 +12,15 @@ import msgspec
 from memobench.core.policy import Policy
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
+from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask
 from memobench.core.trace import Trace
 from memobench.envs.libero.env import check_policy, run_episode
 from memobench.envs.libero.installation import environments, libero_version
-from memobench.envs.libero.protocol import GoalProtocol, check_settings
+from memobench.envs.libero.protocol import check_settings
 from memobench.envs.libero.scene_check import check_scene
 from memobench.envs.libero.task import LiberoTask, read_task
 from memobench.envs.libero.task_folders import select_folders
-from memobench.results.plan import EpisodeId, Plan, PlannedCheckpoint, PlannedTask
+from memobench.results.plan import EpisodeId, Plan
 from memobench.runner.job import Player
 
 PLAYER = "memobench.envs.libero.suite:LiberoPlayer"
@@ -52,7 +53,7 @@ class Suite:
             ),
             episodes=episodes,
             settings=settings,
-            libero=self.protocol,
+            goal_protocol=self.protocol,
             shard=(shard[0], shard[1]),
             versions=_versions(),
             renderer="",
