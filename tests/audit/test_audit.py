@@ -6,14 +6,14 @@ import pytest
 from commands import memobench
 
 from memobench import Settings
-from memobench.audit.balance import check_balance
+from memobench.audit.answer_balance import check_balance
 from memobench.audit.cheats import check_cheats
-from memobench.audit.cues import check_cues
-from memobench.audit.lesions import check_lesions
+from memobench.audit.cue_visibility import check_cues
+from memobench.audit.memory_texts import check_templates, check_texts
+from memobench.audit.operation_labels import check_lesions
 from memobench.audit.physics import check_expert, check_planted_faults, check_rest
 from memobench.audit.run import audit
 from memobench.audit.sample import Sample
-from memobench.audit.texts import check_templates, check_texts
 from memobench.audit.twins import check_twins
 from memobench.kit import Bell, Cabinet, Fetch, Open, Panel, Press, Put, task
 from memobench.tasks.subtasks import Repeat

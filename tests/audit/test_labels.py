@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from statsmodels.stats import inter_rater
 
 from memobench.audit.labels.agreement import fleiss_kappa
-from memobench.audit.labels.reading import MAX_BYTES, read_sheet
-from memobench.audit.labels.sheet import COLUMNS, blind_sheet, items_of
+from memobench.audit.labels.blank_sheet import COLUMNS, blind_sheet, items_of
+from memobench.audit.labels.read_sheet import MAX_BYTES, read_sheet
 from memobench.cli.main import main
 from memobench.core.vocabulary import OPERATIONS
 from memobench.errors import UsageError

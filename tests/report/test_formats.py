@@ -17,7 +17,7 @@ from markdown_it import MarkdownIt
 from memobench.cli.main import main
 from memobench.markdown import to_markdown
 from memobench.metrics.summary import summarize
-from memobench.report import contents, json_csv
+from memobench.report import json_csv, run_tables
 from memobench.report.latex import to_latex
 from memobench.report.terminal import print_table
 from memobench.sections import Section, Table, printable
@@ -171,7 +171,7 @@ def plain_texts(markdown):
 
 
 def test_markup_stays_text_in_markdown():
-    assert printable(MARKUP) in plain_texts(to_markdown(contents.full([summarize(marked_up())] * 2)))
+    assert printable(MARKUP) in plain_texts(to_markdown(run_tables.full([summarize(marked_up())] * 2)))
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
@@ -182,7 +182,7 @@ def test_any_text_comes_through_markdown_unchanged(text):
 
 
 def test_markup_stays_text_in_latex():
-    latex = to_latex(contents.full([summarize(marked_up())]))
+    latex = to_latex(run_tables.full([summarize(marked_up())]))
     assert r"\textbackslash{}input\{x\} 50\% \$a\_b\$ \& \#1" in latex
     assert "\\input" not in latex
 
@@ -190,7 +190,7 @@ def test_markup_stays_text_in_latex():
 @pytest.mark.full
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs and longtable")
 def test_latex_compiles(command, stale, sound, tmp_path):
-    body = to_latex(contents.full([summarize(marked_up()), summarize(run_of(STALE))]))
+    body = to_latex(run_tables.full([summarize(marked_up()), summarize(run_of(STALE))]))
     body += command("compare", sound, stale, "--format", "latex")[1]
     preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{body}\\end{{document}}", "utf-8")

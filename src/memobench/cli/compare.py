@@ -39,15 +39,15 @@ def main(
     from dataclasses import replace
 
     from memobench.metrics.comparison import compare
-    from memobench.report import comparison
+    from memobench.report import comparison_tables
 
     a, b = _load(run_a), _load(run_b)
     if a.name == b.name:
         a, b = replace(a, name=str(run_a)), replace(b, name=str(run_b))
     result = compare(a, b)
     emit_result(
-        format, out, value=result, columns=comparison.COLUMNS, rows=comparison.comparison_rows(result),
-        sections=comparison.comparison_sections(result), warnings=comparison.comparison_warnings(result),
+        format, out, value=result, columns=comparison_tables.COLUMNS, rows=comparison_tables.comparison_rows(result),
+        sections=comparison_tables.comparison_sections(result), warnings=comparison_tables.comparison_warnings(result),
     )  # fmt: skip
     return 0 if result.complete else 1
 

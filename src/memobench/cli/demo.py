@@ -24,7 +24,7 @@ def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo"))
     Args:
         out: The folder for the runs and the report. Those of an earlier demo are replaced.
     """
-    from memobench.report import contents
+    from memobench.report import run_tables
     from memobench.report.html import build_page
     from memobench.report.terminal import print_sections
     from memobench.runner.evaluate import evaluate
@@ -44,7 +44,7 @@ def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo"))
     page = build_page(runs, VIDEOS)
     save(out / "report.html", page.html.encode())
     warn(page.warnings)
-    print_sections([contents.side_by_side(page.summaries)], contents.warnings(page.summaries))
+    print_sections([run_tables.side_by_side(page.summaries)], run_tables.warnings(page.summaries))
     print("Each lesion is the expert with one planted fault. A diagnosis is made from the records alone.")
     print(f"Report: {(out / 'report.html').resolve()}")
     return 0 if all(run.complete for run in runs) else 1

@@ -46,7 +46,7 @@ def main(
 
 
 def _write_blank(tasks: str | None, out: Path | None) -> None:
-    from memobench.audit.labels.sheet import GUIDE, blind_sheet
+    from memobench.audit.labels.blank_sheet import GUIDE, blind_sheet
     from memobench.tasks.registry import select_tasks
 
     sheet = blind_sheet(select_tasks(tasks))
@@ -59,8 +59,8 @@ def _write_blank(tasks: str | None, out: Path | None) -> None:
 def _measure(sheets: list[Path], tasks: str | None, format: str, out: Path | None) -> None:
     from memobench.audit.labels import tables
     from memobench.audit.labels.agreement import agreement
-    from memobench.audit.labels.reading import read_sheet
-    from memobench.audit.labels.sheet import items_of
+    from memobench.audit.labels.blank_sheet import items_of
+    from memobench.audit.labels.read_sheet import read_sheet
     from memobench.tasks.registry import select_tasks
 
     items = items_of(select_tasks(tasks))

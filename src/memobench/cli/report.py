@@ -57,7 +57,7 @@ def main(
 
 def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: int | None) -> int:
     from memobench.metrics.summary import summarize
-    from memobench.report import contents, json_csv
+    from memobench.report import json_csv, run_tables
     from memobench.results.run import load_runs
 
     loaded = load_runs(runs)
@@ -77,8 +77,8 @@ def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: 
         summaries = [summarize(run) for run in loaded]
         emit_result(
             format, out, value=summaries if len(summaries) > 1 else summaries[0], columns=json_csv.COLUMNS,
-            rows=json_csv.rate_rows(summaries), warnings=contents.warnings(summaries),
-            sections=(contents.brief if format == "table" else contents.full)(summaries),
+            rows=json_csv.rate_rows(summaries), warnings=run_tables.warnings(summaries),
+            sections=(run_tables.brief if format == "table" else run_tables.full)(summaries),
         )  # fmt: skip
     return 0 if all(run.complete for run in loaded) else 1
 

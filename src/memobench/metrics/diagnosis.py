@@ -8,7 +8,7 @@ import msgspec
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Modes, Settings
 from memobench.core.vocabulary import Operation
-from memobench.metrics.findings import (
+from memobench.metrics.diagnosis_rules import (
     SOUND,
     HandsFinding,
     OperationFinding,

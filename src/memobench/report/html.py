@@ -12,11 +12,11 @@ from markupsafe import Markup
 
 from memobench import phrasing
 from memobench.core.vocabulary import FAMILIES
-from memobench.metrics.findings import SOUND
+from memobench.metrics.diagnosis_rules import SOUND
 from memobench.metrics.formatting import interval
 from memobench.metrics.rates import RATE_NAMES
 from memobench.metrics.summary import Summary, summarize
-from memobench.report import contents
+from memobench.report import run_tables
 from memobench.report.episode_viewer import build_viewer
 from memobench.report.palette import CUE_COLOUR, MODE_COLOURS, OUTCOME_COLOURS
 from memobench.results.run import Run
@@ -37,7 +37,7 @@ def build_page(runs: Sequence[Run], videos: int | None = None, extra: Sequence[S
     """The page, with `videos` episodes filmed and the `extra` sections after the diagnosis."""
     summaries = [summarize(run) for run in runs]
     if videos is None:  # LIBERO takes minutes to draw an episode without a GPU.
-        videos = 0 if contents.on_libero(summaries) else DEFAULT_VIDEOS
+        videos = 0 if run_tables.on_libero(summaries) else DEFAULT_VIDEOS
     templates = _templates()
     viewer = build_viewer(runs, videos)
     script = (files(__package__) / "templates" / "viewer.js").read_text("utf-8")
@@ -52,7 +52,7 @@ def build_page(runs: Sequence[Run], videos: int | None = None, extra: Sequence[S
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return Page(html, summaries, contents.warnings(summaries) + ([problem] if problem else []))
+    return Page(html, summaries, run_tables.warnings(summaries) + ([problem] if problem else []))
 
 
 def _figure(templates: jinja2.Environment, name: str, summaries: Sequence[Summary]) -> str:
@@ -76,7 +76,7 @@ def _templates() -> jinja2.Environment:
         ),
     }
     templates.globals |= {
-        "contents": contents,
+        "run_tables": run_tables,
         "rate_names": RATE_NAMES,
         "families": FAMILIES,
         "sound": SOUND,

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from memobench.metrics.summary import summarize
-from memobench.report import contents
+from memobench.report import run_tables
 from memobench.results.run import Run
 from memobench.sections import Section, Table, printable
 
@@ -20,7 +20,7 @@ DASHES = str.maketrans("–−", "--")
 def print_table(runs: Sequence[Run]) -> None:
     """Print the diagnosis and the rates of each run to stdout."""
     summaries = [summarize(run) for run in runs]
-    print_sections(contents.brief(summaries), contents.warnings(summaries))
+    print_sections(run_tables.brief(summaries), run_tables.warnings(summaries))
 
 
 def print_sections(

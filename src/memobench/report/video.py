@@ -12,7 +12,7 @@ from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS, RATE
 from memobench.core.trace import Trace
 from memobench.envs.suites import open_replay
-from memobench.report.captions import Captions
+from memobench.report.video_captions import Captions
 
 FINAL_HOLD = RATE
 """Steps for which the last frame stays, so that its verdict can be read."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from memobench.metrics.formatting import cell, interval
 from memobench.phrasing import NONE, counted, listed, p_value, percent, signed
-from memobench.report.contents import LEGEND, with_rows
 from memobench.report.json_csv import Cell
+from memobench.report.run_tables import LEGEND, with_rows
 from memobench.sections import Section, Table
 from memobench.studies.failure_shares import Share
 from memobench.studies.summary import Condition, Measure, StudySummary

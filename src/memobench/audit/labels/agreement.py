@@ -6,8 +6,8 @@ from itertools import combinations
 
 import msgspec
 
-from memobench.audit.labels.sheet import SheetItem
-from memobench.audit.lesions import earned_labels
+from memobench.audit.labels.blank_sheet import SheetItem
+from memobench.audit.operation_labels import earned_labels
 from memobench.core.vocabulary import OPERATIONS, Operation
 
 AGREEMENT_FORMAT = 1

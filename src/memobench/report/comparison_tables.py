@@ -7,8 +7,8 @@ import msgspec
 from memobench.metrics.comparison import Comparison, Difference, Differences
 from memobench.metrics.rates import rate_title
 from memobench.phrasing import counted, listed, p_value, percent, signed
-from memobench.report.contents import with_rows
 from memobench.report.json_csv import Cell
+from memobench.report.run_tables import with_rows
 from memobench.sections import Section, Table, printable
 
 COLUMNS = ("complete", "scope", "name", "measure", *Difference.__struct_fields__)

@@ -7,7 +7,7 @@ import msgspec
 from memobench.core.record import FailureMode
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import FAMILIES, OPERATIONS
-from memobench.metrics.findings import OperationFinding, Verdict
+from memobench.metrics.diagnosis_rules import OperationFinding, Verdict
 from memobench.metrics.formatting import cell
 from memobench.metrics.rates import RATE_NAMES, Scores
 from memobench.metrics.summary import Summary
