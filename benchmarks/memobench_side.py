@@ -72,7 +72,7 @@ def replay(episode: NativeEnv, trace: Trace) -> Iterator[np.ndarray]:
     """Lets the watch segments pass, and leaves each stretch of actions to the caller."""
     for actions in stretches(trace):
         while episode.watching:
-            episode.advance()
+            episode.step()
         yield actions
     if not episode.record().success:
         raise RuntimeError(f"The expert's actions did not solve {episode.key}.")
@@ -84,7 +84,7 @@ def time_steps(task: Task, trace: Trace, cost: Cost) -> None:
     for actions in replay(episode, trace):
         with cost.timing(len(actions)):
             for action in actions:
-                episode.advance(action)
+                episode.step(action)
                 episode.frame(())
 
 
@@ -95,7 +95,7 @@ def time_bare_physics(task: Task, trace: Trace, cost: Cost) -> list[bool]:
     fingers, spare = {model.body(finger).id for finger in FINGERS}, mujoco.MjData(model)
     state = np.empty(mujoco.mj_stateSize(model, WHOLE_STATE))
     for action in itertools.chain.from_iterable(replay(episode, trace)):
-        episode.advance(action)
+        episode.step(action)
         touches.append(not fingers.isdisjoint(model.geom_bodyid[data.contact.geom].flat))
         mujoco.mj_getState(model, data, state, WHOLE_STATE)
         mujoco.mj_setState(model, spare, state, WHOLE_STATE)
@@ -128,10 +128,10 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
 
     for number, action in enumerate(itertools.chain.from_iterable(replay(episode, trace)), 1):
         if number % SAMPLED:
-            episode.advance(action)
+            episode.step(action)
             continue
         with costs.camera_step.timing():
-            episode.advance(action)
+            episode.step(action)
             episode.frame(CAMERAS)
         gl.on_its_thread(draw_plainly)
     gl.on_its_thread(count_triangles)

@@ -22,7 +22,7 @@ from replay_server import HOST, Script, chunks, cue, replaying
 from memobench import Settings, load_runs
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.scripted_executor import ScriptedExecutor
-from memobench.runner.job import ONE_THREAD
+from memobench.process_pool import ONE_THREAD
 from memobench.sim import gl
 from memobench.tasks.registry import find_task, select_tasks
 
@@ -44,7 +44,7 @@ def rehearse(task: str, index: int) -> Script:
     driver = ScriptedExecutor(episode)
     while not episode.done:
         if episode.watching:
-            episode.advance()
+            episode.step()
             continue
         cues, actions, segment = [], [], episode.segment
         while not episode.done and episode.segment == segment:
@@ -52,7 +52,7 @@ def rehearse(task: str, index: int) -> Script:
                 frame = episode.frame(() if actions else ("agentview",))
                 cues.append(cue(frame.state, frame.instruction, frame.image))
             actions.append(driver.action())
-            episode.advance(actions[-1])
+            episode.step(actions[-1])
         script += zip(cues, chunks(np.array(actions)), strict=True)
     if not episode.record().success:
         raise RuntimeError(f"The expert failed {episode.key}.")

@@ -13,7 +13,7 @@ import tyro
 from measuring import PIXELS, REPLAN, Cost, Side, describe_machine, figure, table
 
 from memobench.errors import UsageError
-from memobench.runner.job import ONE_THREAD
+from memobench.process_pool import ONE_THREAD
 from memobench.sim import gl
 
 HERE = Path(__file__).resolve().parent

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import FAMILIES, LEVELS, OPERATIONS
 from memobench.envs.native.expert import Expert
@@ -65,7 +66,7 @@ def entry(task):
 
 def strip(task):
     """Cues and finished choices, in order, with moments of decision where there is room."""
-    record, trace = run_episode(task, 0, Expert(), Settings())
+    record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
     shown = {(2 * cue.stop + cue.start) // 3 for cue in trace.timeline.cues if trace.watching[cue.start]}
     steps = sorted(shown | {verdict.step - 1 for verdict in record.checkpoints})
     steps = sorted([*steps, *[0, *(v.opened for v in record.checkpoints)][: max(0, FRAMES - len(steps))]])
@@ -84,7 +85,9 @@ def twins():
     width, height, font = 280, 210, ImageFont.load_default(15)
     sheet = Image.new("RGB", (3 * (width + 4) - 4, 2 * (height + 4) + 22), "white")
     for row in range(2):
-        record, trace = run_episode(find_task("moved-between-drawers"), row, Expert(), Settings())
+        record, trace = run_episode(
+            find_task("moved-between-drawers"), row, BuiltinPolicy(Expert()), Settings()
+        )
         verdict = record.checkpoints[0]
         for column, step in enumerate((trace.timeline.cues[0].stop - 12, verdict.opened, verdict.step - 58)):
             frame = Image.fromarray(render_step(trace, step, "agentview", 840)[70:700])

@@ -6,7 +6,6 @@ A line that is in `samples/public.txt` stays there for good, so this only ever a
 import dataclasses
 import importlib
 import inspect
-import pkgutil
 import re
 import typing
 from pathlib import Path
@@ -18,20 +17,20 @@ import memobench.learn
 from memobench.audit.labels.agreement import Agreement
 from memobench.audit.run import Audit
 from memobench.cli.main import COMMANDS
+from memobench.core.audit_result import FolderAudit
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Timeline, Trace
 from memobench.datasets.demonstration import TrajectoryLabels
 from memobench.datasets.manifest import Manifest
-from memobench.envs.libero.audit import FolderAudit
 from memobench.envs.libero.demo_labels import DemoLabels
-from memobench.envs.native.agents import AGENTS
+from memobench.envs.native.agents import AgentScheme
 from memobench.gym.env import TaskEnv
-from memobench.gym.vla_benchmark import MemoryBenchmark
 from memobench.learn.policy_folder import PolicyConfig
 from memobench.learn.train_config import MODULES
 from memobench.metrics.comparison import Comparison
 from memobench.metrics.summary import Summary
 from memobench.policies.clients import CLIENTS
+from memobench.policies.vla_benchmark import MemoryBenchmark
 from memobench.results.plan import Plan
 from memobench.studies.folder import StudyPlan
 from memobench.studies.summary import StudySummary
@@ -120,11 +119,10 @@ def flags():
 
 
 def specs():
-    yield from (f"policy {name}" for name in AGENTS)
+    yield from (f"policy {name}" for name in AgentScheme.forms)
     yield from (f"module {name}" for name in MODULES)
     yield from (f"task {task.name}" for task in select_tasks())
-    for dialect, home in CLIENTS.items():
-        kind = pkgutil.resolve_name(f"memobench.policies.clients.{home}")
+    for dialect, kind in CLIENTS.items():
         yield f"policy {dialect}://HOST:{kind.default_port}"
         for option in msgspec.structs.fields(kind.options_type):
             yield f"policy {dialect}://?{option.name}{default(option.default)}"

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from memobench import Settings
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.vocabulary import LEVELS
 from memobench.envs.native.animation import watch_poses
 from memobench.envs.native.expert import Expert
@@ -29,7 +30,7 @@ TOLERANCES = {"steps": 2, "hand_mm": 3, "objects_mm": 3, "picture": 2}
 
 
 def measure(task):
-    record, trace = run_episode(task, 0, Expert(), Settings())
+    record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
     scene, arm = trace.timeline.scene, Arm()
     driven = trace.poses[:-1][~trace.watching]
     places = [trace.poses[-1][scene.layout.channels[body.name]][:3] for body in scene.bodies if body.mass]

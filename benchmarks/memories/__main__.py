@@ -16,8 +16,7 @@ import lab
 import page
 import tyro
 
-from memobench.runner.job import ONE_THREAD
-from memobench.runner.process_backend import usable_cores
+from memobench.process_pool import ONE_THREAD, usable_cores
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,8 +4,9 @@ The public names are those in `__all__`, and in `kit.__all__` for writing tasks.
 first used, so importing the package costs nothing.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from memobench import plugins as _plugins
 
 if TYPE_CHECKING:
     from memobench import kit
@@ -41,29 +42,50 @@ __all__ = [
     "summarize",
 ]
 
-_HOMES = {
-    "metrics.summary": ("summarize",),
-    "errors": ("BenchmarkError", "InfrastructureError", "MemobenchError", "PolicyError", "UsageError"),
-    "envs.libero.demo_labels": ("read_demo_labels",),
-    "gym.env": ("make_env",),
-    "core.spec": ("load_policy",),
-    "core.policy": ("Choice", "Frame", "Observation", "Policy", "Sighting"),
-    "core.settings": ("Settings",),
-    "runner.evaluate": ("evaluate",),
-    "results.run": ("Run", "load_runs"),
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name == "kit":
-        return import_module("memobench.kit")
     if name == "__version__":
-        return import_module("importlib.metadata").version("memobench")
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"memobench.{module}"), name)
-    raise AttributeError(f"module 'memobench' has no attribute {name!r}")
+        from importlib.metadata import version
+
+        return version("memobench")
+    home: Any
+    match name:
+        case "kit":
+            import memobench.kit
+
+            return memobench.kit
+        case "BenchmarkError" | "InfrastructureError" | "MemobenchError" | "PolicyError" | "UsageError":
+            from memobench import errors as home
+        case "Choice" | "Frame" | "Observation" | "Policy" | "Sighting":
+            from memobench.core import policy as home
+        case "Settings":
+            from memobench.core import settings as home
+        case "load_policy":
+            from memobench.core import spec as home
+        case "Run" | "load_runs":
+            from memobench.results import run as home
+        case "evaluate":
+            from memobench.runner import evaluate as home
+        case "summarize":
+            from memobench.metrics import summary as home
+        case "make_env":
+            from memobench.gym import env as home
+        case "read_demo_labels":
+            from memobench.envs.libero import demo_labels as home
+        case _:
+            raise AttributeError(f"module 'memobench' has no attribute {name!r}")
+    return getattr(home, name)
 
 
 def __dir__() -> list[str]:
     return __all__
+
+
+@_plugins.POLICY_SCHEMES.append
+def _built_in_schemes() -> list[Any]:
+    from memobench.envs.native.agents import AgentScheme
+    from memobench.learn.policy_scheme import TrainedScheme
+    from memobench.policies.python_policy import PythonScheme
+    from memobench.policies.server_spec import ServerScheme
+
+    return [AgentScheme(), PythonScheme(), TrainedScheme(), ServerScheme()]

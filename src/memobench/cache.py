@@ -1,7 +1,6 @@
 """The user's cache folder, for what is slow to make and can always be made again."""
 
 import io
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,8 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
+from memobench.errors import MemobenchError
+from memobench.files import write_atomic
 from memobench.npz import READ_ERRORS, open_npz
 
 
@@ -20,11 +21,8 @@ def cache_path(name: str) -> Path:
 
 def write_cached(path: Path, data: bytes) -> None:
     """Whole or not at all, however many processes write it. With a read-only home, nothing is kept."""
-    draft = path.with_name(uuid.uuid4().hex)
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(data)
-        draft.replace(path)
+    with suppress(MemobenchError):
+        write_atomic(path, data)
 
 
 def write_cached_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -57,8 +58,8 @@ def encode_stored(value: msgspec.Struct) -> bytes:
 
 
 def write_atomic(path: Path, data: bytes) -> None:
-    """Whatever happens, `path` is either as it was or whole."""
-    partial = path.with_name(path.name + PARTIAL)
+    """Leaves `path` either as it was or complete, whatever happens and however many processes write it."""
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -97,6 +98,8 @@ def locked(folder: Path, advice: str = "") -> Iterator[None]:
     except OSError as error:
         raise write_error(folder, error) from error
     try:
+        for leftover in folder.glob(f"*.{'[0-9a-f]' * 8}{PARTIAL}"):  # From a writer that was killed.
+            leftover.unlink()
         yield
     finally:
         with suppress(OSError):  # A command that was refused leaves nothing behind.

@@ -1,37 +1,63 @@
-"""A function over many arguments, in fresh processes of one core each."""
+"""Maps a function over many arguments, in fresh processes of one core each."""
 
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
-from memobench.errors import InfrastructureError
-from memobench.runner.job import ONE_THREAD
+from memobench.errors import InfrastructureError, flag_wording, option, uses_flag_wording
 
+ONE_THREAD = {
+    "LP_NUM_THREADS": "0",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+}
+"""The workers fill the cores between them, so thread pools inside them would only contend."""
 _A = TypeVar("_A")
 _T = TypeVar("_T")
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # The quota reads `max` where there is none.
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, -(-quota // period))
+    return cores
 
 
 def map_in_processes(
     function: Callable[[_A], _T], arguments: Sequence[_A], workers: int, together: int = 1
 ) -> Iterator[_T]:
-    """The results in order. A process takes so many arguments `together`. One worker needs no process."""
+    """Yields the results in order. A process takes `together` arguments at once. One worker needs none."""
     if (workers := min(workers, len(arguments))) <= 1:
         yield from map(function, arguments)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _settle_in)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_process)
     try:
-        yield from pool.map(function, arguments, chunksize=together)
+        yield from pool.map(partial(_call, function, uses_flag_wording()), arguments, chunksize=together)
     except BrokenExecutor as error:
         raise InfrastructureError(
-            "A worker died, perhaps for lack of memory. Repeat the command with fewer --workers."
+            f"A worker died, perhaps for lack of memory. Repeat the command with fewer {option('workers')}."
         ) from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _settle_in() -> None:
+def _start_process() -> None:
     os.environ.update(ONE_THREAD | dict(os.environ))
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback.
+
+
+def _call(function: Callable[[_A], _T], flags: bool, argument: _A) -> _T:
+    with flag_wording(flags):
+        return function(argument)

@@ -1,43 +1,65 @@
-"""What a training says on stderr while it goes on."""
+"""Progress bars and messages on stderr."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Self
 
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich import progress
+from rich.console import Console
 
-from memobench.runner.run_progress import LOG_EVERY, plain_console
+LOG_EVERY = 30.0
+"""Seconds between lines of progress where stderr is not a terminal, as in a batch job's log."""
 
 
 class ProgressDisplay:
-    def __init__(self, shown: bool) -> None:
-        self._console = plain_console(shown)
-        self._live = shown and self._console.is_interactive
+    """Shows `bars` on a terminal while it is entered. With `shown` false it prints nothing."""
+
+    def __init__(self, shown: bool = True) -> None:
+        self._console = Console(
+            stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True
+        )
+        self._logged = time.monotonic()
+        self.bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.fields[remark]}", markup=False),
+            progress.TimeElapsedColumn(),
+            progress.TimeRemainingColumn(),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+            speed_estimate_period=600,
+            disable=not (shown and self._console.is_interactive),
+        )
+
+    def __enter__(self) -> Self:
+        self.bars.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self.bars.disable:
+            self.bars.stop()
 
     def say(self, message: str) -> None:
         self._console.print(message)
 
+    def log(self, message: str) -> None:
+        """Prints a line of progress where no bar is shown, at most once in `LOG_EVERY` seconds."""
+        if self.bars.disable and time.monotonic() - self._logged >= LOG_EVERY:
+            self._logged = time.monotonic()
+            self.say(message)
+
     @contextmanager
     def bar(self, title: str) -> Iterator[Callable[[float, str], None]]:
-        """Yields a function of the share that is done and a remark. A log gets a line now and then."""
-        bars = Progress(
-            TextColumn(title), BarColumn(), TaskProgressColumn(), TimeRemainingColumn(),
-            TextColumn("{task.description}", markup=False), console=self._console, transient=True,
-            redirect_stdout=False, refresh_per_second=4,
-        )  # fmt: skip
-        task, logged = bars.add_task("", total=1.0), time.monotonic()
+        """Shows one bar. Yields a function of the share that is done, from 0 to 1, and a remark."""
+        task = self.bars.add_task(title, total=1.0, remark="")
 
         def show(share: float, remark: str) -> None:
-            nonlocal logged
-            bars.update(task, completed=share, description=remark)
-            if not self._live and time.monotonic() - logged >= LOG_EVERY:
-                logged = time.monotonic()
-                self.say(f"{title}: {share:.0%}. {remark}")
+            self.bars.update(task, completed=share, remark=f"{share:.0%} {remark}")
+            self.log(f"{title}: {share:.0%}. {remark}")
 
-        if self._live:
-            bars.start()
-        try:
+        with self:
             yield show
-        finally:
-            if self._live:
-                bars.stop()
+        self.bars.remove_task(task)

@@ -63,16 +63,14 @@ def test_a_slip_is_recovered_from_and_is_not_in_the_labels():
 def test_a_failed_play_is_tried_again_with_other_motions(two_lamps, monkeypatch):
     first = demonstrate(two_lamps, 0, TRAIN)["delta"]
     action = collect_job.Expert.action
-    monkeypatch.setattr(
-        collect_job.Expert, "action", lambda self: action(self) * ("attempt" in self.episode.seed)
-    )
+    monkeypatch.setattr(collect_job.Expert, "action", lambda self: action(self) * (self.attempt > 0))
     second, _ = assert_replays(two_lamps, 0, TRAIN)
     assert (first.notes.attempt, second.notes.attempt) == (0, 1)
     assert not np.array_equal(first.actions, second.actions)
 
 
 def test_joint_mode_falls_back_on_the_expert_itself(two_lamps, monkeypatch):
-    monkeypatch.setattr(collect_job._Follower, "action", lambda self: self.episode.pose[:8])
+    monkeypatch.setattr(collect_job._JointFollower, "action", lambda self: self.env.pose[:8])
     assert [take.notes.attempt for take in assert_replays(two_lamps, 0, TRAIN)] == [0, 1]
 
 

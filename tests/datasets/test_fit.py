@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from openpi_server import OpenpiServer
 
 from memobench import Settings, load_policy
+from memobench.core.suite import package_versions
 from memobench.doctor.training_set_check import check_fit, read_export
-from memobench.runner.job import package_versions
 from memobench.sim.gl import renderer
 
 RELEASED = Path(__file__).parents[1] / "samples" / "export-v1"

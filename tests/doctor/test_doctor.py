@@ -4,7 +4,7 @@ from observations import observation
 from openpi_server import OpenpiServer
 
 from memobench.cli.main import main
-from memobench.core.policy import Policy
+from memobench.core.policy import BuiltinPolicy, Policy
 from memobench.core.settings import Settings
 from memobench.doctor.action_conventions import check_arm, check_gripper
 from memobench.doctor.reset_check import check_reset
@@ -56,7 +56,7 @@ def test_a_broken_server_fails(keywords, message, capsys):
 @pytest.mark.parametrize("mode", ["delta", "joint"])
 def test_the_experts_actions_raise_no_sign_and_each_wrong_convention_does(mode):
     task = find_task("pointed-out")
-    trace = run_episode(task, 0, Expert(action_mode=mode), Settings())[1]
+    trace = run_episode(task, 0, BuiltinPolicy(Expert(action_mode=mode)), Settings())[1]
     first, actions = NativeEnv(task, 0, Settings()).frame(()), trace.actions[~trace.watching][:100]
 
     def signs(arm=actions[:, :-1], gripper=actions[:, -1]):

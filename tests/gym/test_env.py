@@ -10,6 +10,7 @@ from dialect_servers import vla_eval_server
 from gymnasium.utils.env_checker import check_env
 from vla_eval import api
 
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.settings import Settings
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.replay import render_step
@@ -26,7 +27,7 @@ def registered(task):
 
 
 def demonstration(index, mode="delta"):
-    return run_episode(TASK, index, Expert(action_mode=mode), Settings())
+    return run_episode(TASK, index, BuiltinPolicy(Expert(action_mode=mode)), Settings())
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -3,7 +3,7 @@
 import pytest
 
 from memobench.core.settings import Settings
-from memobench.envs.native.agents import AGENTS
+from memobench.core.spec import load_policy
 from memobench.envs.native.run_episode import run_episode
 from memobench.metrics.diagnosis import diagnose
 from memobench.tasks.registry import select_tasks
@@ -23,7 +23,7 @@ BOTH = "pointed-out,buffered-swap"
 
 def play(agent, tasks, episodes, **settings):
     return [
-        run_episode(task, index, AGENTS[agent](), Settings(**settings))[0]
+        run_episode(task, index, load_policy(agent), Settings(**settings))[0]
         for task in select_tasks(tasks)
         for index in range(episodes)
     ]

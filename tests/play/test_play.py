@@ -23,7 +23,7 @@ from selenium.webdriver import ActionChains
 
 from memobench.cli.main import main
 from memobench.core.settings import Settings
-from memobench.envs.native.agents import AGENTS
+from memobench.core.spec import load_policy
 from memobench.envs.native.run_episode import run_episode
 from memobench.play import human_policy
 from memobench.play.channel import Channel, End, Option, Question, Start
@@ -124,7 +124,7 @@ def test_episodes_come_in_a_random_order_and_only_the_missing_ones(tmp_path, mon
             raise KeyboardInterrupt
         return replace(record, index=index), trace
 
-    record, trace = run_episode(find_task("pointed-out"), 0, AGENTS["random"](), SMALL)
+    record, trace = run_episode(find_task("pointed-out"), 0, load_policy("random"), SMALL)
     monkeypatch.setattr("memobench.play.session.run_episode", unattended)
     monkeypatch.setattr("memobench.play.session.FAREWELL", 0)
     with pytest.raises(KeyboardInterrupt):

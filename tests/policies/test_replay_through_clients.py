@@ -12,6 +12,7 @@ import pytest
 from dialect_servers import memoryvla_server, oft_server, robomme_server, vla_eval_server
 from openpi_server import OpenpiServer, digest
 
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.settings import Settings
 from memobench.core.spec import load_policy
 from memobench.envs.native.expert import Expert
@@ -32,7 +33,7 @@ class RoundedExpert(Expert):
 class Reference:
     def __init__(self, index, mode):
         self.record, self.trace = run_episode(
-            find_task(TASK), index, RoundedExpert(action_mode=mode), Settings()
+            find_task(TASK), index, BuiltinPolicy(RoundedExpert(action_mode=mode)), Settings()
         )
         self.watching = self.trace.watching
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memobench.core.spec import is_stateful, load_policy, policy_identity, public_spec, servers
+from memobench.core.spec import load_policy, policy_identity, scheme_of, stored_name
 from memobench.errors import UsageError
 from memobench.policies.clients import CLIENTS
 
@@ -17,6 +17,14 @@ from memobench.policies.clients import CLIENTS
 )
 def test_a_list_of_servers_in_any_spelling(spec):
     assert servers(spec) == ["robomme://a:1?profile=libero", "robomme://[::1]:2?profile=libero"]
+
+
+def servers(spec):
+    return scheme_of(spec).servers(spec)
+
+
+def is_stateful(spec):
+    return scheme_of(spec).is_stateful(spec)
 
 
 def test_default_ports():
@@ -89,7 +97,7 @@ def test_a_bad_timeout_is_named(timeout):
 def test_a_secret_in_a_spec_is_refused_and_never_repeated(spec):
     with pytest.raises(UsageError, match="environment variable") as refusal:
         load_policy(spec)
-    assert "1234" not in str(refusal.value) + public_spec(spec)
+    assert "1234" not in str(refusal.value) + stored_name(spec)
 
 
 PIECES = [

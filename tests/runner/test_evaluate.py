@@ -9,6 +9,7 @@ from commands import episode_files
 from plain_policies import Still
 
 from memobench.core.settings import Settings
+from memobench.envs.native.suite import NativeSuite
 from memobench.errors import BenchmarkError, InfrastructureError, UsageError
 from memobench.files import PARTIAL
 from memobench.results.plan import EpisodeId
@@ -16,6 +17,8 @@ from memobench.results.run import load_runs
 from memobench.results.store import Store
 from memobench.runner import scheduler
 from memobench.runner.evaluate import evaluate
+from memobench.runner.evaluation_job import EvaluationJob
+from memobench.runner.job import Worker
 
 TASK = "pointed-out"
 SECOND = EpisodeId(TASK, 1)
@@ -143,14 +146,13 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path, suffix):
     assert play(Still(), tmp_path, episodes=2).complete
 
 
-def test_the_time_is_laid_at_the_right_door(monkeypatch):
-    from memobench.runner import job as player
-
+def test_the_policys_time_is_told_from_the_simulators(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(player.time, "perf_counter", lambda: now[0])
-    policy = Still(lambda count: now.__setitem__(0, now[0] + 7))
-    scored = player.Player(player.Assignment("", 1, Settings(), {TASK: None}), policy).handle(SECOND)
-    assert (scored.policy_seconds, scored.simulator_seconds) == (7, 0)
+    monkeypatch.setattr("time.perf_counter", lambda: now[0])
+    job = EvaluationJob("", 1, NativeSuite.select(TASK), Settings())
+    job.policy = Still(lambda count: now.__setitem__(0, now[0] + 7))
+    finished = Worker(job).handle(SECOND)
+    assert (finished.policy_seconds, finished.simulator_seconds) == (7, 0)
 
 
 @pytest.mark.parametrize(

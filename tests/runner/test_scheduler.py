@@ -2,18 +2,17 @@
 
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import episode
 
-from memobench.core.settings import Settings
 from memobench.errors import BenchmarkError
-from memobench.results.plan import EpisodeId
+from memobench.results.plan import EpisodeId, WorkerSetup
 from memobench.runner import scheduler
 from memobench.runner.allocation import allocate_workers
-from memobench.runner.job import Assignment, Failed, Ready, Scored
+from memobench.runner.job import Failed, Finished
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -30,39 +29,40 @@ class Scripted:
         self.fault, self.random = fault, random.Random(seed)
         self.servers, self.requests, self.played, self.most = {}, {}, [], 0
 
-    def start(self, seat, assignment):
-        assert seat not in self.servers
-        self.servers[seat], self.requests[seat] = assignment.spec, None
+    def start(self, slot, job):
+        assert slot not in self.servers
+        self.servers[slot], self.requests[slot] = job.source, None
         self.most = max(self.most, len(self.servers))
 
-    def submit(self, seat, key):
-        assert seat in self.servers and seat not in self.requests
-        self.requests[seat] = key
-        self.played.append((self.servers[seat], key))
+    def submit(self, slot, key):
+        assert slot in self.servers and slot not in self.requests
+        self.requests[slot] = key
+        self.played.append((self.servers[slot], key))
 
     def wait(self, seconds):
-        seats = [seat for seat in self.requests if self.random.random() < 0.7]
-        return [(seat, self.reply(seat, self.requests.pop(seat))) for seat in seats]
+        slots = [slot for slot in self.requests if self.random.random() < 0.7]
+        return [(slot, self.reply(slot, self.requests.pop(slot))) for slot in slots]
 
-    def reply(self, seat, key):
+    def reply(self, slot, key):
         if key is None:
-            return Ready("none", {})
-        scored = Scored(episode(key.number, "", task=key.task), b"", 0, 0, "none", {})
-        return self.fault(self.servers[seat], key) or scored
+            return SETUP
+        scored = Finished(key, None, 0, 0, SETUP)
+        return self.fault(self.servers[slot], key) or scored
 
-    def stop(self, seat):
-        del self.servers[seat]
+    def stop(self, slot):
+        del self.servers[slot]
 
 
+SETUP = WorkerSetup("none", {})
 LOST = Failed("infrastructure", "No answer.")
 KEYS = [EpisodeId(task, index) for task in "abc" for index in range(20)]
 
 
 def play(servers, fault=lambda server, key: None, *, keys=KEYS, workers=None, seed=0):
     backend = Scripted(fault, seed)
-    assignments = [Assignment(server, 1, Settings(), {}) for server in servers]
-    plan = scheduler.Scheduler(keys, assignments, workers or len(servers), backend)
-    scored = sorted((e.record.task, e.record.index) for e in plan.run() if isinstance(e, Scored))
+    jobs = [SimpleNamespace(source=server) for server in servers]
+    plan = scheduler.Scheduler(keys, jobs, workers or len(servers), backend)
+    scored = sorted(e.key for e in plan.run() if isinstance(e, Finished))
     return scored, plan.notes(), backend
 
 
@@ -136,9 +136,9 @@ def test_no_more_workers_start_than_there_are_episodes():
     ],
 )
 def test_only_stateless_servers_are_shared(spec, asked, workers, ports):
-    staff = allocate_workers(spec, asked, "local")
-    assert staff.workers == workers
-    assert "".join(one.removeprefix("openpi://h:")[0] for one in staff.specs) == ports
+    allocation = allocate_workers(spec, asked, "local")
+    assert allocation.workers == workers
+    assert "".join(one.removeprefix("openpi://h:")[0] for one in allocation.specs) == ports
 
 
 def test_a_model_in_python_is_loaded_once_unless_more_are_asked_for():

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.scene import Scene
 from memobench.core.settings import Settings
 from memobench.envs.native.expert import Expert
@@ -64,7 +65,7 @@ def assert_drawn_as_in_one_pass(scene, poses, size):
 
 @pytest.mark.parametrize(("task", "perturb"), [("put-back", ()), ("changed-order", ("camera", "lighting"))])
 def test_culling_and_backdrops_change_no_pixel_of_an_episode(task, perturb):
-    _, trace = run_episode(find_task(task), 0, Expert(), Settings(perturb=perturb))
+    _, trace = run_episode(find_task(task), 0, BuiltinPolicy(Expert()), Settings(perturb=perturb))
     assert_drawn_as_in_one_pass(trace.timeline.scene, trace.poses[::23].astype(float), 96)
 
 

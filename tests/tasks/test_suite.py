@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 from memobench import Settings, evaluate
 from memobench.audit.run import audit
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.vocabulary import FAMILIES, LEVELS, OPERATIONS, SPLITS
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.run_episode import run_episode
 from memobench.kit import follow, shuffle
-from memobench.runner.process_backend import usable_cores
+from memobench.process_pool import usable_cores
 from memobench.sim import objects
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import EpisodeKey
@@ -64,7 +65,9 @@ def test_a_higher_level_has_more_options_or_a_longer_video(task):
 
 
 def test_some_hard_episodes_run_past_two_thousand_steps():
-    record, _ = run_episode(select_tasks("empty-drawer")[0], 0, Expert(), Settings(level="hard"))
+    record, _ = run_episode(
+        select_tasks("empty-drawer")[0], 0, BuiltinPolicy(Expert()), Settings(level="hard")
+    )
     assert record.success and record.steps + record.watch_steps > 2000
 
 

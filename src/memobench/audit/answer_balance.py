@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from scipy.stats import chi2
 
-from memobench.audit.sample import Sample, chance
-from memobench.core.audit_result import CheckResult, at_chance, exact
+from memobench.audit.sample import Sample, at_chance, chance
+from memobench.core.audit_result import CheckResult, exact
 from memobench.tasks.episode_spec import Decision, EpisodeSpec
 from memobench.tasks.twins import look, outlook
 

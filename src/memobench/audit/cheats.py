@@ -7,8 +7,8 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from memobench.audit.sample import Sample
-from memobench.core.audit_result import CheckResult, at_chance, exact
+from memobench.audit.sample import Sample, at_chance
+from memobench.core.audit_result import CheckResult, exact
 from memobench.core.record import CheckpointRecord
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.judge import ActiveCheckpoint
@@ -40,7 +40,7 @@ def _try_all(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillControlle
     """It starts on a wrong option, so any pass was got by searching."""
     options = active.checkpoint.options
     order = sorted(options, key=lambda label: label in active.right)
-    episode.deadline += episode.act.limit * len(order)
+    episode.extend_time_limit(episode.act.limit * len(order))
     return _doing([deed for label in order for deed in options[label]], hands)
 
 
@@ -64,7 +64,7 @@ def _over_count(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillContro
 
 def _out_of_order(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion | None:
     """All the right deeds that are left in the act, last first."""
-    rights = {decision.checkpoint: decision.right for decision in episode.play.decisions}
+    rights = {decision.checkpoint: decision.right for decision in episode.spec.decisions}
     agenda = episode.act.agenda[episode.act.agenda.index(active.checkpoint) :]
     steps = [
         entry.options[rights[entry][entry.favourite]] if isinstance(entry, Checkpoint) else (entry,)
@@ -124,7 +124,7 @@ def _play(
     if motion is None:
         return None
     for action in chain(motion, hands.rest(_PATIENCE)):
-        episode.advance(action)
+        episode.step(action)
         if (
             episode.done
             or episode.segment != segment

@@ -30,7 +30,7 @@ def check_cues(sample: Sample) -> Iterator[CheckResult]:
             if not demonstrate_until(episode, number):
                 unclear[name].append(f"the expert does not get this far in episode {index}")
                 continue
-            active, decision = episode.judge.active, episode.play.decisions[number]
+            active, decision = episode.judge.active, episode.spec.decisions[number]
             assert active is not None
             gone = set(decision.hidden)
             for event in active.checkpoint.evidence(active.events):
@@ -58,7 +58,7 @@ def _clear_steps(episode: NativeEnv, event: Event) -> int:
     assert event.cue is not None
     start, stop = episode.judge.spans[event]
     clear, last, visible = 0, None, False
-    for moment in episode.moments[start:stop]:
+    for moment in episode.states[start:stop]:
         if last is None or (moment.pose != last).any():
             view, last = cameras.view(episode.scene, moment.pose, "agentview", RESOLUTION), moment.pose
             visible = all(

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from memobench.audit.sample import Sample, chance
-from memobench.core.audit_result import CheckResult, at_chance, exact
+from memobench.audit.sample import Sample, at_chance, chance
+from memobench.core.audit_result import CheckResult, exact
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import Level, Operation
 from memobench.envs.native.expert import choice_from_log

@@ -7,6 +7,7 @@ import numpy as np
 
 from memobench.audit.sample import Sample
 from memobench.core.audit_result import CheckResult, exact
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.record import MEMORY_FAILURES, EpisodeRecord
 from memobench.core.scene import RATE
 from memobench.envs.native.animation import largest_displacement
@@ -86,7 +87,10 @@ def check_planted_faults(sample: Sample) -> Iterator[CheckResult]:
 
 
 def _played(sample: Sample, agent: Expert) -> list[EpisodeRecord]:
-    return [run_episode(sample.task, index, agent, sample.settings)[0] for index in range(sample.episodes)]
+    return [
+        run_episode(sample.task, index, BuiltinPolicy(agent), sample.settings)[0]
+        for index in range(sample.episodes)
+    ]
 
 
 def _misjudged(sample: Sample, records: Sequence[EpisodeRecord], lesion: Lesion) -> list[str]:

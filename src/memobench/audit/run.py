@@ -13,7 +13,7 @@ from memobench.audit.operation_labels import check_lesions
 from memobench.audit.physics import check_expert, check_planted_faults, check_rest
 from memobench.audit.sample import Sample
 from memobench.audit.twins import check_twins
-from memobench.core.audit_result import CheckResult
+from memobench.core.audit_result import AUDIT_FORMAT, CheckResult, TaskAudit
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import Level, Split
 from memobench.process_pool import map_in_processes
@@ -21,7 +21,6 @@ from memobench.sim import gl
 from memobench.tasks.registry import find_task
 from memobench.tasks.task import Task
 
-AUDIT_FORMAT = 1
 SIGNIFICANCE = 0.01
 """Over the whole family of tests, by Bonferroni's rule, so that luck fails one sound audit in a hundred."""
 
@@ -29,14 +28,6 @@ _CHECKS: tuple[Callable[[Sample], Iterator[CheckResult]], ...] = (
     check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
     check_cheats, check_rest,
 )  # fmt: skip
-
-
-class TaskAudit(msgspec.Struct, frozen=True):
-    task: str
-    version: int | None
-    """None for a task folder that cannot be read."""
-    passed: bool
-    findings: tuple[CheckResult, ...]
 
 
 class Audit(msgspec.Struct, frozen=True, kw_only=True):

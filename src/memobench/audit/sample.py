@@ -1,13 +1,17 @@
 """The episodes of one task that an audit looks at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from memobench.core.audit_result import CheckName, CheckResult
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.trace import Trace
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.run_episode import run_episode
+from memobench.metrics.chance import p_above_chance
 from memobench.tasks.episode_spec import Decision, EpisodeSpec
 from memobench.tasks.task import EpisodeKey, Task
 
@@ -35,7 +39,10 @@ class Sample:
 
     @cached_property
     def expert(self) -> list[tuple[EpisodeRecord, Trace]]:
-        return [run_episode(self.task, index, Expert(), self.settings) for index in range(self.episodes)]
+        return [
+            run_episode(self.task, index, BuiltinPolicy(Expert()), self.settings)
+            for index in range(self.episodes)
+        ]
 
     def key(self, index: int) -> EpisodeKey:
         return EpisodeKey(self.task.name, self.settings.level, self.settings.split, index)
@@ -46,3 +53,12 @@ class Sample:
 
 def chance(decision: Decision) -> float:
     return len(decision.right) / len(decision.checkpoint.options)
+
+
+def at_chance(
+    check: CheckName, checkpoint: str | None, who: str, guesses: Sequence[tuple[bool, float]]
+) -> CheckResult:
+    """`guesses` holds, for each choice, whether it was right and its chance."""
+    hits, chances = [hit for hit, _ in guesses], [chance for _, chance in guesses]
+    detail = f"{sum(hits)} of {len(hits)} right, where chance gives {sum(chances):.1f}"
+    return CheckResult(check, checkpoint, f"{who} is at chance", True, detail, p_above_chance(hits, chances))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memobench.audit.sample import Sample, chance
-from memobench.core.audit_result import CheckResult, at_chance, exact
+from memobench.audit.sample import Sample, at_chance, chance
+from memobench.core.audit_result import CheckResult, exact
 from memobench.core.scene import Array
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.scripted_executor import demonstrate_until

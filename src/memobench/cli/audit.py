@@ -1,5 +1,6 @@
 """`memobench audit`."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from memobench.errors import UsageError
 
 if TYPE_CHECKING:
     from memobench.audit.run import Audit
-    from memobench.envs.libero.audit import FolderAudit
+    from memobench.core.audit_result import FolderAudit
 
 SCRIPTS = 240
 LEAST_SCRIPTS, MOST = 60, 100_000
@@ -41,9 +42,9 @@ def main(
         workers: How many tasks are audited at once.
     """
     from memobench.audit.table import audit_sections
+    from memobench.process_pool import usable_cores
     from memobench.report.json_csv import to_json
     from memobench.report.terminal import print_sections
-    from memobench.runner.process_backend import usable_cores
 
     workers = usable_cores() if workers is None else workers
     for flag, value, least in (
@@ -89,11 +90,8 @@ def main(
 @contextmanager
 def _progress(tasks: int) -> Iterator[Callable[[], object]]:
     """Gives the function to call after each task."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from memobench.progress import ProgressDisplay
 
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bars:
-        bar = bars.add_task("Auditing", total=tasks)
-        yield lambda: bars.advance(bar)
+    done = itertools.count(1)
+    with ProgressDisplay().bar("Auditing") as show:
+        yield lambda: show(next(done) / tasks, "")

@@ -37,7 +37,7 @@ def main(
     from rich.console import Console
     from rich.text import Text
 
-    from memobench.runner.job import ONE_THREAD
+    from memobench.process_pool import ONE_THREAD
 
     os.environ.setdefault("LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"])  # To draw as a worker does.
 

@@ -14,8 +14,8 @@ from typing import Annotated, Any, TypedDict
 import tyro
 
 from memobench.core.settings import Settings
+from memobench.core.spec import DEFAULT_TIMEOUT
 from memobench.errors import UsageError
-from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT
 
 
 def optional(metavar: str, default: str) -> Any:

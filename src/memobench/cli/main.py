@@ -1,7 +1,6 @@
 """The `memobench` command: finds the subcommand, and turns errors into messages and exit codes."""
 
 import errno
-import importlib
 import io
 import os
 import sys
@@ -26,7 +25,7 @@ COMMANDS = {
     "play": "Be the policy yourself.",
     "labels": "Measure how well labels agree.",
 }
-"""Command NAME is the function `main` of `memobench.cli.NAME`, which is imported only to run it."""
+"""Command NAME is the function `main` of `memobench.cli.NAME`. `--help` reads this list alone."""
 
 INTERRUPTED = 130
 BROKEN_PIPE = 141
@@ -86,10 +85,11 @@ def _dispatch(arguments: list[str]) -> int:
 
     import tyro
 
-    command = importlib.import_module(f"memobench.cli.{name}").main
+    from memobench.cli.commands import MAIN
+
     try:
         code: int = tyro.cli(
-            command, args=rest, prog=f"memobench {name}", config=(tyro.conf.FlagCreatePairsOff,)
+            MAIN[name], args=rest, prog=f"memobench {name}", config=(tyro.conf.FlagCreatePairsOff,)
         )
     except SystemExit as stop:  # How tyro ends after its help or its own usage message.
         if not isinstance(stop.code, int):

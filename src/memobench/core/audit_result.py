@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from memobench.metrics.chance import p_above_chance
+AUDIT_FORMAT = 1
 
 OwnCheck = Literal["twins", "balance", "cue", "lesions", "cheats", "expert", "text"]
 FolderCheck = Literal["files", "start", "answer"]
@@ -27,18 +27,24 @@ class CheckResult(msgspec.Struct, frozen=True):
     """Of a statistical test. Whether it passed is settled over the whole family of tests."""
 
 
+class TaskAudit(msgspec.Struct, frozen=True):
+    task: str
+    version: int | None
+    """None for a task folder that cannot be read."""
+    passed: bool
+    findings: tuple[CheckResult, ...]
+
+
+class FolderAudit(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = AUDIT_FORMAT
+    passed: bool
+    episodes: int
+    tasks: tuple[TaskAudit, ...]
+
+
 def exact(
     check: CheckName, checkpoint: str | None, claim: str, cases: int, faults: Sequence[str]
 ) -> CheckResult:
     """A claim that must hold in every case, and that fails too if no case came up."""
     detail = f"{len(faults)} faults in {cases} cases; the first: {faults[0]}" if faults else f"{cases} cases"
     return CheckResult(check, checkpoint, claim, cases > 0 and not faults, detail)
-
-
-def at_chance(
-    check: CheckName, checkpoint: str | None, who: str, guesses: Sequence[tuple[bool, float]]
-) -> CheckResult:
-    """`guesses` holds, for each choice, whether it was right and its chance."""
-    hits, chances = [hit for hit, _ in guesses], [chance for _, chance in guesses]
-    detail = f"{sum(hits)} of {len(hits)} right, where chance gives {sum(chances):.1f}"
-    return CheckResult(check, checkpoint, f"{who} is at chance", True, detail, p_above_chance(hits, chances))

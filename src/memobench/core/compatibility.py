@@ -1,11 +1,10 @@
 """Refuses a setting that cannot affect a policy, since its run would pass for a finding."""
 
-from typing import get_args
+from typing import NoReturn, get_args
 
-from memobench.core.policy import ActionMode, Camera, Policy
-from memobench.core.settings import Settings
-from memobench.envs.native.scripted_executor import PrivilegedPolicy
-from memobench.errors import UsageError
+from memobench.core.policy import ActionMode, Camera, Policy, privileged_agent
+from memobench.core.settings import Modes, Settings
+from memobench.errors import UsageError, option
 
 _DEFAULTS = Settings()
 _OF_PIXELS = ("noise", "lighting")
@@ -13,43 +12,34 @@ _OF_SIGHT = (*_OF_PIXELS, "camera", "occlusion")
 
 
 def check_settings(policy: Policy, settings: Settings) -> None:
+    """Raises `UsageError` if the policy is declared wrongly, or a setting would have no effect on it."""
     _check_declaration(policy)
-    insider, scripted = isinstance(policy, PrivilegedPolicy), settings.hands == "scripted"
-    if not insider:
-        _check_method(policy, scripted)
-    blind = not uses_cameras(policy)
-    replans = settings.replan != _DEFAULTS.replan
-    changes = [mode for mode in settings.memory if mode != "oracle"]
-    oracle = "oracle" in settings.memory
+    built_in, modes, blind = privileged_agent(policy), Modes.of(settings), not uses_cameras(policy)
+    if not built_in:
+        _check_method(policy, modes.scripted_hands)
 
-    def refuse(wanted: object, flag: str, reason: str, remedy: str = "Leave it out") -> None:
-        if wanted:
-            raise UsageError(f"{flag} cannot affect this policy: {reason}. {remedy}.")
+    def refuse(field: str, reason: str, remedy: str = "Leave it out", value: object = None) -> NoReturn:
+        setting = option(field, value or getattr(settings, field))
+        raise UsageError(f"{setting} cannot affect this policy: {reason}. {remedy}.", field=field)
 
-    memory = f"--memory {','.join(settings.memory)}"
-    refuse(insider and settings.memory, memory, "a built-in agent takes neither history nor a prompt")
-    refuse(
-        changes and not policy.history and not oracle,
-        memory,
-        "it is given no history",
-        "Use a policy that takes history, or add oracle to alter the oracle's text",
-    )
-    refuse(insider and replans, f"--replan {settings.replan}", "a built-in agent acts anew at every step")
-    refuse(scripted and replans, f"--replan {settings.replan}", "with --hands scripted it returns no actions")
-    refuse(
-        settings.granularity != _DEFAULTS.granularity and not oracle,
-        f"--granularity {settings.granularity}",
-        "only the oracle has one",
-        "Add --memory oracle",
-    )
-    refuse(blind and settings.observe == "state", "--observe state", "it looks at nothing")
+    if built_in and settings.memory:
+        refuse("memory", "a built-in agent takes neither history nor a prompt")
+    if modes.history_change and not policy.history and not modes.oracle:
+        remedy = "Use a policy that takes history, or add oracle to alter the oracle's text"
+        refuse("memory", "it is given no history", remedy)
+    if settings.replan != _DEFAULTS.replan and built_in:
+        refuse("replan", "a built-in agent acts anew at every step")
+    if settings.replan != _DEFAULTS.replan and modes.scripted_hands:
+        refuse("replan", f"with {option('hands', 'scripted')} it returns no actions")
+    if settings.granularity != _DEFAULTS.granularity and not modes.oracle:
+        refuse("granularity", "only the oracle has one", f"Add {option('memory', ('oracle',))}")
+    if blind and modes.state_observations:
+        refuse("observe", "it looks at nothing")
     for kind in settings.perturb:
-        refuse(blind and kind in _OF_SIGHT, f"--perturb {kind}", "it looks at no picture")
-        refuse(
-            settings.observe == "state" and kind in _OF_PIXELS,
-            f"--perturb {kind}",
-            "--observe state has no pixels",
-        )
+        if blind and kind in _OF_SIGHT:
+            refuse("perturb", "it looks at no picture", value=(kind,))
+        if modes.state_observations and kind in _OF_PIXELS:
+            refuse("perturb", f"{option('observe', 'state')} has no pixels", value=(kind,))
 
 
 def uses_cameras(policy: Policy) -> bool:
@@ -65,12 +55,13 @@ def has_method(policy: Policy, name: str) -> bool:
 def _check_method(policy: Policy, scripted: bool) -> None:
     if scripted and not has_method(policy, "choose"):
         raise UsageError(
-            "--hands scripted needs a policy that picks from options, and this one has no `choose`. "
-            "Write that method, or leave the flag out."
+            f"{option('hands', 'scripted')} needs a policy that picks from options, and this one has no "
+            "`choose`. Write that method, or leave the flag out."
         )
     if not scripted and not has_method(policy, "act"):
         raise UsageError(
-            "This policy has no `act`, so it cannot move the arm. Write that, or give --hands scripted."
+            "This policy has no `act`, so it cannot move the arm. "
+            f"Write that, or give {option('hands', 'scripted')}."
         )
 
 

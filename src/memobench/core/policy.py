@@ -1,7 +1,7 @@
 """What a policy is given, and what it returns."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -85,6 +85,8 @@ class Policy:
     """Set by a policy that keeps its own chunks and may answer each step with one action. It is then asked
     again at the next step, as long as `--replan` is left at its default."""
 
+    _builtin_agent: "PrivilegedPolicy | None" = None
+
     def reset(self) -> None:
         """Forget the last episode."""
 
@@ -101,3 +103,34 @@ class Policy:
 
     def close(self) -> None:
         """Let go of connections and other resources."""
+
+
+class PrivilegedPolicy(Protocol):
+    """A built-in agent. It reads the env itself in place of observations, and acts anew at every step."""
+
+    action_mode: ActionMode
+    reads_event_log: bool
+    """False for an agent that can act in any simulator."""
+
+    def attach(self, env: Any) -> None:
+        """Starts an episode in `env`."""
+
+    def action(self) -> NDArray[np.float64]:
+        """Returns the action for the present step, of shape (7,) or (8,)."""
+
+    def decide(self, active: Any) -> str:
+        """Returns the label of the option that it chooses at an `ActiveCheckpoint`."""
+
+
+class BuiltinPolicy(Policy):
+    """A `PrivilegedPolicy` as `load_policy` returns it and `evaluate` takes it. It asks for no image."""
+
+    cameras = history_cameras = ()
+
+    def __init__(self, agent: PrivilegedPolicy) -> None:
+        self._builtin_agent, self.action_mode = agent, agent.action_mode
+
+
+def privileged_agent(policy: Policy) -> PrivilegedPolicy | None:
+    """Returns the built-in agent that `policy` stands for, or None for a policy that acts on observations."""
+    return policy._builtin_agent

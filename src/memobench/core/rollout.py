@@ -1,6 +1,7 @@
-"""The loop of an episode on any simulator: history, queries, chunks, and whose fault an error is."""
+"""Runs a policy for one episode of any env, querying it whenever its action chunk runs out."""
 
 import dataclasses
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -9,116 +10,166 @@ from typing import Protocol, TypeVar
 from numpy.typing import ArrayLike
 
 from memobench.core.actions import checked_chunk
-from memobench.core.policy import ActionMode, Camera, Choice, Frame, Observation, Policy
+from memobench.core.policy import ActionMode, Camera, Choice, Frame, Observation, Policy, privileged_agent
 from memobench.core.scene import Array
 from memobench.core.settings import Settings
-from memobench.envs.native.history import oracle_prompt
-from memobench.envs.native.scripted_executor import PrivilegedPolicy
-from memobench.errors import BenchmarkError, InfrastructureError, MemobenchError, PolicyError, UsageError
+from memobench.errors import (
+    BenchmarkError,
+    InfrastructureError,
+    MemobenchError,
+    PolicyError,
+    UsageError,
+    option,
+)
 
 _T = TypeVar("_T")
 
 
 class Env(Protocol):
-    """What the loop needs of an episode. `Episode` says what each member does."""
+    """One episode in a simulator. It is stepped from outside, and knows nothing of policies."""
 
     settings: Settings
-    queries: list[int]
     done: bool
 
     @property
-    def time(self) -> int: ...
+    def time(self) -> int:
+        """The number of control steps taken, watched ones included."""
 
     @property
-    def watching(self) -> bool: ...
+    def watching(self) -> bool:
+        """Whether the present step plays by itself and takes no action."""
 
-    def frame(self, cameras: Collection[Camera]) -> Frame: ...
+    def frame(self, cameras: Collection[Camera]) -> Frame:
+        """Returns the observation at the present step, with the images of `cameras`."""
 
-    def advance(self, action: ArrayLike | None = None, mode: ActionMode = "delta") -> None: ...
+    def step(self, action: ArrayLike | None = None, mode: ActionMode = "delta") -> None:
+        """Takes one control step."""
 
-    def forfeit(self, message: str) -> None: ...
+    def forfeit(self, message: str) -> None:
+        """Ends the episode as a `policy_error`."""
 
 
 class HistorySource(Protocol):
-    """What the loop needs of a history. `History` says what each member does."""
+    """Supplies what a policy is told of the past: frames of history, and the oracle's text."""
 
     @property
-    def text(self) -> str | None: ...
+    def text(self) -> str | None:
+        """The oracle's text for the present query, or None."""
 
-    def turn(self) -> bool: ...
+    def update(self) -> bool:
+        """Prepares for a query. Returns whether the policy must be reset, to be given an altered history."""
 
-    def frames(self) -> Iterator[Frame]: ...
+    def frames(self) -> Iterator[Frame]:
+        """Yields the frames that the policy asked for and has not yet been given, oldest first."""
+
+
+class Stopwatch:
+    """Adds up the seconds spent in the calls that are made through it."""
+
+    seconds = 0.0
+
+    def time(self, function: Callable[..., _T], *arguments: object) -> _T:
+        start = time.perf_counter()
+        try:
+            return function(*arguments)
+        finally:
+            self.seconds += time.perf_counter() - start
+
+
+def step_until_done(
+    env: Env,
+    action: Callable[[], Array],
+    mode: ActionMode = "delta",
+    stop: Callable[[], bool] = lambda: False,
+) -> None:
+    """Steps `env` until it is done or `stop` is true. `action` is called at each step that is not watched."""
+    while not env.done and not stop():
+        env.step(None if env.watching else action(), mode)
 
 
 class Rollout:
-    """One policy's turn at one episode."""
+    """Connects one policy to one env. `stopwatch` measures the time spent in the policy."""
 
-    def __init__(self, episode: Env, policy: Policy, past: HistorySource) -> None:
-        self._playable, self._policy, self._past = episode, policy, past
-        self._pending: deque[Array] = deque()
+    def __init__(
+        self, env: Env, policy: Policy, history: HistorySource, stopwatch: Stopwatch | None = None
+    ) -> None:
+        self._env, self._policy, self._history = env, policy, history
+        self._stopwatch, self._agent = stopwatch or Stopwatch(), privileged_agent(policy)
+        self._chunk: deque[Array] = deque()
+        self._chunk_time = 0
+        self.queries: list[int] = []
+        """The steps at which the policy was queried."""
 
-    def play(self, enough: Callable[[], bool] = lambda: False) -> None:
-        """To the end, or until `enough`. A `PolicyError` ends the episode as the policy's."""
-        episode = self._playable
+    def run(self, stop: Callable[[], bool] = lambda: False) -> None:
+        """Plays to the end, or until `stop` is true. A `PolicyError` ends the episode and is scored."""
         try:
-            call(self._policy.reset)
-            while not episode.done and not enough():
-                if episode.watching:
-                    self._pending.clear()
-                    episode.advance()
-                else:
-                    self._act()
+            if self._agent:
+                self._agent.attach(self._env)
+            self._call(self._policy.reset)
+            step_until_done(self._env, self._action, self._action_mode(), stop)
         except PolicyError as error:
-            episode.forfeit(str(error))
+            self._env.forfeit(str(error))
 
-    def _act(self) -> None:
-        self._playable.advance(self._action(), self._policy.action_mode)
+    def _action_mode(self) -> ActionMode:
+        return self._policy.action_mode
 
     def _action(self) -> Array:
-        policy, replan = self._policy, self._playable.settings.replan
-        if isinstance(policy, PrivilegedPolicy):
-            return policy.action()
-        if not self._pending:
-            chunk = checked_chunk(call(policy.act, self._observe()), policy.action_mode)
-            one_by_one = policy.stepwise and len(chunk) == 1 and replan == Settings().replan
-            if len(chunk) < replan and not one_by_one:
-                raise UsageError(
-                    f"The policy returned a chunk of {len(chunk)}, and --replan {replan} executes {replan} "
-                    f"actions of each. Give --replan {len(chunk)} or less."
-                )
-            self._pending.extend(chunk[:replan])
-        return self._pending.popleft()
+        if self._agent:
+            return self._stopwatch.time(self._agent.action)
+        if (
+            not self._chunk or self._env.time != self._chunk_time
+        ):  # A watch segment drops the rest of a chunk.
+            self._chunk = deque(self._query())
+        self._chunk_time = self._env.time + 1
+        return self._chunk.popleft()
+
+    def _query(self) -> Array:
+        policy, replan = self._policy, self._env.settings.replan
+        chunk = checked_chunk(self._call(policy.act, self._observe()), policy.action_mode)
+        one_by_one = policy.stepwise and len(chunk) == 1 and replan == Settings().replan
+        if len(chunk) < replan and not one_by_one:
+            raise UsageError(
+                f"The policy returned a chunk of {len(chunk)}, and {option('replan', replan)} executes "
+                f"{replan} actions of each. Give {option('replan', len(chunk))} or less.",
+                field="replan",
+            )
+        return chunk[:replan]
 
     def _observe(self, options: tuple[Choice, ...] = ()) -> Observation:
-        episode, policy, past = self._playable, self._policy, self._past
-        if past.turn():
-            call(policy.reset)
-        for frame in past.frames():
-            call(policy.observe, frame)
-        episode.queries.append(episode.time)
-        frame = episode.frame(policy.cameras)
-        prompt = oracle_prompt(frame.instruction, past.text)
+        """Gives the policy the history that it lacks, and returns the observation for its query."""
+        env, policy, history = self._env, self._policy, self._history
+        if history.update():
+            self._call(policy.reset)
+        for frame in history.frames():
+            self._call(policy.observe, frame)
+        self.queries.append(env.time)
+        frame = env.frame(policy.cameras)
+        prompt = oracle_prompt(frame.instruction, history.text)
         fields = {field.name: getattr(frame, field.name) for field in dataclasses.fields(frame)}
-        return Observation(**fields, prompt=prompt, memory=past.text, options=options)
+        return Observation(**fields, prompt=prompt, memory=history.text, options=options)
+
+    def _call(self, method: Callable[..., _T], *arguments: object) -> _T:
+        """Calls the policy. An exception that is not one of ours is the infrastructure's fault."""
+        try:
+            return self._stopwatch.time(method, *arguments)
+        except MemobenchError:
+            raise
+        except Exception as error:
+            raise InfrastructureError(f"The policy raised {type(error).__name__}: {error}") from error
 
 
-def call(method: Callable[..., _T], *arguments: object) -> _T:
-    """Call a method of a policy. An exception that is not one of ours is the infrastructure's fault."""
-    try:
-        return method(*arguments)
-    except MemobenchError:
-        raise
-    except Exception as error:
-        raise InfrastructureError(f"The policy raised {type(error).__name__}: {error}") from error
+def oracle_prompt(instruction: str, memory: str | None) -> str:
+    """Returns the text for a model, in evaluation and in exported demonstrations alike."""
+    return f"{instruction} Memory: {memory}" if memory else instruction
 
 
 @contextmanager
-def as_benchmark_error(key: object) -> Iterator[None]:
-    """Any exception from our side becomes a `BenchmarkError` that names the episode."""
+def as_benchmark_error(episode: object) -> Iterator[None]:
+    """Turns an exception in memobench or in a task into a `BenchmarkError` that names the episode."""
     try:
         yield
     except (UsageError, InfrastructureError):
         raise
     except Exception as error:
         cause = error if isinstance(error, BenchmarkError) else repr(error)
-        raise BenchmarkError(f"In episode {key}: {cause}") from error
+        raise BenchmarkError(f"In episode {episode}: {cause}") from error

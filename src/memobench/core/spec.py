@@ -1,81 +1,102 @@
-"""From a policy SPEC, as given to `--policy`, to a policy."""
+"""Turns a policy SPEC, as given to `--policy`, into a policy. Each kind of SPEC has a `Scheme`."""
 
-from memobench.core.policy import Policy
-from memobench.errors import unknown
-from memobench.learn.policy_spec import PREFIX, TrainedFolder, trained_folder
-from memobench.policies.clients import CLIENTS
-from memobench.policies.python_policy import import_policy
-from memobench.policies.server_spec import CONNECTION_OPTIONS, ServerSpec, parse_address, without_secrets
-from memobench.policies.transport.timeouts import (
-    DEFAULT_TIMEOUT,
-    FIRST_REPLY_FACTOR,
-    ReplyTimeout,
-    check_timeout,
-)
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+
+from memobench.core.policy import Policy, privileged_agent
+from memobench.errors import UsageError, option, unknown
+from memobench.plugins import POLICY_SCHEMES
+
+DEFAULT_TIMEOUT = 60.0
+FIRST_REPLY_FACTOR = 10
+MAX_TIMEOUT = 86_400.0
+
+
+class Scheme(ABC):
+    """One kind of SPEC. Its methods are given SPECs with no surrounding whitespace."""
+
+    forms: Sequence[str]
+    """How such SPECs are written, for the message on an unknown one."""
+    large_model = False
+    """Whether each worker loads a model that may not fit twice, so that the default is one worker."""
+
+    @abstractmethod
+    def accepts(self, spec: str) -> bool:
+        """Returns whether the SPEC is of this kind."""
+
+    @abstractmethod
+    def load(self, spec: str, timeout: float, first_timeout: float) -> Policy:
+        """Returns the policy. The timeouts are seconds for each reply, and for the first."""
+
+    @abstractmethod
+    def stored_name(self, spec: str) -> str:
+        """Returns the name under which a run stores and shows the policy. It holds no secret."""
+
+    def identity(self, stored_name: str) -> str | None:
+        """Returns the part of a stored name that says which policy it is, or None if that is all of it."""
+        return None
+
+    def servers(self, spec: str) -> list[str]:
+        """Returns one SPEC for each server that the SPEC lists, or the SPEC itself."""
+        return [spec]
+
+    def is_stateful(self, spec: str) -> bool:
+        """Returns whether each of the SPEC's servers can hold only one episode at a time."""
+        return False
 
 
 def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: float | None = None) -> Policy:
-    """The policy that `spec` names. A server's client connects at `reset`; of a list, it takes the first.
+    """Loads the policy that a SPEC names.
 
-    `timeout` is the seconds allowed for a server's reply. The first reply, for which a model may have
-    to compile, gets `first_timeout`: by default ten times as long.
+    Args:
+        spec: A built-in agent, `py:module:name`, a folder from `train`, or `DIALECT://host:port`. Of a list
+            of servers the first is used. A server's client connects at `reset`.
+        timeout: Seconds allowed for each reply of a server.
+        first_timeout: Seconds allowed for the first reply, for which a model may have to compile. The
+            default is ten times `timeout`.
+
+    Returns:
+        The policy. Call its `close` when you are done with it.
+
+    Example:
+        >>> policy = load_policy("openpi://localhost:8000?history=5")
     """
     check_timeout(timeout)
-    if address := _address(spec):
-        endpoint = address.endpoints[0]
-        endpoint.api_key()  # A missing key is better said before a run starts.
-        patience = ReplyTimeout(endpoint, timeout, first_timeout or FIRST_REPLY_FACTOR * timeout)
-        return address.policy_type(endpoint, address.options, patience)
-    if folder := _folder(spec):
-        return folder.load()
-    name = policy_identity(spec)
-    if name.startswith("py:"):
-        return import_policy(name)
-
-    from memobench.envs.native.agents import AGENTS  # These load the simulator.
-
-    if name not in AGENTS:
-        others = ["py:module:name", "a folder made by train", *(f"{d}://host:port" for d in CLIENTS)]
-        raise unknown("policy", spec, [*AGENTS, *others])
-    return AGENTS[name]()
+    return scheme_of(spec).load(spec.strip(), timeout, first_timeout or FIRST_REPLY_FACTOR * timeout)
 
 
-def servers(spec: str) -> list[str]:
-    """One SPEC for each server of a comma-separated list, or the SPEC itself if it names no server."""
-    address = _address(spec)
-    return [f"{endpoint}{address.query()}" for endpoint in address.endpoints] if address else [spec]
+def scheme_of(spec: str) -> Scheme:
+    """Returns the first scheme that accepts the SPEC, or raises `UsageError`."""
+    for scheme in _schemes():
+        if scheme.accepts(spec.strip()):
+            return scheme
+    raise unknown("policy", spec, (form for scheme in _schemes() for form in scheme.forms))
 
 
-def is_stateful(spec: str) -> bool:
-    """Whether each of the SPEC's servers can hold only one live episode."""
-    address = _address(spec)
-    return address is not None and address.options.stateful
+def stored_name(policy: str | Policy) -> str:
+    """Returns what `run.json` calls a policy. An object is named after its class."""
+    if isinstance(policy, str):
+        return scheme_of(policy).stored_name(policy.strip())
+    if not isinstance(policy, Policy):
+        raise UsageError(f"The policy is {policy!r}. Give a SPEC, or an instance of a subclass of Policy.")
+    kind = type(privileged_agent(policy) or policy)
+    return f"py:{kind.__module__}:{kind.__qualname__}"
 
 
-def public_spec(spec: str) -> str:
-    """The SPEC as it may be stored and shown."""
-    if folder := _folder(spec):
-        return folder.name
-    return without_secrets(spec.strip()) if "://" in spec else policy_identity(spec)
+def policy_identity(name: str) -> str:
+    """Returns what must be equal in two stored names for their runs to be resumed or merged."""
+    with suppress(UsageError):  # A stored run may name a policy that this installation cannot load.
+        return next(filter(None, (scheme.identity(name) for scheme in _schemes())), name)
+    return name
 
 
-def policy_identity(spec: str) -> str:
-    """What must be equal to resume or merge runs: the dialect and its options, but not where it runs."""
-    if address := _address(spec):
-        return f"{address.endpoints[0].dialect}://{address.query(without=CONNECTION_OPTIONS)}"
-    spec = spec.strip()
-    if spec.startswith(PREFIX):  # As `public_spec` gives it. The folder's name does not count.
-        return f"{PREFIX}@{spec.rpartition('@')[2]}"
-    return f"py:{spec[3:]}" if spec[:3].lower() == "py:" else spec.lower()
+def check_timeout(seconds: float) -> None:
+    if not 0 < seconds <= MAX_TIMEOUT:
+        raise UsageError(
+            f"{option('timeout')} is {seconds:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}."
+        )
 
 
-def _folder(spec: str) -> TrainedFolder | None:
-    """A folder with the name of a built-in agent is given as ./NAME."""
-    word = spec.strip().lower()
-    if "://" in word or word in ("expert", "random") or word.startswith(("py:", "lesion:")):
-        return None
-    return trained_folder(spec)
-
-
-def _address(spec: str) -> ServerSpec | None:
-    return parse_address(spec) if "://" in spec else None
+def _schemes() -> list[Scheme]:
+    return [scheme for load in POLICY_SCHEMES for scheme in load()]

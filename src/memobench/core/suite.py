@@ -1,9 +1,15 @@
 """The interface of a set of tasks and their simulator, which each package under `envs` implements."""
 
-from typing import Annotated, ClassVar
+from importlib.metadata import version
+from typing import Annotated, ClassVar, Protocol
 
 import msgspec
 
+from memobench.core.policy import Policy
+from memobench.core.record import EpisodeRecord
+from memobench.core.rollout import Stopwatch
+from memobench.core.settings import Settings
+from memobench.core.trace import Trace
 from memobench.core.vocabulary import GRANULARITIES, Family, Operation
 from memobench.errors import UsageError, option
 
@@ -48,3 +54,33 @@ class GoalProtocol(msgspec.Struct, frozen=True, kw_only=True):
             raise UsageError(
                 f"{option('max_steps')} is {self.max_steps}. Give a count from 1 to {MAX_STEPS:,}."
             )
+
+
+class Suite(Protocol):
+    """The tasks of a run, and the simulator that plays them. It is plain data, so workers can be sent it."""
+
+    @property
+    def goal_protocol(self) -> GoalProtocol | None:
+        """None if its checkpoints are choices among options."""
+
+    def planned_tasks(self, settings: Settings) -> tuple[PlannedTask, ...]:
+        """Returns its tasks in order. Raises `UsageError` for a setting that does not apply to them."""
+
+    def versions(self) -> dict[str, str]:
+        """Returns the versions of memobench and of the packages that decide its physics and pixels."""
+
+    def check_tasks(self, progress: bool) -> None:
+        """Raises `UsageError` for a task that would fail during the run. `progress` lets it print."""
+
+    def prepare(self, policy: Policy) -> None:
+        """Loads the simulator in a worker. Raises `UsageError` if it cannot run this policy."""
+
+    def run_episode(
+        self, task: str, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch
+    ) -> tuple[EpisodeRecord, Trace]:
+        """Plays and scores one episode."""
+
+
+def package_versions() -> dict[str, str]:
+    """Returns the versions of memobench and of the packages that decide its own physics and pixels."""
+    return {name: version(name) for name in ("memobench", "mujoco", "robosuite", "fast-simplification")}

@@ -10,14 +10,17 @@ from memobench.core.policy import ActionMode
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import selects
+from memobench.datasets.collect_job import CollectJob
 from memobench.datasets.demonstration import Trajectory, read_trajectory
-from memobench.errors import UsageError, unknown
+from memobench.envs.native.suite import NativeSuite
+from memobench.errors import UsageError, option, unknown
 from memobench.files import DamagedFile, read_bytes
 from memobench.npz import MAX_ARCHIVE_BYTES
-from memobench.results.plan import EpisodeId, Plan, plan_difference
+from memobench.results.plan import EpisodeId, Plan, make_plan, plan_difference
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
-from memobench.runner.evaluate import execute_plan, plan_for
+from memobench.runner.allocation import check_workers
+from memobench.runner.execute import execute_plan
 
 POLICIES = {"both": "demonstrations", "delta": "demonstrations:delta"}
 """By `--actions`, what a collection has for a policy in `run.json`."""
@@ -36,16 +39,14 @@ def collect(
     progress: bool = True,
 ) -> Run:
     """Have the expert play every planned episode that `out` does not hold yet."""
-    from memobench.tasks.registry import select_tasks
-
     if actions not in POLICIES:
-        raise unknown("--actions", actions, POLICIES)
-    selected = select_tasks(tasks)
+        raise unknown(option("actions"), actions, POLICIES)
+    check_workers("expert", workers, backend)
+    job = CollectJob(NativeSuite.select(tasks), settings, joints=actions == "both")
+    plan = make_plan(POLICIES[actions], job.suite, episodes, settings, shard)
     return execute_plan(
-        plan_for(POLICIES[actions], selected, episodes, settings, shard), selected, "expert", out,
-        workers=workers, backend=backend, progress=progress,
-        player="memobench.datasets.collect_job:Demonstrator", brief=actions,
-    )  # fmt: skip
+        plan, out, "expert", lambda _: job, workers=workers, backend=backend, progress=progress
+    )
 
 
 @dataclass(frozen=True)

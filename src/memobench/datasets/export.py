@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import msgspec
 from rich.filesize import decimal
 
 from memobench.datasets.collection import Collection
 from memobench.datasets.dataset_card import dataset_card
 from memobench.datasets.estimate import estimate
-from memobench.datasets.export_job import Brief
+from memobench.datasets.export_job import ExportJob
 from memobench.datasets.formats import format_class
 from memobench.datasets.formats.base import Format, Target
 from memobench.datasets.manifest import Entry, survey
@@ -23,11 +22,11 @@ from memobench.datasets.statistics import faults
 from memobench.errors import InfrastructureError, UsageError
 from memobench.files import write_atomic
 from memobench.phrasing import counted, duration
-from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT
+from memobench.process_pool import usable_cores
 from memobench.results.plan import EpisodeId
 from memobench.runner.allocation import check_workers
-from memobench.runner.job import Assignment, Scored
-from memobench.runner.process_backend import ProcessBackend, usable_cores
+from memobench.runner.job import Finished
+from memobench.runner.process_backend import ProcessBackend
 from memobench.runner.run_progress import RunProgress
 from memobench.runner.scheduler import Retry, Scheduler
 from memobench.sim.gl import renderer
@@ -120,18 +119,13 @@ def _write_episodes(
     if not waiting:
         return
     entries = {EpisodeId(entry.task, entry.index): entry for entry in waiting}
-    brief = Brief(str(staging.out), [str(collection.path(record)) for record in collection.demonstrations])
-    assignment = Assignment(
-        "export", DEFAULT_TIMEOUT, collection.plan.settings, {},
-        player="memobench.datasets.export_job:Exporter", brief=msgspec.json.encode(brief).decode(),
-    )  # fmt: skip
-    with closing(ProcessBackend()) as processes, _display(collection, waiting, shown) as display:
-        schedule = Scheduler(list(entries), [assignment] * workers, workers, processes)
-        for event in schedule.run():
+    job = ExportJob(str(staging.out), [str(collection.path(record)) for record in collection.demonstrations])
+    with closing(ProcessBackend()) as backend, _display(collection, waiting, shown) as display:
+        for event in Scheduler(list(entries), [job] * workers, workers, backend).run():
             if isinstance(event, Retry):
-                display.say(event.message.removeprefix("Not scored: "))
-            elif isinstance(event, Scored):
-                joiner.add(entries.pop(EpisodeId(event.record.task, event.record.index)))
+                display.say(event.message)
+            elif isinstance(event, Finished):
+                joiner.add(entries.pop(event.key))
                 display.advance(event)
     if entries:
         raise InfrastructureError(

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.policy import ActionMode, Camera, Image
+from memobench.core.rollout import oracle_prompt
 from memobench.core.vocabulary import GRANULARITIES
 from memobench.datasets.demonstration import Floats, Trajectory
 from memobench.datasets.options import ExportOptions
-from memobench.envs.native.history import oracle_prompt
 from memobench.envs.native.replay import render_step
 from memobench.policies.clients.base import in_profile
 

@@ -8,7 +8,7 @@ import msgspec
 
 from memobench.core.scene import POSITION_SCALE, RATE, ROTATION_SCALE
 from memobench.core.settings import Settings
-from memobench.core.suite import PlannedTask
+from memobench.core.suite import PlannedTask, package_versions
 from memobench.datasets.collection import Collection
 from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode
 from memobench.datasets.options import ExportOptions
@@ -16,7 +16,6 @@ from memobench.datasets.statistics import Columns, Dimension
 from memobench.errors import UsageError
 from memobench.files import DamagedFile, read_stored
 from memobench.phrasing import counted
-from memobench.runner.job import package_versions
 
 EXPORT_FORMAT = 1
 MANIFEST = "memobench.json"

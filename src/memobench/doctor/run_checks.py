@@ -5,22 +5,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from memobench.core.compatibility import check_settings
-from memobench.core.policy import Policy
+from memobench.core.policy import Policy, privileged_agent
 from memobench.core.settings import Settings
-from memobench.core.spec import is_stateful, load_policy, servers
+from memobench.core.spec import load_policy, scheme_of
+from memobench.core.suite import package_versions
 from memobench.doctor.action_conventions import check_arm, check_gripper
 from memobench.doctor.check import Check
 from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import Pace, episode_seconds, measure_pace, typical
 from memobench.doctor.trial import Trial, run_trial
-from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.phrasing import duration
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
+from memobench.process_pool import usable_cores
 from memobench.runner.allocation import check_workers
-from memobench.runner.job import package_versions
-from memobench.runner.process_backend import usable_cores
 from memobench.sim.gl import renderer
 from memobench.tasks.task import Task
 
@@ -63,11 +62,11 @@ def run_checks(
             f"{duration(pace.seconds)} each. An image takes {duration(pace.image_seconds)}.",
         )
         trial = Trial()
-        if spec and not isinstance(policy, PrivilegedPolicy):
+        if spec and not privileged_agent(policy):
             try:
                 trial = run_trial(policy, tasks[0], settings, TRIAL_SECONDS)
                 yield from _policy_checks(policy, trial)
-                for other in servers(spec)[1:]:
+                for other in scheme_of(spec).servers(spec)[1:]:
                     yield _other_server(other, trial, timeout)
             except (InfrastructureError, PolicyError, UsageError) as error:
                 yield Check("policy", "failed", str(error))
@@ -133,10 +132,10 @@ def _forecast(
     workers: int | None,
 ) -> Check:
     simulator, thinking = episode_seconds(pace, policy, trial, settings)
-    remote, count = isinstance(policy, ServerPolicy), len(servers(spec))
-    if is_stateful(spec):
+    remote, count = isinstance(policy, ServerPolicy), len(scheme_of(spec).servers(spec))
+    if scheme_of(spec).is_stateful(spec):
         workers = min(workers or count, count)
-    workers = workers or (max(usable_cores(), count) if remote or isinstance(policy, PrivilegedPolicy) else 1)
+    workers = workers or (max(usable_cores(), count) if remote or privileged_agent(policy) else 1)
     # Whichever is the slowest of the workers, the cores and the servers sets the pace.
     each = max(
         (simulator + thinking) / workers, simulator / usable_cores(), thinking / count if remote else 0

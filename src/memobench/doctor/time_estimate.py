@@ -12,9 +12,9 @@ from memobench.core.policy import Policy
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS
 from memobench.core.settings import Settings
+from memobench.core.spec import load_policy
 from memobench.core.trace import Trace
 from memobench.doctor.trial import Trial
-from memobench.envs.native.agents import AGENTS
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.task import Task
@@ -44,10 +44,10 @@ def measure_pace(tasks: Sequence[Task], settings: Settings) -> Pace:
     staging = Settings(split=settings.split, level=settings.level, delay=settings.delay, probe=settings.probe)
     records: list[EpisodeRecord] = []
     seconds, acted, watched = [], [], []
-    run_episode(sample[0], 0, AGENTS["expert"](), staging)  # This compiles what later episodes reuse.
+    run_episode(sample[0], 0, load_policy("expert"), staging)  # This compiles what later episodes reuse.
     for task in sample:
         start = time.perf_counter()
-        record, trace = run_episode(task, 0, AGENTS["expert"](), staging)
+        record, trace = run_episode(task, 0, load_policy("expert"), staging)
         seconds.append(time.perf_counter() - start)
         records.append(record)
         acted.append(_image_seconds(trace, np.flatnonzero(~trace.watching), settings.resolution))

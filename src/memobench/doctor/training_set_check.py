@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from memobench.core.policy import Policy
+from memobench.core.policy import Policy, privileged_agent
 from memobench.core.settings import Settings
+from memobench.core.suite import package_versions
 from memobench.datasets.manifest import MANIFEST, Manifest, read_manifest
 from memobench.datasets.options import ExportOptions
 from memobench.doctor.check import Check
-from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import UsageError
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
-from memobench.runner.job import package_versions
 from memobench.sim.gl import renderer
 from memobench.tasks.task import Task
 
@@ -36,7 +35,7 @@ def check_fit(manifest: Manifest, tasks: Sequence[Task], settings: Settings, pol
         *_of_machine(manifest),
         *_of_scenes(manifest, tasks, settings),
         *_of_settings(manifest.options, settings),
-        *(() if isinstance(policy, PrivilegedPolicy) else _of_policy(manifest.options, policy)),
+        *(() if privileged_agent(policy) else _of_policy(manifest.options, policy)),
     ]
     warnings = [Check("data", "warning", detail) for detail in found]
     return warnings or [Check("data", "ok", f"This evaluation fits the training set, {manifest.summary}.")]

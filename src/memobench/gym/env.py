@@ -95,7 +95,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         episode = self._current()
         live = not episode.done  # A batch may step on past the end, which must not pay twice.
         if live:
-            episode.advance(action, self._action_mode)
+            episode.step(action, self._action_mode)
         senses, info = self._look(episode)
         return senses, float(live and info["is_success"]), episode.done, False, info
 

@@ -10,15 +10,14 @@ from typing import Literal
 from memobench.cache import cache_path, read_cached_arrays, write_cached_arrays
 from memobench.core.policy import Camera, Frame
 from memobench.core.settings import Settings
+from memobench.core.suite import package_versions
 from memobench.datasets.collection import load_trajectory
 from memobench.datasets.demonstration import Trajectory
 from memobench.envs.native import observations
 from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.learn.frame_batch import FrameBatch, batch_frames
 from memobench.learn.train_config import InputConfig
-from memobench.process_pool import map_in_processes
-from memobench.runner.job import package_versions
-from memobench.runner.process_backend import usable_cores
+from memobench.process_pool import map_in_processes, usable_cores
 
 Reel = Literal["choices", "motions", "wrist"]
 """Which frames: the history's and the decisions', the history's and the motions', or the wrist's."""

@@ -4,20 +4,17 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from memobench.core.compatibility import check_settings
 from memobench.core.settings import Settings
 from memobench.envs.native.run_episode import run_episode
+from memobench.envs.native.suite import NativeSuite
 from memobench.play.channel import Channel, End
 from memobench.play.human_policy import HumanPolicy
 from memobench.play.server import serving
+from memobench.results.plan import WorkerSetup, make_plan
 from memobench.results.run import Run, load_runs
-from memobench.results.store import Store
-from memobench.runner.evaluate import check_worker, plan_for, resumed
-from memobench.runner.job import Ready
+from memobench.results.writer import open_run
 from memobench.sim.gl import renderer
-from memobench.tasks.registry import select_tasks
 
 PERSON = "person"
 """The policy's name in the run's plan."""
@@ -29,28 +26,20 @@ def play(
     out: Path, tasks: str | None, episodes: int, settings: Settings, port: int, ready: Callable[[str], None]
 ) -> Run:
     """`ready` is given the page's address, unless the run is complete already."""
-    selected = {task.name: task for task in select_tasks(tasks)}
-    booth, store = Channel(), Store(out)
-    person = HumanPolicy(booth)
+    suite, channel = NativeSuite.select(tasks), Channel()
+    person = HumanPolicy(channel)
     check_settings(person, settings)
-    plan = replace(plan_for(PERSON, list(selected.values()), episodes, settings), renderer=renderer())
-    with store.locked():
-        stored = resumed(store, plan)
-        planned, (records, _) = plan.episode_keys(), store.read_records(plan)
-        if keys := [key for key in planned if key not in records]:
-            check_worker(store, stored or plan, Ready(plan.renderer, plan.versions))
-            # In the plan's order twins follow one another, and each rules out an answer for the next.
-            random.shuffle(keys)
-            try:
-                with serving(booth, port) as address:
-                    store.write_plan(plan)
-                    ready(address)
-                    for done, key in enumerate(keys, len(records)):
-                        person.progress = done, len(planned)
-                        record, trace = run_episode(selected[key.task], key.number, person, settings)
-                        store.write_episode(record, trace.to_bytes())
-                    booth.present(End(len(planned)), FAREWELL)
-            except KeyboardInterrupt as interrupt:
-                interrupt.add_note(f"The finished episodes are in {out}. Repeat the command to go on.")
-                raise
+    plan, setup = make_plan(PERSON, suite, episodes, settings), WorkerSetup(renderer(), suite.versions())
+    with open_run(out, plan) as writer:
+        planned = len(plan.episode_keys())
+        # In the plan's order twins follow one another, and each rules out an answer for the next.
+        if keys := random.sample(writer.pending, len(writer.pending)):
+            with serving(channel, port) as address:
+                writer.accept(setup)
+                ready(address)
+                for done, key in enumerate(keys, len(writer.records)):
+                    person.progress = done, planned
+                    record, trace = run_episode(suite.task(key.task), key.number, person, settings)
+                    writer.store.write_episode(record, trace.to_bytes())
+                channel.present(End(planned), FAREWELL)
         return load_runs([out])[0]

@@ -13,6 +13,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from memobench.core.policy import Observation, Policy
+from memobench.core.spec import Scheme
 from memobench.errors import MemobenchError, UsageError, unknown
 
 _FORMS = "a subclass of memobench.Policy, an instance of one, a factory, or a function of the observation"
@@ -29,6 +30,22 @@ class FunctionPolicy(Policy):
 
     def choose(self, observation: Observation) -> int:
         return self._function(observation)  # type: ignore[no-any-return]
+
+
+class PythonScheme(Scheme):
+    """`py:module:name`."""
+
+    forms = ("py:module:name",)
+    large_model = True
+
+    def accepts(self, spec: str) -> bool:
+        return spec[:3].lower() == "py:" and "://" not in spec
+
+    def load(self, spec: str, timeout: float, first_timeout: float) -> Policy:
+        return import_policy(self.stored_name(spec))
+
+    def stored_name(self, spec: str) -> str:
+        return f"py:{spec[3:]}"
 
 
 def import_policy(spec: str) -> Policy:

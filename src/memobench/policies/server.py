@@ -20,9 +20,7 @@ from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
 from memobench.core.compatibility import has_method
-from memobench.core.policy import ActionMode, Observation, Policy
-from memobench.envs.native.agents import Random
-from memobench.envs.native.scripted_executor import PrivilegedPolicy
+from memobench.core.policy import ActionMode, Observation, Policy, privileged_agent
 from memobench.errors import UsageError, unknown
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.openpi_family import OWN_KEY
@@ -48,7 +46,7 @@ def serve(
     if protocol not in SESSIONS:
         raise unknown("--protocol", protocol, SESSIONS)
     check_port(port)
-    if isinstance(policy, Random):
+    if (agent := privileged_agent(policy)) and not agent.reads_event_log:
         policy = _RandomChunks(SESSIONS[protocol].usual_actions)
     _check(policy, protocol)
     served = Served(policy, stateful=bool(policy.history) or has_method(policy, "reset"))
@@ -134,7 +132,7 @@ def _check(policy: Policy, protocol: str) -> None:
         raise UsageError(
             f"{policy.endpoint} is a server already. Give a local policy, such as py:module:name."
         )
-    if isinstance(policy, PrivilegedPolicy):
+    if privileged_agent(policy):
         raise UsageError(
             "The expert and the lesions read the simulator's event log, which no protocol carries. "
             "Serve random or py:module:name."

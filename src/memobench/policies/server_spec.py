@@ -1,16 +1,17 @@
 """Reading `DIALECT://host:port[,host:port...][/path][?option=value&...]`."""
 
-import pkgutil
 import re
 from dataclasses import dataclass
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
 import msgspec
 
+from memobench.core.spec import Scheme
 from memobench.errors import UsageError, unknown
 from memobench.policies.clients import CLIENTS
 from memobench.policies.clients.base import ClientOptions, ServerPolicy
 from memobench.policies.transport.endpoint import DEFAULT_KEY_VARIABLE, Endpoint
+from memobench.policies.transport.timeouts import ReplyTimeout
 
 MAX_SPEC_LENGTH = 20_000
 CONNECTION_OPTIONS = ("tls", "key_env")
@@ -40,6 +41,37 @@ class ServerSpec:
         return f"?{urlencode(pairs, safe='/:@', quote_via=quote)}" if pairs else ""
 
 
+class ServerScheme(Scheme):
+    """`DIALECT://host:port`. The dialect and its options identify the policy, and the address does not."""
+
+    forms = tuple(f"{dialect}://host:port" for dialect in CLIENTS)
+
+    def accepts(self, spec: str) -> bool:
+        return "://" in spec
+
+    def load(self, spec: str, timeout: float, first_timeout: float) -> ServerPolicy:
+        parsed = parse_address(spec)
+        endpoint = parsed.endpoints[0]
+        endpoint.api_key()  # A missing key is better said before a run starts.
+        return parsed.policy_type(endpoint, parsed.options, ReplyTimeout(endpoint, timeout, first_timeout))
+
+    def stored_name(self, spec: str) -> str:
+        return without_secrets(spec)
+
+    def identity(self, stored_name: str) -> str | None:
+        if not self.accepts(stored_name):
+            return None
+        parsed = parse_address(stored_name)
+        return f"{parsed.endpoints[0].dialect}://{parsed.query(without=CONNECTION_OPTIONS)}"
+
+    def servers(self, spec: str) -> list[str]:
+        parsed = parse_address(spec)
+        return [f"{endpoint}{parsed.query()}" for endpoint in parsed.endpoints]
+
+    def is_stateful(self, spec: str) -> bool:
+        return parse_address(spec).options.stateful
+
+
 def without_secrets(spec: str) -> str:
     return _SECRET.sub("", _USER.sub("", spec)).rstrip("?&")
 
@@ -65,7 +97,7 @@ def parse_address(spec: str) -> ServerSpec:
     name = names.pop()
     if name not in CLIENTS:
         raise unknown("dialect", name, CLIENTS)
-    policy_type: type[ServerPolicy] = pkgutil.resolve_name(f"memobench.policies.clients.{CLIENTS[name]}")
+    policy_type = CLIENTS[name]
     options, *others = (_options(name, query, policy_type.options_type) for query in queries or [""])
     if any(other != options for other in others):
         raise UsageError(

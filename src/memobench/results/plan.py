@@ -5,9 +5,9 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from memobench.core.settings import Settings
+from memobench.core.settings import Modes, Settings
 from memobench.core.spec import policy_identity
-from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask
+from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, Suite
 from memobench.errors import UsageError
 
 RUN_FORMAT = 1
@@ -26,6 +26,13 @@ class EpisodeId(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.task} {self.number}"
+
+
+class WorkerSetup(msgspec.Struct, frozen=True, tag=True):
+    """What can differ between machines and change results. It must match the plan."""
+
+    renderer: str
+    versions: dict[str, str]
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -79,6 +86,22 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         return [EpisodeId(task, index) for task, indices in self.indices().items() for index in indices]
 
 
+def make_plan(
+    policy: str, suite: Suite, episodes: int, settings: Settings, shard: tuple[int, int] = (0, 1)
+) -> Plan:
+    """Returns the plan of a new run. Its renderer is blank, since only a worker can tell which it has."""
+    return Plan(
+        policy=policy,
+        tasks=suite.planned_tasks(settings),
+        episodes=episodes,
+        settings=settings,
+        goal_protocol=suite.goal_protocol,
+        shard=(shard[0], shard[1]),
+        versions=suite.versions(),
+        renderer="",
+    )
+
+
 def plan_difference(first: Plan, second: Plan) -> str | None:
     """What keeps the episodes of two plans from being pooled, in words, or None.
 
@@ -93,7 +116,7 @@ def plan_difference(first: Plan, second: Plan) -> str | None:
 
 
 def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
-    if _identity(first.policy) != _identity(second.policy):
+    if policy_identity(first.policy) != policy_identity(second.policy):
         yield "policy", first.policy, second.policy
     if first.goal_protocol and second.goal_protocol:
         for name in GoalProtocol.__struct_fields__:
@@ -118,15 +141,11 @@ def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
     for name in sorted(first.versions | second.versions):
         yield f"the version of {name}", first.versions.get(name), second.versions.get(name)
     # A stored run by state may name no renderer, though one decided what was in sight. It goes with any.
-    if first.settings.observe != "state" or NO_RENDERER not in (first.renderer, second.renderer):
+    if not Modes.of(first.settings).state_observations or NO_RENDERER not in (
+        first.renderer,
+        second.renderer,
+    ):
         yield "renderer", first.renderer, second.renderer
-
-
-def _identity(policy: str) -> str:
-    try:
-        return policy_identity(policy)
-    except UsageError:  # A stored plan may name a policy that this installation cannot load.
-        return policy
 
 
 def _show(value: object) -> str:

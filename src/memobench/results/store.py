@@ -89,10 +89,9 @@ class Store:
     def locked(self) -> Iterator[None]:
         """Be the run's only writer, and clear away what an earlier one left half written."""
         with locked(self.folder, " Each shard needs a folder of its own."):
-            for pattern in ("*/*.json", "*/*.npz"):
-                for leftover in self.episodes_path.glob(pattern + PARTIAL):
-                    with suppress(OSError):
-                        leftover.unlink()
+            for leftover in self.episodes_path.glob(f"*/*{PARTIAL}"):
+                with suppress(OSError):
+                    leftover.unlink()
             yield
 
     def _why_no_plan(self) -> str:

@@ -1,25 +1,24 @@
 """What the scheduler needs of a place to run workers, and the simplest such place."""
 
 import time
-from typing import Protocol
+from typing import Any, Protocol
 
-from memobench.core.policy import Policy
 from memobench.results.plan import EpisodeId
-from memobench.runner.job import Assignment, Player, Reply, player_for
+from memobench.runner.job import Job, Reply, Worker
 
 
 class Backend(Protocol):
-    """Runs workers, each known by the number of its seat, and each on one request at a time."""
+    """Runs workers, each known by the number of its slot, and each on one request at a time."""
 
-    def start(self, seat: int, assignment: Assignment) -> None:
-        """Start a worker. Its first reply is `Ready` or `Failed`."""
+    def start(self, slot: int, job: Job[Any]) -> None:
+        """Start a worker. Its first reply is `WorkerSetup` or `Failed`."""
 
-    def submit(self, seat: int, key: EpisodeId) -> None: ...
+    def submit(self, slot: int, key: EpisodeId) -> None: ...
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
         """The replies that come within `seconds`. A worker's death comes as a `Failed` with `lost` set."""
 
-    def stop(self, seat: int) -> None: ...
+    def stop(self, slot: int) -> None: ...
 
     def close(self) -> None:
         """Stop every worker."""
@@ -28,27 +27,26 @@ class Backend(Protocol):
 class InProcessBackend:
     """One worker in the caller's own thread, for a `Policy` object."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-        self._player: Player | None = None
+    def __init__(self) -> None:
+        self._worker: Worker | None = None
         self._requests: list[tuple[int, EpisodeId | None]] = []
 
-    def start(self, seat: int, assignment: Assignment) -> None:
-        self._player = player_for(assignment, self._policy)
-        self._requests.append((seat, None))
+    def start(self, slot: int, job: Job[Any]) -> None:
+        self._worker = Worker(job)
+        self._requests.append((slot, None))
 
-    def submit(self, seat: int, key: EpisodeId) -> None:
-        self._requests.append((seat, key))
+    def submit(self, slot: int, key: EpisodeId) -> None:
+        self._requests.append((slot, key))
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
-        if self._player is None or not self._requests:
+        if self._worker is None or not self._requests:
             time.sleep(seconds)
             return []
-        seat, key = self._requests.pop()
-        return [(seat, self._player.handle(key))]
+        slot, key = self._requests.pop()
+        return [(slot, self._worker.handle(key))]
 
-    def stop(self, seat: int) -> None:
+    def stop(self, slot: int) -> None:
         self.close()
 
     def close(self) -> None:
-        self._player = None
+        self._worker = None

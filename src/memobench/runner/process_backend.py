@@ -1,6 +1,6 @@
 """Workers as processes on this machine.
 
-Each is a fresh interpreter that runs `memobench.runner.worker`. `multiprocessing` would run the user's script
+Each is a fresh interpreter that runs its job's module. `multiprocessing` would run the user's script
 again in every worker, and could not give them an environment of their own.
 """
 
@@ -12,15 +12,15 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
-from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from memobench.errors import InfrastructureError
+from memobench.errors import InfrastructureError, option, uses_flag_wording
+from memobench.process_pool import ONE_THREAD
 from memobench.results.plan import EpisodeId
-from memobench.runner.job import ONE_THREAD, Assignment, Failed, Reply
+from memobench.runner.job import Failed, Job, Reply
 
-WORKER = (sys.executable, "-P", "-m", "memobench.runner.worker")
 GRACE = 5.0
 """Seconds that an idle worker is given to close its policy."""
 STDERR = 2
@@ -28,19 +28,11 @@ KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_"
 """Or glibc gives each picture's memory back to the system, and takes page faults on the next."""
 
 
-def usable_cores() -> int:
-    """The cores that this process may run on, within its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # The quota reads `max` where there is none.
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, -(-quota // period))
-    return cores
-
-
 @dataclass
-class _Worker:
+class _Process:
     process: subprocess.Popen[bytes]
     connection: Connection
+    job: Job[Any]
     busy: bool = False
 
     def send(self, request: object) -> None:
@@ -52,13 +44,12 @@ class _Worker:
         self.busy = False
         with suppress(EOFError, OSError):
             if self.connection.poll():
-                reply: Reply = msgspec.msgpack.decode(self.connection.recv_bytes(), type=Reply)
-                return reply
+                return self.job.decode_reply(self.connection.recv_bytes())
         code = self.end(GRACE)
         how = (
             f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
         )
-        hint = " If memory ran out, give fewer --workers." if code == -signal.SIGKILL else ""
+        hint = f" If memory ran out, give fewer {option('workers')}." if code == -signal.SIGKILL else ""
         return Failed("infrastructure", f"The worker {how}.{hint}", lost=True)
 
     def end(self, grace: float) -> int:
@@ -75,15 +66,15 @@ class _Worker:
 
 class ProcessBackend:
     def __init__(self) -> None:
-        self._workers: dict[int, _Worker] = {}
-        self._leaving: list[tuple[_Worker, float]] = []
+        self._workers: dict[int, _Process] = {}
+        self._leaving: list[tuple[_Process, float]] = []
 
-    def start(self, seat: int, assignment: Assignment) -> None:
+    def start(self, slot: int, job: Job[Any]) -> None:
         try:
             ours, theirs = Pipe()
             with theirs:
                 process = subprocess.Popen(
-                    [*WORKER, str(theirs.fileno()), str(os.getpid())],
+                    [sys.executable, "-P", "-m", job.__module__, str(theirs.fileno()), str(os.getpid())],
                     pass_fds=[theirs.fileno()],
                     env=ONE_THREAD | KEEP_MEMORY | dict(os.environ),
                     stdin=subprocess.DEVNULL,
@@ -91,34 +82,36 @@ class ProcessBackend:
                     start_new_session=True,  # Ctrl-C goes to the driver alone.
                 )
         except OSError as error:
-            raise InfrastructureError(f"Cannot start a worker: {error}. Give fewer --workers.") from error
-        self._workers[seat] = _Worker(process, ours)
-        self._workers[seat].send(([str(entry) for entry in sys.path], assignment))
+            raise InfrastructureError(
+                f"Cannot start a worker: {error}. Give fewer {option('workers')}."
+            ) from error
+        self._workers[slot] = _Process(process, ours, job)
+        self._workers[slot].send(([str(entry) for entry in sys.path], uses_flag_wording(), job))
 
-    def submit(self, seat: int, key: EpisodeId) -> None:
-        self._workers[seat].send(key)
+    def submit(self, slot: int, key: EpisodeId) -> None:
+        self._workers[slot].send(key)
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
         self._reap(patient=False)
-        busy = {seat: worker for seat, worker in self._workers.items() if worker.busy}
+        busy = {slot: worker for slot, worker in self._workers.items() if worker.busy}
         ready = wait([worker.connection for worker in busy.values()], seconds)
         return [
-            (seat, worker.receive())
-            for seat, worker in busy.items()
+            (slot, worker.receive())
+            for slot, worker in busy.items()
             # A process that the policy forked keeps the connection open after the worker's death.
             if worker.connection in ready or worker.process.poll() is not None
         ]
 
-    def stop(self, seat: int) -> None:
-        worker = self._workers.pop(seat)
+    def stop(self, slot: int) -> None:
+        worker = self._workers.pop(slot)
         if worker.connection.closed:
             return
         worker.connection.close()
         self._leaving.append((worker, time.monotonic() + (0 if worker.busy else GRACE)))
 
     def close(self) -> None:
-        for seat in list(self._workers):
-            self.stop(seat)
+        for slot in list(self._workers):
+            self.stop(slot)
         self._reap(patient=True)
 
     def _reap(self, patient: bool) -> None:

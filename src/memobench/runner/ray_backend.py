@@ -10,14 +10,15 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from memobench.errors import UsageError, install_hint
+from memobench.errors import UsageError, flag_wording, install_hint, option, uses_flag_wording
+from memobench.process_pool import ONE_THREAD
 from memobench.results.plan import EpisodeId
-from memobench.runner.job import ONE_THREAD, Assignment, Failed, Reply, player_for
+from memobench.runner.job import Failed, Job, Reply, Worker
 
 try:
     import ray
 except ImportError as error:
-    raise UsageError(f"--backend ray needs Ray. {install_hint('ray')}") from error
+    raise UsageError(f"{option('backend', 'ray')} needs Ray. {install_hint('ray')}") from error
 
 RESTARTS = 2
 """How often Ray itself restarts a lost worker and plays its episode again, before we hear of it."""
@@ -26,11 +27,12 @@ RESTARTS = 2
 class _Actor:
     """A restarted actor loads its policy again at the request that Ray repeats."""
 
-    def __init__(self, assignment: bytes) -> None:
-        self._player = player_for(msgspec.msgpack.decode(assignment, type=Assignment))
+    def __init__(self, job_type: type[Job[Any]], job: bytes, flags: bool) -> None:
+        self._worker, self._flags = Worker(msgspec.msgpack.decode(job, type=job_type)), flags
 
     def handle(self, key: EpisodeId | None) -> bytes:
-        return msgspec.msgpack.encode(self._player.handle(key))
+        with flag_wording(self._flags):
+            return msgspec.msgpack.encode(self._worker.handle(key))
 
 
 class RayBackend:
@@ -45,7 +47,7 @@ class RayBackend:
             except (OSError, ValueError, RuntimeError) as error:
                 raise UsageError(
                     f"Cannot join a Ray cluster ({str(error).splitlines()[0]}). Run this on one of its nodes "
-                    "after `ray start`, or use --backend local."
+                    f"after `ray start`, or use {option('backend', 'local')}."
                 ) from error
         resources = ray.cluster_resources()
         self.cores = max(1, int(resources.get("CPU", 0)))
@@ -61,7 +63,7 @@ class RayBackend:
             self._gpu_share = math.floor(1000 / math.ceil(workers / self._gpus)) / 1000
         return workers
 
-    def start(self, seat: int, assignment: Assignment) -> None:
+    def start(self, slot: int, job: Job[Any]) -> None:
         threads = {name: os.environ.get(name, value) for name, value in ONE_THREAD.items()}
         actor = ray.remote(_Actor).options(
             num_cpus=1,
@@ -70,11 +72,12 @@ class RayBackend:
             max_task_retries=-1,  # Bounded by the restarts. A count is used up before a death is noticed.
             runtime_env={"env_vars": threads},
         )
-        self._actors[seat] = actor.remote(msgspec.msgpack.encode(assignment))
-        self.submit(seat, None)
+        self._actors[slot] = actor.remote(type(job), msgspec.msgpack.encode(job), uses_flag_wording())
+        self._job = job
+        self.submit(slot, None)
 
-    def submit(self, seat: int, key: EpisodeId | None) -> None:
-        self._requests[self._actors[seat].handle.remote(key)] = seat
+    def submit(self, slot: int, key: EpisodeId | None) -> None:
+        self._requests[self._actors[slot].handle.remote(key)] = slot
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
         if not self._requests:
@@ -83,14 +86,14 @@ class RayBackend:
         requests = list(self._requests)
         ray.wait(requests, timeout=seconds)
         answered, _ = ray.wait(requests, num_returns=len(requests), timeout=0)
-        return [(self._requests.pop(request), _reply(request)) for request in answered]
+        return [(self._requests.pop(request), _reply(request, self._job)) for request in answered]
 
-    def stop(self, seat: int) -> None:
-        ray.kill(self._actors.pop(seat), no_restart=True)
+    def stop(self, slot: int) -> None:
+        ray.kill(self._actors.pop(slot), no_restart=True)
 
     def close(self) -> None:
-        for seat in list(self._actors):
-            self.stop(seat)
+        for slot in list(self._actors):
+            self.stop(slot)
         if self._joined:
             ray.shutdown()
 
@@ -105,10 +108,9 @@ def _knock(address: str) -> None:
             raise ConnectionError(f"RAY_ADDRESS is {address}, where nothing answers: {error}") from error
 
 
-def _reply(request: Any) -> Reply:
+def _reply(request: Any, job: Job[Any]) -> Reply:
     try:
-        reply: Reply = msgspec.msgpack.decode(ray.get(request), type=Reply)
+        return job.decode_reply(ray.get(request))
     except ray.exceptions.RayError as error:
         lines = str(error).strip().splitlines()
         return Failed("infrastructure", f"Ray lost the worker: {lines[-1][:500]}", lost=True)
-    return reply

@@ -5,17 +5,17 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any
 
-from memobench.core.spec import public_spec
 from memobench.errors import BenchmarkError, UsageError
-from memobench.results.plan import EpisodeId
+from memobench.results.plan import EpisodeId, WorkerSetup
 from memobench.runner.backend import Backend
-from memobench.runner.job import Assignment, Failed, Ready, Reply, Scored
+from memobench.runner.job import Failed, Finished, Job, Reply
 
 ATTEMPTS = 3
 """After this many faults of the infrastructure an episode is left missing, once each server has had it."""
 PAUSES = (1.0, 2.0, 4.0)
-"""Seconds that a seat rests after each fault in a row. After one more fault it is given up."""
+"""Seconds that a slot rests after each fault in a row. After one more fault it is given up."""
 TICK = 0.2
 
 
@@ -33,7 +33,7 @@ class _Slot:
     """A place for one worker, tied to one server. It outlasts the workers that fill it."""
 
     number: int
-    assignment: Assignment
+    job: Job[Any]
     filled: bool = False
     busy: bool = False
     playing: EpisodeId | None = None
@@ -51,36 +51,36 @@ class _Slot:
 
 class Scheduler:
     def __init__(
-        self, keys: Sequence[EpisodeId], assignments: Sequence[Assignment], workers: int, backend: Backend
+        self, keys: Sequence[EpisodeId], jobs: Sequence[Job[Any]], workers: int, backend: Backend
     ) -> None:
-        """There is a seat for each assignment. Those past the first `workers` are spares."""
+        """There is a slot for each job. Those past the first `workers` are spares."""
         self._backend = backend
         self._workers = workers
-        self._seats = [_Slot(number, assignment) for number, assignment in enumerate(assignments)]
+        self._slots = [_Slot(number, job) for number, job in enumerate(jobs)]
         self._batches = deque(deque(batch) for _, batch in groupby(keys, lambda key: key.task))
         self._faults: defaultdict[EpisodeId, list[_Slot]] = defaultdict(list)
         self._left: dict[EpisodeId, str] = {}
         self._started = False
 
-    def run(self) -> Iterator[Ready | Scored | Retry]:
+    def run(self) -> Iterator[WorkerSetup | Finished[Any] | Retry]:
         """Go on until each episode is scored or left missing. One worker starts even if there are none."""
-        while seats := [seat for seat in self._seats if not seat.given_up][: self._workers]:
-            if not (self._waiting() or not self._started or any(seat.playing for seat in seats)):
+        while slots := [slot for slot in self._slots if not slot.given_up][: self._workers]:
+            if not (self._waiting() or not self._started or any(slot.playing for slot in slots)):
                 return
-            for seat in seats:
-                self._employ(seat)
+            for slot in slots:
+                self._dispatch(slot)
             replies = self._backend.wait(TICK)
             # Finished episodes first, so that an error beside them loses none.
             for number, reply in sorted(replies, key=lambda item: isinstance(item[1], Failed)):
-                yield self._take(self._seats[number], reply)
+                yield self._receive(self._slots[number], reply)
 
     def notes(self) -> list[str]:
         """Why episodes are missing, and which servers were given up."""
-        lost = {seat.assignment.spec: seat.last_fault for seat in self._seats if seat.given_up}
+        lost = {slot.job.source: slot.last_fault for slot in self._slots if slot.given_up}
         notes = []
         for spec, fault in lost.items():
-            whole = all(seat.given_up for seat in self._seats if seat.assignment.spec == spec)
-            what = public_spec(spec) if whole else f"a worker of {public_spec(spec)}"
+            whole = all(slot.given_up for slot in self._slots if slot.job.source == spec)
+            what = spec if whole else f"a worker of {spec}"
             notes.append(f"Gave up on {what} after {len(PAUSES) + 1} faults in a row. The last: {fault}")
         by_fault = defaultdict(list)
         for key, fault in self._left.items():
@@ -92,76 +92,77 @@ class Scheduler:
         return notes
 
     def _waiting(self) -> int:
-        return sum(map(len, self._batches)) + sum(len(seat.batch) for seat in self._seats)
+        return sum(map(len, self._batches)) + sum(len(slot.batch) for slot in self._slots)
 
-    def _employ(self, seat: _Slot) -> None:
-        if seat.busy or time.monotonic() < seat.rests_until:
+    def _dispatch(self, slot: _Slot) -> None:
+        if slot.busy or time.monotonic() < slot.rests_until:
             return
-        if not seat.filled:
-            starting = sum(other.busy and other.playing is None for other in self._seats)
+        if not slot.filled:
+            starting = sum(other.busy and other.playing is None for other in self._slots)
             if starting < max(self._waiting(), not self._started):
-                seat.filled = seat.busy = True
-                self._backend.start(seat.number, seat.assignment)
-        elif (key := self._next(seat)) is not None:
-            seat.playing, seat.busy = key, True
-            self._backend.submit(seat.number, key)
+                slot.filled = slot.busy = True
+                self._backend.start(slot.number, slot.job)
+        elif (key := self._next(slot)) is not None:
+            slot.playing, slot.busy = key, True
+            self._backend.submit(slot.number, key)
         else:  # On a cluster, a worker that lost its machine may be waiting for this one's core.
-            self._vacate(seat)
+            self._stop_worker(slot)
 
-    def _next(self, seat: _Slot) -> EpisodeId | None:
-        if not seat.batch and self._batches:
-            seat.batch = self._batches.popleft()
-        if not seat.batch:
-            longest = max((other.batch for other in self._seats), key=len)
+    def _next(self, slot: _Slot) -> EpisodeId | None:
+        if not slot.batch and self._batches:
+            slot.batch = self._batches.popleft()
+        if not slot.batch:
+            longest = max((other.batch for other in self._slots), key=len)
             for _ in range((len(longest) + 1) // 2):
-                seat.batch.appendleft(longest.pop())
-        return seat.batch.popleft() if seat.batch else None
+                slot.batch.appendleft(longest.pop())
+        return slot.batch.popleft() if slot.batch else None
 
-    def _vacate(self, seat: _Slot) -> None:
-        seat.filled = False
-        self._backend.stop(seat.number)
+    def _stop_worker(self, slot: _Slot) -> None:
+        slot.filled = False
+        self._backend.stop(slot.number)
 
-    def _take(self, seat: _Slot, reply: Reply) -> Ready | Scored | Retry:
-        key, seat.playing, seat.busy = seat.playing, None, False
-        if isinstance(reply, Ready):
+    def _receive(self, slot: _Slot, reply: Reply) -> WorkerSetup | Finished[Any] | Retry:
+        key, slot.playing, slot.busy = slot.playing, None, False
+        if isinstance(reply, WorkerSetup):
             self._started = True
             return reply
-        if isinstance(reply, Scored):
-            seat.faults = 0
+        if isinstance(reply, Finished):
+            slot.faults = 0
             return reply
         if reply.fault != "infrastructure":
-            raise (UsageError if reply.fault == "usage" else BenchmarkError)(reply.message)
-        seat.faults += 1
-        seat.last_fault = reply.message
+            usage = reply.fault == "usage"
+            raise UsageError(reply.message, field=reply.field) if usage else BenchmarkError(reply.message)
+        slot.faults += 1
+        slot.last_fault = reply.message
         if key is not None:
-            self._put_back(seat, key)
-        if reply.lost or key is None or seat.given_up:
-            self._vacate(seat)
-        if seat.given_up:
-            self._forgive()
+            self._put_back(slot, key)
+        if reply.lost or key is None or slot.given_up:
+            self._stop_worker(slot)
+        if slot.given_up:
+            self._requeue_abandoned()
         else:
-            seat.rests_until = time.monotonic() + PAUSES[seat.faults - 1]
+            slot.rests_until = time.monotonic() + PAUSES[slot.faults - 1]
         return Retry(key, reply.message)
 
-    def _put_back(self, seat: _Slot, key: EpisodeId) -> None:
+    def _put_back(self, slot: _Slot, key: EpisodeId) -> None:
         """Unlike episodes come next, so that a few which always fail are not taken for a dead server."""
-        batch, seat.batch = seat.batch, deque()
+        batch, slot.batch = slot.batch, deque()
         batch.rotate(len(batch) // 2)
-        self._faults[key].append(seat)
+        self._faults[key].append(slot)
         if self._deserves_retry(key):
             batch.append(key)
         else:
-            self._left[key] = seat.last_fault
+            self._left[key] = slot.last_fault
         if batch:
             self._batches.append(batch)
 
     def _deserves_retry(self, key: EpisodeId) -> bool:
-        """A fault on a seat that was later given up says nothing about the episode."""
-        tried = [seat.assignment.spec for seat in self._faults[key] if not seat.given_up]
-        untried = (seat.assignment.spec not in tried for seat in self._seats if not seat.given_up)
+        """A fault on a slot that was later given up says nothing about the episode."""
+        tried = [slot.job.source for slot in self._faults[key] if not slot.given_up]
+        untried = (slot.job.source not in tried for slot in self._slots if not slot.given_up)
         return len(tried) < ATTEMPTS or any(untried)
 
-    def _forgive(self) -> None:
+    def _requeue_abandoned(self) -> None:
         for key in [key for key in self._left if self._deserves_retry(key)]:
             del self._left[key]
             self._batches.append(deque([key]))

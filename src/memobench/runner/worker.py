@@ -1,4 +1,4 @@
-"""The program of a local worker process: `python -m memobench.runner.worker CHANNEL DRIVER_PID`."""
+"""The main loop of a local worker process: `python -m JOB_MODULE CHANNEL DRIVER_PID`."""
 
 import ctypes
 import gc
@@ -7,38 +7,39 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 import msgspec
 
+from memobench.errors import flag_wording
 from memobench.results.plan import EpisodeId
-from memobench.runner.job import Assignment, Player, player_for
+from memobench.runner.job import Job, Worker
 
 PR_SET_PDEATHSIG = 1
 
 
-def main(channel: int, driver: int) -> None:
+def main(job_type: type[Job[Any]]) -> None:
+    """Reads a job and then requests from the driver, and answers each until the driver closes the pipe."""
+    channel, driver = map(int, sys.argv[1:])
     _die_with(driver)
     os.set_inheritable(channel, False)
     connection = Connection(channel)
     with suppress(EOFError, ConnectionError):
-        path, assignment = msgspec.msgpack.decode(connection.recv_bytes(), type=tuple[list[str], Assignment])
-        sys.path[:] = path
-        player = player_for(assignment)
-        try:
-            key = _answer(connection, player, _answer(connection, player, None))
+        sys.path[:], flags, fields = msgspec.msgpack.decode(connection.recv_bytes())
+        with flag_wording(flags), closing(msgspec.convert(fields, job_type)) as job:
+            worker = Worker(job)
+            key = _answer(connection, worker, _answer(connection, worker, None))
             gc.collect()
             gc.freeze()  # All is imported after one episode, and the collector need not walk it again.
             while True:
-                key = _answer(connection, player, key)
-        finally:
-            player.close()
+                key = _answer(connection, worker, key)
 
 
-def _answer(connection: Connection, player: Player, key: EpisodeId | None) -> EpisodeId:
-    """Returns the next request."""
-    connection.send_bytes(msgspec.msgpack.encode(player.handle(key)))
+def _answer(connection: Connection, worker: Worker, key: EpisodeId | None) -> EpisodeId:
+    """Sends the reply to one request, and returns the next request."""
+    connection.send_bytes(msgspec.msgpack.encode(worker.handle(key)))
     return msgspec.msgpack.decode(connection.recv_bytes(), type=EpisodeId)
 
 
@@ -53,7 +54,3 @@ def _die_with(driver: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

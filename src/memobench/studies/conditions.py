@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from memobench.core.compatibility import check_settings, has_method
-from memobench.core.policy import Policy
+from memobench.core.policy import Policy, privileged_agent
 from memobench.core.settings import MAX_DELAY, MAX_REPLAN, MemoryMode, Settings
+from memobench.core.suite import GoalProtocol
 from memobench.core.vocabulary import LEVELS
-from memobench.envs.native.scripted_executor import PrivilegedPolicy
 from memobench.errors import UsageError
 from memobench.policies.python_policy import FunctionPolicy
 
@@ -32,14 +32,18 @@ class Design(msgspec.Struct, frozen=True):
 
 
 def design(
-    kind: Kind, policy: Policy, settings: Settings, at: Sequence[float] | None = None, libero: bool = False
+    kind: Kind,
+    policy: Policy,
+    settings: Settings,
+    at: Sequence[float] | None = None,
+    goal_protocol: GoalProtocol | None = None,
 ) -> Design:
     """`at` replaces the replan counts or the delays. Every condition is checked against the policy."""
     if at is not None and kind not in ("replan", "forgetting"):
         raise UsageError(
             f"--at gives replan counts or delays, and the {kind} study has neither. Leave it out."
         )
-    if libero and kind not in ("replan", "oracle"):
+    if goal_protocol and kind not in ("replan", "oracle"):
         raise UsageError(
             f"The {kind} study does not apply to --libero-tasks: their histories and delays cannot be "
             "altered. Run the replan or the oracle study."
@@ -49,7 +53,7 @@ def design(
     elif kind == "forgetting":
         found = _forgetting(policy, settings, at)
     elif kind == "oracle":
-        found = _oracle(policy, settings, libero)
+        found = _oracle(policy, settings, goal_protocol)
     else:
         found = _order(policy, settings)
     for condition in found.conditions.values():
@@ -60,7 +64,7 @@ def design(
 def _replan(policy: Policy, settings: Settings, counts: Sequence[float]) -> Design:
     if settings.replan != _DEFAULTS.replan:
         raise UsageError("The replan study sets --replan itself. Give other counts with --at, as in 2,5,10.")
-    if isinstance(policy, PrivilegedPolicy):
+    if privileged_agent(policy):
         raise _no_effect("replan", "a built-in agent acts anew at every step", "Give a policy of your own")
     if settings.hands == "scripted":
         raise _no_effect("replan", "with --hands scripted it returns no actions", "Leave that flag out")
@@ -69,14 +73,14 @@ def _replan(policy: Policy, settings: Settings, counts: Sequence[float]) -> Desi
     return Design({f"replan-{n:g}": replace(settings, replan=int(n)) for n in _ascending(counts)})
 
 
-def _oracle(policy: Policy, settings: Settings, libero: bool) -> Design:
+def _oracle(policy: Policy, settings: Settings, goal_protocol: GoalProtocol | None) -> Design:
     if settings.memory:
         raise UsageError("The oracle study sets --memory itself. Leave it out.")
     _check_is_told("oracle", policy)
     plain = replace(settings, granularity=_DEFAULTS.granularity)
     conditions = {"baseline": plain, "oracle": replace(settings, memory=("oracle",))}
-    if libero:
-        lack = "scripted hands, which tasks on LIBERO do not have"
+    if goal_protocol:
+        lack = f"scripted hands, which tasks on {goal_protocol.simulator} do not have"
     elif settings.hands == "scripted":
         lack = "a run with the policy's own hands, and --hands scripted was given"
     elif settings.probe:
@@ -110,7 +114,7 @@ def _forgetting(policy: Policy, settings: Settings, delays: Sequence[float] | No
     notes: tuple[str, ...] = ()
     if policy.history and not wiped:
         delays = _ascending(DELAYS if delays is None else delays)
-    elif isinstance(policy, PrivilegedPolicy) or ("oracle" in settings.memory and not wiped):
+    elif privileged_agent(policy) or ("oracle" in settings.memory and not wiped):
         reason = "it is told the past and never watches the wait"
         if delays is not None:
             raise UsageError(f"--at cannot affect this policy: {reason}. Leave it out.")
@@ -133,7 +137,7 @@ def _ascending(values: Sequence[float]) -> list[float]:
 
 
 def _check_is_told(kind: Kind, policy: Policy) -> None:
-    if isinstance(policy, PrivilegedPolicy):
+    if privileged_agent(policy):
         reason = "a built-in agent takes neither history nor a prompt"
         raise _no_effect(kind, reason, "Give a policy of your own")
 

@@ -9,21 +9,21 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from memobench.core.policy import Policy
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy
-from memobench.envs.libero.protocol import protocol_for
-from memobench.errors import InfrastructureError, UsageError
+from memobench.core.spec import DEFAULT_TIMEOUT, load_policy, scheme_of, stored_name
+from memobench.envs.suites import open_suite
+from memobench.errors import InfrastructureError, UsageError, flag_wording, uses_flag_wording
 from memobench.files import locked
-from memobench.policies.transport.timeouts import DEFAULT_TIMEOUT
-from memobench.results.plan import Plan
+from memobench.results.plan import Plan, make_plan
 from memobench.results.run import Run
 from memobench.results.store import Store
-from memobench.runner.allocation import check_workers, stored_name
-from memobench.runner.evaluate import evaluate, plan_for
+from memobench.runner.allocation import check_workers
+from memobench.runner.evaluate import evaluate
 from memobench.studies.conditions import Design, Kind, design
 from memobench.studies.folder import (
     STUDY_FILE,
@@ -34,26 +34,19 @@ from memobench.studies.folder import (
     stray_difference,
     write_plan,
 )
-from memobench.tasks.registry import select_tasks
 
 
 def run_study(
     kind: Kind, policy: str | Policy, out: Path, *, tasks: str | None, episodes: int, settings: Settings,
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
-    timeout: float = DEFAULT_TIMEOUT, libero_tasks: Path | None = None, memory_level: int | None = None,
-    max_steps: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT, **task_folders: Any,
 ) -> Study:  # fmt: skip
     """The arguments are the flags of `memobench study`. Nothing is played until all have been checked."""
     check_workers(policy, workers, backend)
     name = stored_name(policy)
-    protocol = protocol_for(libero_tasks, memory_level, max_steps)
-    if libero_tasks is None or protocol is None:
-        common = plan_for(name, select_tasks(tasks), episodes, settings)
-    else:
-        from memobench.envs.libero.suite import Suite
-
-        common = Suite.read(libero_tasks, tasks, protocol).plan(name, episodes, settings)
-    found = _design(policy, partial(design, kind, settings=settings, at=at, libero=protocol is not None))
+    common = make_plan(name, open_suite(tasks, **task_folders), episodes, settings)
+    designer = partial(design, kind, settings=settings, at=at, goal_protocol=common.goal_protocol)
+    found = _design(policy, designer)
     plan = StudyPlan(study=kind, policy=name, conditions=found.conditions, notes=found.notes)
     # The largest replan count goes first, so that a chunk which is too short shows at the first query.
     queue = sorted(plan.conditions.items(), key=lambda condition: -condition[1].replan * (kind == "replan"))
@@ -69,8 +62,7 @@ def run_study(
                 print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
                 played[name] = evaluate(
                     policy, out / name, tasks=tasks, episodes=episodes, settings=staged, workers=workers,
-                    backend=backend, timeout=timeout, libero_tasks=libero_tasks, memory_level=memory_level,
-                    max_steps=max_steps,
+                    backend=backend, timeout=timeout, **task_folders,
                 )  # fmt: skip
                 if not played[name].records:  # Nothing answers, so the other conditions would fare no better.
                     break
@@ -82,7 +74,7 @@ def run_study(
                     write_plan(out, earlier)
                 else:
                     (out / STUDY_FILE).unlink()
-            if kind == "replan" and "--replan" in str(error):
+            if kind == "replan" and error.field == "replan":
                 raise UsageError(
                     f"{error} In this study, --at gives the counts, as in --at 2,5,10."
                 ) from error
@@ -94,19 +86,19 @@ def run_study(
 def _design(policy: str | Policy, designer: Callable[[Policy], Design]) -> Design:
     if not isinstance(policy, str):
         return designer(policy)
-    if not policy.strip().lower().startswith("py:"):
-        return _load_and_design(policy, designer)
+    if not scheme_of(policy).large_model:
+        return _load_and_design(policy, designer, uses_flag_wording())
     # A model that stayed in this process would keep the GPU memory that the worker needs.
     spawn = multiprocessing.get_context("spawn")
     try:
         with ProcessPoolExecutor(1, spawn, os.dup2, (2, 1)) as apart:
-            return apart.submit(_load_and_design, policy, designer).result()
+            return apart.submit(_load_and_design, policy, designer, uses_flag_wording()).result()
     except BrokenExecutor as error:
         raise InfrastructureError(f"The process that was loading {policy} died. See its output.") from error
 
 
-def _load_and_design(spec: str, designer: Callable[[Policy], Design]) -> Design:
-    with closing(load_policy(spec)) as policy:
+def _load_and_design(spec: str, designer: Callable[[Policy], Design], flags: bool) -> Design:
+    with flag_wording(flags), closing(load_policy(spec)) as policy:
         return designer(policy)
 
 

@@ -258,9 +258,9 @@ def test_an_arm_that_is_told_to_hold_still_is_moved_alike_for_twins(kind):
     def hand_after_a_while(index, **settings):
         episode = NativeEnv(find_task(CARTONS), index, Settings(**settings))
         while episode.watching:
-            episode.advance()
+            episode.step()
         for _ in range(40):
-            episode.advance(HOLD_STILL)
+            episode.step(HOLD_STILL)
         return episode.world.hand
 
     drifted = hand_after_a_while(0, perturb=(kind,))

@@ -41,7 +41,7 @@ class Trial:
         for action in actions:
             if self.episode.done or self.episode.watching:
                 break
-            self.episode.advance(action)
+            self.episode.step(action)
         return self
 
     def wait(self):
@@ -195,9 +195,9 @@ def test_a_chore_left_undone_is_an_execution_failure():
 
 def test_the_act_is_not_over_while_an_earlier_item_is_out_of_place():
     trial = Trial("restore-layout")
-    puts = [d.checkpoint.options[d.right[0]][0] for d in trial.episode.play.decisions]
+    puts = [d.checkpoint.options[d.right[0]][0] for d in trial.episode.spec.decisions]
     spare = next(o[0].place for o in trial.choices.values() if o[0].place not in [put.place for put in puts])
-    trial.episode.deadline += 300
+    trial.episode.extend_time_limit(300)
     trial.do(*puts[:2], Put(puts[0].item, spare), puts[2]).move(trial.hands.rest(20))
     assert [v.outcome for v in trial.episode.judge.verdicts] == ["passed"] * 3 and not trial.episode.done
     trial.do(puts[0]).wait()
@@ -208,7 +208,7 @@ def test_the_act_is_not_over_while_an_earlier_item_is_out_of_place():
 @pytest.mark.parametrize("times", [0, 6])
 def test_a_count_that_is_no_option_is_wrong(task, times):
     trial = Trial(task)
-    trial.episode.deadline += 200
+    trial.episode.extend_time_limit(200)
     right = trial.right[0]
     assert trial.do(Repeat(right.button, right.counted, times)).wait()[0] == "wrong"
     assert trial.verdict.chosen == str(times)
@@ -226,7 +226,7 @@ def test_any_of_several_right_options_passes_and_changes_the_next_answer():
         drawer = trial.choices[right[first]][0].control
         assert trial.do(Open(drawer), Shut(drawer)).wait() == ("passed", None)
         while trial.episode.watching:
-            trial.episode.advance()
+            trial.episode.step()
         assert trial.episode.judge.active.right == (right[1 - first],)
 
 
@@ -236,7 +236,7 @@ def test_the_expert_tries_again_after_losing_its_grip():
     assert isinstance(trial.right[0], Fetch)
     carton = trial.right[0].item.name
     while episode.world[carton][2] < 0.901:
-        episode.advance(driver.action())
+        episode.step(driver.action())
     actions = (driver.action() for _ in range(1000))
     trial.move([0, 0, 0, 0, 0, 0, -1] for _ in islice(actions, 10))
     assert not episode.world.fingers_on(carton)

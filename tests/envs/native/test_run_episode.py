@@ -6,6 +6,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from memobench import BenchmarkError, InfrastructureError, Policy, PolicyError, Settings, UsageError
 from memobench.core.actions import checked_chunk
+from memobench.core.policy import BuiltinPolicy
 from memobench.core.trace import Trace
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.replay import render_step
@@ -50,17 +51,17 @@ class Replay(Policy):
 
 @pytest.mark.parametrize("mode", ["delta", "joint"])
 def test_stored_actions_replay_exactly_and_pending_ones_are_dropped(mode):
-    record, trace = run_episode(TASK, 1, Expert(action_mode=mode), Settings())
+    record, trace = run_episode(TASK, 1, BuiltinPolicy(Expert(action_mode=mode)), Settings())
     again, replayed = run_episode(TASK, 1, Replay(trace), Settings(replan=35))
     assert record.success and again.success
     assert np.array_equal(replayed.poses, trace.poses)
 
 
 def test_an_episode_is_the_same_alone_and_after_others():
-    alone = run_episode(TASK, 5, Expert(), Settings())
+    alone = run_episode(TASK, 5, BuiltinPolicy(Expert()), Settings())
     for name in ("stove-cycle", "pointed-out"):
-        run_episode(find_task(name), 4, Expert(clumsy=True), Settings())
-    after = run_episode(TASK, 5, Expert(), Settings())
+        run_episode(find_task(name), 4, BuiltinPolicy(Expert(clumsy=True)), Settings())
+    after = run_episode(TASK, 5, BuiltinPolicy(Expert()), Settings())
     assert after[0] == alone[0] and np.array_equal(after[1].poses, alone[1].poses)
 
 
@@ -72,7 +73,7 @@ def test_only_frames_that_were_asked_for_are_drawn(monkeypatch):
         return {}
 
     monkeypatch.setattr(cameras, "pictures", pictures)
-    run_episode(TASK, 0, Expert(), Settings())
+    run_episode(TASK, 0, BuiltinPolicy(Expert()), Settings())
     assert not drawn
     policy = Still(history=20, history_cameras=("agentview",), cameras=("wrist",))
     _, trace = run_episode(TASK, 0, policy, Settings(replan=50))
@@ -99,8 +100,8 @@ def test_the_record_says_whether_the_cue_was_sent(history, shown):
 
 
 def test_a_delay_adds_watched_steps_and_takes_none_from_the_limit():
-    plain, _ = run_episode(TASK, 0, Expert(), Settings())
-    late, _ = run_episode(TASK, 0, Expert(), Settings(delay=3))
+    plain, _ = run_episode(TASK, 0, BuiltinPolicy(Expert()), Settings())
+    late, _ = run_episode(TASK, 0, BuiltinPolicy(Expert()), Settings(delay=3))
     assert (late.success, late.steps, late.watch_steps) == (True, plain.steps, plain.watch_steps + 2 * 60)
 
 
@@ -159,4 +160,4 @@ def test_a_predicate_that_raises_is_our_fault_and_names_the_episode():
         )
 
     with pytest.raises(BenchmarkError, match=r"faulty/standard/test/3.*ZeroDivisionError"):
-        run_episode(faulty, 3, Expert(), Settings())
+        run_episode(faulty, 3, BuiltinPolicy(Expert()), Settings())

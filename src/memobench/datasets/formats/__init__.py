@@ -1,27 +1,37 @@
 """One module for each export format. Each is imported only when used, with the libraries that it needs."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from memobench.datasets.options import FormatName
-from memobench.errors import UsageError, install_hint
+from memobench.errors import UsageError, install_hint, option
 
 if TYPE_CHECKING:
     from memobench.datasets.formats.base import Format
 
-_CLASSES: dict[FormatName, str] = {
-    "lerobot-v2": "lerobot_v2:LerobotV2",
-    "lerobot-v3": "lerobot_v3:LerobotV3",
-    "hdf5": "hdf5:Hdf5",
-    "robomme": "robomme:Robomme",
-    "rlds": "rlds:Rlds",
-}
-
 
 def format_class(name: FormatName) -> "type[Format]":
-    module, _, attribute = _CLASSES[name].partition(":")
+    """Returns the writer of a format. Raises `UsageError` if a library that it needs is missing."""
     try:
-        found: type[Format] = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+        match name:
+            case "lerobot-v2":
+                from memobench.datasets.formats.lerobot_v2 import LerobotV2
+
+                return LerobotV2
+            case "lerobot-v3":
+                from memobench.datasets.formats.lerobot_v3 import LerobotV3
+
+                return LerobotV3
+            case "hdf5":
+                from memobench.datasets.formats.hdf5 import Hdf5
+
+                return Hdf5
+            case "robomme":
+                from memobench.datasets.formats.robomme import Robomme
+
+                return Robomme
+            case "rlds":
+                from memobench.datasets.formats.rlds import Rlds
+
+                return Rlds
     except ModuleNotFoundError as error:
-        raise UsageError(f"--format {name} needs {error.name}. {install_hint('data')}") from error
-    return found
+        raise UsageError(f"{option('format', name)} needs {error.name}. {install_hint('data')}") from error

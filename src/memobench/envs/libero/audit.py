@@ -5,11 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-import msgspec
 import numpy as np
 
-from memobench.audit.run import AUDIT_FORMAT, TaskAudit
-from memobench.core.audit_result import CheckResult, exact
+from memobench.core.audit_result import CheckResult, FolderAudit, TaskAudit, exact
 from memobench.core.scene import Array
 from memobench.envs.libero.bddl import Problem
 from memobench.envs.libero.goals import Goal, comes_true
@@ -23,13 +21,6 @@ from memobench.errors import PolicyError
 from memobench.process_pool import map_in_processes
 
 _SOUND = "its files are sound, and LIBERO can build and judge it"
-
-
-class FolderAudit(msgspec.Struct, frozen=True, kw_only=True):
-    format_version: int = AUDIT_FORMAT
-    passed: bool
-    episodes: int
-    tasks: tuple[TaskAudit, ...]
 
 
 @dataclass(frozen=True)

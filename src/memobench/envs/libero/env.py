@@ -1,6 +1,6 @@
 """One episode on LIBERO, a step at a time, and the call that plays it in the usual loop."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from memobench.core.actions import WIDTHS, checked_chunk
 from memobench.core.policy import ActionMode, Frame, Policy
 from memobench.core.record import CheckpointRecord, EpisodeRecord
-from memobench.core.rollout import Rollout, as_benchmark_error
+from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
 from memobench.core.scene import Array, Camera, Image, Scene
-from memobench.core.settings import Settings
+from memobench.core.settings import Modes, Settings
 from memobench.core.suite import GoalProtocol
 from memobench.core.trace import BddlScene, Span, Timeline, Trace
 from memobench.envs.libero.judge import GoalJudge
@@ -21,35 +21,23 @@ from memobench.envs.libero.protocol import FIRST_SEED
 from memobench.envs.libero.renderer import LiberoRenderer
 from memobench.envs.libero.task import LiberoTask
 from memobench.envs.libero.world import LiberoObservation, LiberoWorld
-from memobench.envs.native.agents import Random
-from memobench.envs.native.scripted_executor import PrivilegedPolicy
-from memobench.errors import BenchmarkError, PolicyError, UsageError
-
-
-def check_policy(policy: Policy) -> None:
-    if isinstance(policy, PrivilegedPolicy) and not isinstance(policy, Random):
-        raise UsageError(
-            "The expert and the lesions can play only memobench's own tasks. For --libero-tasks, give a "
-            "policy of your own, or random."
-        )
-    if policy.action_mode != "delta":
-        raise UsageError(
-            "This policy returns joint targets, and LIBERO's controller takes end-effector deltas. For "
-            "--libero-tasks, give a policy that returns those."
-        )
+from memobench.errors import BenchmarkError, PolicyError
 
 
 def run_episode(
-    task: LiberoTask, index: int, policy: Policy, settings: Settings, protocol: GoalProtocol
+    task: LiberoTask,
+    index: int,
+    policy: Policy,
+    settings: Settings,
+    protocol: GoalProtocol,
+    stopwatch: Stopwatch | None = None,
 ) -> tuple[EpisodeRecord, Trace]:
-    """Faults are told apart as on our own simulator."""
-    key = f"{task.name}/{index}"
-    with as_benchmark_error(key), ExitStack() as stack:
-        episode = LiberoEnv(task, index, settings, protocol, stack)
-        if isinstance(policy, Random):
-            policy.seed(key)
-        Rollout(episode, policy, _Past(episode, policy)).play()
-        return episode.record(), episode.trace()
+    """Plays and scores one episode. Errors are classed as in memobench's own simulator."""
+    with as_benchmark_error(f"{task.name}/{index}"), ExitStack() as stack:
+        env = LiberoEnv(task, index, settings, protocol, stack)
+        rollout = Rollout(env, policy, _History(env, policy), stopwatch)
+        rollout.run()
+        return env.record(), env.trace(rollout.queries)
 
 
 class LiberoEnv:
@@ -76,7 +64,8 @@ class LiberoEnv:
         self._latest: tuple[int, dict[Camera, Image]] = (-1, {})
         self._prompt_shown = False
         self._error: str | None = None
-        self.queries: list[int] = []
+        self.agent_seed = f"{task.name}/{index}"
+        self.oracle = Modes.of(settings).oracle
         self.done = False
 
     @property
@@ -95,7 +84,7 @@ class LiberoEnv:
             self._protocol.memory_level
         ]
 
-    def advance(self, action: ArrayLike | None = None, mode: ActionMode = "delta") -> None:
+    def step(self, action: ArrayLike | None = None, mode: ActionMode = "delta") -> None:
         if self.watching:
             self._readings.append(self._world.reading)
             return
@@ -124,7 +113,7 @@ class LiberoEnv:
 
     def record(self) -> EpisodeRecord:
         level = self._protocol.memory_level
-        unshown = self._watched and not self._prompt_shown and "oracle" not in self.settings.memory
+        unshown = self._watched and not self._prompt_shown and not self.oracle
         return EpisodeRecord(
             task=self.task.name,
             family=self.task.family,
@@ -152,14 +141,14 @@ class LiberoEnv:
             ),
         )
 
-    def trace(self) -> Trace:
+    def trace(self, queries: Sequence[int]) -> Trace:
         watched = self.time - len(self._actions)
         timeline = Timeline(
             scene=Scene(()),
             bddl_scene=BddlScene(self.task.problem.scene, FIRST_SEED + self._index),
             instructions=(Span(0, self.time, self.task.problem.instruction),),
             cues=(Span(0, watched, "The prompt video plays."),) if watched else (),
-            queries=tuple(self.queries),
+            queries=tuple(queries),
             tidied=(),
             snapped=(),
         )
@@ -192,7 +181,7 @@ class LiberoEnv:
         )
 
 
-class _Past:
+class _History:
     """Every n-th frame as it was, and the oracle's text."""
 
     def __init__(self, episode: LiberoEnv, policy: Policy) -> None:
@@ -201,9 +190,9 @@ class _Past:
 
     @property
     def text(self) -> str | None:
-        return self._episode.oracle_text if "oracle" in self._episode.settings.memory else None
+        return self._episode.oracle_text if self._episode.oracle else None
 
-    def turn(self) -> bool:
+    def update(self) -> bool:
         return False
 
     def frames(self) -> Iterator[Frame]:

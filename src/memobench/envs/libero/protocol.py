@@ -1,27 +1,11 @@
 """The paper's protocol, and which of memobench's settings have a meaning under it."""
 
-from pathlib import Path
-
-from memobench.core.settings import Settings
-from memobench.core.suite import GoalProtocol
-from memobench.errors import UsageError
+from memobench.core.settings import Modes, Settings
+from memobench.errors import UsageError, option
 
 FIRST_SEED = 7
 SETTLING_STEPS = 10
 DRAWN_PIXELS = 256
-
-
-def protocol_for(
-    folder: str | Path | None, memory_level: int | None, max_steps: int | None
-) -> GoalProtocol | None:
-    """From the flags. None without `--libero-tasks`."""
-    given = {k: v for k, v in (("memory_level", memory_level), ("max_steps", max_steps)) if v is not None}
-    if folder is None and given:
-        flag = next(iter(given)).replace("_", "-")
-        raise UsageError(
-            f"--{flag} applies only to tasks on LIBERO. Add --libero-tasks DIR, or leave it out."
-        )
-    return None if folder is None else GoalProtocol(**given)
 
 
 def check_settings(settings: Settings) -> None:
@@ -31,7 +15,7 @@ def check_settings(settings: Settings) -> None:
         "split": fixed,
         "level": fixed,
         "delay": fixed,
-        "granularity": "--memory-level picks the oracle's text",
+        "granularity": f"{option('memory_level')} picks the oracle's text",
         "probe": no_expert,
         "hands": no_expert,
         "observe": "LIBERO gives only pixels",
@@ -39,9 +23,11 @@ def check_settings(settings: Settings) -> None:
     }
     for name, reason in reasons.items():
         if getattr(settings, name) != getattr(Settings(), name):
-            raise UsageError(f"--{name} does not apply to --libero-tasks: {reason}. Leave it out.")
-    for mode in set(settings.memory) - {"oracle"}:
+            raise UsageError(
+                f"{option(name)} does not apply to {option('libero_tasks')}: {reason}. Leave it out."
+            )
+    if mode := Modes.of(settings).history_change:
         raise UsageError(
-            f"--memory {mode} does not apply to --libero-tasks: their files do not say when a choice comes "
-            "up. Give --memory oracle, or no --memory."
+            f"{option('memory', (mode,))} does not apply to {option('libero_tasks')}: their files do not say "
+            f"when a choice comes up. Give {option('memory', ('oracle',))}, or no {option('memory')}."
         )

@@ -1,6 +1,7 @@
-"""One episode, a step at a time."""
+"""One episode in memobench's own simulator, as an env that is stepped."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 import msgspec
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from memobench.core.actions import WIDTHS, checked_chunk
 from memobench.core.policy import ActionMode, Frame
 from memobench.core.record import EpisodeRecord
-from memobench.core.scene import Array, Camera
+from memobench.core.scene import CAMERAS, Array, Camera
 from memobench.core.settings import Settings
 from memobench.core.trace import Span, Timeline, Trace
 from memobench.envs.native.animation import largest_displacement, watch_poses
@@ -23,94 +24,110 @@ from memobench.tasks.task import EpisodeKey, Task
 
 
 class NativeEnv:
-    """Call `advance` until `done`. Nothing is drawn unless `frame` is called."""
+    """One episode of a task: the physics, the scripted watch segments and the judge.
+
+    Call `step` until `done`. Nothing is rendered unless `frame` is called.
+
+    Args:
+        variant: Asks for another history in the same scene, as `EpisodeSpec.variant` gives it.
+    """
 
     def __init__(
         self, task: Task, index: int, settings: Settings, variant: Sequence[int] | None = None
     ) -> None:
-        """`variant` asks for another history in the episode's scene."""
         self.task, self.settings = task, settings
         self.key = EpisodeKey(task.name, settings.level, settings.split, index)
         self.seed = task.scene_seed(self.key)
-        """What twins share."""
-        self.play = task.episode_spec(self.key, settings.delay, variant)
-        self.scene = msgspec.structs.replace(
-            self.play.scene, camera_perturbation=camera_perturbation(settings.perturb, self.seed)
-        )
-        self.world, self.judge = World(self.scene), Judge(self.play.decisions)
-        self._wear = ActuatorNoise(settings.perturb, self.seed)
-        self.observer = Observer(self.scene, settings, self._wear)
-        self.moments: list[StepState] = []
-        """One for each step taken, as things stood before it."""
-        self.queries: list[int] = []
+        """The scene's seed, which twins share."""
+        self.spec = task.episode_spec(self.key, settings.delay, variant)
+        optics = camera_perturbation(settings.perturb, self.seed)
+        self.scene = msgspec.structs.replace(self.spec.scene, optics=optics)
+        self.world, self.judge = World(self.scene), Judge(self.spec.decisions)
+        self._noise = ActuatorNoise(settings.perturb, self.seed)
+        self.observer = Observer(self.scene, settings, self._noise)
+        self.states: list[StepState] = []
+        """For each step taken, the state before it."""
         self.segment = -1
         self.act: Act
         """The present act segment or, while watching, the one to come."""
         self.done = False
-        self.pose = resting_pose(self.scene, self.play.start)
-        self.deadline = 0
-        """The step at which the present segment ends, at the latest."""
+        self.pose = resting_pose(self.scene, self.spec.start)
+        self._deadline = 0
+        self._demonstrating = False
         self._actions: dict[int, Array] = {}
-        self._video: Iterator[Array] = iter(())
+        self._animation: Iterator[Array] = iter(())
         self._tidyings: list[int] = []
         self._error: str | None = None
         self._next_segment()
 
     @property
     def time(self) -> int:
-        return len(self.moments)
+        return len(self.states)
 
     @property
     def watching(self) -> bool:
-        return self.play.segments[self.segment] is not self.act
-
-    @property
-    def instruction(self) -> str:
-        return self.act.instruction
+        return self.spec.segments[self.segment] is not self.act
 
     @property
     def max_steps(self) -> int:
-        return sum(s.steps if isinstance(s, Watch) else s.limit for s in self.play.segments)
+        return sum(s.steps if isinstance(s, Watch) else s.limit for s in self.spec.segments)
 
     @property
-    def moment(self) -> StepState:
-        return StepState(self.time, self.pose, self.instruction, self.watching)
+    def state(self) -> StepState:
+        return StepState(self.time, self.pose, self.act.instruction, self.watching or self._demonstrating)
 
-    def frame(self, cameras: Collection[Camera] = ("agentview", "wrist")) -> Frame:
-        return self.observer.frame(self.moment, cameras)
+    @property
+    def agent_seed(self) -> str:
+        """A seed for the `random` agent, which differs between the probes of an episode."""
+        return f"{self.key}/random/{len(self.judge.verdicts)}"
 
-    def advance(
-        self, action: ArrayLike | None = None, mode: ActionMode = "delta", *, shown: bool = False
-    ) -> None:
-        """Take one step. While watching, `action` is ignored. A bad one ends the episode as a policy error.
+    def frame(self, cameras: Collection[Camera] = CAMERAS) -> Frame:
+        return self.observer.frame(self.state, cameras)
 
-        With `shown`, the action is a demonstration: the step counts as watched, and the arm is not perturbed.
-        """
+    def step(self, action: ArrayLike | None = None, mode: ActionMode = "delta") -> None:
+        """Takes one control step. While watching, `action` is ignored. An invalid one is a policy error."""
         if self.done:
             raise RuntimeError(f"The episode {self.key} is over.")
         if self.watching:
-            self.moments.append(self.moment)
-            self.pose = next(self._video)
-            if self.time == self.deadline:
+            self.states.append(self.state)
+            self.pose = next(self._animation)
+            if self.time == self._deadline:
                 self._next_segment()
             return
         try:
             executed = checked_chunk(action, mode, single=True)[0]
-            if not shown:
-                executed = self._wear.executed(executed, self.world, self.time)
+            if not self._demonstrating:
+                executed = self._noise.executed(executed, self.world, self.time)
             self.world.step(executed)
         except PolicyError as error:
             self.forfeit(str(error))
             return
-        if not shown:
+        if not self._demonstrating:
             self._actions[self.time] = executed
-        self.moments.append(StepState(self.time, self.pose, self.instruction, shown))
+        self.states.append(self.state)
         self.pose = self.world.pose
         if self.judge.update(self.world, self.time):
             self._next_segment()
-        elif self.time >= self.deadline:
+        elif self.time >= self._deadline:
             self.judge.time_up(self.time)
             self.done = True
+
+    @contextmanager
+    def demonstration(self) -> Iterator[None]:
+        """Within this, steps are recorded as watched, and the arm is not perturbed."""
+        self._demonstrating = True
+        try:
+            yield
+        finally:
+            self._demonstrating = False
+
+    def restart_time_limit(self) -> None:
+        """Gives the present act segment its whole step limit from now."""
+        self._deadline = self.time + self.act.limit
+
+    def extend_time_limit(self, steps: int) -> None:
+        """Gives the present act segment more steps."""
+        self._deadline += steps
 
     def forfeit(self, message: str) -> None:
         """End the episode as the policy's error."""
@@ -132,13 +149,14 @@ class NativeEnv:
             checkpoints=tuple(self.judge.records()),
         )
 
-    def trace(self) -> Trace:
-        poses = np.array([*(moment.pose for moment in self.moments), self.pose])
+    def trace(self, queries: Sequence[int] = ()) -> Trace:
+        """Returns the motion so far. `queries` are the steps at which the policy was queried."""
+        poses = np.array([*(state.pose for state in self.states), self.pose])
         width = max(map(len, self._actions.values()), default=WIDTHS["delta"])
         actions = np.zeros((self.time, width))
         for time, action in self._actions.items():
             actions[time, : len(action)] = action
-        texts = [moment.instruction for moment in self.moments]
+        texts = [state.instruction for state in self.states]
         starts = [time for time, text in enumerate(texts) if time == 0 or text != texts[time - 1]]
         tidied = [(start, start + TIDY_STEPS) for start in self._tidyings if start + TIDY_STEPS <= self.time]
         timeline = Timeline(
@@ -147,7 +165,7 @@ class NativeEnv:
                 Span(a, b, texts[a]) for a, b in zip(starts, [*starts[1:], self.time], strict=False)
             ),
             cues=tuple(Span(*span, event.sentence) for event, span in self.judge.spans.items()),
-            queries=tuple(self.queries),
+            queries=tuple(queries),
             tidied=tuple(
                 largest_displacement(self.scene, poses[start], poses[stop]) for start, stop in tidied
             ),
@@ -155,23 +173,23 @@ class NativeEnv:
                 largest_displacement(self.scene, poses[stop - 1], poses[stop]) for _, stop in tidied
             ),
         )
-        watching = np.array([moment.watching for moment in self.moments], bool)
+        watching = np.array([state.watching for state in self.states], bool)
         return Trace(timeline, poses.astype(np.float32), actions, watching)
 
     def _next_segment(self) -> None:
-        if self.judge.failure or self.segment + 1 == len(self.play.segments):
+        if self.judge.failure or self.segment + 1 == len(self.spec.segments):
             self.done = True
             return
         self.segment += 1
-        segment = self.play.segments[self.segment]
-        self.act = next(later for later in self.play.segments[self.segment :] if isinstance(later, Act))
+        segment = self.spec.segments[self.segment]
+        self.act = next(later for later in self.spec.segments[self.segment :] if isinstance(later, Act))
         if isinstance(segment, Watch):
-            self.deadline = self.time + segment.steps
-            self._video = watch_poses(self.scene, segment, self.pose)
+            self._deadline = self.time + segment.steps
+            self._animation = watch_poses(self.scene, segment, self.pose)
             self.judge.witness(segment.events, self.time)
             self._tidyings += [self.time] if segment.tidy_to is not None else []
         else:
-            self.deadline = self.time + segment.limit
+            self.restart_time_limit()
             self.world.load(self.pose)
-            self._wear.begin_act(self.world)
+            self._noise.begin_act(self.world)
             self.judge.begin(segment, self.world, self.time)

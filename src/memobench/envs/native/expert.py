@@ -7,7 +7,7 @@ from memobench.core.policy import ActionMode
 from memobench.core.scene import Array
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.judge import ActiveCheckpoint
-from memobench.envs.native.scripted_executor import PrivilegedPolicy, ScriptedExecutor
+from memobench.envs.native.scripted_executor import ScriptedExecutor
 from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.event_log import Event, Lesion
 
@@ -21,25 +21,36 @@ def choice_from_log(checkpoint: Checkpoint, events: Sequence[Event], lesion: Les
     return random.Random(f"{seed}/{checkpoint.name}/guess").choice(list(checkpoint.options))
 
 
-class Expert(PrivilegedPolicy):
-    """Reads the event log, through `lesion` if given. `clumsy` hands slip at half the checkpoints."""
+class Expert:
+    """A `PrivilegedPolicy` that reads the event log and moves the arm by scripted skills.
+
+    Args:
+        lesion: A planted memory fault, through which it reads the log.
+        clumsy: Whether its grasp slips at half of the checkpoints.
+        attempt: Picks other motions, for another try at the same episode.
+    """
+
+    reads_event_log = True
 
     def __init__(
-        self, lesion: Lesion | None = None, clumsy: bool = False, action_mode: ActionMode = "delta"
+        self,
+        lesion: Lesion | None = None,
+        clumsy: bool = False,
+        action_mode: ActionMode = "delta",
+        attempt: int = 0,
     ) -> None:
-        self.lesion, self.clumsy, self.action_mode = lesion, clumsy, action_mode
+        self.lesion, self.clumsy, self.action_mode, self.attempt = lesion, clumsy, action_mode, attempt
 
-    def attach(self, episode: NativeEnv) -> None:
-        super().attach(episode)
-        self._driver = ScriptedExecutor(episode, self.decide, self._slips)
+    def attach(self, env: NativeEnv) -> None:
+        self.env, self._executor = env, ScriptedExecutor(env, self.decide, self._slips, self.attempt)
 
     def action(self) -> Array:
-        action = self._driver.action()
-        return self.episode.world.joint_action(action) if self.action_mode == "joint" else action
+        action = self._executor.action()
+        return self.env.world.joint_action(action) if self.action_mode == "joint" else action
 
     def decide(self, active: ActiveCheckpoint) -> str:
-        return choice_from_log(active.checkpoint, active.events, self.lesion, self.episode.seed)
+        return choice_from_log(active.checkpoint, active.events, self.lesion, self.env.seed)
 
     def _slips(self, active: ActiveCheckpoint) -> bool:
-        lot = random.Random(f"{self.episode.key}/{active.checkpoint.name}/slip")
-        return self.clumsy and lot.random() < SLIP_CHANCE
+        rng = random.Random(f"{self.env.key}/{active.checkpoint.name}/slip")
+        return self.clumsy and rng.random() < SLIP_CHANCE

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from memobench.core.policy import Frame, Policy
+from memobench.core.settings import Modes
 from memobench.core.vocabulary import GRANULARITIES
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.judge import ActiveCheckpoint
@@ -23,9 +24,8 @@ class History:
 
     def __init__(self, episode: NativeEnv, policy: Policy) -> None:
         self._episode, self._policy = episode, policy
-        modes = episode.settings.memory
-        self._oracle = "oracle" in modes
-        self._change = next((mode for mode in modes if mode != "oracle"), None)
+        modes = Modes.of(episode.settings)
+        self._oracle, self._change = modes.oracle, modes.history_change
         self._active: ActiveCheckpoint | None = None
         self._told = 0
         self._past: list[tuple[NativeEnv, StepState]] = []
@@ -40,7 +40,7 @@ class History:
         """Those of the oracle's words that the policy is given."""
         return self.texts[GRANULARITIES.index(self._episode.settings.granularity)] if self.texts else None
 
-    def turn(self) -> bool:
+    def update(self) -> bool:
         """Call before each query. Returns whether the policy must be reset, to be given another past."""
         episode, active = self._episode, self._episode.judge.active
         if active is None or active is self._active:
@@ -58,7 +58,7 @@ class History:
             self.texts = active.checkpoint.text(evidence)
         if self._change is None:
             return False
-        past = [] if self._change == "wiped" else self._due(source.moments)
+        past = [] if self._change == "wiped" else self._due(source.states)
         past = _disordered(past, rng) if self._change == "shuffled" else past
         self._past = [(source, dataclasses.replace(moment, watching=True)) for moment in past]
         self._told = episode.time
@@ -68,9 +68,9 @@ class History:
     def frames(self) -> Iterator[Frame]:
         """Those that the policy asked for and has not had, up to the present one."""
         episode, cameras = self._episode, self._policy.history_cameras
-        fresh = self._due([*episode.moments[self._told :], episode.moment])
+        fresh = self._due([*episode.states[self._told :], episode.state])
         if self._change == "wiped" and self._policy.history:
-            fresh = [episode.moment]
+            fresh = [episode.state]
         owed, self._past, self._told = self._past + [(episode, m) for m in fresh], [], episode.time + 1
         for source, moment in owed:
             if source is episode and "agentview" in cameras:
@@ -83,20 +83,15 @@ class History:
 
     def _twin(self) -> NativeEnv:
         episode, number = self._episode, len(self._episode.judge.verdicts)
-        found = find_twin(episode.task, episode.key, episode.play, number)
+        found = find_twin(episode.task, episode.key, episode.spec, number)
         if found is not None:
             twin = NativeEnv(episode.task, episode.key.index, episode.settings, found.variant)
             if demonstrate_until(twin, number):
                 return twin
-        name = episode.play.decisions[number].checkpoint.name
+        name = episode.spec.decisions[number].checkpoint.name
         raise BenchmarkError(
             f"{name!r} has no twin whose history could be swapped in. Run `memobench audit`."
         )
-
-
-def oracle_prompt(instruction: str, memory: str | None) -> str:
-    """The text for a model, in evaluation and in exported demonstrations alike."""
-    return f"{instruction} Memory: {memory}" if memory else instruction
 
 
 def _disordered(items: list[_T], rng: random.Random) -> list[_T]:

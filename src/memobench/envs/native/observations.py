@@ -8,7 +8,7 @@ import numpy as np
 
 from memobench.core.policy import Choice, Frame, Sighting
 from memobench.core.scene import Array, Camera, Scene
-from memobench.core.settings import Settings
+from memobench.core.settings import Modes, Settings
 from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.sim import cameras
 from memobench.sim.world import Arm, World
@@ -35,11 +35,11 @@ _arm = cache(Arm)
 class Observer:
     def __init__(self, scene: Scene, settings: Settings, wear: ActuatorNoise) -> None:
         self._scene, self._settings, self._wear = scene, settings, wear
+        self._by_state = Modes.of(settings).state_observations
 
     def frame(self, moment: StepState, wanted: Collection[Camera]) -> Frame:
         scene, pose, time, size = self._scene, moment.pose, moment.time, self._settings.resolution
-        by_state = self._settings.observe == "state"
-        images = {} if by_state else cameras.pictures(scene, pose, wanted, size, time)
+        images = {} if self._by_state else cameras.pictures(scene, pose, wanted, size, time)
         return Frame(
             image=images.get("agentview"),
             wrist_image=images.get("wrist"),
@@ -47,12 +47,12 @@ class Observer:
             joints=pose[:8].astype(np.float32),
             instruction=moment.instruction,
             watching=moment.watching,
-            objects=self._sightings(moment, wanted) if by_state else None,
+            objects=self._sightings(moment, wanted) if self._by_state else None,
         )
 
     def choices(self, checkpoint: Checkpoint, world: World) -> list[tuple[Choice, str]]:
         """Each choice and its label, in an order that depends on nothing but the choices."""
-        size = VISIBILITY_RESOLUTION if self._settings.observe == "state" else self._settings.resolution
+        size = VISIBILITY_RESOLUTION if self._by_state else self._settings.resolution
         listed = [
             (Choice(option[0].words, cameras.pixel(self._scene, option[0].target(world), size)), label)
             for label, option in checkpoint.choices.items()

@@ -1,70 +1,76 @@
 """Runs one episode of our own simulator with a policy, and keeps the three kinds of fault apart."""
 
+import math
 import operator
 
 import msgspec
 
-from memobench.core.policy import Choice, Observation, Policy
+from memobench.core.policy import ActionMode, Choice, Observation, Policy
 from memobench.core.record import EpisodeRecord
-from memobench.core.rollout import Rollout, as_benchmark_error, call
-from memobench.core.settings import Settings
+from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
+from memobench.core.scene import Array
+from memobench.core.settings import Modes, Settings
 from memobench.core.trace import Trace
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.history import History
 from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.envs.native.probes import join_probes
-from memobench.envs.native.scripted_executor import PrivilegedPolicy, ScriptedExecutor, demonstrate_until
+from memobench.envs.native.scripted_executor import ScriptedExecutor, demonstrate_until
 from memobench.errors import BenchmarkError, PolicyError
 from memobench.tasks.task import EpisodeKey, Task
 
 
-def run_episode(task: Task, index: int, policy: Policy, settings: Settings) -> tuple[EpisodeRecord, Trace]:
-    """A `PolicyError` is scored. Any other exception from the policy is an `InfrastructureError`, and any
-    from our side a `BenchmarkError`."""
+def run_episode(
+    task: Task, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch | None = None
+) -> tuple[EpisodeRecord, Trace]:
+    """Plays and scores one episode. With `settings.probe`, each checkpoint gets a rollout of its own.
+
+    Raises:
+        InfrastructureError: for an exception in the policy. A `PolicyError` is scored instead.
+        BenchmarkError: for an exception in memobench or in the task.
+    """
     with as_benchmark_error(EpisodeKey(task.name, settings.level, settings.split, index)):
-        episode = NativeEnv(task, index, settings)
+        env = NativeEnv(task, index, settings)
         if not settings.probe:
-            return _Take(episode, policy).scored(), episode.trace()
-        takes = []
-        for number in range(len(episode.play.decisions)):
-            episode = NativeEnv(task, index, settings)
-            if not demonstrate_until(episode, number):
+            return _NativeRollout(env, policy, stopwatch).score()
+        probes = []
+        for number in range(len(env.spec.decisions)):
+            env = NativeEnv(task, index, settings)
+            if not demonstrate_until(env, number):
                 raise BenchmarkError("The expert failed on its way to a probed checkpoint.")
-            episode.deadline = episode.time + episode.act.limit
-            takes.append((_Take(episode, policy).scored(until=number), episode.trace()))
-        return join_probes(takes)
+            env.restart_time_limit()
+            probes.append(_NativeRollout(env, policy, stopwatch).score(last_checkpoint=number))
+        return join_probes(probes)
 
 
-class _Take(Rollout):
-    """Adds what needs a script: built-in agents, scripted hands, and which cues the policy saw."""
+class _NativeRollout(Rollout):
+    """Adds what needs a task's script: scripted hands, and noting which cues the policy was shown."""
 
-    def __init__(self, episode: NativeEnv, policy: Policy) -> None:
-        self._episode, self._settings = episode, episode.settings
-        self._history = History(episode, policy)
-        self._driver = ScriptedExecutor(episode, self._choose)
+    _env: NativeEnv
+    _history: History
+
+    def __init__(self, env: NativeEnv, policy: Policy, stopwatch: Stopwatch | None) -> None:
+        super().__init__(env, policy, History(env, policy), stopwatch)
+        self._modes = Modes.of(env.settings)
+        self._executor = ScriptedExecutor(env, self._choose)
         self._shown: dict[str, bool] = {}
-        super().__init__(episode, policy, self._history)
 
-    def scored(self, until: int | None = None) -> EpisodeRecord:
-        """Play to the end, or until checkpoint number `until` has its verdict."""
-        if isinstance(self._policy, PrivilegedPolicy):
-            self._policy.attach(self._episode)
-        self.play(lambda: until is not None and len(self._episode.judge.verdicts) > until)
-        return self._record()
+    def score(self, last_checkpoint: float = math.inf) -> tuple[EpisodeRecord, Trace]:
+        """Plays to the end, or until the checkpoint of that number has its verdict."""
+        self.run(lambda: len(self._env.judge.verdicts) > last_checkpoint)
+        return self._record(), self._env.trace(self.queries)
 
-    def _act(self) -> None:
-        if self._settings.hands == "scripted":
-            self._episode.advance(self._driver.action())
-        else:
-            super()._act()
+    def _action_mode(self) -> ActionMode:
+        return "delta" if self._modes.scripted_hands else super()._action_mode()
+
+    def _action(self) -> Array:
+        return self._executor.action() if self._modes.scripted_hands else super()._action()
 
     def _choose(self, active: ActiveCheckpoint) -> str:
-        if isinstance(self._policy, PrivilegedPolicy):
-            return self._policy.decide(active)
-        choices, labels = zip(
-            *self._episode.observer.choices(active.checkpoint, self._episode.world), strict=True
-        )
-        reply = call(self._policy.choose, self._observe(choices))
+        if self._agent:
+            return self._stopwatch.time(self._agent.decide, active)
+        choices, labels = zip(*self._env.observer.choices(active.checkpoint, self._env.world), strict=True)
+        reply = self._call(self._policy.choose, self._observe(choices))
         try:
             index = operator.index(reply)
         except TypeError:
@@ -77,18 +83,18 @@ class _Take(Rollout):
         observation = super()._observe(options)
         self._note_cues()
         if "agentview" in self._policy.cameras:
-            self._history.seen.add(self._episode.time)
+            self._history.seen.add(self._env.time)
         return observation
 
     def _note_cues(self) -> None:
-        judge, seen = self._episode.judge, self._history.seen
+        judge, seen = self._env.judge, self._history.seen
         if (active := judge.active) and not self._shown.get(active.checkpoint.name):
             spans = [judge.spans.get(event, (0, 0)) for event in active.checkpoint.evidence(active.events)]
             self._shown[active.checkpoint.name] = all(not seen.isdisjoint(range(*span)) for span in spans)
 
     def _record(self) -> EpisodeRecord:
-        record, modes = self._episode.record(), self._settings.memory
-        told = "swapped" in modes or ("oracle" in modes and "wiped" not in modes)
+        record, modes = self._env.record(), self._modes
+        told = modes.history_change == "swapped" or (modes.oracle and modes.history_change != "wiped")
         checkpoints = tuple(
             msgspec.structs.replace(
                 verdict,

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable
 
-from memobench.core.policy import Policy
+from memobench.core.rollout import step_until_done
 from memobench.core.scene import Array
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.judge import ActiveCheckpoint
@@ -14,25 +14,6 @@ from memobench.tasks.subtasks import Subtask
 _SETTLE = 8
 
 
-class PrivilegedPolicy(Policy):
-    """A built-in agent. It is handed the episode, is asked at every step, and needs no pictures."""
-
-    cameras = ()
-    history_cameras = ()
-    episode: NativeEnv
-
-    def attach(self, episode: NativeEnv) -> None:
-        self.episode = episode
-
-    def action(self) -> Array:
-        """For the present step."""
-        raise NotImplementedError
-
-    def decide(self, active: ActiveCheckpoint) -> str:
-        """The label of its choice, for scripted hands."""
-        raise NotImplementedError
-
-
 def right_choice(active: ActiveCheckpoint) -> str:
     return active.right[active.checkpoint.favourite % len(active.right)]
 
@@ -41,13 +22,15 @@ class ScriptedExecutor:
     """Does the chores, and carries out the option that `choose` names at each checkpoint.
 
     The motions are seeded by the scene and the act alone, so twins move alike until their choices differ.
+    Each `attempt` after the first has other motions.
     """
 
     def __init__(
         self, episode: NativeEnv, choose: Callable[[ActiveCheckpoint], str] | None = None,
-        slips: Callable[[ActiveCheckpoint], bool] | None = None,
+        slips: Callable[[ActiveCheckpoint], bool] | None = None, attempt: int = 0,
     ) -> None:  # fmt: skip
         self._episode, self._choose, self._slips = episode, choose or right_choice, slips
+        self._seed = f"{episode.seed}/attempt {attempt}" if attempt else episode.seed
         self._segment = -1
         self._motion: Motion = iter(())
 
@@ -57,7 +40,7 @@ class ScriptedExecutor:
         if self._segment != episode.segment:
             self._segment = episode.segment
             self._motion = self._work(
-                SkillController(episode.world, random.Random(f"{episode.seed}/act {episode.segment}"))
+                SkillController(episode.world, random.Random(f"{self._seed}/act {episode.segment}"))
             )
         return next(self._motion)
 
@@ -86,22 +69,21 @@ class ScriptedExecutor:
             yield action
 
 
-class Reached(Exception):
-    """The demonstration has got as far as it was to go."""
+class _Reached(Exception):
+    """The expert is about to choose at the checkpoint where the demonstration ends."""
 
 
-def demonstrate_until(episode: NativeEnv, until: int) -> bool:
-    """Let the expert play up to the moment of choosing at checkpoint `until`. False if it failed before."""
+def demonstrate_until(env: NativeEnv, number: int) -> bool:
+    """Lets the expert play until it must choose at checkpoint `number`. Returns False if it fails before."""
 
     def choose(active: ActiveCheckpoint) -> str:
-        if len(episode.judge.verdicts) == until:
-            raise Reached
+        if len(env.judge.verdicts) == number:
+            raise _Reached
         return right_choice(active)
 
-    driver = ScriptedExecutor(episode, choose)
     try:
-        while not episode.done:
-            episode.advance(None if episode.watching else driver.action(), shown=True)
-    except Reached:
+        with env.demonstration():
+            step_until_done(env, ScriptedExecutor(env, choose).action)
+    except _Reached:
         return True
     return False

@@ -5,17 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from memobench.errors import InfrastructureError, UsageError
+from memobench.errors import InfrastructureError
 from memobench.policies.transport.endpoint import Endpoint
-
-DEFAULT_TIMEOUT = 60.0
-FIRST_REPLY_FACTOR = 10
-MAX_TIMEOUT = 86_400.0
-
-
-def check_timeout(seconds: float) -> None:
-    if not 0 < seconds <= MAX_TIMEOUT:
-        raise UsageError(f"--timeout is {seconds:g}. Give seconds above 0 and up to {MAX_TIMEOUT:g}.")
 
 
 class ReplyTimeout:

@@ -1,0 +1,50 @@
+"""memobench's own tasks, and the user's, as a `Suite`."""
+
+import msgspec
+
+from memobench.core.policy import Policy
+from memobench.core.record import EpisodeRecord
+from memobench.core.rollout import Stopwatch
+from memobench.core.settings import Settings
+from memobench.core.suite import PlannedCheckpoint, PlannedTask, package_versions
+from memobench.core.trace import Trace
+from memobench.envs.native.run_episode import run_episode
+from memobench.tasks.registry import find_task, select_tasks
+from memobench.tasks.task import Task
+
+
+class NativeSuite(msgspec.Struct, frozen=True, tag=True):
+    """Tasks that are written as scripts. `Suite` says what each method does."""
+
+    sources: dict[str, str | None]
+    """For each task, the user's file that declares it, or None."""
+    goal_protocol: None = None
+
+    @classmethod
+    def select(cls, selector: str | None) -> "NativeSuite":
+        """Returns the suite of the tasks that a value of `--tasks` names."""
+        return cls({task.name: task.source for task in select_tasks(selector)})
+
+    def task(self, name: str) -> Task:
+        return find_task(name, self.sources[name])
+
+    def planned_tasks(self, settings: Settings) -> tuple[PlannedTask, ...]:
+        def planned(task: Task) -> PlannedTask:
+            checkpoints = (PlannedCheckpoint(t.name, t.operation) for t in task.templates(settings.level))
+            return PlannedTask(task.name, task.family, task.version, tuple(checkpoints))
+
+        return tuple(planned(self.task(name)) for name in self.sources)
+
+    def versions(self) -> dict[str, str]:
+        return package_versions()
+
+    def check_tasks(self, progress: bool) -> None:
+        """Planning has built each script already."""
+
+    def prepare(self, policy: Policy) -> None:
+        """Every policy can play these tasks."""
+
+    def run_episode(
+        self, task: str, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch
+    ) -> tuple[EpisodeRecord, Trace]:
+        return run_episode(self.task(task), index, policy, settings, stopwatch)

@@ -1,0 +1,32 @@
+"""The SPEC scheme of a folder that `train` made. Only loading the policy needs torch."""
+
+import hashlib
+
+from memobench.core.policy import Policy
+from memobench.core.spec import Scheme
+from memobench.learn.dependencies import require_learn
+from memobench.learn.policy_spec import PREFIX, WEIGHTS, is_trained_folder, parse_folder_spec
+
+
+class TrainedScheme(Scheme):
+    """A folder from `train`. One with the name of a built-in agent is given as `./NAME`."""
+
+    forms = ("a folder made by train",)
+
+    def accepts(self, spec: str) -> bool:
+        return "://" not in spec and is_trained_folder(spec)
+
+    def load(self, spec: str, timeout: float, first_timeout: float) -> Policy:
+        require_learn("A trained policy")
+        from memobench.learn.policy import load_trained
+
+        return load_trained(parse_folder_spec(spec))
+
+    def stored_name(self, spec: str) -> str:
+        """The folder's name and a digest of its weights."""
+        path = parse_folder_spec(spec).path
+        with (path / WEIGHTS).open("rb") as file:
+            return f"{PREFIX}{path.resolve().name}@{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+
+    def identity(self, stored_name: str) -> str | None:
+        return f"{PREFIX}@{stored_name.rpartition('@')[2]}" if stored_name.startswith(PREFIX) else None

@@ -1,0 +1,50 @@
+"""The job of `eval`: play one episode of a suite with a policy."""
+
+from functools import cached_property
+
+from memobench.core.compatibility import check_settings, uses_cameras
+from memobench.core.policy import Policy
+from memobench.core.rollout import Stopwatch
+from memobench.core.settings import Settings
+from memobench.core.spec import load_policy
+from memobench.envs.suites import AnySuite
+from memobench.results.plan import NO_RENDERER, EpisodeId, WorkerSetup
+from memobench.runner import worker
+from memobench.runner.job import Job, StoredEpisode
+from memobench.sim.gl import renderer
+
+
+class EvaluationJob(Job[StoredEpisode]):
+    """Loads `spec` in the worker, unless `policy` is set beforehand."""
+
+    result_type = StoredEpisode
+
+    spec: str
+    timeout: float
+    suite: AnySuite
+    settings: Settings
+
+    @cached_property
+    def policy(self) -> Policy:
+        return load_policy(self.spec, self.timeout)
+
+    @property
+    def source(self) -> str:
+        return self.spec
+
+    def start(self) -> WorkerSetup:
+        self.suite.prepare(self.policy)
+        check_settings(self.policy, self.settings)
+        return WorkerSetup(renderer() if uses_cameras(self.policy) else NO_RENDERER, self.suite.versions())
+
+    def run(self, key: EpisodeId, stopwatch: Stopwatch) -> StoredEpisode:
+        record, trace = self.suite.run_episode(key.task, key.number, self.policy, self.settings, stopwatch)
+        return record, trace.to_bytes()
+
+    def close(self) -> None:
+        if "policy" in vars(self):
+            self.policy.close()
+
+
+if __name__ == "__main__":
+    worker.main(EvaluationJob)

@@ -1,0 +1,67 @@
+"""Has workers play the episodes that a run folder lacks, and stores what they send."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from memobench.core.policy import Policy
+from memobench.errors import option
+from memobench.results.plan import Plan
+from memobench.results.run import Run, load_runs
+from memobench.results.writer import open_run
+from memobench.runner.allocation import allocate_workers
+from memobench.runner.job import Finished, Job, StoredEpisode
+from memobench.runner.run_progress import RunProgress
+from memobench.runner.scheduler import Retry, Scheduler
+
+
+def execute_plan(
+    plan: Plan,
+    out: str | Path,
+    policy: str | Policy,
+    make_job: Callable[[str], Job[StoredEpisode]],
+    *,
+    workers: int | None,
+    backend: str,
+    progress: bool,
+) -> Run:
+    """Plays what `out` lacks of a plan, and returns the run.
+
+    Args:
+        policy: Decides how many workers there are and where they run.
+        make_job: Returns the job of a worker, given the SPEC of that worker's server or policy.
+    """
+    notes: list[str] = []
+    with open_run(out, plan) as writer:
+        folder, stored = writer.store.folder, writer.stored_plan
+        display = RunProgress(plan, Counter(key.task for key in writer.records), progress)
+        for message in writer.damaged:
+            display.say(message)
+        if stored is not None:
+            display.say(f"{folder} holds {display.done} of {display.planned} episodes already.")
+            if stored.policy != plan.policy:
+                display.say(f"They are from {stored.policy}, which is taken to be the same model.")
+        if writer.pending or stored is None:
+            pool = allocate_workers(policy, workers, backend)
+            if workers is not None and pool.workers < workers:
+                display.say(
+                    f"Using {pool.workers} of {workers} workers: a server of this kind holds one "
+                    f"episode at a time. For more, list more servers in {option('policy')}."
+                )
+            scheduler = Scheduler(writer.pending, list(map(make_job, pool.specs)), pool.workers, pool.backend)
+            with closing(pool.backend), display:
+                for event in scheduler.run():
+                    if isinstance(event, Retry):
+                        display.fault(event)
+                    elif isinstance(event, Finished):
+                        writer.accept(event.setup)
+                        writer.store.write_episode(*event.result)
+                        display.advance(event)
+                    else:
+                        writer.accept(event)
+            notes = scheduler.notes()
+            display.sum_up()
+        run = Run(folder.name, plan, ()) if writer.stored_plan is None else load_runs([folder])[0]
+    return replace(run, notes=(*notes, *run.notes))
