@@ -11,7 +11,7 @@ from scipy import stats
 from memobench.core.vocabulary import OPERATIONS
 from memobench.markdown import to_markdown
 from memobench.metrics.comparison import difference, shared_episodes
-from memobench.metrics.rates import Choices, by_task, choices, chose_right, mean_rate, successes
+from memobench.metrics.rates import ChoiceStats, by_task, choices, chose_right, mean_rate, successes
 from memobench.sections import Section, Table
 
 ALPHA = 0.01
@@ -42,7 +42,7 @@ def rate(found) -> str:
     return f"{100 * found.value:.0f} [{100 * found.low:.0f}, {100 * found.high:.0f}]"
 
 
-def _by_operation(records) -> list[Choices | None]:
+def _by_operation(records) -> list[ChoiceStats | None]:
     return [choices(records, lambda verdict, name=name: verdict.operation == name) for name in OPERATIONS]
 
 

@@ -1,11 +1,11 @@
-"""Reports as GitHub-flavoured Markdown."""
+"""Writes report sections as GitHub-flavoured Markdown."""
 
 import re
 from collections.abc import Iterable
 
 from memobench.sections import Section, Table, printable
 
-# A square bracket acts only before ( [ or :, so intervals stay readable in the source.
+# A closing bracket is markup only before ( [ or :. Others stay unescaped, to keep intervals readable.
 MARKUP = re.compile(r"[\\`*_<>|&~$#@]|\](?=[(\[:])|:(?=//)|(?<=www)\.")
 LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?![^ -])")
 

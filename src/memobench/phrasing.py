@@ -1,13 +1,17 @@
-"""Numbers, durations and lists as text for a reader."""
+"""Formats numbers, durations and lists as text for a reader."""
 
 from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Decimal
 
 NONE = "–"
+"""What a table shows in place of a missing value."""
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    """Out of 100, with no sign. A half rounds up, as by hand, even if floating point fell just short."""
+    """Formats a share from 0 to 1 as a percentage, without the percent sign.
+
+    A half rounds up, even if its floating-point value falls just short of the half.
+    """
     if share is None:
         return NONE
     rounded = Decimal(f"{100 * share:.9f}").quantize(Decimal(10) ** -digits, ROUND_HALF_UP)
@@ -15,6 +19,7 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def signed(share: float) -> str:
+    """Formats a difference of shares in percentage points, with a plus or minus sign unless it is zero."""
     text = percent(share)
     return f"+{text}" if float(text) > 0 else text.replace("-", "−")
 
@@ -35,10 +40,11 @@ def duration(seconds: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Returns a count with its noun, such as `1 task` or `1,500 episodes`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(words: Iterable[str]) -> str:
-    """`a, b and c`."""
+    """Joins one or more words as `a, b and c`."""
     *most, last = words
     return f"{', '.join(most)} and {last}" if most else last

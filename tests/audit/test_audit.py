@@ -1,4 +1,4 @@
-"""Each check of the audit fails on a task that is broken on purpose, and passes on the sound one."""
+"""Each check of the audit fails on a task that is broken on purpose, and passes on the unbroken one."""
 
 import json
 
@@ -49,7 +49,7 @@ def drawers_task(fault=None):
     return hidden_tomato
 
 
-def pointing_task(question="it", operation="update", count=3, decoy=True, deed=Fetch, x=-0.14, steps=24):
+def pointing_task(question="it", operation="update", count=3, decoy=True, subtask=Fetch, x=-0.14, steps=24):
     """Two items light up in turn."""
 
     @task("object")
@@ -66,7 +66,7 @@ def pointing_task(question="it", operation="update", count=3, decoy=True, deed=F
         if decoy:
             s.helper.point(s.rng.choice(items))
         s.act("Put the item that lit up last on the plate.")
-        s.checkpoint("item", operation, question, [deed(item, plate) for item in items], TEXT)
+        s.checkpoint("item", operation, question, [subtask(item, plate) for item in items], TEXT)
 
     return lit_twice
 
@@ -78,9 +78,9 @@ def failed(check, broken, episodes=3, scripts=120):
     )
 
 
-@pytest.mark.parametrize("sound", [drawers_task(), pointing_task()], ids=["drawers", "pointing"])
-def test_the_tasks_are_sound_until_they_are_broken(sound):
-    assert audit([sound], Settings(), episodes=3, scripts=120).passed
+@pytest.mark.parametrize("unbroken", [drawers_task(), pointing_task()], ids=["drawers", "pointing"])
+def test_the_unbroken_tasks_pass(unbroken):
+    assert audit([unbroken], Settings(), episodes=3, scripts=120).passed
 
 
 @pytest.mark.parametrize(
@@ -160,11 +160,15 @@ class Silent(Fetch):
         ({"decoy": False}, check_lesions, "going to where the hand was last"),
         ({"steps": 10}, check_cues, "is clear for 10 steps"),
         ({"x": 0.27}, check_cues, "is clear for 0 steps"),
-        ({"deed": Touch}, check_cheats, "an empty-handed mime"),
-        ({"deed": Sticky}, check_expert, "the expert succeeds"),
-        ({"deed": Sticky}, check_planted_faults, "the failures of no-compression are called memory failures"),
-        ({"deed": Hasty}, check_expert, "time to spare"),
-        ({"deed": Silent}, check_planted_faults, "the failures of clumsy are called execution failures"),
+        ({"subtask": Touch}, check_cheats, "an empty-handed mime"),
+        ({"subtask": Sticky}, check_expert, "the expert succeeds"),
+        (
+            {"subtask": Sticky},
+            check_planted_faults,
+            "the failures of no-compression are called memory failures",
+        ),
+        ({"subtask": Hasty}, check_expert, "time to spare"),
+        ({"subtask": Silent}, check_planted_faults, "the failures of clumsy are called execution failures"),
     ],
 )
 def test_an_unfair_or_lax_task_is_found(changes, check, words):
@@ -185,7 +189,7 @@ def test_a_question_that_does_not_need_the_log_is_found():
 def test_an_act_that_ends_otherwise_than_scripted_is_found():
     @task("object")
     def two_acts(s):
-        pointing_task(deed=Vague).write(s)
+        pointing_task(subtask=Vague).write(s)
         s.act("Wait.")
 
     assert "each act ends as the script says" in failed(check_expert, two_acts)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from statsmodels.stats import inter_rater
 
 from memobench.audit.labels.agreement import fleiss_kappa
-from memobench.audit.labels.blank_sheet import COLUMNS, blind_sheet, items_of
+from memobench.audit.labels.blank_sheet import COLUMNS, blind_sheet, sheet_items
 from memobench.audit.labels.read_sheet import MAX_BYTES, read_sheet
 from memobench.cli.main import main
 from memobench.core.vocabulary import OPERATIONS
@@ -33,7 +33,7 @@ def labels(*arguments):
 
 def filled(path, **changes):
     """The stored blank sheet with the declared labels, except at the checkpoints named."""
-    items = {item.id: item for item in items_of(select_tasks(TASKS))}
+    items = {item.id: item for item in sheet_items(select_tasks(TASKS))}
     rows = list(csv.DictReader(io.StringIO(SAMPLE.read_text("utf-8"))))
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(rows[0]))
@@ -65,7 +65,7 @@ def test_kappa_is_that_of_statsmodels(votes):
 
 def test_the_sheet_has_every_checkpoint_once_and_is_blind():
     tasks = select_tasks(None)
-    items, sheet = items_of(tasks), blind_sheet(tasks)
+    items, sheet = sheet_items(tasks), blind_sheet(tasks)
     header, *rows = csv.reader(io.StringIO(sheet.removeprefix("\ufeff")))
     assert tuple(header) == COLUMNS and all(all(row[:-1]) and not row[-1] for row in rows)
     assert [row[0] for row in rows] == sorted({item.id for item in items}) and len(rows) == len(items)
@@ -73,7 +73,7 @@ def test_the_sheet_has_every_checkpoint_once_and_is_blind():
     assert len({tuple(row[1:]) for row in rows}) == len(rows), "A rater could not tell two rows apart."
 
 
-def test_agreement_stands_beside_the_earned_labels(tmp_path, capfd):
+def test_agreement_stands_beside_the_labels_inferred_from_the_lesions(tmp_path, capfd):
     sheets = [
         filled(tmp_path / "a.csv"),
         filled(tmp_path / "b.csv", second_carton="compression", way_back="update"),
@@ -114,6 +114,9 @@ def test_no_command_overwrites_a_raters_work_or_counts_it_twice(tmp_path, capfd)
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.encode("cp1252"),
+        CLEAN.encode("utf-16-be"),
+        CLEAN.replace("\n", "\xa0\n").replace("v1-", "v1–").replace("update", "update…").encode("cp1252"),
+        CLEAN.replace("Café", "日本語、メモ").encode("cp932"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -131,6 +134,7 @@ def test_a_sheet_is_read_as_spreadsheets_save_it(tmp_path, data):
     ("data", "reason"),
     [
         (CLEAN.replace("update", "updtae"), "Row 3 .* 'updtae'"),
+        (CLEAN.replace("Café", "").replace("update", "замена").encode("cp1251"), "Row 3 .* has the label"),
         (CLEAN.replace("update", "update/storage"), "Row 3 .* 'update/storage'"),
         (CLEAN.replace(IDS[0], "v1-ffffffff"), "Row 2 .* no checkpoint"),
         (CLEAN.replace(IDS[0], ""), "Row 2 .* no checkpoint"),

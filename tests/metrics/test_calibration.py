@@ -21,7 +21,7 @@ PLANTED = {
 BOTH = "pointed-out,buffered-swap"
 
 
-def play(agent, tasks, episodes, **settings):
+def run_agent(agent, tasks, episodes, **settings):
     return [
         run_episode(task, index, load_policy(agent), Settings(**settings))[0]
         for task in select_tasks(tasks)
@@ -41,18 +41,18 @@ def play(agent, tasks, episodes, **settings):
     ],
 )
 def test_a_small_run_names_the_planted_fault(agent, tasks, episodes, split):
-    records = play(agent, tasks, episodes, split=split)
+    records = run_agent(agent, tasks, episodes, split=split)
     assert diagnose(records).headline.partition(";")[0] == PLANTED[agent]
     assert diagnose(records[:3]).headline == "Too few episodes to tell"
 
 
 def test_a_clumsy_agent_with_a_memory_lesion_has_both_named():
     agent = "lesion:no-update+clumsy"
-    assert diagnose(play(agent, "pointed-out", 16, probe=True)).headline == PLANTED[agent]
+    assert diagnose(run_agent(agent, "pointed-out", 16, probe=True)).headline == PLANTED[agent]
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("split", ["test", "val"])
 @pytest.mark.parametrize("agent", PLANTED)
 def test_the_whole_suite_names_the_planted_faults_and_no_other(agent, split):
-    assert diagnose(play(agent, None, 4, split=split)).headline == PLANTED[agent]
+    assert diagnose(run_agent(agent, None, 4, split=split)).headline == PLANTED[agent]

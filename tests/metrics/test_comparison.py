@@ -10,26 +10,26 @@ from memobench.metrics.comparison import compare, difference, shared_episodes
 from memobench.metrics.rates import successes
 
 
-def played(wins, **fields):
+def records_of(wins, **fields):
     return episodes(["passed" if win else "wrong" for win in wins], ["storage"], **fields)
 
 
 @pytest.mark.parametrize(("gained", "lost", "tolerance"), [(9, 2, 1e-9), (0, 6, 1e-9), (30, 18, 0.01)])
 def test_scenes_of_one_episode_give_mcnemars_exact_test(gained, lost, tolerance):
-    a = played([0] * gained + [1] * lost + [1, 0] * 10, twins=1)
-    b = played([1] * gained + [0] * lost + [1, 0] * 10, twins=1)
+    a = records_of([0] * gained + [1] * lost + [1, 0] * 10, twins=1)
+    b = records_of([1] * gained + [0] * lost + [1, 0] * 10, twins=1)
     found = compare(run_of(a), run_of(b)).overall["sr"]
     assert found.p == pytest.approx(binomtest(gained, gained + lost).pvalue, abs=tolerance)
     assert found.value == pytest.approx((gained - lost) / len(a))
 
 
 def test_twins_that_move_together_count_once():
-    found = compare(run_of(played([0] * 12)), run_of(played([1] * 12))).overall["sr"]
+    found = compare(run_of(records_of([0] * 12)), run_of(records_of([1] * 12))).overall["sr"]
     assert found.p == 2 / 2**3
 
 
 def test_a_run_differs_from_itself_by_nothing_with_some_doubt():
-    run = run_of(played([1, 0, 0] * 16))
+    run = run_of(records_of([1, 0, 0] * 16))
     found = compare(run, run).overall["sr"]
     assert (found.value, found.p) == (0, 1)
     assert found.low == pytest.approx(-found.high) and found.high > 0.05
@@ -40,7 +40,7 @@ def test_the_interval_covers_and_the_test_keeps_its_level(gain):
     random, found = np.random.default_rng(0), []
     for _ in range(400):
         ease = random.uniform(0, 0.8, 26).repeat(4)
-        a, b = (played(random.random(26).repeat(4) < ease + extra) for extra in (0, gain))
+        a, b = (records_of(random.random(26).repeat(4) < ease + extra) for extra in (0, gain))
         found.append(difference(shared_episodes(a, b), successes))
     assert 0.92 <= np.mean([d.low <= gain <= d.high for d in found]) <= 0.98
     rejected = np.mean([d.p < 0.05 for d in found])
@@ -50,7 +50,7 @@ def test_the_interval_covers_and_the_test_keeps_its_level(gain):
 def test_holms_correction_agrees_with_statsmodels():
     def run(wins):
         return run_of(
-            [r for k in wins for r in played([1] * wins[k] + [0] * (12 - wins[k]), task=k, twins=1)]
+            [r for k in wins for r in records_of([1] * wins[k] + [0] * (12 - wins[k]), task=k, twins=1)]
         )
 
     tasks = compare(run(dict.fromkeys("xyz", 0)), run({"x": 11, "y": 3, "z": 7})).tasks
@@ -59,25 +59,25 @@ def test_holms_correction_agrees_with_statsmodels():
 
 
 def test_only_shared_episodes_count():
-    a = run_of(played([1] * 8 + [0] * 8) + played([0] * 16, task="u"), name="long")
-    result = compare(a, run_of(played([1] * 8), replan=20))
+    a = run_of(records_of([1] * 8 + [0] * 8) + records_of([0] * 16, task="u"), name="long")
+    result = compare(a, run_of(records_of([1] * 8), replan=20))
     assert (result.shared, result.overall["sr"].a, list(result.tasks)) == (8, 1, ["t"])
     assert result.notes == ("Left out: 24 episodes that only long has.", "The runs also differ in replan.")
 
 
 def test_an_incomplete_run_gives_no_overall_difference():
-    result = compare(run_of(played([1] * 8)), run_of(played([1] * 7), planned=8))
+    result = compare(run_of(records_of([1] * 8)), run_of(records_of([1] * 7), planned=8))
     assert (result.complete, result.overall, result.tasks["t"]["sr"].n) == (False, {}, 7)
 
 
 @pytest.mark.parametrize("setting", [{"split": "val"}, {"level": "hard"}, {"probe": True}])
 def test_other_episodes_are_refused(setting):
-    with pytest.raises(UsageError, match=f"--{next(iter(setting))} is"):
-        compare(run_of(played([1])), run_of(played([1]), **setting))
+    with pytest.raises(UsageError, match=f"`{next(iter(setting))}` is"):
+        compare(run_of(records_of([1])), run_of(records_of([1]), **setting))
 
 
 def test_another_version_of_a_task_is_refused():
-    a = run_of(played([1]))
+    a = run_of(records_of([1]))
     plan = msgspec.structs.replace(a.plan, tasks=(msgspec.structs.replace(a.plan.tasks[0], version=2),))
     with pytest.raises(UsageError, match="version 2"):
         compare(a, type(a)("b", plan, a.records))
@@ -85,4 +85,4 @@ def test_another_version_of_a_task_is_refused():
 
 def test_runs_with_nothing_in_common_are_refused():
     with pytest.raises(UsageError, match="no scored episode in common"):
-        compare(run_of(played([1])), run_of(played([1], task="u")))
+        compare(run_of(records_of([1])), run_of(records_of([1], task="u")))

@@ -15,7 +15,7 @@ def simulated(right, hands=1.0, count=200, seed=0, **fields):
     """An agent whose choices are right at these rates, for storage, update and compression."""
     draw = random.Random(seed).random
 
-    def play():
+    def outcomes():
         words = []
         for rate in right:
             words.append("wrong" if draw() >= rate else "fumbled" if draw() >= hands else "passed")
@@ -23,7 +23,7 @@ def simulated(right, hands=1.0, count=200, seed=0, **fields):
                 break
         return " ".join(words)
 
-    return episodes([play() for _ in range(count)], **fields)
+    return episodes([outcomes() for _ in range(count)], **fields)
 
 
 def text(found):

@@ -171,7 +171,9 @@ def plain_texts(markdown):
 
 
 def test_markup_stays_text_in_markdown():
-    assert printable(MARKUP) in plain_texts(to_markdown(run_tables.full([summarize(marked_up())] * 2)))
+    assert printable(MARKUP) in plain_texts(
+        to_markdown(run_tables.all_sections([summarize(marked_up())] * 2))
+    )
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
@@ -182,7 +184,7 @@ def test_any_text_comes_through_markdown_unchanged(text):
 
 
 def test_markup_stays_text_in_latex():
-    latex = to_latex(run_tables.full([summarize(marked_up())]))
+    latex = to_latex(run_tables.all_sections([summarize(marked_up())]))
     assert r"\textbackslash{}input\{x\} 50\% \$a\_b\$ \& \#1" in latex
     assert "\\input" not in latex
 
@@ -190,7 +192,7 @@ def test_markup_stays_text_in_latex():
 @pytest.mark.full
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs and longtable")
 def test_latex_compiles(command, stale, sound, tmp_path):
-    body = to_latex(run_tables.full([summarize(marked_up()), summarize(run_of(STALE))]))
+    body = to_latex(run_tables.all_sections([summarize(marked_up()), summarize(run_of(STALE))]))
     body += command("compare", sound, stale, "--format", "latex")[1]
     preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{body}\\end{{document}}", "utf-8")

@@ -14,7 +14,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from memobench.cli.main import main
 from memobench.core.policy import Policy
 from memobench.envs.native.replay import render_step
-from memobench.report.episode_viewer import telling_first
+from memobench.report.episode_viewer import in_display_order
 from memobench.report.html import build_page
 from memobench.results.run import load_runs
 from memobench.runner.evaluate import evaluate
@@ -122,7 +122,10 @@ def test_a_policy_without_history_is_told_so_and_its_queries_are_shown(page, tmp
 
 def test_runs_side_by_side_get_the_papers_table(page):
     page.open([run_of(episodes([words] * 40), name=words) for words in ("wrong", "passed stale")])
-    assert page.texts(".league tr:last-child td") == ["passed stale", *["0.0", "100.0", "0.0", "0.0"] * 2]
+    assert page.texts(".leaderboard tr:last-child td") == [
+        "passed stale",
+        *["0.0", "100.0", "0.0", "0.0"] * 2,
+    ]
     assert page.texts("#diagnosis .alert") == ["FAULT0/40"] * 2
 
 
@@ -158,7 +161,7 @@ def test_nothing_is_wider_than_a_phone(page):
 def test_each_way_of_ending_is_shown_before_any_is_repeated():
     records = episodes(["passed passed passed"] * 9 + ["wrong"] * 2 + ["passed stale"] * 3)
     records += episodes(["passed stale"], task="u")
-    order = [(r.task, r.failure_mode) for r in telling_first(records)]
+    order = [(r.task, r.failure_mode) for r in in_display_order(records)]
     assert order[:4] == [("t", "stale_memory"), ("t", "storage_failure"), ("t", None), ("u", "stale_memory")]
     assert len(order) == len(records)
 

@@ -1,1 +1,1 @@
-"""Proves by machine that a task needs memory, and that the judge names planted faults rightly."""
+"""Checks that a task needs memory, and that agents with planted faults get the right diagnosis."""

@@ -1,4 +1,4 @@
-"""Rule 2: answers are balanced, and independent of the layout, the wording and the length of the video."""
+"""Checks that answers are balanced, and independent of the layout, the wording and the video's length."""
 
 import random
 from collections import Counter, defaultdict
@@ -12,51 +12,54 @@ from memobench.tasks.episode_spec import Decision, EpisodeSpec
 from memobench.tasks.twins import look, outlook
 
 _SCENES = 4
+"""How many scenes the guessers are given to learn."""
 
 
 def check_balance(sample: Sample) -> Iterator[CheckResult]:
-    yield _first_answers(sample)
+    yield _check_first_answers(sample)
     histories = _histories(sample)
     for number, name in enumerate(sample.names):
-        yield _spread(name, sample.decisions(number))
+        yield _check_even_spread(name, sample.decisions(number))
         yield at_chance("balance", name, "the best guess without memory", _best_guesses(histories, number))
         if number:
-            yield at_chance("balance", name, "a guesser that got here by luck", _survivors(histories, number))
+            yield at_chance(
+                "balance",
+                name,
+                "a guesser that got here by luck",
+                _lucky_guesses(histories, number),
+            )
 
 
-def _first_answers(sample: Sample) -> CheckResult:
+def _check_first_answers(sample: Sample) -> CheckResult:
+    """Checks that, among the twins of a scene, each option of the first checkpoint is right equally often."""
     twins, decisions = sample.task.twins(sample.settings.level), sample.decisions(0)
     faults = []
     for start in (starts := range(0, len(decisions) - twins + 1, twins)):
         answers = Counter(label for decision in decisions[start : start + twins] for label in decision.right)
         if answers.keys() != decisions[start].checkpoint.options.keys() or len(set(answers.values())) > 1:
             faults.append(f"episodes {start} to {start + twins - 1} have {dict(answers)}")
-    return exact(
-        "balance", sample.names[0], "the twins of a scene take each answer alike", len(starts), faults
-    )
+    claim = "the twins of a scene take each answer alike"
+    return exact("balance", sample.names[0], claim, len(starts), faults)
 
 
-def _spread(name: str, decisions: Sequence[Decision]) -> CheckResult:
-    """Pearson's test. Options go by their place in the list, since names may change with the scene."""
+def _check_even_spread(name: str, decisions: Sequence[Decision]) -> CheckResult:
+    """Runs Pearson's chi-squared test on how often each option is right.
+
+    Options are identified by their position in the list, since their names may change with the scene.
+    """
     observed, expected = Counter[int](), defaultdict[int, float](float)
     for decision in decisions:
-        for place, label in enumerate(decision.checkpoint.options):
-            observed[place] += label in decision.right
-            expected[place] += chance(decision)
-    statistic = sum((observed[place] - mean) ** 2 / mean for place, mean in expected.items())
-    detail = f"the options are right {', '.join(str(observed[place]) for place in expected)} times"
-    return CheckResult(
-        "balance",
-        name,
-        "answers are evenly spread",
-        True,
-        detail,
-        float(chi2.sf(statistic, len(expected) - 1)),
-    )
+        for position, label in enumerate(decision.checkpoint.options):
+            observed[position] += label in decision.right
+            expected[position] += chance(decision)
+    statistic = sum((observed[position] - mean) ** 2 / mean for position, mean in expected.items())
+    detail = f"the options are right {', '.join(str(observed[position]) for position in expected)} times"
+    p = float(chi2.sf(statistic, len(expected) - 1))
+    return CheckResult("balance", name, "answers are evenly spread", True, detail, p)
 
 
 def _histories(sample: Sample) -> list[EpisodeSpec]:
-    """Many histories in each of a few scenes, so that a guesser can learn those scenes by heart."""
+    """Returns many histories in each of a few scenes, so that a guesser can memorize those scenes."""
     rng, twins = random.Random(0), sample.task.twins(sample.settings.level)
     draws = 2 * len(sample.plays[0].variant)
     return [
@@ -68,33 +71,37 @@ def _histories(sample: Sample) -> list[EpisodeSpec]:
 
 
 def _best_guesses(histories: Sequence[EpisodeSpec], number: int) -> list[tuple[bool, float]]:
-    """Each guess is what was most often right with the same words, table and length of video."""
+    """Returns whether each guess is right, and its chance level, for a guesser without memory.
+
+    It picks the option that was most often right before with the same words, table and length of video.
+    """
     seen: defaultdict[Hashable, Counter[str]] = defaultdict(Counter)
     guesses = []
-    for play in histories:
-        decision = play.decisions[number]
-        answers = seen[outlook(play.scene, decision), decision.watched]
+    for spec in histories:
+        decision = spec.decisions[number]
+        answers = seen[outlook(spec.scene, decision), decision.watched]
         if answers:
             guesses.append((answers.most_common(1)[0][0] in decision.right, chance(decision)))
         answers.update(decision.right)
     return guesses
 
 
-def _survivors(histories: Sequence[EpisodeSpec], number: int) -> list[tuple[bool, float]]:
-    """A fixed habit reaches a checkpoint only where it had the earlier answers right, so in effect it knows
-    them. But where things look as they did before, it must do as it did then.
+def _lucky_guesses(histories: Sequence[EpisodeSpec], number: int) -> list[tuple[bool, float]]:
+    """Returns whether each guess is right, and its chance level, for a guesser that passed so far by luck.
 
-    It is held to the level of storage alone at an update, whose answer never is the first value.
+    A deterministic policy without memory reaches a checkpoint only if its earlier answers were right, so
+    in effect it knows them. But where the scene looks as it did at an earlier checkpoint, it must repeat
+    the answer that it gave there. An update's answer is never the first value, so there the guesser is
+    compared with the level of storage alone.
     """
     seen: defaultdict[Hashable, Counter[str]] = defaultdict(Counter)
     guesses = []
-    for play in histories:
-        decision = play.decisions[number]
-        habit = [(look(play.scene, d), d.right[d.checkpoint.favourite]) for d in play.decisions[:number]]
-        answers = seen[tuple(label for _, label in habit), tuple(decision.checkpoint.options)]
-        guess = dict(habit).get(look(play.scene, decision)) or max(
-            answers, key=answers.__getitem__, default=None
-        )
+    for spec in histories:
+        decision = spec.decisions[number]
+        earlier = [(look(spec.scene, d), d.right[d.checkpoint.favourite]) for d in spec.decisions[:number]]
+        answers = seen[tuple(label for _, label in earlier), tuple(decision.checkpoint.options)]
+        commonest = max(answers, key=answers.__getitem__, default=None)
+        guess = dict(earlier).get(look(spec.scene, decision)) or commonest
         if guess is not None:
             level = decision.checkpoint.storage_level(decision.events) or chance(decision)
             guesses.append((guess in decision.right, level))

@@ -1,4 +1,7 @@
-"""Rule 3: a cue can be seen, and then cannot. Counted in segmentation pixels."""
+"""Checks that each cue is clearly visible when it is shown, and out of view at the decision.
+
+Visibility is counted in the pixels of segmentation images.
+"""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -12,10 +15,10 @@ from memobench.sim import cameras
 from memobench.tasks.event_log import Event
 
 RESOLUTION = 224
-CLEAR = 20
-"""Pixels that each thing of a cue must cover, for a second or more."""
+MIN_PIXELS = 20
+"""How many pixels each object of a cue must cover, for a second or more."""
 BORDER = 12
-"""Pixels at the edge that do not count: some models crop them away."""
+"""The width in pixels of the image border that does not count, since some models crop it away."""
 
 
 def check_cues(sample: Sample) -> Iterator[CheckResult]:
@@ -24,7 +27,7 @@ def check_cues(sample: Sample) -> Iterator[CheckResult]:
     unclear: dict[str, list[str]] = {name: [] for name in sample.names}
     lingering: dict[str, list[str]] = {name: [] for name in sample.names}
     for index in indices:
-        looked_at: dict[tuple[int, int, tuple[str, ...]], int] = {}
+        clear_steps: dict[tuple[int, int, tuple[str, ...]], int] = {}
         for number, name in enumerate(sample.names):
             episode = NativeEnv(sample.task, index, sample.settings)
             if not demonstrate_until(episode, number):
@@ -38,11 +41,11 @@ def check_cues(sample: Sample) -> Iterator[CheckResult]:
                     continue
                 gone |= {*event.cue.passing, *decision.stowed.intersection(event.cue.things)}
                 key = (*episode.judge.spans[event], event.cue.things)
-                if key not in looked_at:
-                    looked_at[key] = _clear_steps(episode, event)
-                if looked_at[key] < RATE:
+                if key not in clear_steps:
+                    clear_steps[key] = _clear_steps(episode, event)
+                if clear_steps[key] < RATE:
                     unclear[name].append(
-                        f"in episode {index}, {event.sentence!r} is clear for {looked_at[key]} steps"
+                        f"in episode {index}, {event.sentence!r} is clear for {clear_steps[key]} steps"
                     )
             for camera in get_args(Camera):
                 view = cameras.view(episode.scene, episode.pose, camera, RESOLUTION)
@@ -54,15 +57,16 @@ def check_cues(sample: Sample) -> Iterator[CheckResult]:
 
 
 def _clear_steps(episode: NativeEnv, event: Event) -> int:
-    """Up to a second's worth."""
+    """Counts the control steps in which an event's cue is clearly visible, up to one second's worth."""
     assert event.cue is not None
     start, stop = episode.judge.spans[event]
     clear, last, visible = 0, None, False
-    for moment in episode.states[start:stop]:
-        if last is None or (moment.pose != last).any():
-            view, last = cameras.view(episode.scene, moment.pose, "agentview", RESOLUTION), moment.pose
+    for state in episode.states[start:stop]:
+        if last is None or (state.pose != last).any():
+            view, last = cameras.view(episode.scene, state.pose, "agentview", RESOLUTION), state.pose
             visible = all(
-                view.mask(thing)[BORDER:-BORDER, BORDER:-BORDER].sum() >= CLEAR for thing in event.cue.things
+                view.mask(thing)[BORDER:-BORDER, BORDER:-BORDER].sum() >= MIN_PIXELS
+                for thing in event.cue.things
             )
         clear += visible
         if clear == RATE:

@@ -1,4 +1,4 @@
-"""Each checkpoint has three distinct memory texts, filled in with the episode's own facts."""
+"""Checks that each checkpoint has three memory texts of growing detail, which give the episode's answer."""
 
 from collections.abc import Iterator
 
@@ -7,16 +7,15 @@ from memobench.core.audit_result import CheckResult, exact
 
 
 def check_templates(sample: Sample) -> CheckResult:
-    """The other checks rest on this one."""
+    """Checks that all episodes have the same checkpoints. Every other check assumes that they do."""
     templates = sample.task.templates(sample.settings.level)
     faults = [
         f"episode {index} has others"
-        for index, play in enumerate(sample.plays)
-        if [decision.checkpoint.template for decision in play.decisions] != templates
+        for index, spec in enumerate(sample.plays)
+        if [decision.checkpoint.template for decision in spec.decisions] != templates
     ]
-    return exact(
-        "text", None, "every episode has the same checkpoints and text templates", len(sample.plays), faults
-    )
+    claim = "every episode has the same checkpoints and text templates"
+    return exact("text", None, claim, len(sample.plays), faults)
 
 
 def check_texts(sample: Sample) -> Iterator[CheckResult]:
@@ -26,9 +25,6 @@ def check_texts(sample: Sample) -> Iterator[CheckResult]:
             texts = decision.checkpoint.text(decision.checkpoint.evidence(decision.events))
             if not len(texts[0]) < len(texts[1]) < len(texts[2]):
                 faults.append(f"{texts} do not grow from coarse to fine")
-            faults += [
-                f"{text!r} lacks the answer" for text in texts if not all(r in text for r in decision.right)
-            ]
-        yield exact(
-            "text", name, "three texts of growing detail each give the answer", len(decisions), faults
-        )
+            faults += [f"{t!r} lacks the answer" for t in texts if not all(r in t for r in decision.right)]
+        claim = "three texts of growing detail each give the answer"
+        yield exact("text", name, claim, len(decisions), faults)

@@ -1,4 +1,8 @@
-"""Rule 4: the label is earned. Each lesion's reading of the event log is held against the lesion table."""
+"""Checks each checkpoint's operation label against the event log, not the images.
+
+Each lesion answers from the log, and which lesions answer wrongly tells which operation is tested. The
+table of lesions is in docs/audit.md.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,18 +17,21 @@ from memobench.tasks.event_log import Lesion
 from memobench.tasks.task import Task
 
 
-def earned_labels(task: Task, level: Level = "standard") -> dict[str, Operation | None]:
-    """Each checkpoint's operation by how the lesions fare, whatever it is declared to be."""
+def inferred_operations(task: Task, level: Level = "standard") -> dict[str, Operation | None]:
+    """Returns the operation that the lesions show each checkpoint to test, whatever its declared label.
+
+    A checkpoint maps to None if the lesions' answers fit none of the three operations.
+    """
     sample = Sample(task, Settings(level=level), scripts=60)
-    return {name: _earned(sample.decisions(number)) for number, name in enumerate(sample.names)}
+    return {name: _infer_operation(sample.decisions(number)) for number, name in enumerate(sample.names)}
 
 
 def check_lesions(sample: Sample) -> Iterator[CheckResult]:
     for number, name in enumerate(sample.names):
         decisions = sample.decisions(number)
-        operation, earned = decisions[0].checkpoint.operation, _earned(decisions)
-        detail = f"the lesions make it {earned or 'none of the three'}, over {len(decisions)} scripts"
-        yield CheckResult("lesions", name, f"the label {operation} is earned", earned == operation, detail)
+        operation, inferred = decisions[0].checkpoint.operation, _infer_operation(decisions)
+        detail = f"the lesions make it {inferred or 'none of the three'}, over {len(decisions)} scripts"
+        yield CheckResult("lesions", name, f"the label {operation} is earned", inferred == operation, detail)
         yield at_chance("lesions", name, "no-storage", _guesses(sample, decisions, "no-storage"))
         if operation == "compression":
             yield at_chance("lesions", name, "no-compression", _guesses(sample, decisions, "no-compression"))
@@ -35,12 +42,12 @@ def check_lesions(sample: Sample) -> Iterator[CheckResult]:
             yield at_chance("lesions", name, "going to where the hand was last", touches)
 
 
-def _earned(decisions: Sequence[Decision]) -> Operation | None:
+def _infer_operation(decisions: Sequence[Decision]) -> Operation | None:
     def always_right(lesion: Lesion) -> bool:
         return all(d.checkpoint.answer(d.events, lesion) == d.right for d in decisions)
 
     if not always_right("no-compression"):
-        # A question may go through a whole history and yet use only its end.
+        # A question that reads a whole history but uses only its last value does not test compression.
         return None if all(_latest_suffice(decision) for decision in decisions) else "compression"
     if always_right("no-update"):
         return "storage"
@@ -48,34 +55,38 @@ def _earned(decisions: Sequence[Decision]) -> Operation | None:
 
 
 def _latest_suffice(decision: Decision) -> bool:
+    """Returns whether the latest event of each fact is enough to give the right answer."""
     latest = {event.fact: event for event in decision.events}
     return decision.checkpoint.answer(list(latest.values())) == decision.right
 
 
 def _first_value_is_stale(decision: Decision) -> bool:
+    """Returns whether the first value of each fact gives an answer, and that answer is wrong."""
     first = decision.checkpoint.answer(decision.events, "no-update")
     return bool(first) and set(first).isdisjoint(decision.right)
 
 
 def _too_few_options(decision: Decision) -> bool:
-    """With two, knowing the first value gives the second away, unless the robot itself did the flipping."""
+    """Returns whether an update can be solved by storage alone.
+
+    With two options, knowing the first value gives the second away, unless the robot itself changed it.
+    """
     checkpoint = decision.checkpoint
     by_robot = any(event.cue is None for event in checkpoint.evidence(decision.events))
     return len(checkpoint.options) < 3 and not by_robot
 
 
 def _guesses(sample: Sample, decisions: Sequence[Decision], lesion: Lesion) -> list[tuple[bool, float]]:
+    """Returns, for each episode, whether the lesion's choice is right, and the chance level."""
+    seeds = (sample.task.scene_seed(sample.key(index)) for index in range(len(decisions)))
     return [
-        (
-            choice_from_log(d.checkpoint, d.events, lesion, sample.task.scene_seed(sample.key(index)))
-            in d.right,
-            chance(d),
-        )
-        for index, d in enumerate(decisions)
+        (choice_from_log(d.checkpoint, d.events, lesion, seed) in d.right, chance(d))
+        for d, seed in zip(decisions, seeds, strict=True)
     ]
 
 
 def _nearest_last_touch(decision: Decision) -> str:
+    """Returns the option that is nearest to where the helper's hand last was."""
     touch, options = decision.last_touch, decision.checkpoint.options
     assert touch is not None
     return min(options, key=lambda label: math.dist(touch, options[label][0].target(decision.values)[:2]))

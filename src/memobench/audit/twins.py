@@ -1,4 +1,4 @@
-"""Rule 1: every checkpoint has a twin, from which nothing but memory tells it apart."""
+"""Checks that every checkpoint has a twin: an episode with another answer that only memory tells apart."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,103 +14,107 @@ from memobench.tasks.episode_spec import Act, EpisodeSpec
 from memobench.tasks.twins import find_twin
 
 _NEIGHBOURS = 48
-"""Episodes for the nearest-neighbour test, which runs only for a twin that is not identical."""
+"""How many episodes the nearest-neighbour test uses. It runs only if twins do not look identical."""
 
 
 @dataclass(frozen=True)
-class _Sight:
-    """All that a policy is given at a decision, and what is right there."""
+class _PolicyInput:
+    """Everything that a policy is given at a decision, and the options that are right there."""
 
     aspects: dict[str, object]
     state: Array
     pixels: Array
     right: tuple[str, ...]
 
-    def differences(self, other: "_Sight") -> list[str]:
+    def differences(self, other: "_PolicyInput") -> list[str]:
         return [name for name, value in self.aspects.items() if value != other.aspects[name]]
 
 
 def check_twins(sample: Sample) -> Iterator[CheckResult]:
     count = sample.task.twins(sample.settings.level)
-    first, *others = (_sight(sample, index, 0) for index in range(count))
-    # Where the robot makes the first history itself, twins take their own time over it.
-    own = {"the steps passed"} if sample.plays[0].decisions[0].deeds else set()
-    faults = [
-        f"episodes 0 and {index} differ in {', '.join(sorted(differences))}"
-        for index, other in enumerate(others, start=1)
-        if (
-            differences := set(first.differences(other)) - own
-            if first and other
-            else {"the expert's success"}
-        )
-    ]
+    first, *others = (_policy_input(sample, index, 0) for index in range(count))
+    # If the robot's own actions make the first history, twins may need different numbers of steps for it.
+    ignored = {"the steps passed"} if sample.plays[0].decisions[0].deeds else set()
+    faults = []
+    for index, other in enumerate(others, start=1):
+        differences = set(first.differences(other)) - ignored if first and other else {"the expert's success"}
+        if differences:
+            faults.append(f"episodes 0 and {index} differ in {', '.join(sorted(differences))}")
     yield exact("twins", sample.names[0], "consecutive episodes are twins", len(others), faults)
     for number, name in enumerate(sample.names):
-        yield _on_paper(sample, number, name)
-        yield from _in_pixels(sample, number, name)
+        yield _check_specs(sample, number, name)
+        yield from _check_observations(sample, number, name)
 
 
-def _on_paper(sample: Sample, number: int, name: str) -> CheckResult:
-    plays, faults = sample.plays[: 2 * sample.episodes], []
-    for index, play in enumerate(plays):
-        twin = find_twin(sample.task, sample.key(index), play, number)
+def _check_specs(sample: Sample, number: int, name: str) -> CheckResult:
+    """Checks, without the simulator, that a twin exists and has the same video length and step limits."""
+    specs, faults = sample.plays[: 2 * sample.episodes], []
+    for index, spec in enumerate(specs):
+        twin = find_twin(sample.task, sample.key(index), spec, number)
         if twin is None:
             faults.append(
                 f"no other history of episode {index} has the same words and table, and another answer"
             )
             continue
         other = sample.task.episode_spec(sample.key(index), variant=twin.variant)
-        if twin.watched and other.decisions[number].watched != play.decisions[number].watched:
+        if twin.watched and other.decisions[number].watched != spec.decisions[number].watched:
             faults.append(f"the twin of episode {index} has a video of another length")
-        elif _limits(other) != _limits(play):
+        elif _limits(other) != _limits(spec):
             faults.append(f"the twin of episode {index} has other step limits")
-    return exact("twins", name, "there is a twin, with the same video length and limits", len(plays), faults)
+    return exact("twins", name, "there is a twin, with the same video length and limits", len(specs), faults)
 
 
-def _in_pixels(sample: Sample, number: int, name: str) -> Iterator[CheckResult]:
-    count, faults, own_differ = sample.task.twins(sample.settings.level), [], False
+def _check_observations(sample: Sample, number: int, name: str) -> Iterator[CheckResult]:
+    """Checks in the simulator that an episode and its twin give the policy the same input at the decision."""
+    count, faults, actions_differ = sample.task.twins(sample.settings.level), [], False
     for index in (indices := range(0, sample.few * (count + 1), count + 1)):
         key = sample.key(index)
         twin = find_twin(sample.task, key, sample.task.episode_spec(key), number)
-        ours, theirs = _sight(sample, index, number), twin and _sight(sample, index, number, twin.variant)
+        ours, theirs = (
+            _policy_input(sample, index, number),
+            twin and _policy_input(sample, index, number, twin.variant),
+        )
         if not twin or not ours or not theirs:
             faults.append(f"episode {index} has no twin that the expert gets to")
         elif twin.watched and (differences := ours.differences(theirs)):
             faults.append(f"episode {index} and its twin differ in {', '.join(differences)}")
         else:
-            own_differ |= bool(set(ours.differences(theirs)) - {"the steps passed"})
-    yield exact(
-        "twins", name, "twins that differ in what was watched are byte-identical", len(indices), faults
-    )
-    if own_differ:
+            actions_differ |= bool(set(ours.differences(theirs)) - {"the steps passed"})
+    claim = "twins that differ in what was watched are byte-identical"
+    yield exact("twins", name, claim, len(indices), faults)
+    if actions_differ:
         yield from _nearest_neighbour(sample, number, name)
 
 
 def _nearest_neighbour(sample: Sample, number: int, name: str) -> Iterator[CheckResult]:
-    """Copy the choice, by its place in the list, from the most similar episode of another scene."""
+    """Checks that copying the answer of the most similar episode of another scene is at chance.
+
+    The answer is copied by its position in the list of options.
+    """
     count = sample.task.twins(sample.settings.level)
-    sights = {index: sight for index in range(_NEIGHBOURS) if (sight := _sight(sample, index, number))}
-    decisions = {index: sample.task.episode_spec(sample.key(index)).decisions[number] for index in sights}
-    places = {
-        index: {
-            place for place, label in enumerate(decisions[index].checkpoint.options) if label in sight.right
-        }
-        for index, sight in sights.items()
+    inputs = {index: given for index in range(_NEIGHBOURS) if (given := _policy_input(sample, index, number))}
+    decisions = {index: sample.task.episode_spec(sample.key(index)).decisions[number] for index in inputs}
+    positions = {
+        index: {n for n, label in enumerate(decisions[index].checkpoint.options) if label in given.right}
+        for index, given in inputs.items()
     }
     for aspect in ("state", "pixels"):
         guesses = []
-        for index, sight in sights.items():
+        for index, given in inputs.items():
             distances = {
-                other: float(np.linalg.norm(getattr(sight, aspect) - getattr(sights[other], aspect)))
-                for other in sights
+                other: float(np.linalg.norm(getattr(given, aspect) - getattr(inputs[other], aspect)))
+                for other in inputs
                 if other // count != index // count
             }
             nearest = min(distances, key=distances.__getitem__)
-            guesses.append((min(places[nearest]) in places[index], chance(decisions[index])))
+            guesses.append((min(positions[nearest]) in positions[index], chance(decisions[index])))
         yield at_chance("twins", name, f"the nearest neighbour by {aspect}", guesses)
 
 
-def _sight(sample: Sample, index: int, number: int, variant: Sequence[int] | None = None) -> _Sight | None:
+def _policy_input(
+    sample: Sample, index: int, number: int, variant: Sequence[int] | None = None
+) -> _PolicyInput | None:
+    """Runs the expert up to checkpoint `number`. Returns the policy's input there, or None if it fails."""
     episode = NativeEnv(sample.task, index, sample.settings, variant)
     if not demonstrate_until(episode, number):
         return None
@@ -127,8 +131,8 @@ def _sight(sample: Sample, index: int, number: int, variant: Sequence[int] | Non
         "the steps passed": episode.time,
     }
     pixels = np.concatenate([frame.image[::4, ::4], frame.wrist_image[::4, ::4]]).astype(np.float64)
-    return _Sight(aspects, frame.state.astype(np.float64), pixels, active.right)
+    return _PolicyInput(aspects, frame.state.astype(np.float64), pixels, active.right)
 
 
-def _limits(play: EpisodeSpec) -> list[int]:
-    return [segment.limit for segment in play.segments if isinstance(segment, Act)]
+def _limits(spec: EpisodeSpec) -> list[int]:
+    return [segment.limit for segment in spec.segments if isinstance(segment, Act)]

@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from memobench.cli.output import (
-    Format,
-    OutFile,
-    check_target,
-    choose_format,
-    emit_result,
-)
+from memobench.cli.output import Format, OutFile, check_target, choose_format, emit_result
 from memobench.errors import UsageError
 
 if TYPE_CHECKING:
@@ -39,15 +33,15 @@ def main(
     from dataclasses import replace
 
     from memobench.metrics.comparison import compare
-    from memobench.report import comparison_tables
+    from memobench.report import comparison_tables as tables
 
     a, b = _load(run_a), _load(run_b)
     if a.name == b.name:
         a, b = replace(a, name=str(run_a)), replace(b, name=str(run_b))
     result = compare(a, b)
     emit_result(
-        format, out, value=result, columns=comparison_tables.COLUMNS, rows=comparison_tables.comparison_rows(result),
-        sections=comparison_tables.comparison_sections(result), warnings=comparison_tables.comparison_warnings(result),
+        format, out, value=result, columns=tables.COLUMNS, rows=tables.comparison_rows(result),
+        sections=tables.comparison_sections(result), warnings=tables.comparison_warnings(result),
     )  # fmt: skip
     return 0 if result.complete else 1
 

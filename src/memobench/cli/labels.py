@@ -8,14 +8,7 @@ from typing import Annotated
 import tyro
 
 from memobench.cli.flags import Tasks
-from memobench.cli.output import (
-    Format,
-    OutFile,
-    check_target,
-    choose_format,
-    emit,
-    emit_result,
-)
+from memobench.cli.output import Format, OutFile, check_target, choose_format, emit, emit_result
 from memobench.errors import UsageError
 
 
@@ -59,11 +52,11 @@ def _write_blank(tasks: str | None, out: Path | None) -> None:
 def _measure(sheets: list[Path], tasks: str | None, format: str, out: Path | None) -> None:
     from memobench.audit.labels import tables
     from memobench.audit.labels.agreement import agreement
-    from memobench.audit.labels.blank_sheet import items_of
+    from memobench.audit.labels.blank_sheet import sheet_items
     from memobench.audit.labels.read_sheet import read_sheet
     from memobench.tasks.registry import select_tasks
 
-    items = items_of(select_tasks(tasks))
+    items = sheet_items(select_tasks(tasks))
     labels = [read_sheet(sheet, {item.id for item in items}) for sheet in sheets]
     for first, second in combinations(sheets, 2):
         if first.samefile(second):

@@ -16,10 +16,12 @@ from memobench.cli.output import (
     format_flag,
     warn,
 )
+from memobench.core.suite import GoalProtocol
 from memobench.errors import UsageError
 
 REPORT_FORMATS = (*FORMATS, "html")
 MAX_VIDEOS = 200
+VIDEOS_HINT = f"(default: 6, and 0 on {GoalProtocol.simulator})"
 
 
 def main(
@@ -27,9 +29,7 @@ def main(
     /,
     format: Annotated[str | None, format_flag(REPORT_FORMATS)] = None,
     out: OutFile = None,
-    videos: Annotated[
-        int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: 6, and 0 on LIBERO)")
-    ] = None,
+    videos: Annotated[int | None, tyro.conf.arg(metavar="N", help_behavior_hint=VIDEOS_HINT)] = None,
 ) -> int:
     """Show results: of one run, of its shards, or of runs side by side.
 
@@ -64,8 +64,8 @@ def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: 
     simulators = {run.plan.goal_protocol is None: run.name for run in loaded}
     if len(simulators) > 1:
         raise UsageError(
-            f"{simulators[False]} was run on LIBERO and {simulators[True]} on memobench's own tasks, so "
-            "their rates do not compare. Report them apart."
+            f"{simulators[False]} was run on {GoalProtocol.simulator} and {simulators[True]} on memobench's "
+            "own tasks, so their rates do not compare. Report them apart."
         )
     if format == "html":
         from memobench.report.html import build_page
@@ -75,10 +75,11 @@ def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: 
         warn(page.warnings)
     else:
         summaries = [summarize(run) for run in loaded]
+        sections = run_tables.terminal_sections if format == "table" else run_tables.all_sections
         emit_result(
             format, out, value=summaries if len(summaries) > 1 else summaries[0], columns=json_csv.COLUMNS,
             rows=json_csv.rate_rows(summaries), warnings=run_tables.warnings(summaries),
-            sections=(run_tables.brief if format == "table" else run_tables.full)(summaries),
+            sections=sections(summaries),
         )  # fmt: skip
     return 0 if all(run.complete for run in loaded) else 1
 
@@ -93,20 +94,20 @@ def _report_study(folder: Path, format: str, out: Path | None, videos: int | Non
         raise UsageError(
             f"The study in {folder} has no scored episode. Repeat its `memobench study` command."
         )
-    outcome = summarize_study(study)
-    warnings = tables.study_warnings(outcome)
+    summary = summarize_study(study)
+    warnings = tables.study_warnings(summary)
     if format == "html":
         from memobench.report.html import build_page
         from memobench.studies.plots import plot
 
-        figure = plot(outcome, "svg").decode() if outcome.complete else None
-        # The baseline alone is diagnosed: a fault under a swapped history is the study's own doing.
-        page = build_page(list(study.runs.values())[:1], videos, tables.study_sections(outcome, figure))
+        figure = plot(summary, "svg").decode() if summary.complete else None
+        # Only the baseline is diagnosed, since the other conditions may cause faults on purpose.
+        page = build_page(list(study.runs.values())[:1], videos, tables.study_sections(summary, figure))
         emit(page.html, out)
         warn(warnings + page.warnings)
     else:
         emit_result(
-            format, out, value=outcome, columns=tables.COLUMNS, rows=tables.study_rows(outcome),
-            sections=tables.study_sections(outcome), warnings=warnings,
+            format, out, value=summary, columns=tables.COLUMNS, rows=tables.study_rows(summary),
+            sections=tables.study_sections(summary), warnings=warnings,
         )  # fmt: skip
-    return 0 if outcome.complete else 1
+    return 0 if summary.complete else 1

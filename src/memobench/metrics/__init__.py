@@ -1,1 +1,1 @@
-"""From records to answers: rates, diagnosis, audit, studies and reports."""
+"""Computes rates, intervals, the diagnosis and paired comparisons from episode records."""

@@ -1,4 +1,4 @@
-"""Differences between two runs, on the episodes that both have scored."""
+"""Paired differences between two runs, on the episodes that both have scored."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,24 +7,25 @@ import numpy as np
 
 from memobench.core.record import EpisodeRecord
 from memobench.core.vocabulary import FAMILIES
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.metrics.intervals import Stratum, margins, weighted_share
-from memobench.metrics.rates import Trials, paper_rates, strata
+from memobench.metrics.rates import Trials, by_task, paper_rates, task_strata
 from memobench.phrasing import counted, listed
 from memobench.results.run import Run
 
 COMPARISON_FORMAT = 1
 SIGNIFICANCE = 0.05
 EXACT_UP_TO = 14
-"""Scenes that differ. With more, 2 ** EXACT_UP_TO sign patterns are drawn, from a fixed seed."""
+"""The test is exact if at most this many scenes differ. With more, it draws 2 ** EXACT_UP_TO sign patterns
+from a fixed seed."""
 SAME_IN_BOTH = ("split", "level", "probe")
-"""Settings that decide which episodes are played, or what their verdicts mean."""
+"""The settings that two runs must share, since they decide which episodes are run or how they are scored."""
 
 Pair = tuple[EpisodeRecord, EpisodeRecord]
 
 
 class Difference(msgspec.Struct, frozen=True, kw_only=True):
-    """One rate in two runs. `value`, `low` and `high` are of B minus A, from -1 to 1."""
+    """One rate in runs A and B. `value` is B minus A, from -1 to 1, and `low` to `high` its 95% interval."""
 
     a: float
     b: float
@@ -33,25 +34,26 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
     high: float
     n: int
     p: float
-    """Two-sided, from exchanging the two runs within whole scenes."""
+    """The two-sided p-value of a permutation test that exchanges the two runs within whole scenes."""
     p_holm: float
-    """The same, allowing for the other tests of its scope: overall, all families, or all tasks."""
+    """`p` after Holm's correction for the other tests of its table: overall, by family or by task."""
 
     @property
     def clear(self) -> bool:
-        """Whether the test and the interval both tell it from zero."""
+        """Whether the corrected test is significant and the interval excludes zero."""
         return self.p_holm < SIGNIFICANCE and not self.low <= 0 <= self.high
 
 
 Differences = dict[str, Difference]
-"""By `sr`, `msr`, `mur` and `mcr`, and on LIBERO `msr_ordered` and so on. One that does not exist is
-left out."""
+"""Differences by the names of `paper_rates`, such as `msr`. A rate that has no trial is left out."""
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    """The differences of run B from run A. Encoded as JSON, it is what `compare --format json` prints."""
+
     complete: bool
     shared: int
-    """Episodes that both runs have scored."""
+    """The number of episodes that both runs have scored."""
     format_version: int = COMPARISON_FORMAT
     a: str
     b: str
@@ -68,25 +70,28 @@ def shared_episodes(a: Sequence[EpisodeRecord], b: Sequence[EpisodeRecord]) -> l
 
 
 def difference(pairs: Sequence[Pair], trials: Trials) -> Difference | None:
-    """`trials` must give as many verdicts for one episode of a pair as for the other."""
-    first, second = (strata([pair[side] for pair in pairs], trials) for side in (0, 1))
-    halved, shifts = [], []
+    """Returns B minus A in one rate, or None if it has no trial.
+
+    `trials` must give the same number of trials for both episodes of a pair.
+    """
+    first, second = (task_strata([pair[side] for pair in pairs], trials) for side in (0, 1))
+    rescaled, shifts = [], []
     for before, after in zip(first, second, strict=True):
         gains = [(y - x, n) for (x, n), (y, _) in zip(before.scenes, after.scenes, strict=True)]
-        # A difference from -1 to 1, moved to lie from 0 to 1, gets its interval as a rate does.
-        halved.append(Stratum([((n + gain) / 2, n) for gain, n in gains], before.weight))
+        # Rescaled from [-1, 1] to [0, 1], a difference gets its interval as a rate does.
+        rescaled.append(Stratum([((n + gain) / 2, n) for gain, n in gains], before.weight))
         scale = before.weight / before.trials
         shifts += [gain * scale for gain, _ in gains if gain]
-    if not halved:
+    if not rescaled:
         return None
-    a, b, p = weighted_share(first), weighted_share(second), _sign_flip(shifts)
-    down, up = margins(halved)
+    a, b, p = weighted_share(first), weighted_share(second), _sign_flip_test(shifts)
+    down, up = margins(rescaled)
     low, high, n = b - a - 2 * down, b - a + 2 * up, sum(task.trials for task in first)
     return Difference(a=a, b=b, value=b - a, low=low, high=high, n=n, p=p, p_holm=p)
 
 
-def _sign_flip(shifts: Sequence[float]) -> float:
-    """How often the scenes' differences, each with a random sign, add up to as much as they did."""
+def _sign_flip_test(shifts: Sequence[float]) -> float:
+    """Returns the probability that the scenes' differences, given random signs, have as large a sum."""
     exact = len(shifts) <= EXACT_UP_TO
     random, sums = np.random.default_rng(0), np.zeros(1 if exact else 2**EXACT_UP_TO)
     for size, count in zip(*np.unique(np.abs(shifts), return_counts=True), strict=True):
@@ -99,7 +104,7 @@ def _sign_flip(shifts: Sequence[float]) -> float:
     return as_large / len(sums) if exact else (as_large + 1) / (len(sums) + 1)
 
 
-def _scope(groups: dict[str, list[Pair]], measures: dict[str, Trials]) -> dict[str, Differences]:
+def _differences(groups: dict[str, list[Pair]], measures: dict[str, Trials]) -> dict[str, Differences]:
     found = {
         group: {name: d for name, trials in measures.items() if (d := difference(pairs, trials))}
         for group, pairs in groups.items()
@@ -111,7 +116,7 @@ def _scope(groups: dict[str, list[Pair]], measures: dict[str, Trials]) -> dict[s
 
 
 def holm(ps: Sequence[float]) -> list[float]:
-    """The p-values of a family of tests, each allowing for the others, in the order given."""
+    """Applies Holm's correction to the p-values of a family of tests, and returns them in the order given."""
     adjusted, floor = list(ps), 0.0
     for rank, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
         adjusted[place] = floor = min(1.0, max(floor, ps[place] * (len(ps) - rank)))
@@ -119,19 +124,17 @@ def holm(ps: Sequence[float]) -> list[float]:
 
 
 def compare(a: Run, b: Run) -> Comparison:
-    """Raises `UsageError` if the runs did not play the same episodes."""
-    _check_alike(a, b)
+    """Returns B minus A for each rate. Raises `UsageError` if the runs' episodes cannot be paired."""
+    _check_comparable(a, b)
     pairs = shared_episodes(a.records, b.records)
     if not pairs:
         raise UsageError(
-            f"{a.name} and {b.name} have no scored episode in common. Evaluate both on the same --tasks, or "
-            "set them side by side with `memobench report`."
+            f"{a.name} and {b.name} have no scored episode in common. Evaluate both on the same "
+            f"{option('tasks')}, or set them side by side with `memobench report`."
         )
     measures = paper_rates(a.plan)
-    families = {name: [pair for pair in pairs if pair[0].family == name] for name in FAMILIES}
-    tasks: dict[str, list[Pair]] = {}
-    for pair in pairs:
-        tasks.setdefault(pair[0].task, []).append(pair)
+    families = {str(f): found for f in FAMILIES if (found := [p for p in pairs if p[0].family == f])}
+    tasks = {name: [p for p in pairs if p[0].task == name] for name in by_task(first for first, _ in pairs)}
     complete = a.complete and b.complete
     return Comparison(
         complete=complete,
@@ -139,27 +142,22 @@ def compare(a: Run, b: Run) -> Comparison:
         a=a.name,
         b=b.name,
         notes=(*a.notes, *b.notes, *_notes(a, b, len(pairs))),
-        overall=_scope({"": pairs}, measures)[""] if complete else {},
-        families=_scope({name: found for name, found in families.items() if found and complete}, measures),
-        tasks=_scope(tasks, measures),
+        overall=_differences({"": pairs}, measures)[""] if complete else {},
+        families=_differences(families, measures) if complete else {},
+        tasks=_differences(tasks, measures),
     )
 
 
-def _check_alike(a: Run, b: Run) -> None:
+def _check_comparable(a: Run, b: Run) -> None:
     remedy = "Evaluate both alike, or set them side by side with `memobench report`."
     for name in SAME_IN_BOTH:
         first, second = getattr(a.plan.settings, name), getattr(b.plan.settings, name)
         if first != second:
             raise UsageError(
-                f"--{name} is {first} in {a.name} and {second} in {b.name}, so their episodes cannot be "
-                f"paired. {remedy}"
+                f"{option(name)} is {first} in {a.name} and {second} in {b.name}, so their episodes "
+                f"cannot be paired. {remedy}"
             )
-    first, second = (
-        f"on LIBERO with --memory-level {run.plan.goal_protocol.memory_level}"
-        if run.plan.goal_protocol
-        else "on memobench's own tasks"
-        for run in (a, b)
-    )
+    first, second = _where_run(a), _where_run(b)
     if first != second:
         raise UsageError(
             f"{a.name} was run {first} and {b.name} {second}, so their rates cannot be paired. {remedy}"
@@ -172,6 +170,12 @@ def _check_alike(a: Run, b: Run) -> None:
                 f"The task {task.name} is not the same in {a.name} (version {task.version}) and in {b.name} "
                 f"(version {other.version}), so its episodes cannot be paired. {remedy}"
             )
+
+
+def _where_run(run: Run) -> str:
+    if protocol := run.plan.goal_protocol:
+        return f"on {protocol.simulator} with {option('memory_level', protocol.memory_level)}"
+    return "on memobench's own tasks"
 
 
 def _notes(a: Run, b: Run, shared: int) -> Iterator[str]:

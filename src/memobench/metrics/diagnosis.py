@@ -1,34 +1,24 @@
-"""The findings in plain sentences, which claim no more than the intervals allow."""
+"""Words the verdicts of `diagnosis_rules` as sentences, which claim no more than the intervals allow."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import msgspec
 
-from memobench.core.record import EpisodeRecord
+from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.core.settings import Modes, Settings
 from memobench.core.vocabulary import Operation
-from memobench.metrics.diagnosis_rules import (
-    SOUND,
-    HandsFinding,
-    OperationFinding,
-    attempt_rate,
-    beats_chance,
-    beats_storage_alone,
-    clearly_poor,
-    find_hands,
-    find_memory,
-    shown_choices,
-)
+from memobench.metrics import diagnosis_rules as rules
+from memobench.metrics.diagnosis_rules import HandsFinding, OperationFinding, beats_chance, clearly_poor
 from memobench.metrics.intervals import Rate
-from memobench.metrics.rates import Choices, by_task, was_reached
+from memobench.metrics.rates import ChoiceStats, by_task, checkpoints_of, was_reached
 from memobench.phrasing import counted, listed, percent
 
 Fault = Literal["storage", "update", "compression", "hands"]
 
 MAX_NAMED_TASKS = 3
-WIDE = 0.75
-"""An interval that reaches below this gets a word of caution, though no fault was found."""
+CAUTION_BELOW = 0.75
+"""If no fault is found but the accuracy's interval reaches below this share, the text adds a warning."""
 MEANINGS: dict[Operation, str] = {
     "storage": "keep a fact that it was shown once",
     "update": "replace a fact that has changed",
@@ -37,33 +27,44 @@ MEANINGS: dict[Operation, str] = {
 
 
 class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
+    """Where a policy fails: in which memory operation, or in its motor control.
+
+    Attributes:
+        headline: The conclusion in a few words, such as `Update fault`.
+        faults: The faults found, out of `storage`, `update`, `compression` and `hands` (motor control). It
+            is also empty when there are too few episodes to tell, so read the verdicts too.
+        sentences: The evidence and the caveats, as a report prints them.
+        operations: The verdict on each operation. Empty for a run that is scored by goals.
+        hands: The verdict on motor control. None for a run that is scored by goals.
+    """
+
     headline: str
     faults: tuple[Fault, ...]
     sentences: tuple[str, ...]
     operations: dict[Operation, OperationFinding]
     hands: HandsFinding | None
-    """None on LIBERO, where `operations` is empty too."""
 
 
 def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None) -> Diagnosis:
-    """Where the policy that left these records fails."""
+    """Returns the diagnosis of the policy that produced `records` under `settings`."""
     settings = settings or Settings()
-    memory = find_memory(records)
-    hands = HandsFinding("untested", None) if Modes.of(settings).scripted_hands else find_hands(records)
+    modes, memory = Modes.of(settings), rules.judge_operations(records)
+    hands = HandsFinding("untested", None) if modes.scripted_hands else rules.judge_hands(records)
     faults: list[Fault] = [operation for operation, found in memory.items() if found.verdict == "fails"]
     if hands.verdict == "fails":
         faults.append("hands")
+    reached = [c for record in records for c in record.checkpoints if was_reached(c)]
     sentences = [
-        *_about_cues(records),
+        *_about_cues(reached),
         *(_about_operation(records, name, found, settings.probe) for name, found in memory.items()),
         _about_hands(hands),
-        *_about_the_rest(records),
-        *(
-            f"The history was {how} on purpose, so a memory fault here may be the experiment's doing."
-            for how in settings.memory
-            if how != "oracle"
-        ),
+        *_about_idling(reached),
+        *about_policy_errors(records),
     ]
+    if how := modes.history_change:
+        sentences.append(
+            f"The history was {how} on purpose, so a memory fault here may be the experiment's doing."
+        )
     return Diagnosis(
         headline=_headline(records, memory, hands),
         faults=tuple(faults),
@@ -85,32 +86,28 @@ def _headline(
     if hands.verdict == "fails":
         parts.append("clumsy hands")
     if "not_shown" in verdicts:
-        parts.append("never shown the cue" if _never_shown(records) else "often not shown the cue")
-    if "no_attempt" in verdicts or clearly_poor(attempt_rate(records)):
+        never = all(c.cue_shown is False for r in records for c in r.checkpoints if was_reached(c))
+        parts.append("never shown the cue" if never else "often not shown the cue")
+    if "no_attempt" in verdicts or clearly_poor(rules.attempt_rate(records)):
         parts.append("often makes no attempt")
     if 2 * sum(record.status == "policy_error" for record in records) > len(records):
         parts.append("mostly policy errors")
     unsure = [name for name, found in memory.items() if found.verdict == "too_few"]
-    if parts == ["clumsy hands"] and unsure:  # Or it would read as if memory had been cleared.
+    if parts == ["clumsy hands"] and unsure:  # Otherwise it would imply that memory is fine.
         return f"Clumsy hands; too few episodes for {listed(unsure)}"
     if parts:
         return listed(parts).capitalize()
-    sound = [name for name, found in memory.items() if found.verdict == "holds"]
-    if not sound:
+    working = [name for name, found in memory.items() if found.verdict == "holds"]
+    if not working:
         return "Too few episodes to tell"
     if unsure:
-        return f"No fault found in {listed(sound)}; too few episodes for {listed(unsure)}"
-    if any(_weak_tasks(records, name) for name in sound):
+        return f"No fault found in {listed(working)}; too few episodes for {listed(unsure)}"
+    if any(_weak_tasks(records, name) for name in working):
         return "No general fault found, but some tasks fail"
     return "No memory fault found" if hands.verdict == "too_few" else "No fault found"
 
 
-def _never_shown(records: Sequence[EpisodeRecord]) -> bool:
-    return all(c.cue_shown is False for record in records for c in record.checkpoints if was_reached(c))
-
-
-def _about_cues(records: Sequence[EpisodeRecord]) -> Iterator[str]:
-    reached = [c for record in records for c in record.checkpoints if was_reached(c)]
+def _about_cues(reached: Sequence[CheckpointRecord]) -> Iterator[str]:
     if unseen := sum(c.cue_shown is False for c in reached):
         yield (
             f"The policy was never shown the cue at {unseen:,} of the {counted(len(reached), 'checkpoint')} "
@@ -120,18 +117,18 @@ def _about_cues(records: Sequence[EpisodeRecord]) -> Iterator[str]:
         )
 
 
-def _tally(rate: Rate, noun: str) -> str:
+def _count_with_interval(rate: Rate, noun: str) -> str:
     return (
         f"{round(rate.value * rate.n):,} of {counted(rate.n, noun)} "
         f"({percent(rate.value, 0)}%, interval {percent(rate.low, 0)} to {percent(rate.high, 0)}%)"
     )
 
 
-def _evidence(made: Choices) -> str:
+def _evidence(made: ChoiceStats) -> str:
     levels = f"chance is {percent(made.chance, 0)}%"
     if made.storage_level is not None:
         levels += f" and storage alone can reach {percent(made.storage_level, 0)}%"
-    return f"It was right in {_tally(made.accuracy, 'choice')}, where {levels}."
+    return f"It was right in {_count_with_interval(made.accuracy, 'choice')}, where {levels}."
 
 
 def _about_operation(
@@ -145,7 +142,7 @@ def _about_operation(
     if found.verdict == "no_attempt":
         return f"{title} cannot be judged, since the policy seldom tried any option."
     if made is None or found.verdict == "too_few":
-        checkpoints = [c for record in records for c in record.checkpoints if c.operation == name]
+        checkpoints = checkpoints_of(records, name)
         cut_off = not probe and 2 * sum(map(was_reached, checkpoints)) < len(checkpoints)
         remedy = "Most episodes ended earlier; --probe tests each checkpoint on its own." if cut_off else ""
         evidence = _evidence(made) if made else "It made no choice that can be judged."
@@ -157,16 +154,20 @@ def _about_operation(
         )
     weak = _weak_tasks(records, name)
     if found.verdict == "holds":
-        exception = f" It does fail in {_some(weak)}." if weak else ""
-        doubt = " There are too few scenes to rule out a partial fault." if made.accuracy.low < WIDE else ""
+        exception = f" It does fail in {_list_tasks(weak)}." if weak else ""
+        doubt = (
+            " There are too few scenes to rule out a partial fault."
+            if made.accuracy.low < CAUTION_BELOW
+            else ""
+        )
         return f"{title}: no fault found. {_evidence(made)}{doubt}{exception}"
     parts = [f"{title} fault: the policy does not reliably {MEANINGS[name]}.", _evidence(made)]
-    if beats_chance(made) and not beats_storage_alone(made):
+    if beats_chance(made) and not rules.beats_storage_alone(made):
         parts.append("That is not clearly better than storage alone.")
     elif beats_chance(made):
-        parts.append(f"That is better than guessing, but short of {percent(SOUND, 0)}%.")
+        parts.append(f"That is better than guessing, but short of {percent(rules.FAULT_THRESHOLD, 0)}%.")
         if weak:
-            parts.append(f"It is not clearly better than guessing in {_some(weak)}.")
+            parts.append(f"It is not clearly better than guessing in {_list_tasks(weak)}.")
     elif made.accuracy.high < made.chance:
         parts.append("That is worse than guessing.")
     else:
@@ -180,8 +181,8 @@ def _about_operation(
 
 
 def _weak_tasks(records: Sequence[EpisodeRecord], operation: Operation) -> list[str]:
-    """The tasks in which this operation clearly fails and may be mere guessing, the worst first."""
-    found = {task: shown_choices(episodes, operation) for task, episodes in by_task(records).items()}
+    """Returns the tasks in which this operation clearly fails and may be mere guessing, the worst first."""
+    found = {task: rules.shown_choices(episodes, operation) for task, episodes in by_task(records).items()}
     weak = {
         task: made.accuracy.value
         for task, made in found.items()
@@ -190,7 +191,7 @@ def _weak_tasks(records: Sequence[EpisodeRecord], operation: Operation) -> list[
     return sorted(weak, key=weak.__getitem__)
 
 
-def _some(tasks: Sequence[str]) -> str:
+def _list_tasks(tasks: Sequence[str]) -> str:
     more = len(tasks) - MAX_NAMED_TASKS
     return listed([*tasks[:MAX_NAMED_TASKS], *[counted(more, "other task")] * (more > 0)])
 
@@ -203,22 +204,19 @@ def _about_hands(hands: HandsFinding) -> str:
     opening = {"fails": "Clumsy hands: it", "holds": "Hands: no fault found. It"}.get(
         hands.verdict, "Hands: too few episodes to tell. It"
     )
-    sentence = f"{opening} carried out {_tally(hands.carried_out, 'move')} in which memory was not at fault."
-    if hands.between_choices:
-        sentence += (
-            f" Of the failures, {hands.between_choices:,} came on the way to a choice or to the final goal."
-        )
+    moves = _count_with_interval(hands.carried_out, "move")
+    sentence = f"{opening} carried out {moves} in which memory was not at fault."
+    if between := hands.between_choices:
+        sentence += f" Of the failures, {between:,} came on the way to a choice or to the final goal."
     return sentence
 
 
-def _about_the_rest(records: Sequence[EpisodeRecord]) -> Iterator[str]:
-    reached = [c for record in records for c in record.checkpoints if was_reached(c)]
+def _about_idling(reached: Sequence[CheckpointRecord]) -> Iterator[str]:
     if idle := sum(c.outcome == "idle" for c in reached):
         yield (
             f"It tried no option at {idle:,} of the {counted(len(reached), 'checkpoint')} that it reached. "
             "That is counted against neither its memory nor its hands."
         )
-    yield from about_policy_errors(records)
 
 
 def about_policy_errors(records: Sequence[EpisodeRecord]) -> Iterator[str]:

@@ -1,4 +1,7 @@
-"""What the records show of each operation and of the hands. Nothing here knows the policy's name."""
+"""The rules that give each memory operation, and the policy's motor control, a verdict.
+
+They read only the episode records, never the policy's name. Reports call motor control "the hands".
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,72 +10,100 @@ import msgspec
 
 from memobench.core.record import EpisodeRecord
 from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.metrics import rates
 from memobench.metrics.intervals import Rate
-from memobench.metrics.rates import Choices, choices, chose_right, made_choice, pooled_rate, was_reached
+from memobench.metrics.rates import ChoiceStats, chose_right, made_choice, pooled_rate, was_reached
 
-SOUND = 0.9
-"""A fault is named when a whole interval lies below this."""
+FAULT_THRESHOLD = 0.9
+"""A fault is reported when a rate's whole 95% interval lies below this share."""
 MIN_TRIALS = 10
 SIGNIFICANCE = 0.01
 
 Verdict = Literal["holds", "fails", "follows", "too_few", "not_shown", "no_attempt", "untested"]
-"""`follows` is a failure that the fault of an earlier operation would explain."""
+"""`follows` is a failure that the fault of an earlier operation would explain. docs/metrics.md has the
+rules."""
 
 
 class OperationFinding(msgspec.Struct, frozen=True, kw_only=True):
-    """The verdict on one operation."""
+    """The verdict on one memory operation, and the evidence for it.
+
+    Attributes:
+        verdict: `holds`, `fails`, `follows`, `too_few`, `not_shown`, `no_attempt` or `untested`.
+        choices: The accuracy of the choices whose cue the policy was shown, or None if there are none.
+            Other choices say nothing about its memory.
+        stale: How many of those choices picked an option that was right earlier in the episode.
+        earlier: For `follows`, the earlier operations whose faults would explain this one. For `fails`,
+            the earlier operations that are not ruled out as its cause.
+    """
 
     verdict: Verdict
-    choices: Choices | None = None
-    """Those whose cue the policy was shown. The others say nothing about its memory."""
+    choices: ChoiceStats | None = None
     stale: int = 0
-    """How many of them were right earlier."""
     earlier: tuple[Operation, ...] = ()
-    """For `follows`, the faults that it follows. For `fails`, the operations that are not ruled out."""
 
 
 class HandsFinding(msgspec.Struct, frozen=True):
+    """The verdict on the policy's motor control, and the evidence for it.
+
+    Attributes:
+        verdict: `holds`, `fails`, `too_few` or, with scripted hands, `untested`.
+        carried_out: The share of moves that succeeded. A move is a right choice, or a failed step that
+            needs no memory. None if there was no such move.
+        between_choices: How many of the failed moves were steps that need no memory.
+    """
+
     verdict: Verdict
     carried_out: Rate | None
-    """Of the right choices, and the failed steps that need no memory."""
     between_choices: int = 0
-    """How many of the failures were such steps."""
 
 
 def clearly_poor(rate: Rate | None) -> bool:
-    return rate is not None and rate.n >= MIN_TRIALS and rate.high < SOUND
+    """Returns whether there are enough trials and the whole interval lies below `FAULT_THRESHOLD`."""
+    return rate is not None and rate.n >= MIN_TRIALS and rate.high < FAULT_THRESHOLD
 
 
-def beats_chance(made: Choices) -> bool:
+def beats_chance(made: ChoiceStats) -> bool:
     return made.accuracy.low > made.chance and made.p_above_chance < SIGNIFICANCE
 
 
-def beats_storage_alone(made: Choices) -> bool:
-    """Also true where the question does not arise, or a two-way state leaves no room above that level."""
-    return made.storage_level is None or made.storage_level >= SOUND or made.accuracy.low > made.storage_level
+def beats_storage_alone(made: ChoiceStats) -> bool:
+    """Returns whether the accuracy is clearly above what storage alone can reach.
+
+    Also True where there is no such level, or where it leaves no room above it, as with a two-way state.
+    """
+    return (
+        made.storage_level is None
+        or made.storage_level >= FAULT_THRESHOLD
+        or made.accuracy.low > made.storage_level
+    )
 
 
-def shown_choices(records: Sequence[EpisodeRecord], operation: Operation) -> Choices | None:
-    return choices(records, lambda c: c.operation == operation and c.cue_shown is not False)
+def shown_choices(records: Sequence[EpisodeRecord], operation: Operation) -> ChoiceStats | None:
+    """Returns the statistics of an operation's choices, without those whose cue the policy was not shown."""
+    return rates.choices(records, lambda c: c.operation == operation and c.cue_shown is not False)
 
 
-def find_memory(records: Sequence[EpisodeRecord]) -> dict[Operation, OperationFinding]:
-    """Each operation needs those before it, so a failure is laid on the first one that can explain it."""
+def judge_operations(records: Sequence[EpisodeRecord]) -> dict[Operation, OperationFinding]:
+    """Judges each operation.
+
+    An operation needs those before it, so a failure is attributed to the first one that can explain it.
+    """
     findings: dict[Operation, OperationFinding] = {}
     for operation in OPERATIONS:
-        finding = _on_its_own(records, operation)
+        finding = _judge_alone(records, operation)
         if finding.verdict == "fails" and finding.choices:
-            open_ = [name for name, before in findings.items() if not _ruled_out(before, finding.choices)]
-            causes = [name for name in open_ if findings[name].verdict == "fails"]
+            suspects = [name for name, before in findings.items() if not _ruled_out(before, finding.choices)]
+            causes = [name for name in suspects if findings[name].verdict == "fails"]
             finding = msgspec.structs.replace(
-                finding, verdict="follows" if causes else "fails", earlier=tuple(causes or open_)
+                finding, verdict="follows" if causes else "fails", earlier=tuple(causes or suspects)
             )
         findings[operation] = finding
     return findings
 
 
-def _on_its_own(records: Sequence[EpisodeRecord], operation: Operation) -> OperationFinding:
-    checkpoints = [c for record in records for c in record.checkpoints if c.operation == operation]
+def _judge_alone(records: Sequence[EpisodeRecord], operation: Operation) -> OperationFinding:
+    """Judges one operation without regard to the others."""
+    checkpoints = rates.checkpoints_of(records, operation)
     reached = [c for c in checkpoints if was_reached(c)]
     made = shown_choices(records, operation)
     verdict: Verdict = "too_few"
@@ -81,7 +112,7 @@ def _on_its_own(records: Sequence[EpisodeRecord], operation: Operation) -> Opera
     elif made and clearly_poor(made.accuracy):
         verdict = "fails"
     elif made and made.accuracy.n >= MIN_TRIALS:
-        if made.accuracy.value >= SOUND and beats_chance(made) and beats_storage_alone(made):
+        if made.accuracy.value >= FAULT_THRESHOLD and beats_chance(made) and beats_storage_alone(made):
             verdict = "holds"
     elif 2 * sum(c.cue_shown is False for c in reached) > len(reached):
         verdict = "not_shown"
@@ -91,23 +122,24 @@ def _on_its_own(records: Sequence[EpisodeRecord], operation: Operation) -> Opera
     return OperationFinding(verdict=verdict, choices=made, stale=stale)
 
 
-def _ruled_out(before: OperationFinding, later: Choices) -> bool:
-    """Whether an earlier operation works too well to explain the later one's failure."""
-    if before.verdict == "holds":
+def _ruled_out(earlier: OperationFinding, later: ChoiceStats) -> bool:
+    """Returns whether an earlier operation works too well to explain the later one's failure."""
+    if earlier.verdict == "holds":
         return True
-    if before.choices is None or not beats_chance(before.choices):
+    made = earlier.choices
+    if made is None or not beats_chance(made):
         return False
-    return _skill(later.accuracy.high, later.chance) < _skill(
-        before.choices.accuracy.low, before.choices.chance
-    )
+    return _normalized(later.accuracy.high, later.chance) < _normalized(made.accuracy.low, made.chance)
 
 
-def _skill(accuracy: float, chance: float) -> float:
-    """0 at chance and 1 when always right, so that checkpoints with more or fewer options compare."""
+def _normalized(accuracy: float, chance: float) -> float:
+    """Rescales an accuracy so that chance is 0 and perfect is 1, whatever the number of options."""
     return (accuracy - chance) / (1 - chance) if chance < 1 else 1.0
 
 
-def find_hands(records: Sequence[EpisodeRecord]) -> HandsFinding:
+def judge_hands(records: Sequence[EpisodeRecord]) -> HandsFinding:
+    """Judges motor control, on the moves in which memory was not at fault."""
+
     def failed_between(record: EpisodeRecord) -> bool:
         fumbled = any(c.outcome == "fumbled" for c in record.checkpoints)
         return record.status == "ok" and record.failure_mode == "execution_failure" and not fumbled
@@ -117,11 +149,11 @@ def find_hands(records: Sequence[EpisodeRecord]) -> HandsFinding:
         return trials + [False] * failed_between(record)
 
     rate = pooled_rate(records, carried_out)
-    sound = rate is not None and rate.n >= MIN_TRIALS and rate.value >= SOUND
-    verdict: Verdict = "fails" if clearly_poor(rate) else "holds" if sound else "too_few"
+    good = rate is not None and rate.n >= MIN_TRIALS and rate.value >= FAULT_THRESHOLD
+    verdict: Verdict = "fails" if clearly_poor(rate) else "holds" if good else "too_few"
     return HandsFinding(verdict, rate, sum(map(failed_between, records)))
 
 
 def attempt_rate(records: Sequence[EpisodeRecord]) -> Rate | None:
-    """How often the policy tried anything when a choice came up."""
+    """Returns the share of reached checkpoints at which the policy tried any option."""
     return pooled_rate(records, lambda r: [c.outcome != "idle" for c in r.checkpoints if was_reached(c)])

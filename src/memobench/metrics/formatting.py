@@ -1,4 +1,4 @@
-"""Rates and episode records as text for a report."""
+"""Formats rates and episode records as text for a report."""
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.metrics.intervals import Rate
@@ -6,21 +6,22 @@ from memobench.phrasing import NONE, percent
 
 
 def interval(rate: Rate) -> str:
+    """Returns the 95% interval in percent, such as `[82.1, 100.0]`."""
     return f"[{percent(rate.low)}, {percent(rate.high)}]"
 
 
-def cell(rate: Rate | None) -> str:
-    """A rate for a table: the value, and on a second line its interval and n."""
+def rate_cell(rate: Rate | None) -> str:
+    """Returns a table cell: the rate in percent, and on a second line its interval and n."""
     return NONE if rate is None else f"{percent(rate.value)}\n{interval(rate)} n={rate.n}"
 
 
 def ending(record: EpisodeRecord) -> str:
-    """`success`, or the failure mode in words."""
+    """Returns how the episode ended: `success`, or its failure mode in words."""
     if record.status == "policy_error":
         return "policy error"
     return (record.failure_mode or ("success" if record.success else "failure")).replace("_", " ")
 
 
-def memory_of(checkpoint: CheckpointRecord) -> str:
-    """The true memory at medium granularity, or at the only one there is."""
+def memory_text(checkpoint: CheckpointRecord) -> str:
+    """Returns the true memory in words, at medium granularity or at the only one that the task has."""
     return checkpoint.memory[len(checkpoint.memory) // 2] if checkpoint.memory else ""

@@ -1,9 +1,9 @@
-"""Rates with 95% intervals that take scenes as their units.
+"""Rates with 95% confidence intervals that are clustered by scene.
 
-The checkpoints of an episode and the twins of a scene are correlated, in either direction, so the
-variance is measured between the scenes of each task. Half a scene that wholly passes and half a scene that
-wholly fails are added, and the bounds are the quantiles of the beta distribution with that mean and
-variance. For scenes of one trial each this is close to the Jeffreys interval.
+The checkpoints of an episode and the twins of a scene are correlated, positively or negatively, so the
+variance is measured between the scenes of each task. As a prior, half a scene that wholly passes and half
+a scene that wholly fails are added. The bounds are the quantiles of the beta distribution with the
+resulting mean and variance. For scenes of one trial each, this is close to the Jeffreys interval.
 """
 
 import math
@@ -17,7 +17,14 @@ TAIL = 0.025
 
 
 class Rate(msgspec.Struct, frozen=True):
-    """A share from 0 to 1, its 95% interval, and how many episodes or checkpoints it rests on."""
+    """A share with its 95% confidence interval.
+
+    Attributes:
+        value: The share, from 0 to 1.
+        low: The lower bound of the interval.
+        high: The upper bound of the interval.
+        n: The number of episodes, checkpoints or choices that were counted.
+    """
 
     value: float
     low: float
@@ -30,7 +37,7 @@ class Stratum:
     """The scenes of one task, and the task's weight in an average."""
 
     scenes: Sequence[tuple[float, int]]
-    """Hits and trials. Every scene has a trial."""
+    """The number of hits and of trials in each scene. Every scene has at least one trial."""
     weight: float = 1.0
 
     @property
@@ -47,12 +54,12 @@ def weighted_share(strata: Sequence[Stratum]) -> float:
 
 
 def estimate(strata: Sequence[Stratum]) -> Rate | None:
-    """The weighted mean of the tasks' shares, or None without a task."""
+    """Returns the weighted mean of the tasks' shares with its interval, or None if there is no task."""
     if not strata:
         return None
     value, total = weighted_share(strata), sum(s.weight for s in strata)
-    # Tasks near 0 can only be underrated and tasks near 1 overrated. One beta distribution for both would
-    # lose that skew, so each side gets its own, and their margins add as independent errors do.
+    # A rate near 0 can only be underestimated, and one near 1 overestimated. One beta distribution for both
+    # would lose that skew, so each half gets its own, and their margins are added in quadrature.
     below, above = 0.0, 0.0
     for side in ([s for s in strata if s.share < 0.5], [s for s in strata if s.share >= 0.5]):
         if side:
@@ -63,7 +70,7 @@ def estimate(strata: Sequence[Stratum]) -> Rate | None:
 
 
 def margins(strata: Sequence[Stratum]) -> tuple[float, float]:
-    """How far the interval reaches below and above the weighted share, by one beta distribution."""
+    """Returns how far the interval reaches below and above the weighted share, from one beta distribution."""
     value, total = weighted_share(strata), sum(s.weight for s in strata)
     scales = [s.weight / total / s.trials for s in strata]
     # The weight of a typical scene in the average: 1 / scenes, when all weigh the same.
@@ -72,7 +79,7 @@ def margins(strata: Sequence[Stratum]) -> tuple[float, float]:
     spread = unit * (value - mean) ** 2 + unit**2 * (mean**2 + (1 - mean) ** 2) / 2
     for stratum, scale in zip(strata, scales, strict=True):
         count, share = len(stratum.scenes), stratum.share
-        if count == 1:  # One scene shows no variance, so assume the most that there can be.
+        if count == 1:  # One scene shows no variance, so assume the largest possible.
             spread += (stratum.weight / total) ** 2 * mean * (1 - mean)
         else:
             squares = sum((hits - share * n) ** 2 for hits, n in stratum.scenes)

@@ -1,4 +1,4 @@
-"""The paper's rates, and the ones that say what they mean."""
+"""The paper's rates (SR, MSR, MUR and MCR), and choice accuracy against chance."""
 
 import operator
 from collections import Counter, defaultdict
@@ -8,24 +8,25 @@ from statistics import fmean
 
 import msgspec
 
-from memobench.core.record import (
-    FAILURE_MODES,
-    OUTCOMES,
-    CheckpointRecord,
-    EpisodeRecord,
-    FailureMode,
-    Outcome,
-)
+from memobench.core.record import OUTCOMES, CheckpointRecord, EpisodeRecord, Outcome
+from memobench.core.suite import GoalProtocol
 from memobench.core.vocabulary import OPERATIONS, Operation
 from memobench.metrics.chance import p_above_chance
 from memobench.metrics.intervals import Rate, Stratum, estimate
+from memobench.metrics.scoring import scoring_of
 from memobench.results.plan import Plan
 
 Trials = Callable[[EpisodeRecord], Iterable[bool]]
-"""What a rate counts in one episode: a verdict for each trial."""
+"""A function that says what a rate counts in one episode. It gives True or False for each trial."""
 
 RATE_NAMES: dict[Operation, str] = {"storage": "MSR", "update": "MUR", "compression": "MCR"}
 ORDERED = "_ordered"
+"""The suffix of a rate in which a checkpoint counts only if all earlier ones passed too."""
+
+
+def checkpoints_of(records: Iterable[EpisodeRecord], operation: Operation) -> list[CheckpointRecord]:
+    """Returns the checkpoints of one operation, from all the records."""
+    return [c for record in records for c in record.checkpoints if c.operation == operation]
 
 
 def was_reached(checkpoint: CheckpointRecord) -> bool:
@@ -33,7 +34,7 @@ def was_reached(checkpoint: CheckpointRecord) -> bool:
 
 
 def made_choice(checkpoint: CheckpointRecord) -> bool:
-    """Whether there was a commit, or an attempt that stands for one."""
+    """Returns whether the policy committed to an option or, failing that, attempted one."""
     return checkpoint.chosen is not None and checkpoint.outcome not in ("idle", "unreached")
 
 
@@ -42,49 +43,56 @@ def chose_right(checkpoint: CheckpointRecord) -> bool:
 
 
 def chance_of(checkpoint: CheckpointRecord) -> float:
+    """Returns the checkpoint's chance level, from 0 to 1. A goal has none, and raises `ValueError`."""
     if checkpoint.chance is None:
-        raise ValueError(f"{checkpoint.name} is a checkpoint on LIBERO, which has no chance level.")
+        raise ValueError(
+            f"{checkpoint.name} is a checkpoint on {GoalProtocol.simulator}, which has no chance level."
+        )
     return checkpoint.chance
 
 
 def successes(record: EpisodeRecord) -> list[bool]:
-    """The trials of SR."""
+    """Returns the trials of SR: one for the episode."""
     return [record.success]
 
 
-def passes(operation: Operation) -> Trials:
-    """The trials of MSR, MUR or MCR."""
-    return lambda record: [c.outcome == "passed" for c in record.checkpoints if c.operation == operation]
+def passes(operation: Operation, keep: Callable[[CheckpointRecord], bool] = lambda _: True) -> Trials:
+    """Returns the trials of MSR, MUR or MCR: one for each checkpoint of `operation` that `keep` accepts."""
+    return lambda record: [c.outcome == "passed" for c in checkpoints_of([record], operation) if keep(c)]
 
 
 def passes_in_order(operation: Operation) -> Trials:
-    """The trials of the paper's ordered rates: a checkpoint counts only if all earlier ones passed."""
+    """Returns the trials of an ordered rate: a checkpoint counts only if all earlier ones passed too."""
 
     def trials(record: EpisodeRecord) -> list[bool]:
-        unbroken = accumulate((c.outcome == "passed" for c in record.checkpoints), operator.and_)
-        return [hit for c, hit in zip(record.checkpoints, unbroken, strict=True) if c.operation == operation]
+        all_passed = accumulate((c.outcome == "passed" for c in record.checkpoints), operator.and_)
+        return [
+            hit for c, hit in zip(record.checkpoints, all_passed, strict=True) if c.operation == operation
+        ]
 
     return trials
 
 
 def passes_first(k: int) -> Trials:
-    """The trials of prefix completion. An episode with fewer than k checkpoints has none."""
+    """Returns the trials of prefix completion at k. An episode with fewer than k checkpoints has none."""
     return lambda r: [all(c.outcome == "passed" for c in r.checkpoints[:k])] * (len(r.checkpoints) >= k)
 
 
 def paper_rates(plan: Plan) -> dict[str, Trials]:
-    """A run's, by name. Our own checkpoints are judged in order, so only LIBERO's have two forms."""
+    """Returns the trials of each of the paper's rates that a run has, by names such as `msr`.
+
+    A probe runs no whole episode, so it has no SR. Choices are always judged in order, so only a run that
+    is scored by goals has separate ordered rates.
+    """
     found: dict[str, Trials] = {} if plan.settings.probe else {"sr": successes}
     found |= {name.lower(): passes(operation) for operation, name in RATE_NAMES.items()}
-    if plan.goal_protocol:
-        found |= {
-            f"{name.lower()}{ORDERED}": passes_in_order(operation) for operation, name in RATE_NAMES.items()
-        }
+    if not scoring_of(plan.goal_protocol).has_choices:
+        found |= {name.lower() + ORDERED: passes_in_order(op) for op, name in RATE_NAMES.items()}
     return found
 
 
 def rate_title(name: str) -> str:
-    """For a name from `paper_rates`."""
+    """Returns a name from `paper_rates` as a table shows it, such as `MSR ordered`."""
     return name.removesuffix(ORDERED).upper() + " ordered" * name.endswith(ORDERED)
 
 
@@ -95,43 +103,53 @@ def by_task(records: Iterable[EpisodeRecord]) -> dict[str, list[EpisodeRecord]]:
     return dict(groups)
 
 
-def strata(records: Iterable[EpisodeRecord], trials: Trials) -> list[Stratum]:
-    """Each task that has a trial, weighted so that families count alike, and so do the tasks of a family."""
+def task_strata(records: Iterable[EpisodeRecord], trials: Trials) -> list[Stratum]:
+    """Returns a stratum for each task that has a trial.
+
+    The weights make all families count equally, and all the tasks within a family.
+    """
     found = []
     for episodes in by_task(records).values():
         scenes: dict[int, list[bool]] = defaultdict(list)
         for record in episodes:
             scenes[record.scene].extend(trials(record))
-        if tallies := [(sum(verdicts), len(verdicts)) for verdicts in scenes.values() if verdicts]:
-            found.append((episodes[0].family, tallies))
+        if counts := [(sum(hits), len(hits)) for hits in scenes.values() if hits]:
+            found.append((episodes[0].family, counts))
     sizes = Counter(family for family, _ in found)
-    return [Stratum(tallies, 1 / sizes[family]) for family, tallies in found]
+    return [Stratum(counts, 1 / sizes[family]) for family, counts in found]
 
 
 def mean_rate(records: Iterable[EpisodeRecord], trials: Trials) -> Rate | None:
-    """As in the paper: the mean over families of the mean over their tasks."""
-    return estimate(strata(records, trials))
+    """Returns the mean over families of the mean over their tasks, as in the paper. None without trials."""
+    return estimate(task_strata(records, trials))
 
 
 def pooled_rate(records: Iterable[EpisodeRecord], trials: Trials) -> Rate | None:
-    """Hits over trials, whichever task they come from."""
-    return estimate([Stratum(task.scenes, task.trials) for task in strata(records, trials)])
+    """Returns all hits over all trials, whichever task they come from. None without trials."""
+    return estimate([Stratum(task.scenes, task.trials) for task in task_strata(records, trials)])
 
 
-class Choices(msgspec.Struct, frozen=True):
-    """Choices against guessing. They are pooled, since a task may have been reached only once or twice."""
+class ChoiceStats(msgspec.Struct, frozen=True):
+    """The accuracy of a set of choices, and what guessing would reach. Shares are from 0 to 1.
+
+    Choices are pooled over tasks, since a task's checkpoint may have been reached only once or twice.
+    """
 
     accuracy: Rate
     chance: float
+    """The accuracy of the best guess without memory, averaged over the same choices."""
     storage_level: float | None
-    """For updates: the accuracy that storage alone can reach."""
+    """For updates, the accuracy of a policy that knows only that the first value is no longer right."""
     p_above_chance: float
+    """The p-value of the exact one-sided test of the accuracy against `chance`."""
 
 
 def choices(
     records: Sequence[EpisodeRecord], keep: Callable[[CheckpointRecord], bool] = lambda _: True
-) -> Choices | None:
-    """The choices made at the checkpoints that `keep` accepts, or None if there were none."""
+) -> ChoiceStats | None:
+    """Returns the statistics of the choices made at the checkpoints that `keep` accepts, or None if there
+    are none.
+    """
 
     def made(record: EpisodeRecord) -> list[CheckpointRecord]:
         return [c for c in record.checkpoints if made_choice(c) and keep(c)]
@@ -142,7 +160,7 @@ def choices(
     found = [c for record in records for c in made(record)]
     chances = [chance_of(c) for c in found]
     p = p_above_chance([chose_right(c) for c in found], chances)
-    return Choices(accuracy, fmean(chances), _storage_level(found), p)
+    return ChoiceStats(accuracy, fmean(chances), _storage_level(found), p)
 
 
 def _storage_level(checkpoints: Sequence[CheckpointRecord]) -> float | None:
@@ -151,31 +169,36 @@ def _storage_level(checkpoints: Sequence[CheckpointRecord]) -> float | None:
     return fmean(chance_of(c) if c.storage_level is None else c.storage_level for c in checkpoints)
 
 
-class Profile(msgspec.Struct, frozen=True, kw_only=True):
-    """What stands beside the paper's rate of one operation."""
+class OperationStats(msgspec.Struct, frozen=True, kw_only=True):
+    """The numbers that help to read one operation's rate. Shares are from 0 to 1.
+
+    Attributes:
+        given_reached: The share of reached checkpoints that passed. None if none was reached.
+        choice_accuracy: The share of choices that were right, carried out or not. None without a choice.
+        chance: The accuracy of the best guess without memory. It is the mean over the choices made or, if
+            there are none, over all the checkpoints.
+        storage_level: For updates, the accuracy that storage alone can reach, averaged as `chance` is.
+        p_above_chance: The one-sided p-value of `choice_accuracy` against `chance`.
+        outcomes: The number of checkpoints with each outcome.
+    """
 
     given_reached: Rate | None
     choice_accuracy: Rate | None
     chance: float
-    """Over the choices made or, without any, over all the checkpoints. So is `storage_level`."""
     storage_level: float | None
     p_above_chance: float | None
     outcomes: dict[Outcome, int]
 
 
-def profile(records: Sequence[EpisodeRecord], operation: Operation) -> Profile | None:
-    checkpoints = [c for record in records for c in record.checkpoints if c.operation == operation]
+def operation_stats(records: Sequence[EpisodeRecord], operation: Operation) -> OperationStats | None:
+    """Returns None if the records have no checkpoint of this operation."""
+    checkpoints = checkpoints_of(records, operation)
     if not checkpoints:
         return None
     made = choices(records, lambda c: c.operation == operation)
     counts = Counter(c.outcome for c in checkpoints)
-    return Profile(
-        given_reached=mean_rate(
-            records,
-            lambda r: [
-                c.outcome == "passed" for c in r.checkpoints if c.operation == operation and was_reached(c)
-            ],
-        ),
+    return OperationStats(
+        given_reached=mean_rate(records, passes(operation, was_reached)),
         choice_accuracy=made.accuracy if made else None,
         chance=made.chance if made else fmean(map(chance_of, checkpoints)),
         storage_level=made.storage_level if made else _storage_level(checkpoints),
@@ -185,52 +208,56 @@ def profile(records: Sequence[EpisodeRecord], operation: Operation) -> Profile |
 
 
 def prefix_completion(records: Sequence[EpisodeRecord]) -> tuple[Rate, ...]:
-    """For k from 1: how often the first k checkpoints all passed, over the tasks that have k."""
+    """Returns, for each k from 1, how often the first k checkpoints all passed in the tasks that have k."""
     longest = max((len(record.checkpoints) for record in records), default=0)
     return tuple(rate for k in range(1, longest + 1) if (rate := mean_rate(records, passes_first(k))))
 
 
-def failure_modes(records: Iterable[EpisodeRecord], libero: bool = False) -> dict[FailureMode, int]:
-    """Failed episodes by the way in which they failed. A policy error is never anything else."""
-    counts = Counter("policy_error" if r.status == "policy_error" else r.failure_mode for r in records)
-    return {mode: counts[mode] for mode in FAILURE_MODES if not (libero and mode == "no_attempt")}
-
-
 class Scores(msgspec.Struct, frozen=True, kw_only=True):
-    """The rates of a task, a family or a whole run."""
+    """The rates of a task, a family or a whole run. A rate that has no trial is None.
+
+    Attributes:
+        sr: The share of episodes that succeeded. None for a probe.
+        msr: The share of storage checkpoints that passed, out of all of them, reached or not.
+        mur: The same for update checkpoints.
+        mcr: The same for compression checkpoints.
+        ordered: None unless the run is scored by goals, where the three rates above count checkpoints met
+            in any order. It then maps `msr`, `mur` and `mcr` to rates in which a checkpoint counts only if
+            all earlier ones were met too.
+        operations: Choice accuracy and chance for each operation that the tasks test. Empty for a run that
+            is scored by goals.
+        prefix_completion: For each k from 1, how often the first k checkpoints all passed. Empty for a
+            probe.
+    """
 
     sr: Rate | None = None
     msr: Rate | None = None
     mur: Rate | None = None
     mcr: Rate | None = None
     ordered: dict[str, Rate | None] | None = None
-    """On LIBERO, where the three above count checkpoints in any order: their ordered forms, by name."""
-    operations: dict[Operation, Profile] = {}
-    """Empty on LIBERO, whose checkpoints have no options and no chance level."""
+    operations: dict[Operation, OperationStats] = {}
     prefix_completion: tuple[Rate, ...] = ()
 
     def of(self, operation: Operation) -> Rate | None:
+        """Returns the rate of an operation: MSR, MUR or MCR."""
         return {"storage": self.msr, "update": self.mur, "compression": self.mcr}[operation]
 
     @property
     def rates(self) -> tuple[Rate | None, ...]:
+        """SR, MSR, MUR and MCR, in that order."""
         return self.sr, self.msr, self.mur, self.mcr
 
 
-def score(records: Sequence[EpisodeRecord], probe: bool = False, libero: bool = False) -> Scores:
-    """Under `probe` no episode was played through, so there is no SR and no prefix completion."""
-    ordered = (
-        {name.lower(): mean_rate(records, passes_in_order(op)) for op, name in RATE_NAMES.items()}
-        if libero
-        else None
-    )
-    profiled = () if libero else OPERATIONS
+def score(records: Sequence[EpisodeRecord], plan: Plan) -> Scores:
+    """Returns the scores of `records`, which are some or all of the episodes of `plan`."""
+    rates = {name: mean_rate(records, trials) for name, trials in paper_rates(plan).items()}
+    operations = OPERATIONS if scoring_of(plan.goal_protocol).has_choices else ()
     return Scores(
-        sr=None if probe else mean_rate(records, successes),
-        msr=mean_rate(records, passes("storage")),
-        mur=mean_rate(records, passes("update")),
-        mcr=mean_rate(records, passes("compression")),
-        ordered=ordered,
-        operations={operation: found for operation in profiled if (found := profile(records, operation))},
-        prefix_completion=() if probe else prefix_completion(records),
+        sr=rates.get("sr"),
+        msr=rates["msr"],
+        mur=rates["mur"],
+        mcr=rates["mcr"],
+        ordered={name.removesuffix(ORDERED): rates[name] for name in rates if name.endswith(ORDERED)} or None,
+        operations={op: stats for op in operations if (stats := operation_stats(records, op))},
+        prefix_completion=() if plan.settings.probe else prefix_completion(records),
     )

@@ -1,15 +1,19 @@
-"""Everything that a report says of one run. As JSON, this is `report --format json`."""
+"""`summarize`, which computes every number and sentence that a report gives for one run."""
+
+from collections import Counter
+from collections.abc import Iterable
 
 import msgspec
 
-from memobench.core.record import FailureMode
+from memobench.core.record import EpisodeRecord, FailureMode
 from memobench.core.settings import Settings
 from memobench.core.suite import GoalProtocol
 from memobench.core.vocabulary import FAMILIES, Family
 from memobench.metrics.diagnosis import Diagnosis, diagnose
 from memobench.metrics.funnels import Funnel, funnel
 from memobench.metrics.goal_summary import describe_goals
-from memobench.metrics.rates import Scores, by_task, failure_modes, score
+from memobench.metrics.rates import Scores, by_task, score
+from memobench.metrics.scoring import Scoring, scoring_of
 from memobench.results.run import Run
 
 REPORT_FORMAT = 1
@@ -19,39 +23,79 @@ PROBE_NOTE = (
 )
 
 
-class Episodes(msgspec.Struct, frozen=True):
+class EpisodeCounts(msgspec.Struct, frozen=True):
+    """A number of episodes.
+
+    Attributes:
+        planned: How many the run's plan has.
+        scored: How many of those have a record.
+    """
+
     planned: int
     scored: int
 
 
 class TaskScores(Scores, frozen=True, kw_only=True):
+    """The `Scores` of one task, over the episodes that are scored so far.
+
+    Attributes:
+        family: The family that the task belongs to.
+        episodes: How many of its episodes are planned, and how many scored.
+        failure_modes: The number of failed episodes with each failure mode.
+        funnel: Where its episodes first failed. None for a probe.
+    """
+
     family: Family
-    episodes: Episodes
+    episodes: EpisodeCounts
     failure_modes: dict[FailureMode, int]
     funnel: Funnel | None
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    """The rates and the diagnosis of one run. Encoded as JSON, it is what `report --format json` prints.
+
+    Attributes:
+        complete: Whether every planned episode is scored.
+        episodes: How many episodes are planned, and how many scored.
+        format_version: The version of the JSON format.
+        name: The run's name, which comes from its folder.
+        policy: The policy's SPEC, without secrets.
+        settings: The settings that the episodes were run with.
+        goal_protocol: The extra settings of a run that is scored by goals, and otherwise None.
+        versions: The versions of memobench and of the packages that decide physics and pixels.
+        renderer: The renderer that drew the policy's images.
+        notes: Sentences on missing shards, damaged files and probes.
+        diagnosis: Where the policy fails. It is provisional while the run is incomplete.
+        overall: The mean over the families. It holds no rate while an episode is missing.
+        families: The mean over each family's tasks. A family that lacks an episode holds no rate.
+        tasks: The scores of each task, by name.
+        failure_modes: The number of failed episodes with each failure mode.
+    """
+
     complete: bool
-    episodes: Episodes
+    episodes: EpisodeCounts
     format_version: int = REPORT_FORMAT
     name: str
     policy: str
     settings: Settings
-    libero: GoalProtocol | None
+    goal_protocol: GoalProtocol | None = msgspec.field(name="libero")
     versions: dict[str, str]
     renderer: str
     notes: tuple[str, ...]
     diagnosis: Diagnosis
     overall: Scores
-    """Empty while an episode is missing. So is a family that lacks one."""
     families: dict[Family, Scores]
     tasks: dict[str, TaskScores]
     failure_modes: dict[FailureMode, int]
 
     @property
+    def libero(self) -> GoalProtocol | None:
+        """`goal_protocol` under the name of its JSON key."""
+        return self.goal_protocol
+
+    @property
     def warning(self) -> str | None:
-        """What the first line of a report must say, if anything."""
+        """The sentence that a report of an incomplete run must open with. None for a complete run."""
         if self.complete:
             return None
         planned, scored = self.episodes.planned, self.episodes.scored
@@ -62,37 +106,61 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def summarize(run: Run) -> Summary:
-    """The rates and the diagnosis of a run, with the fields of `report --format json`."""
+    """Computes the rates and the diagnosis of a run.
+
+    Args:
+        run: A run from `evaluate` or `load_runs`. It may be incomplete.
+
+    Returns:
+        A `Summary`, with the fields of `memobench report --format json`. Each rate is a share from 0 to 1
+            with its 95% interval, or None where nothing was counted.
+
+    Example:
+        >>> (run,) = memobench.load_runs(["runs/demo/no-update"])
+        >>> summary = memobench.summarize(run)
+        >>> summary.diagnosis.faults
+        ('update',)
+        >>> summary.overall.mur.value
+        0.0
+    """
     plan, episodes = run.plan, by_task(run.records)
-    probe, libero = plan.settings.probe, plan.goal_protocol is not None
+    probe, scoring = plan.settings.probe, scoring_of(plan.goal_protocol)
     tasks = {}
     for task in plan.tasks:
         records = episodes.get(task.name, [])
         tasks[task.name] = TaskScores(
-            **msgspec.structs.asdict(score(records, probe, libero)),
+            **msgspec.structs.asdict(score(records, plan)),
             family=task.family,
-            episodes=Episodes(plan.episodes, len(records)),
-            failure_modes=failure_modes(records, libero),
-            funnel=None if probe else funnel(task, records, libero),
+            episodes=EpisodeCounts(plan.episodes, len(records)),
+            failure_modes=_count_failures(records, scoring),
+            funnel=None if probe else funnel(task, records, scoring),
         )
     families = {}
     for family in FAMILIES:
         if planned := plan.episodes * sum(task.family == family for task in plan.tasks):
             records = [record for record in run.records if record.family == family]
-            families[family] = score(records, probe, libero) if len(records) == planned else Scores()
+            families[family] = score(records, plan) if len(records) == planned else Scores()
     return Summary(
         complete=run.complete,
-        episodes=Episodes(run.planned, len(run.records)),
+        episodes=EpisodeCounts(run.planned, len(run.records)),
         name=run.name,
         policy=plan.policy,
         settings=plan.settings,
-        libero=plan.goal_protocol,
+        goal_protocol=plan.goal_protocol,
         versions=plan.versions,
         renderer=plan.renderer,
         notes=(*run.notes, *[PROBE_NOTE] * probe),
-        diagnosis=describe_goals(run.records) if libero else diagnose(run.records, plan.settings),
-        overall=score(run.records, probe, libero) if run.complete else Scores(),
+        diagnosis=diagnose(run.records, plan.settings)
+        if scoring.has_choices
+        else describe_goals(run.records),
+        overall=score(run.records, plan) if run.complete else Scores(),
         families=families,
         tasks=tasks,
-        failure_modes=failure_modes(run.records, libero),
+        failure_modes=_count_failures(run.records, scoring),
     )
+
+
+def _count_failures(records: Iterable[EpisodeRecord], scoring: Scoring) -> dict[FailureMode, int]:
+    """Counts failed episodes by failure mode. One that ended in a policy error counts only as that."""
+    counts = Counter("policy_error" if r.status == "policy_error" else r.failure_mode for r in records)
+    return {mode: counts[mode] for mode in scoring.failure_modes}

@@ -1,1 +1,1 @@
-"""Results in each format. A report is a list of sections, and each format has one writer."""
+"""Writes results as text, HTML and video. A report is a list of sections, and each format has one writer."""

@@ -1,4 +1,4 @@
-"""The report as one HTML page that needs no other file."""
+"""Writes the report as one self-contained HTML page."""
 
 import base64
 import hashlib
@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from memobench import phrasing
 from memobench.core.vocabulary import FAMILIES
-from memobench.metrics.diagnosis_rules import SOUND
+from memobench.metrics.diagnosis_rules import FAULT_THRESHOLD
 from memobench.metrics.formatting import interval
 from memobench.metrics.rates import RATE_NAMES
 from memobench.metrics.summary import Summary, summarize
@@ -23,21 +23,28 @@ from memobench.results.run import Run
 from memobench.sections import Section, printable
 
 DEFAULT_VIDEOS = 6
+FIGURES = ("operations", "failure_modes")
 
 
 @dataclass(frozen=True)
-class Page:
+class HtmlReport:
     html: str
     summaries: list[Summary]
     warnings: list[str]
-    """What the page says is missing, episodes or videos, for a command to repeat."""
+    """The page's warnings about missing episodes or videos, for a command to print as well."""
 
 
-def build_page(runs: Sequence[Run], videos: int | None = None, extra: Sequence[Section] = ()) -> Page:
-    """The page, with `videos` episodes filmed and the `extra` sections after the diagnosis."""
+def build_page(runs: Sequence[Run], videos: int | None = None, extra: Sequence[Section] = ()) -> HtmlReport:
+    """Builds the page.
+
+    Args:
+        runs: The runs to show side by side. They must all have the same scoring.
+        videos: How many episodes get a video. The default is 6, or 0 for runs that are scored by goals.
+        extra: Sections to show after the diagnosis.
+    """
     summaries = [summarize(run) for run in runs]
-    if videos is None:  # LIBERO takes minutes to draw an episode without a GPU.
-        videos = 0 if run_tables.on_libero(summaries) else DEFAULT_VIDEOS
+    if videos is None:  # Without a GPU, the simulator of goal-scored runs takes minutes to draw an episode.
+        videos = 0 if summaries[0].goal_protocol else DEFAULT_VIDEOS
     templates = _templates()
     viewer = build_viewer(runs, videos)
     script = (files(__package__) / "templates" / "viewer.js").read_text("utf-8")
@@ -45,18 +52,14 @@ def build_page(runs: Sequence[Run], videos: int | None = None, extra: Sequence[S
     html = templates.get_template("page.html").render(
         summaries=summaries,
         extra=extra,
-        figures={name: _figure(templates, name, summaries) for name in ("operations", "failure_modes")},
+        figures={name: templates.get_template(f"{name}.svg").render(summaries=summaries) for name in FIGURES},
         problem=problem,
-        # With no "<" in it, no text of the user's can close the element that holds the data.
+        # Escaping "<" keeps a user's text from closing the script element that holds the data.
         episodes=Markup(msgspec.json.encode(viewer).decode().replace("<", "\\u003c")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return Page(html, summaries, run_tables.warnings(summaries) + ([problem] if problem else []))
-
-
-def _figure(templates: jinja2.Environment, name: str, summaries: Sequence[Summary]) -> str:
-    return templates.get_template(f"{name}.svg").render(summaries=summaries)
+    return HtmlReport(html, summaries, run_tables.warnings(summaries) + ([problem] if problem else []))
 
 
 def _templates() -> jinja2.Environment:
@@ -79,7 +82,7 @@ def _templates() -> jinja2.Environment:
         "run_tables": run_tables,
         "rate_names": RATE_NAMES,
         "families": FAMILIES,
-        "sound": SOUND,
+        "fault_threshold": FAULT_THRESHOLD,
         "outcome_colours": OUTCOME_COLOURS,
         "mode_colours": MODE_COLOURS,
         "cue_colour": CUE_COLOUR,

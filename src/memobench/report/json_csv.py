@@ -1,4 +1,4 @@
-"""Reports for programs and spreadsheets."""
+"""Writes results as JSON and as CSV."""
 
 import csv
 import io
@@ -23,18 +23,20 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer.writerows(
+        [_escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
     return buffer.getvalue()
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that opens like a formula; an apostrophe keeps it text."""
+def _escape_formula(text: str) -> str:
+    """Puts an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     text = printable(text)
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def rate_rows(summaries: Sequence[Summary]) -> Iterator[Sequence[Cell]]:
-    """One row for each number, under `COLUMNS`."""
+    """Yields one CSV row for each number in the summaries, under `COLUMNS`."""
     for summary in summaries:
         run = summary.name, "true" if summary.complete else "false"
         groups: list[tuple[str, str, Scores]] = [("overall", "", summary.overall)]
@@ -51,6 +53,7 @@ def rate_rows(summaries: Sequence[Summary]) -> Iterator[Sequence[Cell]]:
 
 
 def _measures(scores: Scores) -> Iterator[tuple[str, str, Rate | float | None]]:
+    """Yields the operation, the name and the value of each number in `scores`."""
     yield "", "sr", scores.sr
     for operation, name in RATE_NAMES.items():
         yield operation, name.lower(), scores.of(operation)

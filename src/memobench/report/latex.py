@@ -1,4 +1,4 @@
-"""Reports as LaTeX, to `\\input` or to copy tables from."""
+"""Writes report sections as LaTeX, to `\\input` or to copy tables from."""
 
 from collections.abc import Iterable
 
@@ -22,7 +22,7 @@ ESCAPES = str.maketrans(
     }
 )
 WRAP_AT = 30
-"""A column of words with a longer cell is set as a paragraph."""
+"""A column of words is set as a paragraph if a cell has more characters than this."""
 
 
 def to_latex(sections: Iterable[Section], warnings: Iterable[str] = ()) -> str:

@@ -1,4 +1,4 @@
-"""Colours that mean the same in the page, its figures and the videos. They suit colour-blind readers."""
+"""The colours that the HTML page, the figures and the videos share. They suit colour-blind readers."""
 
 OUTCOME_COLOURS = {
     "passed": "#1b8a6b",
@@ -33,5 +33,5 @@ STYLE = {
     "axes.axisbelow": True,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
-    "svg.hashsalt": "memobench",  # With no date either, equal results give equal files.
+    "svg.hashsalt": "memobench",  # Fixed ids, and no date, make equal results give equal files.
 }

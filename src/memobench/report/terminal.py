@@ -1,4 +1,4 @@
-"""Reports for the terminal."""
+"""Prints report sections to the terminal."""
 
 from collections.abc import Iterable, Sequence
 from typing import IO
@@ -18,15 +18,15 @@ DASHES = str.maketrans("–−", "--")
 
 
 def print_table(runs: Sequence[Run]) -> None:
-    """Print the diagnosis and the rates of each run to stdout."""
+    """Prints the diagnosis and the rates of each run to stdout."""
     summaries = [summarize(run) for run in runs]
-    print_sections(run_tables.brief(summaries), run_tables.warnings(summaries))
+    print_sections(run_tables.terminal_sections(summaries), run_tables.warnings(summaries))
 
 
 def print_sections(
     sections: Iterable[Section], warnings: Iterable[str] = (), file: IO[str] | None = None
 ) -> None:
-    """Print sections without their figures. All goes through `Text`, so markup stays text."""
+    """Prints sections without their figures. Text is wrapped in `Text`, so rich never reads it as markup."""
     console = Console(file=file)
     if not console.is_terminal:
         console.width = max(console.width, PIPE_WIDTH)

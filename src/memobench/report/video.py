@@ -1,4 +1,4 @@
-"""An episode as an H.264 video, drawn again from its trace."""
+"""Renders an episode from its stored trace as an H.264 video."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -15,15 +15,20 @@ from memobench.envs.suites import open_replay
 from memobench.report.video_captions import Captions
 
 FINAL_HOLD = RATE
-"""Steps for which the last frame stays, so that its verdict can be read."""
+"""Steps for which the last frame stays, so that its outcome can be read."""
 
 
 def episode_video(
     trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord | None = None
 ) -> bytes:
-    """An MP4 file of both cameras side by side, in real time, with a frame for each `every` steps.
+    """Returns an MP4 file that shows both cameras side by side, in real time.
 
-    With `captioned`, the episode's record, the instruction, cues, memory and verdicts are written around it.
+    Args:
+        trace: The episode's stored trace.
+        resolution: The side of each camera's view, in pixels.
+        every: The number of control steps from one frame to the next.
+        captioned: The episode's record. If it is given, the instruction, cues, true memory and outcomes
+            are written around the views.
     """
     frames = _views(trace, resolution, every)
     if captioned:
@@ -45,6 +50,7 @@ def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Ima
 
 
 def encode(frames: Iterable[Image], rate: Fraction) -> bytes:
+    """Encodes RGB images of shape (height, width, 3) as an MP4 file, at `rate` frames a second."""
     buffer = io.BytesIO()
     with av.open(buffer, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, options={"crf": "22", "preset": "veryfast"})

@@ -1,4 +1,4 @@
-"""The words and the timeline around the frames of a replay."""
+"""Draws the captions and the timeline around the frames of a replay video."""
 
 from collections.abc import Sequence
 
@@ -9,16 +9,20 @@ from PIL import ImageDraw, ImageFont
 from memobench.core.policy import Image
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Span, Trace
-from memobench.metrics.formatting import ending, memory_of
+from memobench.metrics.formatting import ending, memory_text
 from memobench.report.palette import CUE_COLOUR, OUTCOME_COLOURS
 
 PAPER, INK, FAINT, WATCHING, ACTING = "#ffffff", "#1c2128", "#5d6570", "#e4e7ec", "#aeb5bf"
 TOP_LINES, BOTTOM_LINES = 3, 6
-VERDICT_STEPS = 20
+OUTCOME_STEPS = 20
 
 
 class Captions:
-    """Above the views: the episode and its instruction. Below: the timeline, and the cue or checkpoint."""
+    """The captions of one episode, for frames that are `width` pixels wide.
+
+    Above the camera views are the episode's name and the instruction. Below them are the timeline and the
+    current cue or checkpoint.
+    """
 
     def __init__(self, record: EpisodeRecord, trace: Trace, width: int) -> None:
         self.record, self.trace, self.width = record, trace, width
@@ -29,6 +33,7 @@ class Captions:
         self.blocks: dict[tuple[tuple[str, str], ...], PIL.Image.Image] = {}
 
     def around(self, view: Image, step: int) -> Image:
+        """Returns `view`, of shape (height, width, 3), with the captions of `step` above and below it."""
         record, trace = self.record, self.trace
         phase = ending(record) if step == trace.steps else "watching" if trace.watching[step] else "acting"
         instruction = _during(trace.timeline.instructions, min(step, trace.steps - 1))
@@ -39,32 +44,35 @@ class Captions:
         return np.vstack([np.asarray(part) for part in (top, view, bar, bottom)])
 
     def _commentary(self, step: int) -> list[tuple[str, str]]:
+        """Returns the text and the colour of each paragraph under the timeline."""
         cue = _during(self.trace.timeline.cues, step)
         lines = [(f"Cue: {cue}", CUE_COLOUR)] if cue else []
         if self.trace.timeline.bddl_scene:
-            return lines + self._tally(step)
+            return lines + self._goals_met(step)
         opened = [c for c in self.record.checkpoints if c.opened is not None and c.opened <= step]
-        # A verdict stays for a moment, even when the next choice comes up at once.
-        recent = [c for c in opened if c.step is not None and 0 <= step - c.step < VERDICT_STEPS]
+        # An outcome stays on screen for a second, even when the next choice comes up at once.
+        recent = [c for c in opened if c.step is not None and 0 <= step - c.step < OUTCOME_STEPS]
         if current := recent or [c for c in opened if c.step is None or step < c.step]:
             now = current[-1]
-            lines.append((f"{now.name} ({now.operation}). True memory: {memory_of(now)}", INK))
-            verdict, colour = f"Expected: {' or '.join(now.expected)}.", FAINT
+            lines.append((f"{now.name} ({now.operation}). True memory: {memory_text(now)}", INK))
+            text, colour = f"Expected: {' or '.join(now.expected)}.", FAINT
             if now.step is not None and now.step <= step:
-                verdict += f" Chosen: {now.chosen or 'nothing'}. {now.outcome.capitalize()}."
+                text += f" Chosen: {now.chosen or 'nothing'}. {now.outcome.capitalize()}."
                 colour = OUTCOME_COLOURS[now.outcome]
-            lines.append((verdict, colour))
+            lines.append((text, colour))
         return lines
 
-    def _tally(self, step: int) -> list[tuple[str, str]]:
-        """On LIBERO no choice comes up: checkpoints are met in any order, or not."""
+    def _goals_met(self, step: int) -> list[tuple[str, str]]:
+        """Returns the paragraphs for an episode that is scored by goals: the next one, and those met so
+        far.
+        """
         unmet = [c for c in self.record.checkpoints if c.step is None or step < c.step]
         met = [c.name for c in self.record.checkpoints if c not in unmet]
-        next_up = [(f"{c.name} ({c.operation}). True memory: {memory_of(c)}", INK) for c in unmet[:1]]
+        next_up = [(f"{c.name} ({c.operation}). True memory: {memory_text(c)}", INK) for c in unmet[:1]]
         return [*next_up, (f"Met: {', '.join(met) or 'none'}.", OUTCOME_COLOURS["passed"] if met else FAINT)]
 
     def _block(self, paragraphs: Sequence[tuple[str, str]], lines: int) -> PIL.Image.Image:
-        """Drawn once, since words change seldom and cost more to draw than the cameras' views."""
+        """Draws paragraphs into an image. It is cached, since text seldom changes and is slow to draw."""
         key = tuple(paragraphs)
         if key not in self.blocks:
             block = PIL.Image.new("RGB", (self.width, lines * self.line + self.margin), PAPER)
@@ -76,7 +84,7 @@ class Captions:
         return self.blocks[key]
 
     def _wrap(self, text: str) -> list[str]:
-        """At most two lines."""
+        """Wraps text to at most two lines, and ends it with an ellipsis if it is longer."""
         rows = [""]
         for word in text.split():
             if rows[-1] and self.font.getlength(f"{rows[-1]} {word}...") > self.width - 2 * self.margin:
@@ -91,16 +99,18 @@ class Captions:
 
     def _timeline(self) -> PIL.Image.Image:
         bar = PIL.Image.new("RGB", (self.width, self.line + self.margin), PAPER)
-        pen, top, bottom = ImageDraw.Draw(bar), self.margin, bar.height - self.margin // 2
+        draw, top, bottom = ImageDraw.Draw(bar), self.margin, bar.height - self.margin // 2
         middle = (top + bottom) / 2
         for step, watching in enumerate(self.trace.watching):
-            pen.rectangle([self._x(step), top, self._x(step + 1), bottom], WATCHING if watching else ACTING)
+            draw.rectangle([self._x(step), top, self._x(step + 1), bottom], WATCHING if watching else ACTING)
         for cue in self.trace.timeline.cues:
-            pen.rectangle([self._x(cue.start), top, self._x(max(cue.start, cue.stop)), middle], CUE_COLOUR)
+            draw.rectangle([self._x(cue.start), top, self._x(max(cue.start, cue.stop)), middle], CUE_COLOUR)
         for checkpoint in self.record.checkpoints:
             if checkpoint.step is not None:
                 x, radius = self._x(checkpoint.step), (bottom - top) / 2
-                pen.ellipse([x - radius, top, x + radius, bottom], OUTCOME_COLOURS[checkpoint.outcome], PAPER)
+                draw.ellipse(
+                    [x - radius, top, x + radius, bottom], OUTCOME_COLOURS[checkpoint.outcome], PAPER
+                )
         return bar
 
 

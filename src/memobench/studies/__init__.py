@@ -1,1 +1,1 @@
-"""Whole experiments: several runs of one policy that differ in one thing."""
+"""Studies: several runs of one policy that differ in one setting, with their tables and plots."""

@@ -1,4 +1,4 @@
-"""A study's folder: `study.json`, and an ordinary run for each condition."""
+"""Reads and writes a study's folder: `study.json`, and an ordinary run for each condition."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +28,7 @@ class StudyPlan(msgspec.Struct, frozen=True, kw_only=True):
     study: Kind
     policy: str
     conditions: Annotated[dict[_Name, Settings], msgspec.Meta(min_length=2)]
-    """By the name of the run's folder. The first is the baseline."""
+    """The settings of each condition, by the name of its run's folder. The first is the baseline."""
     notes: tuple[str, ...] = ()
 
 
@@ -36,7 +36,7 @@ class StudyPlan(msgspec.Struct, frozen=True, kw_only=True):
 class Study:
     plan: StudyPlan
     runs: dict[str, Run]
-    """By condition, in the plan's order. One that has not been started is left out."""
+    """The runs by condition, in the plan's order. A condition that has no record yet is left out."""
 
 
 def read_plan(folder: Path) -> StudyPlan:
@@ -53,7 +53,7 @@ def write_plan(folder: Path, plan: StudyPlan) -> None:
 
 
 def load_study(folder: Path) -> Study:
-    """Raises `UsageError` if its runs differ in more than the study varies."""
+    """Reads a study. Raises `UsageError` if its runs differ in more than the settings that it varies."""
     plan = read_plan(folder)
     runs = {
         name: load_runs([folder / name])[0] for name in plan.conditions if Store(folder / name).has_records()
@@ -68,7 +68,7 @@ def load_study(folder: Path) -> Study:
 
 
 def stray_difference(plan: Plan, sibling: Plan, settings: Settings) -> str | None:
-    """How `plan` differs from what `sibling` would be under `settings`, in words."""
+    """Says in words how `plan` differs from `sibling` with its settings replaced, or returns None."""
     plans = [plan, replace(sibling, settings=settings)]
     if sibling.settings.level != settings.level:  # A level may have checkpoints of its own.
         plans = [replace(p, tasks=tuple(replace(task, checkpoints=()) for task in p.tasks)) for p in plans]

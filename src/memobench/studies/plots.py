@@ -1,4 +1,4 @@
-"""A study's figure. It holds none of the user's text."""
+"""Plots a study. The figure holds no text that a user supplied."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -11,44 +11,45 @@ from matplotlib.figure import Figure
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import ORDERED
 from memobench.report.palette import COLOURS, INK, OUTCOME_COLOURS, STYLE
-from memobench.studies.failure_shares import Share
-from memobench.studies.summary import Condition, Measure, StudySummary
-from memobench.studies.wording import by_delay, by_level, measure_names, title_of
+from memobench.studies.failure_shares import FailureShare
+from memobench.studies.summary import ConditionSummary, Measure, StudySummary, measure_names, title_of
 
 MARKERS = "os^D"
 
-Series = Mapping[str, Sequence[Rate | Share | None]]
+Series = Mapping[str, Sequence[Rate | FailureShare | None]]
 
 
-def plot(outcome: StudySummary, format: Literal["svg", "pdf", "png"]) -> bytes:
-    """Of a complete study."""
-    draw = {"replan": _replan, "oracle": _oracle, "order": _order, "forgetting": _forgetting}[outcome.study]
+def plot(summary: StudySummary, format: Literal["svg", "pdf", "png"]) -> bytes:
+    """Returns the figure of a complete study as the content of a file."""
+    draw = {"replan": _replan, "oracle": _oracle, "order": _order, "forgetting": _forgetting}[summary.study]
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
     buffer = io.BytesIO()
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(layout="constrained")
-        draw(figure, outcome)
+        draw(figure, summary)
         for axes in figure.axes:
             _legend(axes)
         figure.savefig(buffer, format=format, metadata=undated, dpi=110)
     return buffer.getvalue()
 
 
-def _replan(figure: Figure, outcome: StudySummary) -> None:
+def _replan(figure: Figure, summary: StudySummary) -> None:
     (axes,) = _panels(figure, 6)
-    counts = [condition.settings.replan for condition in outcome.conditions.values()]
-    _points(axes, counts, _by_measure(outcome.conditions), joined=True)
+    counts = [condition.settings.replan for condition in summary.conditions.values()]
+    _points(axes, counts, _by_measure(summary.conditions), joined=True)
     axes.set(title="Rates against replanning", xlabel="Actions executed of each chunk", xticks=counts)
 
 
-def _oracle(figure: Figure, outcome: StudySummary) -> None:
+def _oracle(figure: Figure, summary: StudySummary) -> None:
     closed = {
-        name: outcome.gap_closed[name] for name in _drawn(outcome.conditions) if name in outcome.gap_closed
+        name: summary.gap_closed[name]
+        for name in _plotted_measures(summary.conditions)
+        if name in summary.gap_closed
     }
-    shares = {"Gap closed": closed, "Failures by cause": outcome.failure_split}
+    shares = {"Gap closed": closed, "Failures by cause": summary.failure_split}
     shares = {title: found for title, found in shares.items() if found}
     rates, *others = _panels(figure, 5, *[2.6] * len(shares))
-    _by_condition(rates, outcome, joined=False)
+    _by_condition(rates, summary, joined=False)
     rates.set(title="Rates with and without the oracle")
     for axes, (title, found) in zip(others, shares.items(), strict=True):
         _points(axes, [title_of(name) for name in found], {"": list(found.values())})
@@ -56,20 +57,20 @@ def _oracle(figure: Figure, outcome: StudySummary) -> None:
         axes.set(title=title, ylabel="% of the baseline's failures")
 
 
-def _order(figure: Figure, outcome: StudySummary) -> None:
-    rates, *others = _panels(figure, 5.5, *[3] * bool(outcome.follows))
-    probed = "prefix_1" not in measure_names(outcome.conditions)
-    _by_condition(rates, outcome, joined=not probed)
+def _order(figure: Figure, summary: StudySummary) -> None:
+    rates, *others = _panels(figure, 5.5, *[3] * bool(summary.follows))
+    probed = "prefix_1" not in measure_names(summary.conditions)
+    _by_condition(rates, summary, joined=not probed)
     rates.set(title="Rates by history" if probed else "Prefix completion by history")
     for axes in others:
-        measures = list(outcome.follows.values())
-        _points(axes, [f"The {name} one" for name in outcome.follows], {"": [m.rate for m in measures]})
+        measures = list(summary.follows.values())
+        _points(axes, [f"The {name} one" for name in summary.follows], {"": [m.rate for m in measures]})
         _chance(axes, range(len(measures)), measures, joined=False)
         axes.set(title="Which history the choice fits", ylabel="% of choices when swapped")
 
 
-def _forgetting(figure: Figure, outcome: StudySummary) -> None:
-    delays, levels = by_delay(outcome), by_level(outcome)
+def _forgetting(figure: Figure, summary: StudySummary) -> None:
+    delays, levels = summary.by_delay(), summary.by_level()
     *others, last = _panels(figure, *[5.5] * bool(delays), 4.2)
     for axes in others:
         seconds = [condition.settings.delay for condition in delays.values()]
@@ -82,35 +83,39 @@ def _forgetting(figure: Figure, outcome: StudySummary) -> None:
 
 
 def _panels(figure: Figure, *widths: float) -> list[Axes]:
+    """Adds a row of axes with the given widths in inches."""
     figure.set_size_inches(sum(widths), 3.7)
     return list(figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0])
 
 
-def _rate(condition: Condition, name: str) -> Rate | None:
+def _rate(condition: ConditionSummary, name: str) -> Rate | None:
     return condition.measures[name].rate if name in condition.measures else None
 
 
-def _drawn(conditions: Mapping[str, Condition]) -> list[str]:
-    """The ordered rates of a study on LIBERO are left to its tables."""
+def _plotted_measures(conditions: Mapping[str, ConditionSummary]) -> list[str]:
+    """Returns the names of the measures to plot. Ordered rates appear only in the tables."""
     return [name for name in measure_names(conditions) if not name.endswith(ORDERED)]
 
 
-def _by_measure(conditions: Mapping[str, Condition]) -> Series:
-    return {title_of(name): [_rate(c, name) for c in conditions.values()] for name in _drawn(conditions)}
+def _by_measure(conditions: Mapping[str, ConditionSummary]) -> Series:
+    return {
+        title_of(name): [_rate(c, name) for c in conditions.values()]
+        for name in _plotted_measures(conditions)
+    }
 
 
-def _by_condition(axes: Axes, outcome: StudySummary, joined: bool) -> None:
-    names = _drawn(outcome.conditions)
-    series = {label: [_rate(c, name) for name in names] for label, c in outcome.conditions.items()}
+def _by_condition(axes: Axes, summary: StudySummary, joined: bool) -> None:
+    names = _plotted_measures(summary.conditions)
+    series = {label: [_rate(c, name) for name in names] for label, c in summary.conditions.items()}
     _points(axes, [title_of(name) for name in names], series, joined)
 
 
 def _points(
-    axes: Axes, places: Sequence[float] | Sequence[str], series: Series, joined: bool = False
+    axes: Axes, positions: Sequence[float] | Sequence[str], series: Series, joined: bool = False
 ) -> None:
-    """Values with their intervals. The series stand a little apart, so that none hides another."""
-    xs = [place if isinstance(place, int | float) else number for number, place in enumerate(places)]
-    named = isinstance(places[0], str)
+    """Plots values with their intervals. Each series is shifted a little, so that none hides another."""
+    xs = [x if isinstance(x, int | float) else number for number, x in enumerate(positions)]
+    named = isinstance(positions[0], str)
     step = (0.06 if joined else 0.15) if named else 0.008 * (xs[-1] - xs[0])
     least, most = 0.0, 100.0
     for number, (label, values) in enumerate(series.items()):
@@ -131,7 +136,7 @@ def _points(
     axes.set(ylim=(least - 4, most + 4), ylabel="%, with 95% interval")
     axes.grid(axis="y", color="#e4e7ec")
     if named:
-        axes.set(xticks=xs, xticklabels=places, xlim=(-0.5, len(xs) - 0.5))
+        axes.set(xticks=xs, xticklabels=positions, xlim=(-0.5, len(xs) - 0.5))
 
 
 def _chance(axes: Axes, xs: Sequence[float], measures: Sequence[Measure | None], joined: bool) -> None:

@@ -1,6 +1,6 @@
-"""Every number of a study. As JSON, this is `report --format json` of its folder."""
+"""Computes every number that a study reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -8,64 +8,99 @@ from msgspec.structs import replace
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.suite import GoalProtocol
-from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.core.vocabulary import LEVELS, OPERATIONS, Operation
 from memobench.metrics import rates
 from memobench.metrics.comparison import Difference, Pair, difference, holm, shared_episodes
 from memobench.metrics.intervals import Rate
-from memobench.metrics.rates import Trials, chance_of, chose_right, made_choice
+from memobench.metrics.rates import chance_of, chose_right, made_choice
 from memobench.metrics.summary import PROBE_NOTE
 from memobench.phrasing import counted
 from memobench.results.run import Run
 from memobench.studies.conditions import Kind
-from memobench.studies.failure_shares import Share, share_of_failures
+from memobench.studies.failure_shares import FailureShare, share_of_failures
 from memobench.studies.folder import Study
 
-OUTCOME_FORMAT = 1
+SUMMARY_FORMAT = 1
 SPLIT_CONDITIONS = ("baseline", "oracle", "scripted", "oracle-scripted")
 SPLIT_WEIGHTS = {"memory": (0.5, -0.5, 0.5, -0.5), "motor": (0.5, 0.5, -0.5, -0.5), "rest": (0, 0, 0, 1)}
-"""Of each condition's failures. A remedy is credited with the mean of what it removes when it is applied
-first and when it is applied second, so that an episode which needs both counts half for each."""
+"""For each cause of failure, the weight of the failure rate of each of `SPLIT_CONDITIONS`.
+
+The oracle and scripted hands are each credited with the mean of the failures that they remove when applied
+first and when applied second. An episode that needs both therefore counts half for each."""
 
 
 class Measure(msgspec.Struct, frozen=True, kw_only=True):
+    """One rate under one condition."""
+
     rate: Rate
     chance: float | None = None
-    """For a choice accuracy. So is `p_above_chance`."""
+    """The accuracy of guessing. Like `p_above_chance`, it is set only for a choice accuracy."""
     p_above_chance: float | None = None
     change: Difference | None = None
-    """From the baseline. None for the baseline, and for another level, whose episodes are other ones."""
+    """The paired difference from the baseline. None for the baseline itself, and for another level, which
+    has different episodes."""
 
 
-class Condition(msgspec.Struct, frozen=True):
+class ConditionSummary(msgspec.Struct, frozen=True):
+    """The settings of one condition, its number of scored episodes, and its measures by name."""
+
     settings: Settings
     scored: int
     measures: dict[str, Measure] = {}
 
 
 class StudySummary(msgspec.Struct, frozen=True, kw_only=True):
-    """It has no rate while an episode is missing."""
+    """The results of a study. Encoded as JSON, it is what `report --format json` prints for its folder.
+
+    It holds no rate while an episode is missing.
+    """
 
     complete: bool
-    format_version: int = OUTCOME_FORMAT
+    format_version: int = SUMMARY_FORMAT
     study: Kind
     policy: str
     tasks: tuple[str, ...]
     planned: int | None
-    """Episodes in each condition. None if no condition has been started."""
+    """The number of episodes in each condition. None if no condition has been started."""
     notes: tuple[str, ...]
-    conditions: dict[str, Condition]
-    gap_closed: dict[str, Share] = {}
-    """Oracle: by rate, (oracle − baseline) / (1 − baseline). A rate with no gap is left out."""
-    failure_split: dict[str, Share] = {}
-    """Oracle: the baseline's failed episodes, as `memory`, `motor` and `rest`."""
+    conditions: dict[str, ConditionSummary]
+    gap_closed: dict[str, FailureShare] = {}
+    """For the oracle study, (oracle − baseline) / (1 − baseline) of each rate that has a gap."""
+    failure_split: dict[str, FailureShare] = {}
+    """For the oracle study, the baseline's failed episodes by cause: `memory`, `motor` and `rest`."""
     follows: dict[str, Measure] = {}
-    """Order: how many of the choices under a swapped history fit the `swapped` one, and the `true` one."""
+    """For the order study, the share of choices under a swapped history that are right by the `swapped`
+    history, and the share that are right by the `true` one."""
+
+    def by_delay(self) -> dict[str, ConditionSummary]:
+        """Returns the conditions at the baseline's level, by delay. Empty if the delay was not varied."""
+        level = next(iter(self.conditions.values())).settings.level
+        found = {f"{c.settings.delay:g} s": c for c in self.conditions.values() if c.settings.level == level}
+        return found if len(found) > 1 else {}
+
+    def by_level(self) -> dict[str, ConditionSummary]:
+        """Returns the conditions at the baseline's delay, from easy to hard."""
+        delay = next(iter(self.conditions.values())).settings.delay
+        found = {c.settings.level: c for c in self.conditions.values() if c.settings.delay == delay}
+        return {level: found[level] for level in LEVELS if level in found}
+
+
+def measure_names(conditions: Mapping[str, ConditionSummary]) -> list[str]:
+    """Returns the name of each measure that any of the conditions has."""
+    return list(dict.fromkeys(name for condition in conditions.values() for name in condition.measures))
+
+
+def title_of(name: str) -> str:
+    """Returns the name of a measure or of a cause of failure as tables and plots show it."""
+    if name.removesuffix(rates.ORDERED) in ("sr", "msr", "mur", "mcr"):
+        return rates.rate_title(name)
+    return "All" if name == "accuracy" else name.replace("_", " ").capitalize()
 
 
 def summarize_study(study: Study) -> StudySummary:
     plan, runs = study.plan, study.runs
     first = next(iter(runs.values()), None)
-    outcome = StudySummary(
+    summary = StudySummary(
         complete=len(runs) == len(plan.conditions) and all(run.complete for run in runs.values()),
         study=plan.study,
         policy=plan.policy,
@@ -73,16 +108,16 @@ def summarize_study(study: Study) -> StudySummary:
         planned=first.planned if first else None,
         notes=(*plan.notes, *_notes(runs)),
         conditions={
-            name: Condition(settings, len(runs[name].records) if name in runs else 0)
+            name: ConditionSummary(settings, len(runs[name].records) if name in runs else 0)
             for name, settings in plan.conditions.items()
         },
     )
-    if not outcome.complete or first is None:
-        return outcome
+    if not summary.complete or first is None:
+        return summary
     measures = _with_holm({name: _measures(plan.study, run, first) for name, run in runs.items()})
-    conditions = {name: replace(found, measures=measures[name]) for name, found in outcome.conditions.items()}
+    conditions = {name: replace(found, measures=measures[name]) for name, found in summary.conditions.items()}
     return replace(
-        outcome,
+        summary,
         conditions=conditions,
         gap_closed=_gap_closed(first, runs["oracle"]) if "oracle" in runs else {},
         failure_split=_failure_split(runs),
@@ -100,7 +135,7 @@ def _notes(runs: dict[str, Run]) -> Iterator[str]:
     for baseline in list(runs.values())[:1]:
         shown = [c.cue_shown for record in baseline.records for c in record.checkpoints]
         if baseline.plan.goal_protocol:
-            yield _about_libero(baseline.plan.goal_protocol, unseen=False in shown)
+            yield _about_goals(baseline.plan.goal_protocol, unseen=False in shown)
         elif missed := shown.count(False):
             yield (
                 f"In {baseline.name}, no frame sent to the policy held the cue at {missed:,} of "
@@ -108,19 +143,14 @@ def _notes(runs: dict[str, Run]) -> Iterator[str]:
             )
 
 
-def _about_libero(protocol: GoalProtocol, unseen: bool) -> str:
+def _about_goals(protocol: GoalProtocol, unseen: bool) -> str:
     return (
-        f"The tasks ran on LIBERO, at memory level {protocol.memory_level} and for up to "
+        f"The tasks ran on {protocol.simulator}, at memory level {protocol.memory_level} and for up to "
         f"{protocol.max_steps:,} steps. MSR, MUR and MCR count checkpoints met in any order; in their "
         "ordered forms one counts only if all earlier ones were met too."
         + " The policy was not shown the prompt videos."
         * unseen
     )
-
-
-def _prefixes(run: Run) -> dict[str, Trials]:
-    longest = max(len(record.checkpoints) for record in run.records)
-    return {f"prefix_{k}": rates.passes_first(k) for k in range(1, longest + 1)}
 
 
 def _measures(kind: Kind, run: Run, baseline: Run) -> dict[str, Measure]:
@@ -132,9 +162,10 @@ def _measures(kind: Kind, run: Run, baseline: Run) -> dict[str, Measure]:
             for operation in (None, *OPERATIONS)
             if (measure := _accuracy(run.records, pairs, operation))
         }
-    counts = (
-        _prefixes(run) if kind == "order" and not run.plan.settings.probe else rates.paper_rates(run.plan)
-    )
+    counts = rates.paper_rates(run.plan)
+    if kind == "order" and not run.plan.settings.probe:
+        longest = max(len(record.checkpoints) for record in run.records)
+        counts = {f"prefix_{k}": rates.passes_first(k) for k in range(1, longest + 1)}
     return {
         name: Measure(rate=rate, change=difference(pairs, trials))
         for name, trials in counts.items()
@@ -145,6 +176,7 @@ def _measures(kind: Kind, run: Run, baseline: Run) -> dict[str, Measure]:
 def _accuracy(
     records: Sequence[EpisodeRecord], pairs: Sequence[Pair] = (), operation: Operation | None = None
 ) -> Measure | None:
+    """Returns the choice accuracy at one operation, or at all of them, with its change over `pairs`."""
     made = rates.choices(records, lambda checkpoint: operation in (None, checkpoint.operation))
     if made is None:
         return None
@@ -156,20 +188,21 @@ def _accuracy(
 
 
 def _chosen_in_both(a: EpisodeRecord, b: EpisodeRecord) -> Pair:
+    """Returns the two records with only the checkpoints at which both made a choice."""
     both = [pair for pair in zip(a.checkpoints, b.checkpoints, strict=True) if all(map(made_choice, pair))]
-    return replace(a, checkpoints=tuple(x for x, _ in both)), replace(
-        b, checkpoints=tuple(y for _, y in both)
-    )
+    of_a, of_b = tuple(x for x, _ in both), tuple(y for _, y in both)
+    return replace(a, checkpoints=of_a), replace(b, checkpoints=of_b)
 
 
 def _with_holm(measures: dict[str, dict[str, Measure]]) -> dict[str, dict[str, Measure]]:
+    """Applies Holm's correction over all the changes of a study, in place, and returns `measures`."""
     tests = [(row, name, m.change) for row in measures.values() for name, m in row.items() if m.change]
     for (row, name, change), p in zip(tests, holm([change.p for *_, change in tests]), strict=True):
         row[name] = replace(row[name], change=replace(change, p_holm=p))
     return measures
 
 
-def _gap_closed(baseline: Run, oracle: Run) -> dict[str, Share]:
+def _gap_closed(baseline: Run, oracle: Run) -> dict[str, FailureShare]:
     return {
         name: share
         for name, trials in rates.paper_rates(baseline.plan).items()
@@ -177,7 +210,7 @@ def _gap_closed(baseline: Run, oracle: Run) -> dict[str, Share]:
     }
 
 
-def _failure_split(runs: dict[str, Run]) -> dict[str, Share]:
+def _failure_split(runs: dict[str, Run]) -> dict[str, FailureShare]:
     if not runs.keys() >= set(SPLIT_CONDITIONS):
         return {}
     records = [runs[name].records for name in SPLIT_CONDITIONS]
@@ -189,7 +222,10 @@ def _failure_split(runs: dict[str, Run]) -> dict[str, Share]:
 
 
 def _follows(records: Sequence[EpisodeRecord]) -> dict[str, Measure]:
-    """The choices, scored again by each history. One counts only where the two share no right option."""
+    """Scores the choices by the swapped history and by the true one.
+
+    A choice counts only if the two histories share no right option.
+    """
 
     def scored_by(history: str, record: EpisodeRecord) -> EpisodeRecord:
         checkpoints = []
@@ -197,9 +233,8 @@ def _follows(records: Sequence[EpisodeRecord]) -> dict[str, Measure]:
             if made_choice(c) and c.swapped and not set(c.swapped) & set(c.expected):
                 right = c.swapped if history == "swapped" else c.expected
                 chance = min(1.0, chance_of(c) * len(right) / len(c.expected))
-                checkpoints.append(
-                    replace(c, outcome="passed" if c.chosen in right else "wrong", chance=chance)
-                )
+                outcome = "passed" if c.chosen in right else "wrong"
+                checkpoints.append(replace(c, outcome=outcome, chance=chance))
         return replace(record, checkpoints=tuple(checkpoints))
 
     return {

@@ -1,17 +1,20 @@
-"""A study as sections of a report, and as rows for a spreadsheet."""
+"""Builds the sections and the CSV rows of a study's report."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from memobench.metrics.formatting import cell, interval
-from memobench.phrasing import NONE, counted, listed, p_value, percent, signed
+from msgspec.structs import astuple
+
+from memobench.metrics.formatting import interval, rate_cell
+from memobench.phrasing import NONE, counted, listed, p_value, percent
+from memobench.report.comparison_tables import difference_cells
 from memobench.report.json_csv import Cell
-from memobench.report.run_tables import LEGEND, with_rows
+from memobench.report.run_tables import LEGEND, drop_empty
 from memobench.sections import Section, Table
-from memobench.studies.failure_shares import Share
-from memobench.studies.summary import Condition, Measure, StudySummary
-from memobench.studies.wording import by_delay, by_level, measure_names, title_of
+from memobench.studies.failure_shares import FailureShare
+from memobench.studies.summary import ConditionSummary, Measure, StudySummary, measure_names, title_of
 
 ABOVE_CHANCE = 0.01
+"""The significance level for saying that choices follow a swapped history."""
 COLUMNS = (
     *("study", "condition", "measure", "value", "low", "high", "n", "chance", "p_above_chance"),
     *("change", "change_low", "change_high", "change_n", "p", "p_holm"),
@@ -23,46 +26,42 @@ _CAUSES = {
 }
 
 
-def study_warnings(outcome: StudySummary) -> list[str]:
+def study_warnings(summary: StudySummary) -> list[str]:
     warning = "Incomplete: the study lacks some of its episodes, so it has no rates. Repeat its command."
-    return [] if outcome.complete else [warning]
+    return [] if summary.complete else [warning]
 
 
-def study_sections(outcome: StudySummary, figure: str | None = None) -> list[Section]:
-    title = f"The {outcome.study} study"
-    if not outcome.complete:
+def study_sections(summary: StudySummary, figure: str | None = None) -> list[Section]:
+    title = f"The {summary.study} study"
+    if not summary.complete:
         rows = tuple(
-            (name, f"{c.scored:,}", f"{outcome.planned:,}" if outcome.planned else NONE)
-            for name, c in outcome.conditions.items()
+            (name, f"{c.scored:,}", f"{summary.planned:,}" if summary.planned else NONE)
+            for name, c in summary.conditions.items()
         )
-        return [
-            Section(
-                title=title, sentences=outcome.notes, table=Table(("Condition", "Scored", "Planned"), rows)
-            )
-        ]
+        return [Section(title, summary.notes, Table(("Condition", "Scored", "Planned"), rows))]
     opening = (
-        f"Policy {outcome.policy}: {counted(len(outcome.conditions), 'condition')}, each with "
-        f"{counted(outcome.planned or 0, 'episode')} of {counted(len(outcome.tasks), 'task')}."
+        f"Policy {summary.policy}: {counted(len(summary.conditions), 'condition')}, each with "
+        f"{counted(summary.planned or 0, 'episode')} of {counted(len(summary.tasks), 'task')}."
     )
-    findings = (*_clear_changes(outcome), *_oracle_findings(outcome), *_swap_findings(outcome))
-    return with_rows(
-        Section(title=title, sentences=(opening, *findings, *outcome.notes), figure=figure),
-        *_rates(outcome),
-        _shares("Gap closed", outcome.gap_closed, "(oracle − baseline) / (100 − baseline), in percent."),
-        _shares("Failures by cause", outcome.failure_split, "Percent of the baseline's failed episodes."),
-        _follows(outcome.follows),
-        _changes(outcome),
+    findings = (*_clear_changes(summary), *_oracle_findings(summary), *_swap_findings(summary))
+    return drop_empty(
+        Section(title=title, sentences=(opening, *findings, *summary.notes), figure=figure),
+        *_rates(summary),
+        _shares("Gap closed", summary.gap_closed, "(oracle − baseline) / (100 − baseline), in percent."),
+        _shares("Failures by cause", summary.failure_split, "Percent of the baseline's failed episodes."),
+        _follows(summary.follows),
+        _changes(summary),
     )
 
 
-def _clear_changes(outcome: StudySummary) -> Iterator[str]:
-    baseline, unclear = next(iter(outcome.conditions)), []
-    if empty := [name for name, condition in outcome.conditions.items() if not condition.measures]:
+def _clear_changes(summary: StudySummary) -> Iterator[str]:
+    baseline, unclear = next(iter(summary.conditions)), []
+    if empty := [name for name, condition in summary.conditions.items() if not condition.measures]:
         yield f"No choice was made in {listed(empty)}, so there is no accuracy. Try --hands scripted."
-    for name, condition in outcome.conditions.items():
+    for name, condition in summary.conditions.items():
         changes = {measure: m.change for measure, m in condition.measures.items() if m.change}
         clear = [
-            f"{_in_a_sentence(outcome, measure)} is {percent(abs(d.value))} points "
+            f"{_in_a_sentence(summary, measure)} is {percent(abs(d.value))} points "
             + ("higher" if d.value > 0 else "lower")
             for measure, d in changes.items()
             if d.clear
@@ -78,30 +77,30 @@ def _clear_changes(outcome: StudySummary) -> Iterator[str]:
         )
 
 
-def _in_a_sentence(outcome: StudySummary, measure: str) -> str:
-    if outcome.study == "forgetting":
+def _in_a_sentence(summary: StudySummary, measure: str) -> str:
+    if summary.study == "forgetting":
         return "choice accuracy" if measure == "accuracy" else f"{measure} accuracy"
     return title_of(measure).lower() if "prefix" in measure else title_of(measure)
 
 
-def _oracle_findings(outcome: StudySummary) -> Iterator[str]:
-    if outcome.study != "oracle":
+def _oracle_findings(summary: StudySummary) -> Iterator[str]:
+    if summary.study != "oracle":
         return
-    if not outcome.gap_closed:
+    if not summary.gap_closed:
         yield "The baseline never failed, so there is no gap to close."
     closed = [
         f"{percent(share.value)}% of the gap in {title_of(name)}"
-        for name, share in outcome.gap_closed.items()
-        if (change := outcome.conditions["oracle"].measures[name].change) and change.clear and share.value > 0
+        for name, share in summary.gap_closed.items()
+        if (change := summary.conditions["oracle"].measures[name].change) and change.clear and share.value > 0
     ]
     if closed:
         yield f"The oracle closes {listed(closed)}."
 
 
-def _swap_findings(outcome: StudySummary) -> Iterator[str]:
-    if outcome.study != "order":
+def _swap_findings(summary: StudySummary) -> Iterator[str]:
+    if summary.study != "order":
         return
-    swapped = outcome.follows.get("swapped")
+    swapped = summary.follows.get("swapped")
     if swapped is None:
         yield "No choice was made under a swapped history, so there is no telling whether the policy uses it."
         return
@@ -114,39 +113,39 @@ def _swap_findings(outcome: StudySummary) -> Iterator[str]:
     )
 
 
-def _rates(outcome: StudySummary) -> list[Section]:
-    if outcome.study == "forgetting":
+def _rates(summary: StudySummary) -> list[Section]:
+    if summary.study == "forgetting":
         legend = f"Choice accuracy. {LEGEND} Chance and its one-sided p are of all the choices."
-        apart = "Choice accuracy. Each level has episodes of its own, so levels are not paired."
+        unpaired = "Choice accuracy. Each level has episodes of its own, so levels are not paired."
         return [
-            Section(title="By delay", sentences=(legend,), table=_grid("Delay", by_delay(outcome))),
-            Section(title="By level", sentences=(apart,), table=_grid("Level", by_level(outcome))),
+            Section(title="By delay", sentences=(legend,), table=_grid("Delay", summary.by_delay())),
+            Section(title="By level", sentences=(unpaired,), table=_grid("Level", summary.by_level())),
         ]
-    prefixes = "prefix_1" in measure_names(outcome.conditions)
+    prefixes = "prefix_1" in measure_names(summary.conditions)
     legend = LEGEND + " Prefix k is how often the first k checkpoints all passed." * prefixes
     title = "Prefix completion" if prefixes else "Rates"
-    return [Section(title=title, sentences=(legend,), table=_grid("Condition", outcome.conditions))]
+    return [Section(title=title, sentences=(legend,), table=_grid("Condition", summary.conditions))]
 
 
-def _grid(heading: str, conditions: Mapping[str, Condition]) -> Table:
+def _grid(heading: str, conditions: Mapping[str, ConditionSummary]) -> Table:
     names = measure_names(conditions)
-    guessed = "accuracy" in names
+    has_chance = "accuracy" in names
     rows = tuple(
         (
             label,
-            *(cell(c.measures[name].rate) if name in c.measures else NONE for name in names),
-            *(_against_chance(c.measures.get("accuracy")) if guessed else ()),
+            *(rate_cell(c.measures[name].rate) if name in c.measures else NONE for name in names),
+            *(_against_chance(c.measures.get("accuracy")) if has_chance else ()),
         )
         for label, c in conditions.items()
     )
-    return Table((heading, *map(title_of, names), *("Chance", "p") * guessed), rows)
+    return Table((heading, *map(title_of, names), *("Chance", "p") * has_chance), rows)
 
 
 def _against_chance(measure: Measure | None) -> tuple[str, str]:
     return (percent(measure.chance), p_value(measure.p_above_chance)) if measure else (NONE, NONE)
 
 
-def _shares(title: str, shares: Mapping[str, Share], legend: str) -> Section:
+def _shares(title: str, shares: Mapping[str, FailureShare], legend: str) -> Section:
     def bound(value: float | None) -> str:
         return "unbounded" if value is None else percent(value).replace("-", "−")
 
@@ -163,28 +162,27 @@ def _shares(title: str, shares: Mapping[str, Share], legend: str) -> Section:
 
 
 def _follows(follows: Mapping[str, Measure]) -> Section:
-    rows = tuple((f"the {name} history", cell(m.rate), *_against_chance(m)) for name, m in follows.items())
+    rows = tuple(
+        (f"the {name} history", rate_cell(m.rate), *_against_chance(m)) for name, m in follows.items()
+    )
     legend = "Of the choices made where the two histories share no right option. p is one-sided."
     table = Table(("The choice fits", "Share", "Chance", "p"), rows)
     return Section(title="Swapped choices", sentences=(legend,), table=table)
 
 
-def _changes(outcome: StudySummary) -> Section:
+def _changes(summary: StudySummary) -> Section:
     rows = tuple(
-        (
-            *(name, title_of(measure), signed(d.value), f"[{signed(d.low)}, {signed(d.high)}]"),
-            *(str(d.n), p_value(d.p), p_value(d.p_holm)),
-        )
-        for name, condition in outcome.conditions.items()
+        (name, title_of(measure), *difference_cells(found.change))
+        for name, condition in summary.conditions.items()
         for measure, found in condition.measures.items()
-        if (d := found.change)
+        if found.change
     )
     legend = (
-        f"From {next(iter(outcome.conditions))}, in points, on the same episodes, with the 95% interval. "
+        f"From {next(iter(summary.conditions))}, in points, on the same episodes, with the 95% interval. "
         "p is from a two-sided test that exchanges the conditions within whole scenes; Holm's p allows for "
         "the other rows."
     )
-    if outcome.study == "forgetting":
+    if summary.study == "forgetting":
         legend += (
             " Only checkpoints with a choice in both count, and tasks weigh as they do in the paper's rates."
         )
@@ -192,26 +190,15 @@ def _changes(outcome: StudySummary) -> Section:
     return Section(title="Paired changes", sentences=(legend,), table=table)
 
 
-def study_rows(outcome: StudySummary) -> Iterator[Sequence[Cell]]:
-    """One row for each rate or share, under `COLUMNS`."""
-    measures = [(name, key, m) for name, c in outcome.conditions.items() for key, m in c.measures.items()]
-    measures += [("swapped", f"follows_{history}", m) for history, m in outcome.follows.items()]
+def study_rows(summary: StudySummary) -> Iterator[Sequence[Cell]]:
+    """Yields one CSV row for each rate or share, under `COLUMNS`."""
+    measures = [(name, key, m) for name, c in summary.conditions.items() for key, m in c.measures.items()]
+    measures += [("swapped", f"follows_{history}", m) for history, m in summary.follows.items()]
     for name, key, m in measures:
-        rate, d = m.rate, m.change
+        d = m.change
         change = (d.value, d.low, d.high, d.n, d.p, d.p_holm) if d else (None,) * 6
-        yield (
-            outcome.study,
-            name,
-            key,
-            rate.value,
-            rate.low,
-            rate.high,
-            rate.n,
-            m.chance,
-            m.p_above_chance,
-            *change,
-        )
-    shares = [("oracle", f"gap_closed_{key}", share) for key, share in outcome.gap_closed.items()]
-    shares += [("baseline", f"failures_{key}", share) for key, share in outcome.failure_split.items()]
+        yield summary.study, name, key, *astuple(m.rate), m.chance, m.p_above_chance, *change
+    shares = [("oracle", f"gap_closed_{key}", share) for key, share in summary.gap_closed.items()]
+    shares += [("baseline", f"failures_{key}", share) for key, share in summary.failure_split.items()]
     for name, key, share in shares:
-        yield outcome.study, name, key, share.value, share.low, share.high, share.n, *(None,) * 8
+        yield summary.study, name, key, *astuple(share), *(None,) * 8

@@ -1,1 +1,1 @@
-"""Blind relabelling of the checkpoints, and how well raters agree."""
+"""Lets raters label each checkpoint's operation without seeing ours, and measures how well they agree."""

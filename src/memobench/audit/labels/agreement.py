@@ -1,54 +1,57 @@
-"""How well raters agree with each other, with the declared labels and with those that the lesions earn."""
+"""Measures how well raters agree with each other, with the declared labels and with the lesions' results."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import msgspec
 
 from memobench.audit.labels.blank_sheet import SheetItem
-from memobench.audit.operation_labels import earned_labels
+from memobench.audit.operation_labels import inferred_operations
 from memobench.core.vocabulary import OPERATIONS, Operation
 
 AGREEMENT_FORMAT = 1
 
 
-class Labelled(msgspec.Struct, frozen=True, kw_only=True):
+class CheckpointVotes(msgspec.Struct, frozen=True, kw_only=True):
+    """The labels of one checkpoint: the task's own, the one inferred from the lesions, and the raters'."""
+
     id: str
     task: str
     checkpoint: str
     declared: Operation
-    earned: Operation | None
-    """None where the lesions' results fit no operation."""
+    inferred: Operation | None = msgspec.field(name="earned")
+    """The operation that the lesions show it to test. None if their answers fit no operation."""
     votes: dict[Operation, int]
 
     @property
     def majority(self) -> Operation | None:
-        """The label of more than half of the votes."""
-        return next(
-            (name for name, count in self.votes.items() if 2 * count > sum(self.votes.values())), None
-        )
+        """The label that has more than half of the votes, if there is one."""
+        total = sum(self.votes.values())
+        return next((name for name, count in self.votes.items() if 2 * count > total), None)
 
 
 class Agreement(msgspec.Struct, frozen=True, kw_only=True):
-    """Every figure is of the checkpoints that all raters labelled."""
+    """How well the raters agree. Every figure covers only the checkpoints that all of them labelled."""
 
     format_version: int = AGREEMENT_FORMAT
     raters: int
     rated: int
     left_out: int
-    """Checkpoints that some sheet lists and some rater did not label."""
+    """The number of checkpoints that some sheet lists and some rater did not label."""
     kappa: float | None
     unanimous: int
     disputed: dict[str, int]
-    """For each pair of operations, as `update/compression`: how many checkpoints got both."""
-    majority_as_earned: int
+    """For each pair of operations, such as `update/compression`, how many checkpoints got votes for both."""
+    majority_as_inferred: int = msgspec.field(name="majority_as_earned")
     majority_as_declared: int
-    checkpoints: tuple[Labelled, ...]
+    checkpoints: tuple[CheckpointVotes, ...]
 
 
 def fleiss_kappa(counts: Sequence[Sequence[int]]) -> float | None:
-    """From each item's votes by category. None with one rater, or where all votes are for one category."""
+    """Returns Fleiss' kappa from each item's number of votes for each category.
+
+    Returns None with one rater, or if all votes are for one category.
+    """
     totals = [sum(column) for column in zip(*counts, strict=True)]
     if sum(map(bool, totals)) < 2 or (raters := sum(counts[0])) < 2:
         return None
@@ -60,20 +63,18 @@ def fleiss_kappa(counts: Sequence[Sequence[int]]) -> float | None:
 def agreement(items: Sequence[SheetItem], sheets: Sequence[Mapping[str, Operation | None]]) -> Agreement:
     listed = [item for item in items if any(item.id in sheet for sheet in sheets)]
     rated = [item for item in listed if all(sheet.get(item.id) for sheet in sheets)]
-    earned = {task: earned_labels(task) for task in {item.task for item in rated}}
-    found = []
-    for item in rated:
-        votes = Counter(sheet[item.id] for sheet in sheets)
-        found.append(
-            Labelled(
-                id=item.id,
-                task=item.task.name,
-                checkpoint=item.checkpoint,
-                declared=item.declared,
-                earned=earned[item.task].get(item.checkpoint),
-                votes={name: votes[name] for name in OPERATIONS},
-            )
+    inferred = {task: inferred_operations(task) for task in {item.task for item in rated}}
+    found = [
+        CheckpointVotes(
+            id=item.id,
+            task=item.task.name,
+            checkpoint=item.checkpoint,
+            declared=item.declared,
+            inferred=inferred[item.task].get(item.checkpoint),
+            votes={name: sum(sheet[item.id] == name for sheet in sheets) for name in OPERATIONS},
         )
+        for item in rated
+    ]
     return Agreement(
         raters=len(sheets),
         rated=len(found),
@@ -84,7 +85,7 @@ def agreement(items: Sequence[SheetItem], sheets: Sequence[Mapping[str, Operatio
             f"{a}/{b}": sum(bool(one.votes[a] and one.votes[b]) for one in found)
             for a, b in combinations(OPERATIONS, 2)
         },
-        majority_as_earned=sum(one.earned is not None and one.majority == one.earned for one in found),
+        majority_as_inferred=sum(one.majority == one.inferred for one in found if one.inferred),
         majority_as_declared=sum(one.majority == one.declared for one in found),
         checkpoints=tuple(found),
     )

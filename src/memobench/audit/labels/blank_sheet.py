@@ -1,4 +1,4 @@
-"""The blind sheet: each checkpoint as an example, with nothing that names its operation."""
+"""Writes the sheet that raters fill in: an example of each checkpoint, with no hint of its operation."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from memobench.report.json_csv import to_csv
 from memobench.tasks.task import EpisodeKey, Task
 
 SHEET_FORMAT = 1
-"""Each id opens with it, since that is the one part of a sheet that must come back unchanged."""
+"""Each id starts with this version, since the ids are the only part of a sheet that must come back
+unchanged."""
 COLUMNS = ("id", "what happened", "instruction", "options", "what to remember", "label")
 GUIDE = """\
 Give each rater a copy, with these words. Under `label`, write what the choice asks of memory:
@@ -21,14 +22,16 @@ Work alone, and save the sheet as CSV."""
 
 @dataclass(frozen=True)
 class SheetItem:
+    """The checkpoint behind one row of the sheet, and the operation that its task declares."""
+
     id: str
     task: Task
     checkpoint: str
     declared: Operation
 
 
-def items_of(tasks: Sequence[Task]) -> list[SheetItem]:
-    """Their checkpoints at the standard level."""
+def sheet_items(tasks: Sequence[Task]) -> list[SheetItem]:
+    """Returns the tasks' checkpoints at the standard level."""
     return [
         SheetItem(_id(task, template.name), task, template.name, template.operation)
         for task in tasks
@@ -37,19 +40,23 @@ def items_of(tasks: Sequence[Task]) -> list[SheetItem]:
 
 
 def blind_sheet(tasks: Sequence[Task]) -> str:
-    """CSV. It has no names, and is sorted by id, because most tasks ask for the operations in one order."""
+    """Returns the blank sheet as CSV.
+
+    It names no task or checkpoint. It is sorted by id, because most tasks test the operations in the same
+    order, which would give the labels away.
+    """
     rows = []
     for task in tasks:
         for decision in task.episode_spec(EpisodeKey(task.name, "standard", "train", 0)).decisions:
             checkpoint, events = decision.checkpoint, decision.events
-            story = " ".join(event.sentence for event in events)
+            history = " ".join(event.sentence for event in events)
             memory = checkpoint.text(checkpoint.evidence(events))[1]
             options = " / ".join(checkpoint.options)
-            rows.append((_id(task, checkpoint.name), story, decision.instruction, options, memory, ""))
+            rows.append((_id(task, checkpoint.name), history, decision.instruction, options, memory, ""))
     text = to_csv(COLUMNS, sorted(rows))
-    return text if text.isascii() else "\ufeff" + text  # Excel takes CSV for UTF-8 only with the mark.
+    return text if text.isascii() else "\ufeff" + text  # Excel reads CSV as UTF-8 only if it has a BOM.
 
 
 def _id(task: Task, checkpoint: str) -> str:
-    """No spreadsheet takes it for a number or a date."""
+    """Returns a row's id, in a form that no spreadsheet converts to a number or a date."""
     return f"v{SHEET_FORMAT}-{hashlib.sha256(f'{task.name}/{checkpoint}'.encode()).hexdigest()[:8]}"

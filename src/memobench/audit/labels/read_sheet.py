@@ -1,4 +1,4 @@
-"""Reads a rater's sheet, as a spreadsheet saves it."""
+"""Reads a rater's filled-in sheet, in the forms in which spreadsheets save CSV."""
 
 import csv
 import io
@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from memobench.core.vocabulary import OPERATIONS, Operation
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 
 MAX_BYTES = 4 << 20
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
-"""Rows, for a title or notes above it."""
+"""The header must be within this many rows of the top, which leaves room for a title or notes."""
 
 _SPELLINGS: dict[str, Operation] = {word: name for name in OPERATIONS for word in (name, name[0])}
 _BLANKS = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none")
@@ -24,8 +24,12 @@ _Rows = Iterator[tuple[int, list[str]]]
 
 
 def read_sheet(path: Path, ids: Collection[str]) -> dict[str, Operation | None]:
-    """The label of each id in the sheet, or None where it was left blank."""
-    rows, id_column, label_column = _table(path, _text(path))
+    """Returns the label of each id in the sheet, or None where it was left blank.
+
+    Raises `UsageError`, with the row, for an id that is not in `ids` and for an unclear or conflicting
+    label.
+    """
+    rows, id_column, label_column = _find_header(path, _read_text(path))
     labels: dict[str, Operation | None] = {}
     for number, cells in rows:
         where = f"Row {number} of {path}"
@@ -38,7 +42,7 @@ def read_sheet(path: Path, ids: Collection[str]) -> dict[str, Operation | None]:
         if name not in ids:
             raise UsageError(
                 f"{where} has the id {name[:40]!r}, which no checkpoint of these tasks has. Restore the "
-                "id, or give the --tasks that the sheet was written for."
+                f"id, or give the {option('tasks')} that the sheet was written for."
             )
         if label is None and word not in _BLANKS:
             raise UsageError(f"{where} has the label {word[:40]!r}. Write one of {', '.join(OPERATIONS)}.")
@@ -50,7 +54,7 @@ def read_sheet(path: Path, ids: Collection[str]) -> dict[str, Operation | None]:
     return labels
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -60,18 +64,19 @@ def _text(path: Path) -> str:
         raise UsageError(f"{path} is larger than {MAX_BYTES >> 20} MiB. Give a rater's CSV file.")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UsageError(f"{path} is a workbook. Save it as CSV.")
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:  # Ids and labels are ASCII, which every code page spells alike.
-        return data.decode("cp1252", "replace")
+    # Ids and labels are ASCII, which every code page encodes as UTF-8 does. Other bytes become escapes.
+    return data.decode(json.detect_encoding(data), "backslashreplace")
 
 
-def _table(path: Path, text: str) -> tuple[_Rows, int, int]:
-    """The rows under the header, and its columns `id` and `label`. The delimiter is the one that finds it."""
+def _find_header(path: Path, text: str) -> tuple[_Rows, int, int]:
+    """Returns the rows under the header, and the indices of the columns `id` and `label`.
+
+    Each delimiter is tried in turn, until one gives a header with both columns.
+    """
     for delimiter in DELIMITERS:
         rows = _rows(path, text, delimiter)
         for number, cells in rows:
-            titles = [re.sub(r"\(.*|[^a-z]", "", cell) for cell in cells]
+            titles = [re.sub(r"\(.*|\\x..|[^a-z]", "", cell) for cell in cells]
             if "id" in titles and "label" in titles:
                 if titles.count("label") > 1:
                     raise UsageError(
@@ -86,15 +91,20 @@ def _table(path: Path, text: str) -> tuple[_Rows, int, int]:
 
 
 def _rows(path: Path, text: str, delimiter: str) -> _Rows:
-    """Numbered as in a spreadsheet, with each cell in lower case and without stray spaces."""
+    """Yields each row's number, from 1 as in a spreadsheet, and its normalized cells."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
         for number, cells in enumerate(reader, 1):
-            yield number, [_plain(cell) for cell in cells]
+            yield number, [_normalize(cell) for cell in cells]
     except csv.Error as error:
         raise UsageError(f"Line {reader.line_num} of {path} is not CSV: {error}. Save it as CSV.") from error
 
 
-def _plain(cell: str) -> str:
-    cell = re.sub("[\u200b-\u200f\u2060\ufeff\x1a]", "", unicodedata.normalize("NFKC", cell))
-    return re.sub("[\u2010-\u2015\u2212]", "-", cell).strip().strip("'").lower()
+def _normalize(cell: str) -> str:
+    """Returns a cell in lower case, without invisible characters or the typography that editors add.
+
+    A Windows code page's no-break space, ellipsis and dashes arrive as the escapes of their bytes.
+    """
+    cell = unicodedata.normalize("NFKC", cell).replace(r"\xa0", " ").replace(r"\x85", "...")
+    cell = re.sub("[\u200b-\u200f\u2060\ufeff\x1a]", "", cell)
+    return re.sub(r"[\u2010-\u2015\u2212]|\\x9[67]", "-", cell).strip().strip("'").lower()

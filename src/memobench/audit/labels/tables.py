@@ -1,4 +1,4 @@
-"""Label agreement as sections of a report, and as rows for a spreadsheet."""
+"""Builds the sections and the CSV rows of a report on label agreement."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,28 +13,19 @@ COLUMNS = ("id", "task", "checkpoint", "declared", "earned", "majority", *OPERAT
 
 def agreement_sections(found: Agreement) -> list[Section]:
     pairs = tuple((pair.replace("/", " and "), str(count)) for pair, count in found.disputed.items())
-    rows = tuple(
-        (
-            one.task,
-            printable(one.checkpoint),
-            one.earned or NONE,
-            one.majority or NONE,
-            *map(str, one.votes.values()),
-        )
-        for one in found.checkpoints
-    )
-    doubtful = frozenset(
-        n for n, one in enumerate(found.checkpoints) if not one.earned or one.votes[one.earned] < found.raters
-    )
+    rows, doubtful = [], set()
+    for number, one in enumerate(found.checkpoints):
+        labels = one.task, printable(one.checkpoint), one.inferred or NONE, one.majority or NONE
+        rows.append((*labels, *map(str, one.votes.values())))
+        if not one.inferred or one.votes[one.inferred] < found.raters:
+            doubtful.add(number)
     header = ("Task", "Checkpoint", "Earned", "Majority", *(name.capitalize() for name in OPERATIONS))
     legend = "The label that the lesions earn, and the votes. In bold, some rater gave another."
     disputed = Section(title="Disputed pairs", table=Table(("Labels given together", "Checkpoints"), pairs))
     return [
         Section(title="Label agreement", sentences=tuple(_sentences(found))),
         *[disputed] * (found.raters > 1),
-        Section(
-            title="By checkpoint", sentences=(legend,), table=Table(header, rows, labels=4, strong=doubtful)
-        ),
+        Section("By checkpoint", (legend,), Table(header, tuple(rows), labels=4, strong=frozenset(doubtful))),
     ]
 
 
@@ -48,12 +39,12 @@ def _sentences(found: Agreement) -> Iterator[str]:
         kappa = "undefined, since all labels are the same" if found.kappa is None else f"{found.kappa:.3f}"
         yield f"Fleiss' kappa is {kappa}. {found.unanimous} of {found.rated} are unanimous."
     yield (
-        f"The majority gives the label that the lesions earn for {found.majority_as_earned} of "
+        f"The majority gives the label that the lesions earn for {found.majority_as_inferred} of "
         f"{found.rated}, and the declared label for {found.majority_as_declared}."
     )
 
 
 def agreement_rows(found: Agreement) -> Iterator[Sequence[Cell]]:
-    """One row for each checkpoint, under `COLUMNS`."""
+    """Yields one CSV row for each checkpoint, under `COLUMNS`."""
     for one in found.checkpoints:
-        yield one.id, one.task, one.checkpoint, one.declared, one.earned, one.majority, *one.votes.values()
+        yield one.id, one.task, one.checkpoint, one.declared, one.inferred, one.majority, *one.votes.values()

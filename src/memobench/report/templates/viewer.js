@@ -14,7 +14,7 @@ const episodes = rows.map(([run, task, index, ending, error, steps, checkpoints,
   })),
 }));
 const FILTERS = ["run", "task", "ending"];
-const ON_LIBERO = "libero" in $("checkpoints").dataset;
+const BY_GOALS = "byGoals" in $("checkpoints").dataset;
 const video = $("video");
 let current = null;
 
@@ -69,21 +69,21 @@ function show(episode) {
     element("td", "", checkpoint.name, element("small", "", checkpoint.operation)),
     element("td", "", checkpoint.memory || "–"),
     element("td", "", checkpoint.expected || "–"),
-    ...(ON_LIBERO ? [] : [element("td", "", checkpoint.chosen || "–")]),
+    ...(BY_GOALS ? [] : [element("td", "", checkpoint.chosen || "–")]),
     element("td", "", dot(checkpoint.outcome), checkpoint.outcome,
       element("small", "", checkpoint.cueShown === false ? "cue never shown" : "")))));
   showStep(0);
 }
 
 function showVideo(episode) {
-  const film = episode.detail?.video;
+  const mp4 = episode.detail?.video;
   video.pause();
   URL.revokeObjectURL(video.src);
-  video.hidden = !film;
-  $("no-video").hidden = Boolean(film);
+  video.hidden = !mp4;
+  $("no-video").hidden = Boolean(mp4);
   $("no-video").textContent = `This page has no video of this episode. To make one: memobench replay RUN ${episode.task} ${episode.index}`;
-  if (film) {
-    const bytes = Uint8Array.from(atob(film), (character) => character.charCodeAt(0));
+  if (mp4) {
+    const bytes = Uint8Array.from(atob(mp4), (character) => character.charCodeAt(0));
     video.src = URL.createObjectURL(new Blob([bytes], { type: "video/mp4" }));
   }
 }
