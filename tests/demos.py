@@ -9,7 +9,7 @@ import numpy as np
 from memobench.core.policy import Policy
 from memobench.envs.native.run_episode import run_episode
 
-SMALL_TASKS = Path(__file__).parent / "data" / "small_tasks.py"
+SMALL_TASKS = Path(__file__).parent / "datasets" / "small_tasks.py"
 SAMPLE = Path(__file__).parent / "samples" / "demos-v1"
 LUMA = np.float32([0.299, 0.587, 0.114])
 

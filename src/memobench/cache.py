@@ -22,7 +22,7 @@ def cache_path(name: str) -> Path:
 def write_cached(path: Path, data: bytes) -> None:
     """Whole or not at all, however many processes write it. With a read-only home, nothing is kept."""
     with suppress(MemobenchError):
-        write_atomic(path, data)
+        write_atomic(path, data, only_writer=False)
 
 
 def write_cached_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

@@ -57,9 +57,9 @@ def encode_stored(value: msgspec.Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def write_atomic(path: Path, data: bytes) -> None:
-    """Leaves `path` either as it was or complete, whatever happens and however many processes write it."""
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
+def write_atomic(path: Path, data: bytes, *, only_writer: bool = True) -> None:
+    """Leaves `path` either as it was or complete. Others may write it unless `only_writer`."""
+    partial = path.with_name((path.name if only_writer else uuid.uuid4().hex) + PARTIAL)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -98,8 +98,6 @@ def locked(folder: Path, advice: str = "") -> Iterator[None]:
     except OSError as error:
         raise write_error(folder, error) from error
     try:
-        for leftover in folder.glob(f"*.{'[0-9a-f]' * 8}{PARTIAL}"):  # From a writer that was killed.
-            leftover.unlink()
         yield
     finally:
         with suppress(OSError):  # A command that was refused leaves nothing behind.

@@ -81,7 +81,7 @@ def test_a_bad_spec_is_named(spec, message):
 
 @pytest.mark.parametrize("timeout", [0, -1, float("nan"), float("inf")])
 def test_a_bad_timeout_is_named(timeout):
-    with pytest.raises(UsageError, match="--timeout"):
+    with pytest.raises(UsageError, match="`timeout`"):
         load_policy("openpi://h", timeout)
 
 

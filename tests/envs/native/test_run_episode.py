@@ -131,7 +131,7 @@ def test_junk_is_no_trace(junk):
 
 
 def test_a_short_chunk_is_wrong_usage():
-    with pytest.raises(UsageError, match="--replan 3 or less"):
+    with pytest.raises(UsageError, match="`replan=3` or less"):
         run_episode(TASK, 0, Still(np.zeros((3, 7)), cameras=()), Settings())
 
 
