@@ -79,25 +79,21 @@ def _lighten(link: str) -> dict[str, Mesh]:
 def _pieces(link: str) -> list[tuple[Array, bool]]:
     """A link's triangles, (n, 3, 3) for each material, and whether that material is dark."""
     if link in ("hand", "finger"):
-        return [(_read_stl(robosuite_file(f"grippers/meshes/panda_gripper/{link}_vis.stl")), link != "hand")]
+        path = robosuite_file(f"grippers/meshes/panda_gripper/{link}_vis.stl")
+        return [(_read_triangles(path), link != "hand")]
     path = robosuite_file("robots/panda/robot.xml")
     root = ElementTree.parse(path).getroot()
     files = {mesh.attrib["name"]: path.parent / mesh.attrib["file"] for mesh in root.iter("mesh")}
     dark = {m.attrib["name"]: float(m.attrib["rgba"].split()[0]) < 0.5 for m in root.iter("material")}
     geoms = root.findall(f".//body[@name='{link}']/geom[@material]")
-    return [(_read_obj(files[geom.attrib["mesh"]]), dark[geom.attrib["material"]]) for geom in geoms]
+    return [(_read_triangles(files[geom.attrib["mesh"]]), dark[geom.attrib["material"]]) for geom in geoms]
 
 
-def _read_stl(path: Path) -> Array:
-    facet = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
-    return np.frombuffer(path.read_bytes(), facet, offset=84)["corners"].astype(np.float64)
+def _read_triangles(path: Path) -> Array:
+    """Returns the corners of an OBJ or STL file's triangles, (n, 3, 3), in the file's order."""
+    import trimesh  # Slow to import, and needed only while the cache is empty.
 
-
-def _read_obj(path: Path) -> Array:
-    rows = [line.split() for line in path.read_text(encoding="utf-8").splitlines()]
-    vertices = np.array([row[1:4] for row in rows if row[:1] == ["v"]], np.float64)
-    faces = [[int(corner.split("/")[0]) - 1 for corner in row[1:4]] for row in rows if row[:1] == ["f"]]
-    return np.take(vertices, faces, axis=0)
+    return np.asarray(trimesh.load_mesh(path, process=False, skip_materials=True).triangles)
 
 
 def _weld(triangles: Array) -> Mesh:
