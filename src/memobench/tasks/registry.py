@@ -13,7 +13,9 @@ from pathlib import Path
 from types import ModuleType
 
 from memobench.core.vocabulary import FAMILIES, selects
-from memobench.errors import MemobenchError, UsageError, unknown
+from memobench.errors import MemobenchError, UsageError, option, unknown
+from memobench.tasks import object as object_tasks
+from memobench.tasks import procedural, spatial, temporal
 from memobench.tasks.task import Task
 
 ENTRY_POINTS = "memobench.tasks"
@@ -39,7 +41,9 @@ def select_tasks(selector: str | None = None) -> list[Task]:
         else:
             raise unknown("task", word, [*FAMILIES, *suite, *_installed()])
     if not chosen:
-        raise UsageError(f"--tasks {selector!r} names nothing. Give names, families, globs or .py files.")
+        raise UsageError(
+            f"{option('tasks')} {selector!r} names nothing. Give names, families, globs or .py files."
+        )
     named = _by_name(chosen)
     return [named[name] for name in dict.fromkeys([*suite, *named]) if name in named]
 
@@ -55,7 +59,7 @@ def find_task(name: str, source: str | None = None) -> Task:
 
 @cache
 def _suite() -> dict[str, Task]:
-    packages = [importlib.import_module(f"memobench.tasks.{family}") for family in FAMILIES]
+    packages = temporal, spatial, object_tasks, procedural
     return _by_name(task for package in packages for task in _in_package(package))
 
 
