@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.scene import Array, Camera, CameraPerturbation, Image, Scene
-from memobench.sim import gl, rotations
+from memobench.sim import gl
 from memobench.sim.image_noise import degrade, hidden
-from memobench.sim.mujoco_models import AGENTVIEW_POSITION, AGENTVIEW_QUATERNION, light_of
+from memobench.sim.mujoco_models import AGENTVIEW_POSITION, agentview_orientation, light_of
 from memobench.sim.renderer import SceneRenderer
 
 
@@ -20,7 +20,6 @@ class Thing:
 
     name: str
     kind: str
-    geoms: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,8 @@ def pixel(scene: Scene, point: Array, size: int) -> tuple[int, int]:
 
 def project(points: Array, optics: CameraPerturbation) -> Array:
     """Where points, (..., 3), fall in `agentview`: down and across, from 0 to 1 within the picture."""
-    turn = rotations.product(rotations.from_degrees(optics.turn), np.array(AGENTVIEW_QUATERNION))
     axes = np.zeros(9)
-    mujoco.mju_quat2Mat(axes, turn)
+    mujoco.mju_quat2Mat(axes, agentview_orientation(optics))
     local = (points - AGENTVIEW_POSITION - optics.shift) @ axes.reshape(3, 3)
     up_and_right = local[..., 1::-1] / -local[..., 2:] / np.tan(np.radians(45 / 2))
     return np.asarray((1 + up_and_right * (-1, 1)) / 2)
@@ -90,12 +88,12 @@ class _Set:
             if owner in kinds:
                 key = (light, f"{kinds[owner]} light") if light else (owner, kinds[owner])
                 groups.setdefault(key, []).append(geom)
-        self._things = tuple(Thing(name, kind, tuple(geoms)) for (name, kind), geoms in groups.items())
+        self._things = tuple(Thing(name, kind) for name, kind in groups)
         self._owners = np.full(model.ngeom, -1)
         self._averager = np.zeros((len(self._things), model.ngeom))
-        for index, thing in enumerate(self._things):
-            self._owners[list(thing.geoms)] = index
-            self._averager[index, list(thing.geoms)] = 1 / len(thing.geoms)
+        for index, geoms in enumerate(groups.values()):
+            self._owners[geoms] = index
+            self._averager[index, geoms] = 1 / len(geoms)
 
     def view(self, camera: Camera, size: int) -> View:
         labels = self.studio.segmentation(camera, size, self._owners)

@@ -25,20 +25,10 @@ def _plate(colour: Colour) -> list[Shape]:
 
 
 def _bowl(colour: Colour) -> list[Shape]:
-    profile = [
-        (0.04, 0),
-        (0.057, 0.014),
-        (0.064, 0.036),
-        (0.06, 0.036),
-        (0.053, 0.015),
-        (0.038, 0.004),
-        (0, 0.004),
-    ]
-    return [
-        lathe(profile, colour, sides=16),
-        solid((0.04, 0.04, 0.002), (0, 0, 0.002)),
-        *walls(0.063, 0, 0.034, sides=6),
-    ]
+    outside = [(0.04, 0), (0.057, 0.014), (0.064, 0.036)]
+    inside = [(0.06, 0.036), (0.053, 0.015), (0.038, 0.004), (0, 0.004)]
+    floor = solid((0.04, 0.04, 0.002), (0, 0, 0.002))
+    return [lathe(outside + inside, colour, sides=16), floor, *walls(0.063, 0, 0.034, sides=6)]
 
 
 def _tub(x: float, y: float, height: float, colour: Colour) -> list[Shape]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from memobench.core.scene import Body, Colour, Joint, Part, Shape
+from memobench.core.scene import Body, Colour, Joint, Part, Shape, Vec3
 from memobench.errors import BenchmarkError
 from memobench.sim.entities import Anchor, Button, Control, Drawer, Place
 from memobench.sim.shapes import (
@@ -20,7 +20,7 @@ from memobench.sim.shapes import (
     lathe,
     ring,
     solid,
-)  # fmt: skip
+)
 
 _SLATE = (0.56, 0.6, 0.65)
 _SIDES = {
@@ -172,8 +172,8 @@ class Turntable(Fixture):
         shapes = [
             solid((0.15, 0.15, 0.006), (0, 0, 0.006)),
             ball((0.014, 0.014, 0.008), (0, 0, 0.012), STEEL),
+            lathe([(0.16, 0), (0.16, 0.012), (0, 0.012)], _SLATE, sides=24),
         ]
-        shapes.append(lathe([(0.16, 0), (0.16, 0.012), (0, 0.012)], _SLATE, sides=24))
         self.places: list[Place] = []
         for i, name in enumerate(names):
             angle = 2 * math.pi * (i + (places == 4) / 2) / places
@@ -229,16 +229,12 @@ class TouchPad(Fixture):
         self.button = _button(
             name, f"{colour} pad", f"{name} frame", (0, 0, 0.008), (face, glow), 0.012, "touch", 0.035
         )
-        self.body = Body(
-            f"{name} frame",
-            "pad frame",
-            (box((0.041, 0.041, 0.004), (0, 0, 0.004), BLACK),),
-            parts=(self.button.part,),
-        )
+        frame = box((0.041, 0.041, 0.004), (0, 0, 0.004), BLACK)
+        self.body = Body(f"{name} frame", "pad frame", (frame,), parts=(self.button.part,))
 
 
 def _button(
-    name: str, kind: str, body: str, at: tuple[float, float, float], looks: tuple[Shape, ...], height: float,
+    name: str, kind: str, body: str, at: Vec3, looks: tuple[Shape, ...], height: float,
     verb: str = "press", half: float = 0.022,
 ) -> Button:  # fmt: skip
     lamp = f"{name.removesuffix(' button')} lamp"

@@ -5,12 +5,12 @@ depends on nothing but the pose.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import mujoco
 import numpy as np
 
-from memobench.core.scene import TABLE_HEIGHT, Body, CameraPerturbation, Part, Scene, Shape
+from memobench.core.scene import TABLE_HEIGHT, Array, Body, CameraPerturbation, Part, Scene, Shape
 from memobench.sim import panda, rotations
 from memobench.sim.robot_assets import texture
 from memobench.sim.shapes import triangles
@@ -84,6 +84,10 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
     return spec.compile()
 
 
+def agentview_orientation(optics: CameraPerturbation) -> Array:
+    return rotations.product(rotations.from_degrees(optics.turn), np.array(AGENTVIEW_QUATERNION))
+
+
 def light_of(model: mujoco.MjModel, geom: int) -> str:
     """The channel that lights a geom of a visual model, if one does."""
     return str(model.geom(geom).name.partition("#")[0])
@@ -140,17 +144,11 @@ def _add_stage(spec: mujoco.MjSpec, optics: CameraPerturbation) -> None:
         type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, dir=(-0.3, 0.35, -1), diffuse=0.42 * light,
         specular=(0, 0, 0), castshadow=False,
     )  # fmt: skip
-    world.add_camera(
-        name="agentview", fovy=45, pos=np.add(AGENTVIEW_POSITION, optics.shift),
-        quat=rotations.product(rotations.from_degrees(optics.turn), np.array(AGENTVIEW_QUATERNION)),
-    )  # fmt: skip
+    position = np.add(AGENTVIEW_POSITION, optics.shift)
+    world.add_camera(name="agentview", fovy=45, pos=position, quat=agentview_orientation(optics))
     _add_picture(spec, "table", texture("light-wood", 256))
-    box = _GEOM.mjGEOM_BOX
-    world.add_geom(
-        type=box, size=(0.5, 0.6, 0.025), pos=(0, 0, TABLE_HEIGHT - 0.025), material="table", **_UNFELT
-    )
-    world.add_geom(
-        type=box, size=(0.13, 0.13, 0.456), pos=(-0.69, 0, 0.456), rgba=(0.3, 0.31, 0.33, 1), **_UNFELT
-    )
-    world.add_geom(type=box, size=(3, 3, 0.01), rgba=(0.62, 0.64, 0.66, 1), **_UNFELT)
-    world.add_geom(type=box, size=(0.01, 3, 1.2), pos=(-1.4, 0, 1.2), rgba=(0.93, 0.94, 0.9, 1), **_UNFELT)
+    add_box = partial(world.add_geom, type=_GEOM.mjGEOM_BOX, **_UNFELT)
+    add_box(size=(0.5, 0.6, 0.025), pos=(0, 0, TABLE_HEIGHT - 0.025), material="table")
+    add_box(size=(0.13, 0.13, 0.456), pos=(-0.69, 0, 0.456), rgba=(0.3, 0.31, 0.33, 1))  # The robot's stand.
+    add_box(size=(3, 3, 0.01), rgba=(0.62, 0.64, 0.66, 1))  # The floor.
+    add_box(size=(0.01, 3, 1.2), pos=(-1.4, 0, 1.2), rgba=(0.93, 0.94, 0.9, 1))  # The back wall.

@@ -55,15 +55,10 @@ class World:
         self._geom_body: list[int] = self.model.geom_bodyid.tolist()
         self._bodies = {body.name: self.model.body(body.name).id for body in scene.bodies}
         self._channels = scene.layout.channels
+        lit = {p.name: p.joint.lights for body in scene.bodies for p in body.parts if p.joint.lights}
         self._switches = [
-            (
-                self._channels[part.name].start,
-                self._channels[part.joint.lights[0]].start,
-                part.joint.lights[1],
-            )
-            for body in scene.bodies
-            for part in body.parts
-            if part.joint.lights
+            (self._channels[part].start, self._channels[light].start, threshold)
+            for part, (light, threshold) in lit.items()
         ]
         self._goal, self._gripper = np.zeros((4, 3)), np.zeros(1)
         self._control_step = control_step

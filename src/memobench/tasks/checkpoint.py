@@ -6,7 +6,6 @@ from typing import Any
 
 from memobench.core.vocabulary import Operation
 from memobench.errors import BenchmarkError
-from memobench.sim.entities import Item
 from memobench.tasks.event_log import Event, Lesion, Log
 from memobench.tasks.subtasks import Fetch, Subtask
 
@@ -93,13 +92,9 @@ class Checkpoint:
 
     def looks_alike(self, label: str, others: Sequence[str]) -> bool:
         """Whether a choice is of an object that cannot be told from that of one of `others` by its looks."""
-
-        def item(name: str) -> Item | None:
-            deed = self.choices[name][0] if name in self.choices else None
-            return deed.item if isinstance(deed, Fetch) else None
-
-        chosen = item(label)
-        return chosen is not None and any(other and other.kind == chosen.kind for other in map(item, others))
+        firsts = {name: option[0] for name, option in self.choices.items()}
+        kinds = {name: deed.item.kind for name, deed in firsts.items() if isinstance(deed, Fetch)}
+        return label in kinds and kinds[label] in map(kinds.get, others)
 
     def text(self, evidence: Sequence[Event]) -> tuple[str, ...]:
         """The memory in words, coarse to fine."""
@@ -115,7 +110,5 @@ class Checkpoint:
 
     def _ask(self, log: Log) -> tuple[str, ...]:
         answer = self.question(log)
-        labels = (
-            {str(label) for label in answer} if isinstance(answer, set | frozenset | list) else {str(answer)}
-        )
+        labels = set(map(str, answer if isinstance(answer, set | frozenset | list) else [answer]))
         return tuple(label for label in self.choices if label in labels)

@@ -32,6 +32,10 @@ def _at(point: Array) -> Array:
     return np.array([*point[:3], *_UPRIGHT])
 
 
+def _shift(x: float = 0.0, y: float = 0.0, z: float = 0.0) -> Array:
+    return np.array([x, y, z, 0, 0, 0, 0])
+
+
 def _along(start: Array, end: Array, t: float, rise: float = 0.0) -> Array:
     """A pose between two. With `rise` it goes up, over and down."""
     if t >= 1:
@@ -63,10 +67,10 @@ class Helper:
             return {CARD.name: card, HAND: _at(card[:3] + corner), "card:text": words}
 
         self._animate(10, lambda t: held(_along(away, _CARD_SHOWN, t)))
-        start = self.wait(_LOOK + 6)
+        cue = self._pause(_LOOK + 6, (CARD.name,), (CARD.name,))
         self._animate(10, lambda t: held(_along(_CARD_SHOWN, away, t)))
         self._animate(1, lambda _: {CARD.name: AWAY, HAND: AWAY, "card:text": _OFF})
-        return Cue(start, start + _LOOK + 6, (CARD.name,), (CARD.name,))
+        return cue
 
     def flash(self, *lights: str, steps: int = _LOOK) -> Cue:
         """Light lamps, flames or marks. With none, let as much time pass."""
@@ -77,11 +81,10 @@ class Helper:
     def point(self, target: Item | Place, *, mark: bool = False) -> Cue:
         """Point at something from just above. With `mark`, a ring lights up round the item meanwhile."""
         spot = self._hold(target) if isinstance(target, Item) else _at(target.pose(self._stage))
-        self._reach(spot + np.array([0, 0, 0.015, 0, 0, 0, 0]))
+        self._reach(spot + _shift(z=0.015))
         if mark and isinstance(target, Item):
             return self.flash(target.mark)
-        start = self.wait(_LOOK)
-        return Cue(start, start + _LOOK, (HAND,), (HAND,))
+        return self._pause(_LOOK, (HAND,), (HAND,))
 
     def move(self, item: Item, place: Place) -> Cue:
         """Carry an item to a place, with whatever is stacked on it."""
@@ -109,9 +112,9 @@ class Helper:
         shown = [other.name for other in self._stage.items_on(self._stage.places[item])]
         self._reach(self._hold(item))
         self._carry(item, rest, raised, 8)
-        start = self.wait(RATE + 2)
+        cue = self._pause(RATE + 2, (*shown, HAND), (HAND,))
         self._carry(item, raised, rest, 8)
-        return Cue(start, start + RATE + 2, (*shown, HAND), (HAND,))
+        return cue
 
     def swap(self, first: Place, second: Place) -> Cue:
         """Slide all that is on two places past each other, with a hand on each side."""
@@ -158,8 +161,8 @@ class Helper:
     def press(self, button: Button) -> Cue:
         """Hold a button down, with its lamp lit."""
         top, depth = _at(button.top.point(self._stage)), button.part.joint.limits[1]
-        down = top - np.array([0, 0, depth, 0, 0, 0, 0])
-        self._reach(top + np.array([0, 0, 0.02, 0, 0, 0, 0]))
+        down = top - _shift(z=depth)
+        self._reach(top + _shift(z=0.02))
         above = self._stage[HAND]
         start = self._animate(_LOOK, lambda _: {HAND: down, button.part.name: depth * _ON, button.lamp: _ON})
         self._animate(4, lambda t: {HAND: _along(top, above, t), button.part.name: _OFF, button.lamp: _OFF})
@@ -181,9 +184,7 @@ class Helper:
                 for item, pose in poses.items()
             }
             values[name] = np.array([*rest[:3], *rotations.product(rotations.yaw_quaternion(turn), rest[3:])])
-            values[HAND] = rim - np.array(
-                [math.copysign(0.04, angle) * math.sin(math.pi * t), 0, 0, 0, 0, 0, 0]
-            )
+            values[HAND] = rim - _shift(x=math.copysign(0.04, angle) * math.sin(math.pi * t))
             return values
 
         self._reach(rim)
@@ -202,7 +203,7 @@ class Helper:
         """
         points = np.array([place.pose(self._stage)[:2] for place in places])
         down = _at(np.append((points.min(axis=0) + points.max(axis=0)) / 2, TABLE_HEIGHT))
-        top = np.array([0, 0.15, 0.13, 0, 0, 0, 0])
+        top = _shift(y=0.15, z=0.13)
         away = np.array([down[0], 1.0, down[2], *_UPRIGHT])
 
         def held(pose: Array) -> Values:
@@ -222,12 +223,15 @@ class Helper:
     def look(self, *items: Item) -> Cue:
         """Step aside, and leave these items in plain view for a moment."""
         self.leave()
-        start = self.wait(_LOOK + 6)
-        return Cue(start, start + _LOOK + 6, tuple(item.name for item in items), ())
+        return self._pause(_LOOK + 6, tuple(item.name for item in items), ())
 
     def leave(self) -> None:
         if any(self._stage[hand] is not AWAY for hand in (HAND, OTHER_HAND)):
             self._reach(AWAY)
+
+    def _pause(self, steps: int, things: tuple[str, ...], passing: tuple[str, ...]) -> Cue:
+        start = self.wait(steps)
+        return Cue(start, start + steps, things, passing)
 
     def _hold(self, item: Item) -> Array:
         return _at(item.grip.point(self._stage) + np.array([0, 0, 2 * item.half[2] - item.grip.offset[2]]))

@@ -19,15 +19,10 @@ _UP = np.array([0.0, 0.0, 1.0])
 _OPEN, _SHUT = -1.0, 1.0
 _TRIES = 3
 # Points on the open hand's outline, from the grip site, with the fingers along y.
-_OUTLINE = np.array(
-    [(x, y, 0.032) for x in (-0.026, 0.026) for y in np.linspace(-0.1, 0.1, 26)]
-    + [
-        (x, side * y, z)
-        for x in (-0.01, 0.01)
-        for side in (-1, 1)
-        for y, z in ((0.046, -0.003), (0.06, 0.015))
-    ]
-)
+_PALM = [(x, y, 0.032) for x in (-0.026, 0.026) for y in np.linspace(-0.1, 0.1, 26)]
+_FINGER_PROFILE = ((0.046, -0.003), (0.06, 0.015))
+_FINGERS = [(x, side * y, z) for x in (-0.01, 0.01) for side in (-1, 1) for y, z in _FINGER_PROFILE]
+_OUTLINE = np.array(_PALM + _FINGERS)
 
 
 class SkillController:
@@ -157,9 +152,8 @@ class SkillController:
         self._yaw, self._lean = yaw, np.zeros(2)
         for _ in range(80):  # A funnel: the nearer the hand is to its mark, the lower it may go.
             point = target()
-            off = math.dist(world.hand[:2], point[:2]) + 0.06 * abs(
-                rotations.wrap(yaw - self._heading(), math.tau)
-            )
+            yaw_error = abs(rotations.wrap(yaw - self._heading(), math.tau))
+            off = math.dist(world.hand[:2], point[:2]) + 0.06 * yaw_error
             if off < 0.005 and abs(world.hand[2] - point[2]) < 0.004:
                 return
             yield self._toward(point + _UP * max(height - point[2], 0) * min(max(off - 0.007, 0) / 0.018, 1))
@@ -211,9 +205,8 @@ class SkillController:
             return min(room, 0.008) - 0.001 * abs(yaw)
 
         sides = [turn for turn, half in ((0.0, item.half[1]), (math.pi / 2, item.half[0])) if half < 0.0285]
-        return max((rotations.wrap(heading + turn, math.pi) for turn in sides), key=score) + self._rng.gauss(
-            0, 0.03
-        )
+        best = max((rotations.wrap(heading + turn, math.pi) for turn in sides), key=score)
+        return best + self._rng.gauss(0, 0.03)
 
 
 def _capped(vector: Array, limit: float) -> Array:

@@ -22,9 +22,9 @@ class Subtask(ABC):
     """For how many steps `done` must hold."""
 
     @property
-    @abstractmethod
     def label(self) -> str:
         """The answer that picks this deed, unless the checkpoint names its options itself."""
+        return self.subject.name
 
     @property
     @abstractmethod
@@ -81,6 +81,7 @@ class Put(Subtask):
 
     item: Item
     place: Place
+    steps = 110
 
     @property
     def label(self) -> str:
@@ -93,10 +94,6 @@ class Put(Subtask):
     @property
     def words(self) -> str:
         return f"put the {self.item.kind} {self.place.preposition} the {self.place.name}"
-
-    @property
-    def steps(self) -> int:
-        return 110
 
     def target(self, state: State) -> Array:
         return self.place.anchor.point(state)
@@ -159,10 +156,7 @@ class Open(Subtask):
     """Pull a drawer, swing a door or turn a knob on."""
 
     control: Control
-
-    @property
-    def label(self) -> str:
-        return self.control.name
+    steps = 70
 
     @property
     def subject(self) -> Item | Control | Button:
@@ -171,10 +165,6 @@ class Open(Subtask):
     @property
     def words(self) -> str:
         return f"{self.control.verbs[0]} the {self.control.name}"
-
-    @property
-    def steps(self) -> int:
-        return 70
 
     def target(self, state: State) -> Array:
         return self.control.handle.point(state)
@@ -202,13 +192,11 @@ class Open(Subtask):
 class Shut(Open):
     """Push a drawer or a door shut, or turn a knob off."""
 
+    steps = 55
+
     @property
     def words(self) -> str:
         return f"{self.control.verbs[1]} the {self.control.name}"
-
-    @property
-    def steps(self) -> int:
-        return 55
 
     def committed(self, world: World, before: State) -> bool:
         return predicates.is_shut(world, self.control)
@@ -226,10 +214,6 @@ class Press(Subtask):
 
     button: Button
     hold = 2
-
-    @property
-    def label(self) -> str:
-        return self.button.name
 
     @property
     def subject(self) -> Item | Control | Button:

@@ -37,12 +37,8 @@ def assembly(s: Script) -> None:
     s.act("Build the finished house from the video on the pad, from the bottom up.")
     text = ("The {answer}.", "The base is the {answer}.")
     s.checkpoint("base", "storage", "base", [Fetch(block, pad) for block in blocks], text)
-    s.checkpoint(
-        "upper-floor",
-        "compression",
-        lambda log: log.history("piece")[1],
-        [Fetch(block, base.top) for block in blocks if block is not base],
-        ("Next the {answer}.", "The second piece is the {answer}."),
-    )
+    uppers = [Fetch(block, base.top) for block in blocks if block is not base]
+    text = ("Next the {answer}.", "The second piece is the {answer}.")
+    s.checkpoint("upper-floor", "compression", lambda log: log.history("piece")[1], uppers, text)
     text = ("On top, the {answer}.", "The roof that was kept is the {answer}.")
     s.checkpoint("roof", "update", "roof", [Fetch(each, upper.top) for each in roofs], text)

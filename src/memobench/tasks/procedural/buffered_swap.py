@@ -24,28 +24,12 @@ def buffered_swap(s: Script) -> None:
         put(b, b_home)
 
     s.act(f"Repeat the four moves of the swap in the video, starting with the {a.name}.")
-    s.checkpoint(
-        "aside",
-        "storage",
-        "aside",
-        [Put(a, pad) for pad in pads],
-        ("The {answer}.", "The {a} is set aside on the {answer}."),
-        a=a.name,
-    )
-    s.checkpoint(
-        "partner",
-        "storage",
-        "partner",
-        [Fetch(item, a_home) for item in items if item is not a],
-        ("The {answer}.", "The {answer} goes where the {a} was."),
-        a=a.name,
-    )
-    s.checkpoint(
-        "way-back",
-        "compression",
-        lambda log: log.history("route")[1],
-        [Put(a, pad) for pad in pads if pad is not aside],
-        ("By the {answer}.", "The second stop of the {a} is the {answer}."),
-        a=a.name,
-    )
+    text = ("The {answer}.", "The {a} is set aside on the {answer}.")
+    s.checkpoint("aside", "storage", "aside", [Put(a, pad) for pad in pads], text, a=a.name)
+    partners = [Fetch(item, a_home) for item in items if item is not a]
+    text = ("The {answer}.", "The {answer} goes where the {a} was.")
+    s.checkpoint("partner", "storage", "partner", partners, text, a=a.name)
+    stops = [Put(a, pad) for pad in pads if pad is not aside]
+    text = ("By the {answer}.", "The second stop of the {a} is the {answer}.")
+    s.checkpoint("way-back", "compression", lambda log: log.history("route")[1], stops, text, a=a.name)
     s.chore(Put(a, b_home))

@@ -36,12 +36,5 @@ def put_back(s: Script) -> None:
     s.helper.move(item, pad)
     s.act(f"Put the {item.name} in the one slot that it has never been in.")
     text = ("Only the {answer}.", "The {item} has been in every slot but the {answer}.")
-    s.checkpoint(
-        "unused-slot",
-        "compression",
-        unused,
-        options,
-        text,
-        ruled_out=[first.name, second.name],
-        item=item.name,
-    )
+    used = [first.name, second.name]
+    s.checkpoint("unused-slot", "compression", unused, options, text, ruled_out=used, item=item.name)

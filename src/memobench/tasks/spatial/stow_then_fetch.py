@@ -32,10 +32,5 @@ def stow_then_fetch(s: Script) -> None:
     s.helper.shut(second)
     for decoy in s.rng.sample(drawers, s.by_level(1, 3, 4)):
         s.helper.shut(decoy)
-    fetch(
-        "stowed-again",
-        "update",
-        a,
-        ("Now the {answer}.", "The {item} was last stowed in the {answer}."),
-        second,
-    )
+    text = ("Now the {answer}.", "The {item} was last stowed in the {answer}.")
+    fetch("stowed-again", "update", a, text, second)

@@ -27,14 +27,8 @@ def check_drawers(s: Script) -> None:
     ):
         s.act("Open and shut a drawer that neither you nor the hand has checked yet.")
         options = [[Open(drawer), Shut(drawer)] for drawer in drawers]
-        s.checkpoint(
-            name,
-            "compression",
-            unchecked,
-            options,
-            text,
-            notes=("checked", "The robot checked the {answer}."),
-        )
+        notes = ("checked", "The robot checked the {answer}.")
+        s.checkpoint(name, "compression", unchecked, options, text, notes=notes)
 
     s.act(f"Open the drawer in which the hand found the {find.name}.")
     text, own = ("The {answer}.", "The {item} was found in the {answer}."), [drawer.name for drawer in left]

@@ -34,10 +34,6 @@ def microwave_cycles(s: Script) -> None:
     order("part", part, "first")
     order("part", total - part, "and")
     s.act("Open and shut the microwave as many times as the last two cards add up to, then ring the bell.")
-    s.checkpoint(
-        "added-up",
-        "compression",
-        lambda log: sum(log.history("part")),
-        counts(microwave.door, totals, bell),
-        ("{answer} in all.", "The two cards add up to {answer}."),
-    )
+    options = counts(microwave.door, totals, bell)
+    text = ("{answer} in all.", "The two cards add up to {answer}.")
+    s.checkpoint("added-up", "compression", lambda log: sum(log.history("part")), options, text)

@@ -19,24 +19,12 @@ def stove_cycle(s: Script) -> None:
 
     instruction = "Turn the burner that the card named on and then off. After that, put the pan on it."
     s.act(instruction)
-    s.checkpoint(
-        "named-burner",
-        "storage",
-        next_step,
-        knobs,
-        ("Next, {answer}.", "The named burner has not been heated yet, so {answer}."),
-        traps=burners,
-    )
+    text = ("Next, {answer}.", "The named burner has not been heated yet, so {answer}.")
+    s.checkpoint("named-burner", "storage", next_step, knobs, text, traps=burners)
     s.chore(Shut(named))
     s.note("next step", "put the pan on", "The robot turned it on and off.")
 
-    # The same words and the same picture again: only memory says that the burner has had its turn.
+    # The instruction and the image are as before, so only memory says that the burner has been heated.
     s.act(instruction)
-    s.checkpoint(
-        "already-heated",
-        "update",
-        next_step,
-        burners,
-        ("Now {answer}.", "The named burner has been on and off, so {answer}."),
-        traps=knobs,
-    )
+    text = ("Now {answer}.", "The named burner has been on and off, so {answer}.")
+    s.checkpoint("already-heated", "update", next_step, burners, text, traps=knobs)
