@@ -34,7 +34,7 @@ from memobench.policies.vla_benchmark import MemoryBenchmark
 from memobench.results.plan import Plan
 from memobench.studies.folder import StudyPlan
 from memobench.studies.summary import StudySummary
-from memobench.tasks.helper import Helper
+from memobench.tasks.helper_hand import Helper
 from memobench.tasks.registry import select_tasks
 
 FILE = Path(__file__).parent / "samples" / "public.txt"

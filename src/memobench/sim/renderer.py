@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.scene import HOME, OFF_SCENE_Y, OPEN_FINGERS, Array, Camera, Image, Scene
-from memobench.sim.cards import card_picture
+from memobench.sim.card_texture import card_picture
 from memobench.sim.mujoco_models import light_of, visual_model
 from memobench.sim.world import set_pose
 

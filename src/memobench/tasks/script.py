@@ -22,7 +22,7 @@ from memobench.sim.rotations import yaw_quaternion
 from memobench.tasks.checkpoint import Checkpoint, CheckpointTemplate, Option, Question
 from memobench.tasks.episode_spec import TIDY_STEPS, Act, Decision, EpisodeSpec, Watch
 from memobench.tasks.event_log import Cue, Event
-from memobench.tasks.helper import AWAY, HAND, Helper
+from memobench.tasks.helper_hand import AWAY, HAND, Helper
 from memobench.tasks.nominal_state import Animation, NominalState, Values
 from memobench.tasks.subtasks import Subtask
 
