@@ -107,8 +107,8 @@ def time_bare_physics(task: Task, trace: Trace, cost: Cost) -> list[bool]:
 def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> None:
     """A reset from nothing, steps with cameras, and after each of those the same pictures drawn plainly."""
     physics_model.cache_clear()
-    while cameras._sets:
-        gl.on_its_thread(cameras._sets.popitem()[1].studio.free)
+    while cameras._cached_scenes:
+        gl.on_its_thread(cameras._cached_scenes.popitem()[1].renderer.free)
     with costs.reset.timing():
         episode = NativeEnv(task, 0, SETTINGS)
         episode.frame(CAMERAS)
@@ -117,13 +117,13 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
     def draw_plainly() -> None:
         for size, cost in ((PIXELS, floor.pictures), (MODEL_PIXELS, floor.small_pictures)):
             with cost.timing():
-                plain[size].stage(episode.pose, "")
+                plain[size].set_state(episode.pose, "")
                 for camera in CAMERAS:
-                    plain[size].plain_picture(camera, size)
+                    plain[size].render_in_one_pass(camera, size)
 
     def count_triangles() -> None:
         with counting_triangles() as triangles:
-            plain[PIXELS].plain_picture("agentview", PIXELS)
+            plain[PIXELS].render_in_one_pass("agentview", PIXELS)
         costs.triangles = max(costs.triangles, *triangles)
 
     for number, action in enumerate(itertools.chain.from_iterable(replay(episode, trace)), 1):
@@ -135,8 +135,8 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
             episode.frame(CAMERAS)
         gl.on_its_thread(draw_plainly)
     gl.on_its_thread(count_triangles)
-    for studio in plain.values():
-        gl.on_its_thread(studio.free)
+    for each in plain.values():
+        gl.on_its_thread(each.free)
 
 
 def measure() -> Side:

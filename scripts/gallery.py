@@ -42,13 +42,13 @@ def page():
 
 
 def entry(task):
-    plays = {level: task.episode_spec(EpisodeKey(task.name, level, "test", 0)) for level in LEVELS}
+    specs = {level: task.episode_spec(EpisodeKey(task.name, level, "test", 0)) for level in LEVELS}
     chances = [
-        {d.checkpoint.name: f"{len(d.right)}/{len(d.checkpoint.options)}" for d in play.decisions}
-        for play in plays.values()
+        {d.checkpoint.name: f"{len(d.right)}/{len(d.checkpoint.options)}" for d in spec.decisions}
+        for spec in specs.values()
     ]
     rows, last = [], None
-    for decision in plays["standard"].decisions:
+    for decision in specs["standard"].decisions:
         name, words = (
             decision.checkpoint.name,
             "The same" if decision.instruction == last else decision.instruction,
@@ -64,7 +64,7 @@ def entry(task):
     ]
 
 
-def strip(task):
+def frame_strip(task):
     """Cues and finished choices, in order, with moments of decision where there is room."""
     record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
     shown = {(2 * cue.stop + cue.start) // 3 for cue in trace.timeline.cues if trace.watching[cue.start]}
@@ -80,7 +80,7 @@ def strip(task):
     return Image.fromarray(np.hstack(frames))
 
 
-def twins():
+def twins_figure():
     """Two episodes of one scene: different cues, the same picture, different right choices."""
     width, height, font = 280, 210, ImageFont.load_default(15)
     sheet = Image.new("RGB", (3 * (width + 4) - 4, 2 * (height + 4) + 22), "white")
@@ -102,6 +102,6 @@ def twins():
 if __name__ == "__main__":
     (DOCS / "images").mkdir(exist_ok=True)
     (DOCS / "tasks.md").write_text(page(), encoding="utf-8")
-    twins().save(DOCS / "images" / "twins.jpg", quality=88, optimize=True)
+    twins_figure().save(DOCS / "images" / "twins.jpg", quality=88, optimize=True)
     for task in select_tasks():
-        strip(task).save(DOCS / "images" / f"{task.name}.jpg", quality=78, optimize=True)
+        frame_strip(task).save(DOCS / "images" / f"{task.name}.jpg", quality=78, optimize=True)

@@ -1,4 +1,4 @@
-"""What each task does now, so that a change that moves scores cannot pass unseen.
+"""Records how each task behaves, so that the tests notice any change that can move scores.
 
 After such a change, raise the version of each task that it moves, and run this file to record them again.
 """
@@ -34,37 +34,37 @@ def measure(task):
     scene, arm = trace.timeline.scene, Arm()
     driven = trace.poses[:-1][~trace.watching]
     places = [trace.poses[-1][scene.layout.channels[body.name]][:3] for body in scene.bodies if body.mass]
-    moments = ((trace.timeline.cues[0].stop - 1, "agentview"), (record.checkpoints[0].opened, "wrist"))
-    pictures = [
+    shots = ((trace.timeline.cues[0].stop - 1, "agentview"), (record.checkpoints[0].opened, "wrist"))
+    images = [
         render_step(trace, step, camera, 224).reshape(4, 56, 4, 56, 3).mean(axis=(1, 3))
-        for step, camera in moments
+        for step, camera in shots
     ]
     return {
         "version": task.version,
         "scripts": [fingerprint(task, level) for level in LEVELS],
         "verdicts": [f"{verdict.outcome}: {verdict.chosen}" for verdict in record.checkpoints],
         "steps": [verdict.step for verdict in record.checkpoints],
-        "hand_mm": whole([1000 * arm.state(pose)[:3] for pose in driven[20:160:20]]),
-        "objects_mm": whole(1000 * np.array(places)),
-        "picture": whole(pictures),
+        "hand_mm": rounded_integers([1000 * arm.state(pose)[:3] for pose in driven[20:160:20]]),
+        "objects_mm": rounded_integers(1000 * np.array(places)),
+        "picture": rounded_integers(images),
     }
 
 
 def fingerprint(task, level):
-    """Of the bodies, videos, words, limits and answers of a few episodes."""
+    """A hash of the bodies, videos, texts, step limits and answers of a few episodes."""
     parts = []
     for index in (0, 7, 14):
-        play = task.episode_spec(EpisodeKey(task.name, level, "test", index))
+        spec = task.episode_spec(EpisodeKey(task.name, level, "test", index))
         parts += [
-            play.scene,
-            [(d.right, list(d.checkpoint.choices), d.checkpoint.text(d.events)) for d in play.decisions],
+            spec.scene,
+            [(d.right, list(d.checkpoint.choices), d.checkpoint.text(d.events)) for d in spec.decisions],
         ]
-        pose = resting_pose(play.scene, play.start)
-        for segment in play.segments:
+        pose = resting_pose(spec.scene, spec.start)
+        for segment in spec.segments:
             if not isinstance(segment, Watch):
                 parts += [segment.instruction, segment.limit]
             elif index == 0:
-                *video, pose = watch_poses(play.scene, segment, pose)
+                *video, pose = watch_poses(spec.scene, segment, pose)
                 parts.append(np.sum([*video, pose], axis=0).tolist())
     text = msgspec.json.encode(parts).decode()
     # The offset keeps round figures off the boundary between two roundings.
@@ -72,7 +72,7 @@ def fingerprint(task, level):
     return hashlib.sha256(rounded.encode()).hexdigest()[:12]
 
 
-def whole(values):
+def rounded_integers(values):
     return np.rint(values).astype(int).ravel().tolist()
 
 

@@ -28,7 +28,7 @@ def middle(image, channel):
 
 
 def test_agentview_is_upright_and_not_mirrored():
-    """The camera stands at +x and faces the robot, so +y is to its right and +x is low in the picture."""
+    """The camera stands at +x and faces the robot, so +y is to its right and +x is low in the image."""
     image = cameras.picture(SCENE, POSE, "agentview", 224)
     red, blue = middle(image, 0), middle(image, 2)
     assert red[1] > 112 > blue[1] and red[0] > blue[0]
@@ -42,7 +42,7 @@ def test_the_wrist_camera_looks_down_with_the_table_ahead_at_the_top():
     assert red[1] < 112 < blue[1] and red[0] < blue[0]
 
 
-def test_a_picture_depends_on_the_pose_alone():
+def test_an_image_depends_on_the_pose_alone():
     first = cameras.picture(SCENE, POSE, "agentview", 224)
     other = Scene(SCENE.bodies[:1])
     cameras.view(SCENE, POSE, "wrist", 96)
@@ -53,23 +53,25 @@ def test_a_picture_depends_on_the_pose_alone():
 
 def assert_drawn_as_in_one_pass(scene, poses, size):
     def compare():
-        studio = SceneRenderer(scene)
+        renderer = SceneRenderer(scene)
         for pose in poses:
-            studio.stage(pose, scene.cards[int(pose[-1])] if scene.cards else "")
+            renderer.set_state(pose, scene.cards[int(pose[-1])] if scene.cards else "")
             for camera in ("agentview", "wrist"):
-                assert np.array_equal(studio.picture(camera, size), studio.plain_picture(camera, size))
-        studio.free()
+                assert np.array_equal(
+                    renderer.render(camera, size), renderer.render_in_one_pass(camera, size)
+                )
+        renderer.free()
 
     gl.on_its_thread(compare)
 
 
 @pytest.mark.parametrize(("task", "perturb"), [("put-back", ()), ("changed-order", ("camera", "lighting"))])
-def test_culling_and_backdrops_change_no_pixel_of_an_episode(task, perturb):
+def test_culling_and_cached_backgrounds_change_no_pixel_of_an_episode(task, perturb):
     _, trace = run_episode(find_task(task), 0, BuiltinPolicy(Expert()), Settings(perturb=perturb))
     assert_drawn_as_in_one_pass(trace.timeline.scene, trace.poses[::23].astype(float), 96)
 
 
-def test_culling_and_backdrops_change_no_pixel_of_things_sunk_or_flung():
+def test_culling_and_cached_backgrounds_change_no_pixel_of_objects_in_the_table_or_out_of_view():
     rng = np.random.default_rng(0)
     poses = np.tile(POSE, (40, 1))
     poses[20:, :7] += rng.uniform(-1, 1, (20, 7))
@@ -79,13 +81,13 @@ def test_culling_and_backdrops_change_no_pixel_of_things_sunk_or_flung():
     assert_drawn_as_in_one_pass(SCENE, poses, 97)
 
 
-def test_writing_on_a_picture_does_not_spoil_the_next():
+def test_modifying_an_image_does_not_change_the_next():
     first = cameras.picture(SCENE, POSE, "agentview", 64)
     kept, first[:] = first.copy(), 0
     assert np.array_equal(cameras.picture(SCENE, POSE, "agentview", 64), kept)
 
 
-def test_segmentation_marks_the_pixels_of_each_thing():
+def test_segmentation_marks_the_pixels_of_each_element():
     image, view = cameras.picture(SCENE, POSE, "agentview", 224), cameras.view(SCENE, POSE, "agentview", 224)
     assert np.argwhere(view.mask("blue")).mean(axis=0) == pytest.approx(middle(image, 2), abs=1)
     assert not view.mask("blue mark").any()
@@ -93,7 +95,7 @@ def test_segmentation_marks_the_pixels_of_each_thing():
     assert cameras.view(SCENE, lit, "agentview", 224).mask("blue mark").sum() > 50
 
 
-def test_a_broken_back_end_is_passed_over():
+def test_a_broken_back_end_is_skipped():
     environment = {
         k: v for k, v in os.environ.items() if k not in ("MEMOBENCH_GL", "DISPLAY", "WAYLAND_DISPLAY")
     }
@@ -110,4 +112,4 @@ def test_with_no_back_end_the_message_is_the_line_that_installs_one(monkeypatch)
         subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, -6, "", "")
     )
     with pytest.raises(UsageError, match="sudo apt-get install -y libegl1"):
-        gl._choose.__wrapped__()
+        gl._choose_backend.__wrapped__()

@@ -16,11 +16,11 @@ LIMITS = {
     TIMESTEP: {"hand, mm": 10, "hand, degrees": 2, "fingers, mm": 1, "shut, mm": 1},
 }
 OBSERVED_LIMITS = {"state: hand, mm": 3, "state: axis-angle": 0.015, "state: fingers, mm": 0.5}
-"""Looser than the truth's, since what robosuite reports lags by one physics step."""
+"""Looser than `LIMITS`, since robosuite's observations lag its true state by one physics step."""
 SEQUENCES = ("straight", "turning", "zero-rotations", "out-of-range", "jitter", "wrist")
 
 
-def wander(rng, low, high, top_speed=1.0):
+def bounded_random_walk(rng, low, high, top_speed=1.0):
     """Actions whose running sum visits random points between `low` and `high`, and so never strays."""
     actions, total = np.zeros((STEPS, len(low))), np.zeros(len(low))
     for step in range(STEPS):
@@ -34,8 +34,8 @@ def wander(rng, low, high, top_speed=1.0):
 def sequence(name, seed):
     """An action of 1 moves the hand by about 12 mm, or turns it by about 7 degrees."""
     rng = np.random.default_rng([SEQUENCES.index(name), seed])
-    moves = wander(rng, (-3, -18, -6), (14, 18, 8))
-    turns = wander(rng, (-4, -4, -8), (4, 4, 8), top_speed=0.6)
+    moves = bounded_random_walk(rng, (-3, -18, -6), (14, 18, 8))
+    turns = bounded_random_walk(rng, (-4, -4, -8), (4, 4, 8), top_speed=0.6)
     gripper = np.repeat(rng.permutation([-1, -0.2, 0, 0.3, 1, 1, -1, 0]), STEPS // 8)
     actions = np.column_stack([moves, turns, gripper])
     match name:
@@ -45,7 +45,7 @@ def sequence(name, seed):
             actions[:, 3:6] *= 0.3 * (rng.random((STEPS, 1)) < 0.3)
             actions[rng.random(STEPS) < 0.1, 3:6] = 1e-4
         case "out-of-range":
-            actions[:, 3:6] = wander(rng, (-4, -4, -8), (4, 4, 8))
+            actions[:, 3:6] = bounded_random_walk(rng, (-4, -4, -8), (4, 4, 8))
             actions *= np.where(np.abs(actions) == 1, rng.uniform(1, 30, actions.shape), 1)
         case "jitter":
             actions[:, :6] = 0.5 * actions[:, :6] + rng.uniform(-0.5, 0.5, (STEPS, 6))
@@ -65,7 +65,7 @@ def postures():
     return np.concatenate([turned, rng.uniform(low, high, (300, 9))])
 
 
-def play(actions, timestep):
+def simulate(actions, timestep):
     """For each step: the hand's position, its quaternion, the state, and whether a joint is at its stop."""
     world, arm, steps = World(EMPTY, timestep), Arm(), []
     low, high = world.model.jnt_range[:7].T
@@ -87,8 +87,8 @@ def degrees(a, b):
 
 
 def errors(actions, truth, timestep):
-    """The largest over one sequence."""
-    *ours, stopped = play(actions, timestep)
+    """The largest error of each kind over one sequence."""
+    *ours, stopped = simulate(actions, timestep)
     throughout = millimetres(ours[0], truth["position"])
     # A joint that runs into its stop is an impact, and what follows one depends on the physics step.
     free = stopped.argmax() if stopped.any() and timestep != ROBOSUITE_TIMESTEP else STEPS
@@ -111,7 +111,7 @@ def errors(actions, truth, timestep):
 
 
 @pytest.mark.parametrize("seeds", [(0,), pytest.param((1, 2, 3, 4, 5), marks=pytest.mark.full)], ids=str)
-def test_the_hand_follows_robosuites(tmp_path, seeds):
+def test_the_hand_moves_as_in_robosuite(tmp_path, seeds):
     cases = [(name, seed) for name in SEQUENCES for seed in seeds]
     actions = np.array([sequence(*case) for case in cases])
     answer = ask_robosuite(tmp_path, actions=actions)

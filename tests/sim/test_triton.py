@@ -23,24 +23,24 @@ def python(code, **variables):
 
 @pytest.fixture
 def library(tmp_path):
-    """Where a stand-in for the package has it. Importing that fails."""
+    """The path of the library in a fake `triton` package, which fails if it is imported."""
     (tmp_path / "triton" / "_C").mkdir(parents=True)
     (tmp_path / "triton" / "__init__.py").write_text("raise SystemExit(1)")
     return tmp_path / "triton" / "_C" / "libtriton.so"
 
 
-def test_its_library_is_loaded_before_opengl(library, tmp_path):
+def test_the_triton_library_is_loaded_before_opengl(library, tmp_path):
     shutil.copy(msgspec._core.__file__, library)
     loaded = python(f"{LIST}; {OPEN}", PYTHONPATH=str(tmp_path))
     before, found, after = loaded.partition(str(library))
     assert found and "GL" in after and "GL" not in before
 
 
-def test_a_broken_one_does_not_stop_the_drawing(library, tmp_path):
+def test_a_broken_triton_does_not_stop_rendering(library, tmp_path):
     library.write_text("no library")
     assert python(f"{OPEN}; print(gl.is_open())", PYTHONPATH=str(tmp_path)) == "True\n"
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton, from torch's CUDA build")
-def test_the_real_one_can_be_imported_after_drawing():
+def test_the_real_triton_can_be_imported_after_rendering():
     assert python(f"{OPEN}; import triton; print(triton.__name__)") == "triton\n"

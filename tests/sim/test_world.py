@@ -10,7 +10,7 @@ SCENE = Scene((objects.item("tomato", "tomato").body,))
 START = resting_pose(SCENE, {"tomato": np.array([-0.2, 0, 0.9, 1, 0, 0, 0])})
 
 
-def drive(world, actions):
+def simulate(world, actions):
     world.load(START)
     poses = []
     for action in actions:
@@ -19,7 +19,7 @@ def drive(world, actions):
     return np.array(poses)
 
 
-def thrash(seed):
+def random_actions_into_table(seed):
     actions = np.random.default_rng(seed).uniform(-1, 1, (8, 7)).repeat(8, axis=0)
     actions[:, :2] *= 0.2
     actions[:, 2] = -1
@@ -28,26 +28,28 @@ def thrash(seed):
 
 def test_a_reused_world_and_model_leak_no_state():
     used = World(SCENE)
-    drive(used, thrash(1))
+    simulate(used, random_actions_into_table(1))
     fresh = World(SCENE)
     assert fresh.model is used.model
-    assert np.array_equal(drive(used, thrash(2)), drive(fresh, thrash(2)))
+    assert np.array_equal(
+        simulate(used, random_actions_into_table(2)), simulate(fresh, random_actions_into_table(2))
+    )
 
 
 def test_actions_out_of_range_are_clipped():
-    world, signs = World(SCENE), np.sign(thrash(3))
-    assert np.array_equal(drive(world, 9 * signs), drive(world, signs))
+    world, signs = World(SCENE), np.sign(random_actions_into_table(3))
+    assert np.array_equal(simulate(world, 9 * signs), simulate(world, signs))
 
 
 def test_a_positive_last_value_closes_the_gripper():
     world = World(SCENE)
-    assert drive(world, [[0, 0, 0, 0, 0, 0, 1]] * 20)[-1, 7] < 0.002
-    assert drive(world, [[0, 0, 0, 0, 0, 0, -1]] * 20)[-1, 7] > 0.038
+    assert simulate(world, [[0, 0, 0, 0, 0, 0, 1]] * 20)[-1, 7] < 0.002
+    assert simulate(world, [[0, 0, 0, 0, 0, 0, -1]] * 20)[-1, 7] > 0.038
 
 
 def test_the_table_stops_the_hand():
     world = World(SCENE)
-    drive(world, [[1, 0, -1, 0, 0, 0, 1]] * 10 + [[0, 0, -1, 0, 0, 0, 1]] * 40)
+    simulate(world, [[1, 0, -1, 0, 0, 0, 1]] * 10 + [[0, 0, -1, 0, 0, 0, 1]] * 40)
     assert 0.9 < world.hand[2] < 0.915
 
 
@@ -57,18 +59,18 @@ def test_a_joint_action_previews_a_delta_and_moves_nothing():
     targets = world.joint_action(action)
     world.step(action)
     assert np.array_equal(targets, [*world["arm"], 1])
-    assert np.array_equal(world.pose, drive(World(SCENE), [action])[0])
+    assert np.array_equal(world.pose, simulate(World(SCENE), [action])[0])
 
 
 def test_joint_targets_are_reached():
     world, targets = World(SCENE), START[:7] + np.array([0.3, 0.1, -0.2, 0.2, 0.1, -0.1, 0.4])
-    drive(world, [[*targets, -1]] * 30)
+    simulate(world, [[*targets, -1]] * 30)
     assert world["arm"] == pytest.approx(targets, abs=1e-3)
 
 
 def test_the_state_is_that_of_the_simulated_hand():
     world = World(SCENE)
-    drive(world, thrash(4)[:16])
+    simulate(world, random_actions_into_table(4)[:16])
     assert Arm().state(world.pose)[:3] == pytest.approx(world.hand, abs=1e-12)
 
 
@@ -82,7 +84,7 @@ def test_physics_that_blows_up_is_the_policys_error_and_writes_no_log(tmp_path, 
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("kind", [f"red {k}" if k in objects.PAINTED_ITEMS else k for k in objects.KINDS])
+@pytest.mark.parametrize("kind", [f"red {k}" if k in objects.COLOURED_KINDS else k for k in objects.KINDS])
 def test_every_object_starts_settled(kind):
     scene = Scene((objects.item(kind, "it").body,))
     world, start = World(scene), resting_pose(scene, {"it": np.array([0, 0.2, 0.9, 1, 0, 0, 0])})

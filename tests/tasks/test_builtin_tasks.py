@@ -47,9 +47,9 @@ def test_no_two_scenes_are_alike_within_or_across_splits(task):
         for split in SPLITS
         for scene in range(5)
     ]
-    plays = [task.episode_spec(key) for key in keys]
+    specs = [task.episode_spec(key) for key in keys]
     fixtures = [
-        b"".join(play.start[b.name].tobytes() for b in play.scene.bodies if not b.mass) for play in plays
+        b"".join(spec.start[b.name].tobytes() for b in spec.scene.bodies if not b.mass) for spec in specs
     ]
     assert len(set(fixtures)) == len(keys)
 

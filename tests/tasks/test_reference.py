@@ -14,12 +14,12 @@ RECORDED = json.loads(reference.FILE.read_text())
 
 
 @pytest.mark.parametrize("task", select_tasks(), ids=lambda task: task.name)
-def test_a_task_does_what_its_version_did(task):
+def test_a_task_behaves_as_recorded_for_its_version(task):
     moved = reference.moved(RECORDED[task.name], reference.measure(task))
     assert not moved, "Scores can move. Raise the task's version, and run `python tests/reference.py`."
 
 
-def test_a_changed_threshold_or_limit_is_seen(monkeypatch):
+def test_a_changed_threshold_or_limit_is_detected(monkeypatch):
     monkeypatch.setattr(predicates, "PRESS", 0.0)
     monkeypatch.setattr(Put, "steps", 111)
     moved = reference.moved(RECORDED["revised-recipe"], reference.measure(find_task("revised-recipe")))

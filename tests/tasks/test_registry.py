@@ -5,7 +5,7 @@ import pytest
 from commands import memobench
 
 from memobench import BenchmarkError, UsageError
-from memobench.kit import Fetch, task
+from memobench.kit import Fetch, Put, Script, task
 from memobench.tasks import registry
 from memobench.tasks.registry import find_task, select_tasks
 
@@ -78,6 +78,20 @@ def test_a_bad_task_file_gets_one_message(tmp_path, text, words):
     (path := tmp_path / "bad.py").write_text(text)
     with pytest.raises(UsageError, match=words):
         select_tasks(str(path))
+
+
+def test_a_task_written_with_the_earlier_method_names_gets_the_same_script():
+    def script(off_scene, require):
+        s = Script("standard", "scene", lambda call, count: 0)
+        items, plate = s.items(s.row("spot", 3, x=-0.15)), s.place("plate", 0.03, 0)
+        s.note("it", s.vary(items).name, "The hand lifted it.", s.helper.lift(items[0]))
+        s.helper.move(items[2], off_scene(s, items[2]))
+        s.act("Serve it.")
+        require(s, Put(items[1], plate))
+        s.checkpoint("it", "storage", "it", [Fetch(i, plate) for i in items[:2]], ("{answer}", "{answer}."))
+        return s.finish().segments[-1].limit, [s.where(item) for item in items]
+
+    assert script(Script.backstage, Script.chore) == script(Script.off_scene, Script.require)
 
 
 def test_a_script_that_cannot_be_built_names_the_line_and_the_cause():

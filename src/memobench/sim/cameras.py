@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from memobench.core.scene import Array, Camera, CameraPerturbation, Image, Scene
 from memobench.sim import gl
-from memobench.sim.image_noise import degrade, hidden
-from memobench.sim.mujoco_models import AGENTVIEW_POSITION, agentview_orientation, light_of
+from memobench.sim.image_noise import degrade, occluded_region
+from memobench.sim.mujoco_models import AGENTVIEW_POSITION, agentview_orientation, light_channel
 from memobench.sim.renderer import SceneRenderer
 
 
 @dataclass(frozen=True)
-class Thing:
+class SceneElement:
     """A body, a part or a light."""
 
     name: str
@@ -23,17 +23,17 @@ class Thing:
 
 
 @dataclass(frozen=True)
-class View:
+class Segmentation:
     """Which thing each pixel shows."""
 
-    things: tuple[Thing, ...]
+    things: tuple[SceneElement, ...]
     labels: NDArray[np.int64]
     """(size, size): an index into `things`, or -1 for the robot and the room."""
     positions: Array
     """(things, 3): the middle of each."""
 
     def mask(self, name: str) -> NDArray[np.bool_]:
-        return np.isin(self.labels, [i for i, thing in enumerate(self.things) if thing.name == name])
+        return np.isin(self.labels, [i for i, element in enumerate(self.things) if element.name == name])
 
 
 def picture(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Image:
@@ -46,18 +46,18 @@ def pictures(
 ) -> dict[Camera, Image]:
     """The `picture` of each camera."""
 
-    def draw() -> dict[Camera, Image]:
-        studio = _staged(scene, pose).studio
-        return {camera: studio.picture(camera, size) for camera in cameras}
+    def render_all() -> dict[Camera, Image]:
+        renderer = _posed(scene, pose).renderer
+        return {camera: renderer.render(camera, size) for camera in cameras}
 
-    drawn = gl.on_its_thread(draw) if cameras else {}
-    return {camera: degrade(image, scene.optics, camera, time) for camera, image in drawn.items()}
+    images = gl.on_its_thread(render_all) if cameras else {}
+    return {camera: degrade(image, scene.optics, camera, time) for camera, image in images.items()}
 
 
-def view(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> View:
+def view(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Segmentation:
     """The segmentation of `picture`."""
-    result = gl.on_its_thread(lambda: _staged(scene, pose).view(camera, size))
-    result.labels[hidden(scene.optics, camera, size, time)] = -1
+    result = gl.on_its_thread(lambda: _posed(scene, pose).view(camera, size))
+    result.labels[occluded_region(scene.optics, camera, size, time)] = -1
     return result
 
 
@@ -76,39 +76,39 @@ def project(points: Array, optics: CameraPerturbation) -> Array:
     return np.asarray((1 + up_and_right * (-1, 1)) / 2)
 
 
-class _Set:
+class _SceneCameras:
     """A studio, and the things that its geoms make up."""
 
     def __init__(self, scene: Scene) -> None:
-        self.studio = SceneRenderer(scene)
-        model, kinds = self.studio.model, {piece.name: piece.kind for piece in scene.pieces}
+        self.renderer = SceneRenderer(scene)
+        model, kinds = self.renderer.model, {piece.name: piece.kind for piece in scene.pieces}
         groups: dict[tuple[str, str], list[int]] = {}
         for geom in range(model.ngeom):
-            owner, light = model.body(model.geom_bodyid[geom]).name, light_of(model, geom)
+            owner, light = model.body(model.geom_bodyid[geom]).name, light_channel(model, geom)
             if owner in kinds:
                 key = (light, f"{kinds[owner]} light") if light else (owner, kinds[owner])
                 groups.setdefault(key, []).append(geom)
-        self._things = tuple(Thing(name, kind) for name, kind in groups)
-        self._owners = np.full(model.ngeom, -1)
-        self._averager = np.zeros((len(self._things), model.ngeom))
+        self._elements = tuple(SceneElement(name, kind) for name, kind in groups)
+        self._element_of_geom = np.full(model.ngeom, -1)
+        self._averager = np.zeros((len(self._elements), model.ngeom))
         for index, geoms in enumerate(groups.values()):
-            self._owners[geoms] = index
+            self._element_of_geom[geoms] = index
             self._averager[index, geoms] = 1 / len(geoms)
 
-    def view(self, camera: Camera, size: int) -> View:
-        labels = self.studio.segmentation(camera, size, self._owners)
-        return View(self._things, labels, self._averager @ self.studio.data.geom_xpos)
+    def view(self, camera: Camera, size: int) -> Segmentation:
+        labels = self.renderer.segmentation(camera, size, self._element_of_geom)
+        return Segmentation(self._elements, labels, self._averager @ self.renderer.data.geom_xpos)
 
 
-_sets: dict[Hashable, _Set] = {}
+_cached_scenes: dict[Hashable, _SceneCameras] = {}
 """The latest come last."""
-_KEPT_SETS = 8
+_MAX_CACHED_SCENES = 8
 
 
-def _staged(scene: Scene, pose: Array) -> _Set:
+def _posed(scene: Scene, pose: Array) -> _SceneCameras:
     key = scene.bodies, scene.optics
-    found = _sets[key] = _sets.pop(key) if key in _sets else _Set(scene)
-    if len(_sets) > _KEPT_SETS:
-        _sets.pop(next(iter(_sets))).studio.free()
-    found.studio.stage(pose, scene.cards[int(pose[-1])] if scene.cards else "")
+    found = _cached_scenes[key] = _cached_scenes.pop(key) if key in _cached_scenes else _SceneCameras(scene)
+    if len(_cached_scenes) > _MAX_CACHED_SCENES:
+        _cached_scenes.pop(next(iter(_cached_scenes))).renderer.free()
+    found.renderer.set_state(pose, scene.cards[int(pose[-1])] if scene.cards else "")
     return found

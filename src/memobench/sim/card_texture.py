@@ -11,7 +11,7 @@ from memobench.sim.mujoco_models import CARD_PIXELS
 
 
 @lru_cache(maxsize=64)
-def card_picture(text: str) -> Image:
+def render_card(text: str) -> Image:
     """Black capitals on white, as large as fits. A newline in `text` starts a new line."""
     height, width = CARD_PIXELS
     card = Pillow.new("RGB", (width, height), "white")

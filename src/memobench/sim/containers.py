@@ -10,7 +10,7 @@ from memobench.sim.shapes import COLOURS, WHITE, box, lathe, ring, solid, walls
 
 
 @dataclass(frozen=True)
-class _Vessel:
+class _ContainerModel:
     shapes: Callable[[Colour], list[Shape]]
     colour: Colour
     floor: float
@@ -48,23 +48,26 @@ def _bin(colour: Colour) -> list[Shape]:
     return [*_tub(0.08, 0.07, 0.042, colour), *bars]
 
 
-_VESSELS = {
-    "spot": _Vessel(lambda _: [], WHITE, 0.0, 0.05),
-    "pad": _Vessel(lambda c: [box((0.045, 0.045, 0.0006), (0, 0, 0.0006), c)], (0.3, 0.36, 0.42), 0.0, 0.05),
-    "plate": _Vessel(_plate, WHITE, 0.005, 0.068),
-    "bowl": _Vessel(_bowl, (0.45, 0.68, 0.78), 0.004, 0.058, "in"),
-    "tray": _Vessel(lambda c: _tub(0.09, 0.075, 0.012, c), (0.8, 0.82, 0.85), 0.004, 0.1),
-    "bin": _Vessel(_bin, (0.5, 0.56, 0.53), 0.004, 0.09, "in"),
+_CONTAINERS = {
+    "spot": _ContainerModel(lambda _: [], WHITE, 0.0, 0.05),
+    "pad": _ContainerModel(
+        lambda c: [box((0.045, 0.045, 0.0006), (0, 0, 0.0006), c)], (0.3, 0.36, 0.42), 0.0, 0.05
+    ),
+    "plate": _ContainerModel(_plate, WHITE, 0.005, 0.068),
+    "bowl": _ContainerModel(_bowl, (0.45, 0.68, 0.78), 0.004, 0.058, "in"),
+    "tray": _ContainerModel(lambda c: _tub(0.09, 0.075, 0.012, c), (0.8, 0.82, 0.85), 0.004, 0.1),
+    "bin": _ContainerModel(_bin, (0.5, 0.56, 0.53), 0.004, 0.09, "in"),
 }
 
 
-def vessel(kind: str, name: str) -> tuple[Body, Place]:
+def container(kind: str, name: str) -> tuple[Body, Place]:
     """`kind` is one of the vessels, perhaps after a colour: `plate`, `red pad`. A `spot` is bare table."""
     colour, _, noun = kind.rpartition(" ")
-    if noun not in _VESSELS or (colour and colour not in COLOURS):
+    if noun not in _CONTAINERS or (colour and colour not in COLOURS):
         raise BenchmarkError(
-            f"Unknown place {kind!r}. Choose from {', '.join(_VESSELS)}, perhaps after {', '.join(COLOURS)}."
+            f"Unknown place {kind!r}. Choose from {', '.join(_CONTAINERS)}, "
+            f"perhaps after {', '.join(COLOURS)}."
         )
-    made = _VESSELS[noun]
-    body = Body(name, kind, tuple(made.shapes(COLOURS.get(colour, made.colour))))
-    return body, Place(name, Anchor((0, 0, made.floor), name), made.radius, made.preposition)
+    model = _CONTAINERS[noun]
+    body = Body(name, kind, tuple(model.shapes(COLOURS.get(colour, model.colour))))
+    return body, Place(name, Anchor((0, 0, model.floor), name), model.radius, model.preposition)

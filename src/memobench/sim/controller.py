@@ -59,7 +59,7 @@ def _solve(matrix: Array, right: Array) -> Array:
 
 
 @_compiled
-def _times(a: Array, b: Array) -> Array:
+def _matmul(a: Array, b: Array) -> Array:
     result = np.zeros((a.shape[0], b.shape[1]))
     for i in range(a.shape[0]):
         for k in range(a.shape[1]):
@@ -83,8 +83,8 @@ def _set_goal(action: Array, site: Array, axes: Array, goal: Array) -> None:
     for i in range(3):
         skew[(i + 2) % 3, (i + 1) % 3] = action[3 + i] / length
         skew[(i + 1) % 3, (i + 2) % 3] = -action[3 + i] / length
-    once = _times(skew, axes)
-    twice = _times(skew, once)
+    once = _matmul(skew, axes)
+    twice = _matmul(skew, once)
     for i in range(3):
         for j in range(3):
             goal[i, j] = axes[i, j] + sine * once[i, j] + versine * twice[i, j]
@@ -110,16 +110,16 @@ def _operational_space(
         for i in range(6):
             transposed[j, i] = jacobian[i, j]
             pull[i, 0] -= 2 * math.sqrt(_KP) * jacobian[i, j] * qvel[j]
-    mobility = _times(jacobian, _solve(mass, transposed))
+    inverse_inertia = _matmul(jacobian, _solve(mass, transposed))
     # The posture torque, less the wrench that it would put on the hand, plus the wanted force and moment.
-    wrench = _solve(mobility, _times(jacobian, posture))
+    wrench = _solve(inverse_inertia, _matmul(jacobian, posture))
     for start in (0, 3):
-        part = _solve(mobility[start : start + 3, start : start + 3].copy(), pull[start : start + 3])
+        part = _solve(inverse_inertia[start : start + 3, start : start + 3].copy(), pull[start : start + 3])
         for i in range(3):
             wrench[start + i, 0] = part[i, 0] - wrench[start + i, 0]
-    torque, held = _times(transposed, wrench), _times(mass, posture)
+    torque, posture_torque = _matmul(transposed, wrench), _matmul(mass, posture)
     for j in range(7):
-        torque[j, 0] += held[j, 0]
+        torque[j, 0] += posture_torque[j, 0]
     return torque
 
 
@@ -143,7 +143,7 @@ def control_step(
         for j in range(6):
             travel[j] = min(max(action[j], -1.0), 1.0)
         _set_goal(travel, site, axes, goal)
-    mass, wanted = np.empty((7, 7)), np.empty((7, 1))
+    mass, acceleration = np.empty((7, 7)), np.empty((7, 1))
     for substep in range(substeps):
         for i in range(7):  # The arm is a chain, so row i of MuJoCo's packed matrix has i + 1 entries.
             for j in range(i + 1):
@@ -152,8 +152,8 @@ def control_step(
             for j in range(7):
                 lag = start[j] + travel[j] * substep / substeps - qpos[j]
                 speed = travel[j] / (substeps * timestep)
-                wanted[j, 0] = _JOINT_KP * lag + 2 * math.sqrt(_JOINT_KP) * (speed - qvel[j])
-            torque = _times(mass, wanted)
+                acceleration[j, 0] = _JOINT_KP * lag + 2 * math.sqrt(_JOINT_KP) * (speed - qvel[j])
+            torque = _matmul(mass, acceleration)
         else:
             torque = _operational_space(mass, qpos, qvel, anchor, axis, site, axes, goal)
         for j in range(7):
@@ -163,7 +163,7 @@ def control_step(
         ctrl[8] = -ctrl[7]
         _mj_step2(model, data)
         _mj_step1(model, data)
-    sound = True
+    stable = True
     for speed in qvel:
-        sound &= abs(speed) < MAX_SPEED
-    return sound
+        stable &= abs(speed) < MAX_SPEED
+    return stable

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from memobench.core.scene import Array, Body, Part, Vec3
-from memobench.sim.rotations import turned, turned_flat, yaw_of, yaw_quaternion
+from memobench.sim.rotations import rotate_xy, rotate_z, yaw_of, yaw_quaternion
 
 
 class State(Protocol):
@@ -34,12 +34,12 @@ class Anchor:
             if part.joint.form == "slide":
                 x, y, z = x + value * axis[0], y + value * axis[1], z + value * axis[2]
             else:
-                (x, y), yaw = turned_flat(x, y, value * axis[2]), yaw + value * axis[2]
+                (x, y), yaw = rotate_xy(x, y, value * axis[2]), yaw + value * axis[2]
             x, y, z = x + part.at[0], y + part.at[1], z + part.at[2]
         if self.body:
             pose = state[self.body].tolist()
             heading = yaw_of(pose[3:])
-            x, y = turned_flat(x, y, heading)
+            x, y = rotate_xy(x, y, heading)
             x, y, z, yaw = pose[0] + x, pose[1] + y, pose[2] + z, yaw + heading
         return np.array((x, y, z), np.float64), yaw
 
@@ -67,7 +67,7 @@ class Place:
     def pose(self, state: State) -> Array:
         """Of an item at rest here."""
         point, yaw = self.anchor.locate(state)
-        return np.concatenate([point + turned((*self.aim, 0.0), yaw), yaw_quaternion(yaw)])
+        return np.concatenate([point + rotate_z((*self.aim, 0.0), yaw), yaw_quaternion(yaw)])
 
 
 @dataclass(frozen=True)

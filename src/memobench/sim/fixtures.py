@@ -23,7 +23,7 @@ from memobench.sim.shapes import (
 )
 
 _SLATE = (0.56, 0.6, 0.65)
-_SIDES = {
+_POSITION_NAMES = {
     1: ("middle",),
     2: ("left", "right"),
     3: ("left", "middle", "right"),
@@ -32,11 +32,13 @@ _SIDES = {
 }
 
 
-def across(count: int, gap: float) -> list[tuple[str, float]]:
+def row_positions(count: int, gap: float) -> list[tuple[str, float]]:
     """The words for each position in a row, and its y."""
-    if count not in _SIDES:
-        raise BenchmarkError(f"A row of {count} has no words for its positions. Use 1 to {max(_SIDES)}.")
-    return [(side, gap * (i - (count - 1) / 2)) for i, side in enumerate(_SIDES[count])]
+    if count not in _POSITION_NAMES:
+        raise BenchmarkError(
+            f"A row of {count} has no words for its positions. Use 1 to {max(_POSITION_NAMES)}."
+        )
+    return [(side, gap * (i - (count - 1) / 2)) for i, side in enumerate(_POSITION_NAMES[count])]
 
 
 class Fixture:
@@ -69,7 +71,7 @@ class Cabinet(Fixture):
             *(box((0.08, 0.002, 0.016), (0.005, y, 0.024), pale, solid=True) for y in (-0.058, 0.058)),
             box((0.025, 0.008, 0.012), (0.12, 0, 0.052), BLACK, solid=True),
         )
-        for side, y in across(drawers, 0.13):
+        for side, y in row_positions(drawers, 0.13):
             name = f"{side} drawer"
             part = Part(name, "drawer", (0, y, 0), Joint("slide", (1, 0, 0), (0, 0.15), 8, 1), drawer, 0.3)
             inside = Place(name, Anchor((0.004, 0, 0.008), "cabinet", part), 0.075, "in", sealed=True)
@@ -92,7 +94,7 @@ class Stove(Fixture):
             box((0.024, 0.007, 0.014), (0, 0, 0.018), BLACK, solid=True),
             box((0.012, 0.004, 0.001), (-0.011, 0, 0.0325), WHITE),
         )
-        for side, y in across(burners, 0.13):
+        for side, y in row_positions(burners, 0.13):
             name, flame = f"{side} burner", f"{side} flame"
             shapes += [
                 cylinder(0.05, 0.001, (-0.04, y, 0.013), BLACK),
@@ -156,7 +158,7 @@ class Shelf(Fixture):
         self.body = Body("shelf", "shelf", shapes)
         self.slots = [
             Place(f"{side} slot", Anchor((0.005, y, 0.045), "shelf"), 0.055, "in")
-            for side, y in across(slots, 0.12)
+            for side, y in row_positions(slots, 0.12)
         ]
 
 
@@ -194,7 +196,7 @@ class Panel(Fixture):
     def __init__(self, colours: Sequence[str], gap: float = 0.1, name: str = "panel") -> None:
         self.buttons: list[Button] = []
         shapes = [box((0.065, gap * len(colours) / 2, 0.008), (0, 0, 0.008), (0.25, 0.26, 0.3), solid=True)]
-        for colour, (side, y) in zip(colours, across(len(colours), gap), strict=True):
+        for colour, (side, y) in zip(colours, row_positions(len(colours), gap), strict=True):
             word = colour if colours.count(colour) == 1 else side
             cap = cylinder(0.025, 0.009, (0, 0, 0.009), COLOURS[colour])
             button = _button(f"{word} button", f"{colour} button", name, (0.028, y, 0.016), (cap,), 0.018)
@@ -234,12 +236,12 @@ class TouchPad(Fixture):
 
 
 def _button(
-    name: str, kind: str, body: str, at: Vec3, looks: tuple[Shape, ...], height: float,
+    name: str, kind: str, body: str, at: Vec3, visuals: tuple[Shape, ...], height: float,
     verb: str = "press", half: float = 0.022,
 ) -> Button:  # fmt: skip
     lamp = f"{name.removesuffix(' button')} lamp"
     joint = Joint("slide", (0, 0, -1), (0, 0.008), damping=15, spring=250, lights=(lamp, 0.004))
-    part = Part(name, kind, at, joint, (*looks, solid((half, half, height / 2), (0, 0, height / 2))), 0.02)
+    part = Part(name, kind, at, joint, (*visuals, solid((half, half, height / 2), (0, 0, height / 2))), 0.02)
     return Button(name, part, Anchor((0, 0, height), body, part), lamp, verb)
 
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from memobench.errors import UsageError
 
 _T = TypeVar("_T")
-_CHOICE = "MEMOBENCH_GL"
+_BACKEND_VARIABLE = "MEMOBENCH_GL"
 """Holds the answer of the probe, so that worker processes need not repeat it."""
 _MODULES = {"egl": "mujoco.egl", "osmesa": "mujoco.osmesa", "glfw": "mujoco.glfw", "cgl": "mujoco.cgl"}
 INSTALL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri"
@@ -24,7 +24,7 @@ INSTALL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri"
 
 def renderer() -> str:
     """The back end and the driver, as a run records them."""
-    backend, driver = _choose()
+    backend, driver = _choose_backend()
     return f"{backend}: {driver}"
 
 
@@ -66,14 +66,14 @@ def _thread() -> ThreadPoolExecutor:
 def _context() -> Any:
     """This process's one context. It is never freed: drivers crash when that is left to the exit."""
     shield_triton()
-    return _open(_choose()[0])
+    return _open(_choose_backend()[0])
 
 
 @cache
-def _choose() -> tuple[str, str]:
+def _choose_backend() -> tuple[str, str]:
     """Each back end is tried in a process of its own, since a broken driver may abort or hang."""
-    if _CHOICE in os.environ:
-        backend, _, driver = os.environ[_CHOICE].partition(": ")
+    if _BACKEND_VARIABLE in os.environ:
+        backend, _, driver = os.environ[_BACKEND_VARIABLE].partition(": ")
         return backend, driver
     wanted = os.environ.get("MUJOCO_GL", "").strip().lower()
     usual = {"linux": ["egl", "osmesa", "glfw"], "darwin": ["cgl", "glfw"]}.get(sys.platform, ["glfw"])
@@ -88,7 +88,7 @@ def _choose() -> tuple[str, str]:
             continue
         if probe.returncode == 0:
             driver = probe.stdout.strip().splitlines()[-1]
-            os.environ[_CHOICE] = f"{backend}: {driver}"
+            os.environ[_BACKEND_VARIABLE] = f"{backend}: {driver}"
             return backend, driver
     raise UsageError(f"No OpenGL back end works here. On Debian or Ubuntu, install one with: {INSTALL}")
 

@@ -25,10 +25,10 @@ _PINK, _COCOA = (1.0, 0.45, 0.68), (0.28, 0.14, 0.07)
 
 
 @dataclass(frozen=True)
-class Kind:
+class ObjectModel:
     half: Vec3
     """Half-sizes of the part that is gripped."""
-    looks: list[Shape]
+    visuals: list[Shape]
     solids: list[Shape] | None = None
     """By default, one box of `half`."""
     grip_x: float = 0.0
@@ -71,10 +71,10 @@ _CHEESE_HOLES = [
 _MUG_HANDLE = [(0.012, 0.018, 0.038), (0.02, 0.033, 0.035), (0.02, 0.033, 0.016), (0.012, 0.018, 0.01)]
 
 GROCERIES = {
-    "tomato": Kind(
+    "tomato": ObjectModel(
         (0.023, 0.023, 0.021), [ball((0.026, 0.026, 0.022), (0, 0, 0.022), _RED), *_calyx(0.043, 0.016)]
     ),
-    "apple": Kind(
+    "apple": ObjectModel(
         (0.023, 0.023, 0.023),
         [
             lathe(_APPLE, (0.45, 0.78, 0.15)),
@@ -82,22 +82,22 @@ GROCERIES = {
             ball((0.005, 0.01, 0.002), (0, 0.012, 0.053), _LEAF),
         ],
     ),
-    "orange": Kind(
+    "orange": ObjectModel(
         (0.023, 0.023, 0.025),
         [ball(0.026, (0, 0, 0.026), _ORANGE), ball((0.004, 0.004, 0.002), (0, 0, 0.052), _LEAF)],
     ),
-    "lemon": Kind(
+    "lemon": ObjectModel(
         (0.026, 0.02, 0.02),
         [lathe(_LEMON, (1.0, 0.92, 0.1), (0, 0, 0.021), (0, 90, 25))],
     ),
-    "pear": Kind(
+    "pear": ObjectModel(
         (0.02, 0.02, 0.024),
         [
             lathe(_PEAR, (0.72, 0.76, 0.2)),
             rod((0, 0, 0.052), (0, 0.004, 0.06), 0.002, _COCOA),
         ],
     ),
-    "banana": Kind(
+    "banana": ObjectModel(
         (0.036, 0.014, 0.012),
         [
             *(
@@ -107,7 +107,7 @@ GROCERIES = {
             *(ball(0.005, (x, 0.028, 0.013), _COCOA) for x in (-0.049, 0.049)),
         ],
     ),
-    "carrot": Kind(
+    "carrot": ObjectModel(
         (0.036, 0.013, 0.013),
         [
             lathe(
@@ -119,7 +119,7 @@ GROCERIES = {
             *(rod((-0.022, 0, 0.014), (-0.044, y, 0.024), 0.004, _GREEN) for y in (-0.012, 0, 0.012)),
         ],
     ),
-    "eggplant": Kind(
+    "eggplant": ObjectModel(
         (0.034, 0.018, 0.018),
         [
             ball((0.028, 0.02, 0.019), (0.014, 0, 0.019), (0.3, 0.08, 0.42)),
@@ -128,7 +128,7 @@ GROCERIES = {
             rod((-0.035, 0.003, 0.022), (-0.046, 0.008, 0.028), 0.003, _GREEN),
         ],
     ),
-    "corn": Kind(
+    "corn": ObjectModel(
         (0.036, 0.015, 0.015),
         [
             ball((0.042, 0.015, 0.015), (0.002, 0, 0.016), (1.0, 0.78, 0.1)),
@@ -138,7 +138,7 @@ GROCERIES = {
             ),
         ],
     ),
-    "grape bunch": Kind(
+    "grape bunch": ObjectModel(
         (0.03, 0.021, 0.016),
         [
             *(ball(0.0115, (x, y, 0.012), _PURPLE) for x, y in _GRAPES),
@@ -146,21 +146,21 @@ GROCERIES = {
             rod((-0.025, 0, 0.025), (-0.042, 0.004, 0.03), 0.003, _GREEN),
         ],
     ),
-    "broccoli": Kind(
+    "broccoli": ObjectModel(
         (0.021, 0.021, 0.025),
         [
             lathe([(0.011, 0), (0.008, 0.012), (0.016, 0.032)], (0.6, 0.8, 0.4)),
             *(ball(0.014, at, _LEAF) for at in _FLORETS),
         ],
     ),
-    "mushroom": Kind(
+    "mushroom": ObjectModel(
         (0.022, 0.022, 0.023),
         [
             lathe([(0.013, 0), (0.01, 0.03)], WHITE),
             lathe([(0, 0.029), (0.026, 0.029), (0.022, 0.04), (0.012, 0.047), (0, 0.049)], (0.5, 0.3, 0.18)),
         ],
     ),
-    "strawberry": Kind(
+    "strawberry": ObjectModel(
         (0.019, 0.019, 0.022),
         [
             lathe(
@@ -180,7 +180,7 @@ GROCERIES = {
             *_calyx(0.046, 0.019),
         ],
     ),
-    "watermelon": Kind(
+    "watermelon": ObjectModel(
         (0.012, 0.026, 0.022),
         [
             prism(
@@ -203,7 +203,7 @@ GROCERIES = {
             ),
         ],
     ),
-    "bread": Kind(
+    "bread": ObjectModel(
         (0.034, 0.021, 0.02),
         [
             box((0.034, 0.02, 0.014), (0, 0, 0.014), _CRUST),
@@ -212,14 +212,14 @@ GROCERIES = {
             cylinder(0.018, 0.0005, (0.0342, 0, 0.023), _CREAM, (0, 90, 0)),
         ],
     ),
-    "cheese": Kind(
+    "cheese": ObjectModel(
         (0.026, 0.02, 0.014),
         [
             prism([(-0.03, -0.024), (0.026, -0.024), (0.026, 0.028)], 0.014, (0, 0, 0.014), (1.0, 0.8, 0.15)),
             *(ball(0.0055, at, (0.75, 0.48, 0.05)) for at in _CHEESE_HOLES),
         ],
     ),
-    "butter": Kind(
+    "butter": ObjectModel(
         (0.03, 0.017, 0.014),
         [
             box((0.03, 0.016, 0.013), (0, 0, 0.014), (1.0, 0.95, 0.55)),
@@ -227,18 +227,18 @@ GROCERIES = {
             box((0.008, 0.0173, 0.0143), (-0.012, 0, 0.014), _BLUE),
         ],
     ),
-    "egg": Kind(
+    "egg": ObjectModel(
         (0.018, 0.018, 0.025),
         [lathe(_EGG, (1.0, 0.98, 0.94))],
     ),
-    "donut": Kind(
+    "donut": ObjectModel(
         (0.025, 0.025, 0.012),
         [
             lathe([(0.01, 0.012), (0.014, 0), (0.024, 0), (0.029, 0.012)], _CRUST),
             lathe([(0.029, 0.012), (0.026, 0.021), (0.019, 0.024), (0.013, 0.021), (0.01, 0.012)], _PINK),
         ],
     ),
-    "cupcake": Kind(
+    "cupcake": ObjectModel(
         (0.021, 0.021, 0.022),
         [
             lathe([(0.016, 0), (0.023, 0.024)], (0.2, 0.7, 0.8)),
@@ -246,7 +246,7 @@ GROCERIES = {
             ball(0.006, (0, 0, 0.051), _RED),
         ],
     ),
-    "burger": Kind(
+    "burger": ObjectModel(
         (0.024, 0.024, 0.021),
         [
             cylinder(0.025, 0.005, (0, 0, 0.005), _CRUST),
@@ -256,7 +256,7 @@ GROCERIES = {
             lathe([(0.026, 0.026), (0.022, 0.036), (0.012, 0.042), (0, 0.043)], (0.8, 0.48, 0.16)),
         ],
     ),
-    "chocolate": Kind(
+    "chocolate": ObjectModel(
         (0.035, 0.02, 0.01),
         [
             box((0.035, 0.019, 0.007), (0, 0, 0.008), _COCOA),
@@ -269,7 +269,7 @@ GROCERIES = {
             ),
         ],
     ),
-    "can": Kind(
+    "can": ObjectModel(
         (0.02, 0.02, 0.027),
         [
             cylinder(0.021, 0.027, (0, 0, 0.027), STEEL),
@@ -278,7 +278,7 @@ GROCERIES = {
             ball((0.007, 0.004, 0.001), (0.006, 0, 0.054), BLACK),
         ],
     ),
-    "jam": Kind(
+    "jam": ObjectModel(
         (0.021, 0.021, 0.025),
         [
             lathe([(0.021, 0), (0.023, 0.004), (0.023, 0.034), (0.019, 0.04)], (0.5, 0.04, 0.15)),
@@ -286,7 +286,7 @@ GROCERIES = {
             cylinder(0.021, 0.005, (0, 0, 0.045), (0.85, 0.7, 0.25)),
         ],
     ),
-    "mug": Kind(
+    "mug": ObjectModel(
         (0.022, 0.022, 0.023),
         [
             lathe([(0.022, 0), (0.023, 0.047), (0.02, 0.047), (0.02, 0.039)], (0.1, 0.62, 0.62)),
@@ -294,7 +294,7 @@ GROCERIES = {
             *(rod(a, b, 0.0035, (0.1, 0.62, 0.62)) for a, b in pairwise(_MUG_HANDLE)),
         ],
     ),
-    "sponge": Kind(
+    "sponge": ObjectModel(
         (0.031, 0.021, 0.014),
         [
             box((0.031, 0.021, 0.01), (0, 0, 0.01), _YELLOW),

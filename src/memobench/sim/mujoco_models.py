@@ -21,17 +21,17 @@ AGENTVIEW_QUATERNION = (0.6380177736282349, 0.3048497438430786, 0.30484986305236
 CARD_PIXELS = (128, 256)
 
 _LOOSE_CONTACT = 2
-_FEELS_ALL = panda.ROBOT_CONTACT | _LOOSE_CONTACT
+_COLLIDES_WITH_ALL = panda.ROBOT_CONTACT | _LOOSE_CONTACT
 _STIFF = (0.01, 1.0)
 _GEOM = mujoco.mjtGeom
-_UNFELT = {"contype": 0, "conaffinity": 0}
+_NO_COLLISION = {"contype": 0, "conaffinity": 0}
 
 
 @lru_cache(maxsize=8)
 def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoco.MjModel:
     """Shared by all episodes with these bodies, so nothing may write to it."""
-    spec = panda.bare_panda()
-    panda.add_solids(spec)
+    spec = panda.new_spec()
+    panda.add_collision_geoms(spec)
     spec.memory = 4 << 20
     option = spec.option
     option.timestep, option.cone, option.impratio = timestep, mujoco.mjtCone.mjCONE_ELLIPTIC, 20
@@ -39,7 +39,7 @@ def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoc
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET | mujoco.mjtDisableBit.mjDSBL_SENSOR
     spec.worldbody.add_geom(
         type=_GEOM.mjGEOM_PLANE, size=(0.5, 0.6, 1), pos=(0, 0, TABLE_HEIGHT), contype=0,
-        conaffinity=_FEELS_ALL, solref=_STIFF,
+        conaffinity=_COLLIDES_WITH_ALL, solref=_STIFF,
     )  # fmt: skip
     for piece, node in _add_bodies(spec, bodies):
         solids = [shape for shape in piece.shapes if shape.solid]
@@ -48,7 +48,7 @@ def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoc
         for shape in solids:
             node.add_geom(
                 type=_GEOM.mjGEOM_BOX, size=shape.size, pos=shape.at, quat=rotations.from_degrees(shape.turn),
-                contype=_LOOSE_CONTACT * loose, conaffinity=_FEELS_ALL, solref=_STIFF,
+                contype=_LOOSE_CONTACT * loose, conaffinity=_COLLIDES_WITH_ALL, solref=_STIFF,
                 mass=piece.mass * np.prod(shape.size) / volume,
             )  # fmt: skip
     return spec.compile()
@@ -56,12 +56,12 @@ def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoc
 
 def visual_model(scene: Scene) -> mujoco.MjModel:
     """A new model. Its first geoms are the room's and the robot's."""
-    spec = panda.bare_panda()
+    spec = panda.new_spec()
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
-    panda.add_looks(spec)
-    _add_stage(spec, scene.optics)
+    panda.add_visual_geoms(spec)
+    _add_room(spec, scene.optics)
     spec.add_material(name="glow", emission=0.7, specular=0.0)
-    _add_picture(spec, "card", np.full((*CARD_PIXELS, 3), 255, np.uint8), emission=0.6)
+    _add_texture(spec, "card", np.full((*CARD_PIXELS, 3), 255, np.uint8), emission=0.6)
     meshes: dict[tuple[str, tuple[float, ...]], str] = {}
     for piece, node in _add_bodies(spec, scene.bodies):
         node.explicitinertial, node.mass, node.inertia, node.ipos = True, 1.0, (1, 1, 1), (0, 0, 0)
@@ -69,7 +69,10 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
             if shape.colour is None:
                 continue
             geom = node.add_geom(
-                pos=shape.at, quat=rotations.from_degrees(shape.turn), rgba=(*shape.colour, 1), **_UNFELT
+                pos=shape.at,
+                quat=rotations.from_degrees(shape.turn),
+                rgba=(*shape.colour, 1),
+                **_NO_COLLISION,
             )
             if shape.form in ("lathe", "prism"):
                 if (shape.form, shape.size) not in meshes:
@@ -88,7 +91,7 @@ def agentview_orientation(optics: CameraPerturbation) -> Array:
     return rotations.product(rotations.from_degrees(optics.turn), np.array(AGENTVIEW_QUATERNION))
 
 
-def light_of(model: mujoco.MjModel, geom: int) -> str:
+def light_channel(model: mujoco.MjModel, geom: int) -> str:
     """The channel that lights a geom of a visual model, if one does."""
     return str(model.geom(geom).name.partition("#")[0])
 
@@ -122,15 +125,15 @@ def _add_mesh(spec: mujoco.MjSpec, name: str, shape: Shape) -> str:
     return name
 
 
-def _add_picture(spec: mujoco.MjSpec, name: str, pixels: np.ndarray, emission: float = 0.0) -> None:
+def _add_texture(spec: mujoco.MjSpec, name: str, pixels: np.ndarray, emission: float = 0.0) -> None:
     height, width, _ = pixels.shape
-    picture = spec.add_texture(name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, width=width, height=height)
-    picture.data = pixels.tobytes()
+    image = spec.add_texture(name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, width=width, height=height)
+    image.data = pixels.tobytes()
     material = spec.add_material(name=name, specular=0.0, emission=emission)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
 
 
-def _add_stage(spec: mujoco.MjSpec, optics: CameraPerturbation) -> None:
+def _add_room(spec: mujoco.MjSpec, optics: CameraPerturbation) -> None:
     """LIBERO's table and cameras. No shadows or multisampling, which are slow in software."""
     quality = spec.visual.quality
     quality.shadowsize, quality.offsamples = 0, 0
@@ -146,8 +149,8 @@ def _add_stage(spec: mujoco.MjSpec, optics: CameraPerturbation) -> None:
     )  # fmt: skip
     position = np.add(AGENTVIEW_POSITION, optics.shift)
     world.add_camera(name="agentview", fovy=45, pos=position, quat=agentview_orientation(optics))
-    _add_picture(spec, "table", texture("light-wood", 256))
-    add_box = partial(world.add_geom, type=_GEOM.mjGEOM_BOX, **_UNFELT)
+    _add_texture(spec, "table", texture("light-wood", 256))
+    add_box = partial(world.add_geom, type=_GEOM.mjGEOM_BOX, **_NO_COLLISION)
     add_box(size=(0.5, 0.6, 0.025), pos=(0, 0, TABLE_HEIGHT - 0.025), material="table")
     add_box(size=(0.13, 0.13, 0.456), pos=(-0.69, 0, 0.456), rgba=(0.3, 0.31, 0.33, 1))  # The robot's stand.
     add_box(size=(3, 3, 0.01), rgba=(0.62, 0.64, 0.66, 1))  # The floor.

@@ -5,7 +5,7 @@ from functools import cache
 from memobench.core.scene import Body, Colour, Shape
 from memobench.errors import BenchmarkError
 from memobench.sim.entities import Anchor, Item
-from memobench.sim.groceries import GROCERIES, Kind
+from memobench.sim.groceries import GROCERIES, ObjectModel
 from memobench.sim.shapes import (
     BLACK,
     COLOURS,
@@ -28,8 +28,8 @@ def _gable(colour: Colour, half: float, base: float, height: float) -> Shape:
     return prism([(-half, 0), (half, 0), (0, height)], half, (0, 0, base), colour, (90, 0, 0))
 
 
-def _carton(colour: Colour) -> Kind:
-    return Kind(
+def _carton(colour: Colour) -> ObjectModel:
+    return ObjectModel(
         (0.021, 0.021, 0.036),
         [
             box((0.021, 0.021, 0.029), (0, 0, 0.029), WHITE),
@@ -44,7 +44,7 @@ def _carton(colour: Colour) -> Kind:
 _TALL = {
     "carton": _carton(COLOURS["blue"]),
     "juice": _carton(COLOURS["purple"]),
-    "bottle": Kind(
+    "bottle": ObjectModel(
         (0.016, 0.016, 0.032),
         [
             lathe([(0.017, 0), (0.017, 0.045), (0.007, 0.06), (0.006, 0.078)], (0.08, 0.4, 0.2)),
@@ -52,7 +52,7 @@ _TALL = {
             cylinder(0.007, 0.003, (0, 0, 0.079), COLOURS["red"]),
         ],
     ),
-    "pan": Kind(
+    "pan": ObjectModel(
         (0.036, 0.008, 0.011),
         [
             lathe(
@@ -69,22 +69,22 @@ _TALL = {
 }
 
 
-def _painted(noun: str, colour: Colour) -> Kind | None:
+def _coloured(noun: str, colour: Colour) -> ObjectModel | None:
     """The kinds that come in every colour."""
     cup = [(0.032, 0), (0.027, 0.056), (0, 0.056)]
     bowl = [(0.015, 0), (0.026, 0.01), (0.032, 0.032), (0.029, 0.032), (0.023, 0.012), (0, 0.007)]
     return {
-        "cube": Kind((0.013, 0.013, 0.013), [box((0.013, 0.013, 0.013), (0, 0, 0.013), colour)]),
-        "block": Kind((0.022, 0.022, 0.017), [box((0.022, 0.022, 0.017), (0, 0, 0.017), colour)]),
-        "roof": Kind(
+        "cube": ObjectModel((0.013, 0.013, 0.013), [box((0.013, 0.013, 0.013), (0, 0, 0.013), colour)]),
+        "block": ObjectModel((0.022, 0.022, 0.017), [box((0.022, 0.022, 0.017), (0, 0, 0.017), colour)]),
+        "roof": ObjectModel(
             (0.022, 0.022, 0.012),
             [
                 box((0.022, 0.022, 0.004), (0, 0, 0.004), colour),
                 prism([(-0.022, 0), (0.022, 0), (0, 0.026)], 0.022, (0, 0, 0.008), colour, (90, 0, 90)),
             ],
         ),
-        "bowl": Kind((0.027, 0.027, 0.011), [lathe(bowl, colour)]),
-        "pot": Kind(
+        "bowl": ObjectModel((0.027, 0.027, 0.011), [lathe(bowl, colour)]),
+        "pot": ObjectModel(
             (0.027, 0.027, 0.02),
             [
                 cylinder(0.029, 0.018, (0, 0, 0.018), colour),
@@ -94,7 +94,7 @@ def _painted(noun: str, colour: Colour) -> Kind | None:
                 box((0.04, 0.008, 0.002), (0, 0, 0.03), BLACK, (0, 0, 45)),
             ],
         ),
-        "cup": Kind(
+        "cup": ObjectModel(
             (0.028, 0.028, 0.028),
             [lathe(cup, colour), lathe([(0.033, 0), (0.0325, 0.006), (0.031, 0.006)], WHITE)],
             [*walls(0.028, 0, 0.056), solid((0.028, 0.028, 0.002), (0, 0, 0.054))],
@@ -103,27 +103,27 @@ def _painted(noun: str, colour: Colour) -> Kind | None:
     }.get(noun)
 
 
-PAINTED_ITEMS = ("cube", "block", "roof", "bowl", "pot", "cup")
+COLOURED_KINDS = ("cube", "block", "roof", "bowl", "pot", "cup")
 """Kinds that are named after a colour: `red cup`. A cup stands upside down, and hides a cube."""
-KINDS = (*GROCERIES, *_TALL, *PAINTED_ITEMS)
+KINDS = (*GROCERIES, *_TALL, *COLOURED_KINDS)
 
 
 @cache
 def item(kind: str, name: str) -> Item:
     colour, _, noun = kind.rpartition(" ")
-    made = _painted(noun, COLOURS[colour]) if colour in COLOURS else (GROCERIES | _TALL).get(kind)
-    if made is None:
+    model = _coloured(noun, COLOURS[colour]) if colour in COLOURS else (GROCERIES | _TALL).get(kind)
+    if model is None:
         raise BenchmarkError(
             f"Unknown object {kind!r}. Choose from {', '.join([*GROCERIES, *_TALL])}; or one of "
-            f"{', '.join(COLOURS)} and then one of {', '.join(PAINTED_ITEMS)}."
+            f"{', '.join(COLOURS)} and then one of {', '.join(COLOURED_KINDS)}."
         )
-    height = 2 * made.half[2]
-    reach = max(made.half[:2]) + 0.012
+    height = 2 * model.half[2]
+    reach = max(model.half[:2]) + 0.012
     halo = glowing(
         lathe([(reach + 0.016, 0.002), (reach, 0.014), (reach, 0.002)], (0.2, 1.0, 0.3)), f"{name} mark"
     )
-    solids = made.solids or [solid(made.half, (0, 0, made.half[2]))]
-    body = Body(name, kind, (*made.looks, *solids, halo), mass=0.08)
+    solids = model.solids or [solid(model.half, (0, 0, model.half[2]))]
+    body = Body(name, kind, (*model.visuals, *solids, halo), mass=0.08)
     # The palm is 0.032 above the grip site, and the fingertips 0.01 below it.
-    grip = Anchor((made.grip_x, 0, max(0.014, height - 0.02, 0.02 if made.grip_x else 0)), name)
-    return Item(body, made.half, grip, made.covers)
+    grip = Anchor((model.grip_x, 0, max(0.014, height - 0.02, 0.02 if model.grip_x else 0)), name)
+    return Item(body, model.half, grip, model.covers)

@@ -15,12 +15,12 @@ ROBOT_CONTACT = 1
 _TONES = {"light": (0.92, 0.92, 0.92, 1.0), "dark": (0.27, 0.27, 0.27, 1.0)}
 
 
-def bare_panda() -> mujoco.MjSpec:
+def new_spec() -> mujoco.MjSpec:
     """A new spec with the robot's dynamics and no geometry."""
-    return mujoco.MjSpec.from_string(_skeleton())
+    return mujoco.MjSpec.from_string(_xml_without_geoms())
 
 
-def add_solids(spec: mujoco.MjSpec) -> None:
+def add_collision_geoms(spec: mujoco.MjSpec) -> None:
     """Boxes and capsules in place of robosuite's collision meshes, for the links that can reach the table."""
     box, capsule = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CAPSULE
     bits = {"contype": ROBOT_CONTACT, "conaffinity": 0}
@@ -38,7 +38,7 @@ def add_solids(spec: mujoco.MjSpec) -> None:
         )  # fmt: skip
 
 
-def add_looks(spec: mujoco.MjSpec) -> None:
+def add_visual_geoms(spec: mujoco.MjSpec) -> None:
     mounts = {
         "hand": [("right_hand", (1, 0, 0, 0))],
         "finger": [(FINGERS[0], (1, 0, 0, 0)), (FINGERS[1], (0, 0, 0, 1))],
@@ -57,7 +57,7 @@ def add_looks(spec: mujoco.MjSpec) -> None:
 
 
 @cache
-def _skeleton() -> str:
+def _xml_without_geoms() -> str:
     robot = ElementTree.parse(robosuite_file("robots/panda/robot.xml")).getroot()
     gripper = ElementTree.parse(robosuite_file("grippers/panda_gripper.xml")).getroot()
     # What robosuite adds to the arm when it loads it.

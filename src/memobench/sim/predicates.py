@@ -29,7 +29,9 @@ def held(world: World, item: Item) -> bool:
 
 def lifted(world: World, item: Item, before: State) -> bool:
     now, then = world[item.name].tolist(), before[item.name].tolist()
-    if item.covers and (math.dist(now[:2], then[:2]) > UNCOVER_SHIFT or _up(now)[2] < math.cos(UNCOVER_TILT)):
+    if item.covers and (
+        math.dist(now[:2], then[:2]) > UNCOVER_SHIFT or _up_axis(now)[2] < math.cos(UNCOVER_TILT)
+    ):
         return True
     return bool(now[2] - then[2] > LIFT) and world.fingers_on(item.name) > 0
 
@@ -42,7 +44,7 @@ def released_on(world: World, item: Item, place: Place) -> bool:
     )
 
 
-def offered_to(world: World, item: Item, place: Place) -> bool:
+def held_over(world: World, item: Item, place: Place) -> bool:
     """The item is held still, low over the place."""
     return _over(world, item, place, HOVER) and held(world, item) and world.speed(item.name) < STILL
 
@@ -51,12 +53,12 @@ def closing_at(world: World, anchor: Anchor, reach: float = REACH) -> bool:
     """A fist that was shut beforehand, and merely passes by, is not closing."""
     if not world.closing or world["fingers"][0] < 0.003:
         return False
-    return _beside(world, anchor, reach)
+    return _hand_near(world, anchor, reach)
 
 
 def hovering_at(world: World, anchor: Anchor) -> bool:
     """Open fingers are at its height, and near enough to have been meant for it."""
-    return not world.closing and _beside(world, anchor, MISS_REACH)
+    return not world.closing and _hand_near(world, anchor, MISS_REACH)
 
 
 def is_open(world: State, control: Control) -> bool:
@@ -71,17 +73,17 @@ def pressed(world: State, button: Button) -> bool:
     return bool(world[button.part.name][0] > PRESS)
 
 
-def poking_at(world: World, button: Button) -> bool:
-    aside, above = _from(world, button.top)
+def fingertips_at(world: World, button: Button) -> bool:
+    aside, above = _hand_offset(world, button.top)
     return aside < PRESS_REACH and above < PRESS_REACH
 
 
-def _beside(world: World, anchor: Anchor, reach: float) -> bool:
-    aside, above = _from(world, anchor)
+def _hand_near(world: World, anchor: Anchor, reach: float) -> bool:
+    aside, above = _hand_offset(world, anchor)
     return aside < reach and abs(above) < REACH
 
 
-def _from(world: World, anchor: Anchor) -> tuple[float, float]:
+def _hand_offset(world: World, anchor: Anchor) -> tuple[float, float]:
     """How far the hand is to one side of a point, and how far above it."""
     x, y, z = (world.hand - anchor.point(world)).tolist()
     return math.hypot(x, y), z
@@ -91,10 +93,10 @@ def _over(world: World, item: Item, place: Place, height: float) -> bool:
     pose, surface = world[item.name].tolist(), place.anchor.point(world).tolist()
     if not -BELOW < pose[2] - surface[2] < height:
         return False
-    x, y, _ = _up(pose)
+    x, y, _ = _up_axis(pose)
     return math.dist((pose[0] + item.half[2] * x, pose[1] + item.half[2] * y), surface[:2]) < place.radius
 
 
-def _up(pose: list[float]) -> Vec3:
+def _up_axis(pose: list[float]) -> Vec3:
     w, x, y, z = pose[3:]
     return 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)

@@ -22,7 +22,7 @@ TRIANGLES = {
     "link0": 800, "link1": 300, "link2": 240, "link3": 300, "link4": 400, "link5": 800, "link6": 1500,
     "link7": 1500, "hand": 1000, "finger": 320,
 }  # fmt: skip
-MESH_RECIPE = 1
+MESH_VERSION = 1
 """Raise this with any change to the meshes, so that cached ones are made again."""
 
 
@@ -49,18 +49,18 @@ def texture(name: str, size: int) -> Image:
 @cache
 def robot_meshes() -> dict[str, Mesh]:
     """Meshes named `LINK/light` and `LINK/dark`, made once and kept in the user's cache folder."""
-    name = f"panda-{MESH_RECIPE}-{version('robosuite')}-{version('fast-simplification')}.npz"
-    kept = read_cached_arrays(cache_path(name)) or {}
-    keys = [key.removesuffix(":v") for key in kept if key.endswith(":v")]
-    if keys and all(f"{key}:f" in kept for key in keys):
-        return {key: Mesh(kept[f"{key}:v"], kept[f"{key}:f"]) for key in keys}
-    meshes = {f"{link}/{tone}": mesh for link in TRIANGLES for tone, mesh in _lighten(link).items()}
+    name = f"panda-{MESH_VERSION}-{version('robosuite')}-{version('fast-simplification')}.npz"
+    cached = read_cached_arrays(cache_path(name)) or {}
+    keys = [key.removesuffix(":v") for key in cached if key.endswith(":v")]
+    if keys and all(f"{key}:f" in cached for key in keys):
+        return {key: Mesh(cached[f"{key}:v"], cached[f"{key}:f"]) for key in keys}
+    meshes = {f"{link}/{tone}": mesh for link in TRIANGLES for tone, mesh in _decimate(link).items()}
     vertices = {f"{key}:v": mesh.vertices for key, mesh in meshes.items()}
     write_cached_arrays(cache_path(name), vertices | {f"{key}:f": mesh.faces for key, mesh in meshes.items()})
     return meshes
 
 
-def _lighten(link: str) -> dict[str, Mesh]:
+def _decimate(link: str) -> dict[str, Mesh]:
     """Decimate a link as one surface, so that no cracks open, then sort its faces by colour."""
     import fast_simplification
     from scipy.spatial import KDTree
@@ -70,10 +70,10 @@ def _lighten(link: str) -> dict[str, Mesh]:
     dark = np.concatenate([np.full(len(piece), is_dark) for piece, is_dark in pieces])
     whole = _weld(triangles)
     vertices, faces = fast_simplification.simplify(whole.vertices, whole.faces, target_count=TRIANGLES[link])
-    light = vertices[faces]
-    _, nearest = KDTree(triangles.mean(axis=1)).query(light.mean(axis=1))
+    decimated = vertices[faces]
+    _, nearest = KDTree(triangles.mean(axis=1)).query(decimated.mean(axis=1))
     tones = {"light": ~dark[nearest], "dark": dark[nearest]}
-    return {tone: _weld(light[mask]) for tone, mask in tones.items() if mask.sum() >= 4}
+    return {tone: _weld(decimated[mask]) for tone, mask in tones.items() if mask.sum() >= 4}
 
 
 def _pieces(link: str) -> list[tuple[Array, bool]]:

@@ -17,12 +17,12 @@ def yaw_of(quaternion: Sequence[float] | Array) -> float:
     return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
 
-def turned(vector: Sequence[float] | Array, yaw: float) -> Array:
+def rotate_z(vector: Sequence[float] | Array, yaw: float) -> Array:
     """`vector` turned about the vertical."""
-    return np.array([*turned_flat(vector[0], vector[1], yaw), vector[2]])
+    return np.array([*rotate_xy(vector[0], vector[1], yaw), vector[2]])
 
 
-def turned_flat(x: float, y: float, yaw: float) -> tuple[float, float]:
+def rotate_xy(x: float, y: float, yaw: float) -> tuple[float, float]:
     cos, sin = math.cos(yaw), math.sin(yaw)
     return cos * x - sin * y, sin * x + cos * y
 

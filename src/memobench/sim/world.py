@@ -56,20 +56,20 @@ class World:
         self._bodies = {body.name: self.model.body(body.name).id for body in scene.bodies}
         self._channels = scene.layout.channels
         lit = {p.name: p.joint.lights for body in scene.bodies for p in body.parts if p.joint.lights}
-        self._switches = [
+        self._light_switches = [
             (self._channels[part].start, self._channels[light].start, threshold)
             for part, (light, threshold) in lit.items()
         ]
         self._goal, self._gripper = np.zeros((4, 3)), np.zeros(1)
         self._control_step = control_step
-        self._clock = (self.model._address, round(1 / RATE / timestep), timestep)
+        self._step_arguments = (self.model._address, round(1 / RATE / timestep), timestep)
         self._views = _views(data)
         self._qpos, self._site = data.qpos, data.site_xpos[0]
         self.pose = np.zeros(scene.layout.width)
         """Every channel's value. Each step makes a new array."""
         self.closing = False
         """Whether the last action closed the gripper."""
-        self._touches: set[tuple[int, int]] | None = None
+        self._contacts: set[tuple[int, int]] | None = None
 
     def load(self, pose: Array) -> None:
         """Put everything at rest in `pose`."""
@@ -78,23 +78,23 @@ class World:
         mujoco.mj_step1(self.model, self._data)
         self._goal[:3] = self._data.site_xmat[0].reshape(3, 3)
         self._gripper[0] = 1 - pose[7] / 0.02
-        self.pose, self.closing, self._touches = pose, False, None
+        self.pose, self.closing, self._contacts = pose, False, None
 
     def step(self, action: Array) -> None:
         """Apply 6 deltas or 7 joint targets, and the gripper value, for one control step."""
         action = np.array(action, np.float64)
-        if not self._control_step(*self._clock, action, self._goal, self._gripper, *self._views):
+        if not self._control_step(*self._step_arguments, action, self._goal, self._gripper, *self._views):
             raise PolicyError("The physics blew up under the policy's actions. Check their scale and units.")
         self.pose = pose = self.pose.copy()
         pose[self.scene.layout.joints] = self._qpos
-        for joint, light, threshold in self._switches:
+        for joint, light, threshold in self._light_switches:
             pose[light] = pose[joint] > threshold
-        self.closing, self._touches = bool(action[-1] > 0 or (action[-1] == 0 and self.closing)), None
+        self.closing, self._contacts = bool(action[-1] > 0 or (action[-1] == 0 and self.closing)), None
 
     def joint_action(self, action: Array) -> Array:
         """The joint targets that take the arm where the delta `action` would. Nothing moves."""
         data, state = copy.copy(self._data), (self._goal.copy(), self._gripper.copy())
-        self._control_step(*self._clock, np.array(action, np.float64), *state, *_views(data))
+        self._control_step(*self._step_arguments, np.array(action, np.float64), *state, *_views(data))
         return np.append(data.qpos[:7], action[-1])
 
     def __getitem__(self, channel: str) -> Array:
@@ -111,11 +111,11 @@ class World:
 
     def fingers_on(self, name: str) -> int:
         """How many fingers touch a body."""
-        if self._touches is None:
+        if self._contacts is None:
             bodies = self._geom_body
-            self._touches = {(bodies[a], bodies[b]) for a, b in self._data.contact.geom.tolist()}
+            self._contacts = {(bodies[a], bodies[b]) for a, b in self._data.contact.geom.tolist()}
         body = self._bodies[name]
-        return sum((f, body) in self._touches or (body, f) in self._touches for f in self._fingers)
+        return sum((f, body) in self._contacts or (body, f) in self._contacts for f in self._fingers)
 
     def speed(self, name: str) -> float:
         """Of a loose object, in metres a second."""
@@ -131,7 +131,7 @@ class World:
         local = np.einsum("pgi,gij->pgj", offsets, self._data.geom_xmat[boxes].reshape(-1, 3, 3))
         return float((np.abs(local) - self.model.geom_size[boxes]).max(axis=2).min())
 
-    def skyline(self, ignoring: str = "") -> float:
+    def top_height(self, ignoring: str = "") -> float:
         """The height of the tallest solid of the scene."""
         boxes = self._solids(ignoring)
         reach = (np.abs(self._data.geom_xmat[boxes, 6:]) * self.model.geom_size[boxes]).sum(axis=1)
@@ -139,9 +139,9 @@ class World:
 
     def _solids(self, ignoring: str) -> NDArray[np.intp]:
         owners = self.model.geom_bodyid
-        onstage = self._data.geom_xpos[:, 1] < OFF_SCENE_Y
+        in_scene = self._data.geom_xpos[:, 1] < OFF_SCENE_Y
         first = min(self._bodies.values(), default=self.model.nbody)
-        return np.flatnonzero((owners >= first) & (owners != self._bodies.get(ignoring)) & onstage)
+        return np.flatnonzero((owners >= first) & (owners != self._bodies.get(ignoring)) & in_scene)
 
 
 class Arm:

@@ -93,7 +93,7 @@ class Checkpoint:
     def looks_alike(self, label: str, others: Sequence[str]) -> bool:
         """Whether a choice is of an object that cannot be told from that of one of `others` by its looks."""
         firsts = {name: option[0] for name, option in self.choices.items()}
-        kinds = {name: deed.item.kind for name, deed in firsts.items() if isinstance(deed, Fetch)}
+        kinds = {name: subtask.item.kind for name, subtask in firsts.items() if isinstance(subtask, Fetch)}
         return label in kinds and kinds[label] in map(kinds.get, others)
 
     def text(self, evidence: Sequence[Event]) -> tuple[str, ...]:

@@ -35,7 +35,7 @@ class Act:
         total = 0
         for entry in self.agenda:
             if isinstance(entry, Checkpoint):
-                total += max(sum(deed.steps for deed in option) for option in entry.options.values())
+                total += max(sum(subtask.steps for subtask in option) for option in entry.options.values())
             elif isinstance(entry, Subtask):
                 total += entry.steps
         return 2 * total

@@ -30,7 +30,7 @@ class Event:
     """None for what the robot did itself."""
 
 
-class Forgotten(LookupError):
+class NotInLog(LookupError):
     """The log, as it is being read, does not hold the answer."""
 
 
@@ -45,18 +45,18 @@ class Log:
         """The value that a fact has now."""
         values = self._values(fact)
         if not values:
-            raise Forgotten(f"nothing was noted about {fact!r}")
+            raise NotInLog(f"nothing was noted about {fact!r}")
         return values[-1]
 
     def history(self, fact: str) -> list[Any]:
         """Every value that a fact was given, oldest first: for counting, ordering and combining."""
         if self._lesion == "no-compression":
-            raise Forgotten("only the latest values are kept")
+            raise NotInLog("only the latest values are kept")
         return self._values(fact)
 
     def _values(self, fact: str) -> list[Any]:
         self.facts_read.add(fact)
         if self._lesion == "no-storage":
-            raise Forgotten("nothing is kept")
+            raise NotInLog("nothing is kept")
         values = [event.value for event in self._events if event.fact == fact]
         return values[:1] if self._lesion == "no-update" else values

@@ -23,12 +23,12 @@ HAND, OTHER_HAND = (hand.name for hand in HANDS)
 _UPRIGHT = (1.0, 0.0, 0.0, 0.0)
 AWAY = np.array([-0.1, 1.0, 1.1, *_UPRIGHT])
 _CARD_SHOWN = np.array([0.17, 0.0, 1.09, *AGENTVIEW_QUATERNION])
-_REACH, _LOOK = 12, RATE + 4
+_REACH_STEPS, _CUE_STEPS = 12, RATE + 4
 _RAISED = np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
 _ON, _OFF = np.ones(1), np.zeros(1)
 
 
-def _at(point: Array) -> Array:
+def _upright_at(point: Array) -> Array:
     return np.array([*point[:3], *_UPRIGHT])
 
 
@@ -36,7 +36,7 @@ def _shift(x: float = 0.0, y: float = 0.0, z: float = 0.0) -> Array:
     return np.array([x, y, z, 0, 0, 0, 0])
 
 
-def _along(start: Array, end: Array, t: float, rise: float = 0.0) -> Array:
+def _interpolate(start: Array, end: Array, t: float, rise: float = 0.0) -> Array:
     """A pose between two. With `rise` it goes up, over and down."""
     if t >= 1:
         return end
@@ -47,12 +47,12 @@ def _along(start: Array, end: Array, t: float, rise: float = 0.0) -> Array:
 
 
 class Helper:
-    def __init__(self, stage: NominalState, play: Callable[[Animation], int], cards: list[str]) -> None:
+    def __init__(self, state: NominalState, append: Callable[[Animation], int], cards: list[str]) -> None:
         """`play` adds a clip to the video, and returns the step at which it starts."""
-        self._stage, self._play, self._cards = stage, play, cards
+        self._state, self._append, self._cards = state, append, cards
 
     def wait(self, steps: int) -> int:
-        return self._play(Animation(steps, lambda _: {}))
+        return self._append(Animation(steps, lambda _: {}))
 
     def show(self, text: str) -> Cue:
         """Hold up a card. Keep it to two lines of about ten letters."""
@@ -60,19 +60,19 @@ class Helper:
             self._cards.append(text)
         away, corner = np.array([*AWAY[:3], *AGENTVIEW_QUATERNION]), (0.02, 0.115, -0.035)
         self.leave()
-        self._stage.update({"card:text": np.array([float(self._cards.index(text))])})
-        words = self._stage["card:text"]
+        self._state.update({"card:text": np.array([float(self._cards.index(text))])})
+        text_index = self._state["card:text"]
 
         def held(card: Array) -> Values:
-            return {CARD.name: card, HAND: _at(card[:3] + corner), "card:text": words}
+            return {CARD.name: card, HAND: _upright_at(card[:3] + corner), "card:text": text_index}
 
-        self._animate(10, lambda t: held(_along(away, _CARD_SHOWN, t)))
-        cue = self._pause(_LOOK + 6, (CARD.name,), (CARD.name,))
-        self._animate(10, lambda t: held(_along(_CARD_SHOWN, away, t)))
+        self._animate(10, lambda t: held(_interpolate(away, _CARD_SHOWN, t)))
+        cue = self._pause(_CUE_STEPS + 6, (CARD.name,), (CARD.name,))
+        self._animate(10, lambda t: held(_interpolate(_CARD_SHOWN, away, t)))
         self._animate(1, lambda _: {CARD.name: AWAY, HAND: AWAY, "card:text": _OFF})
         return cue
 
-    def flash(self, *lights: str, steps: int = _LOOK) -> Cue:
+    def flash(self, *lights: str, steps: int = _CUE_STEPS) -> Cue:
         """Light lamps, flames or marks. With none, let as much time pass."""
         start = self._animate(steps, lambda _: dict.fromkeys(lights, _ON))
         self._animate(10, lambda _: dict.fromkeys(lights, _OFF))
@@ -80,17 +80,19 @@ class Helper:
 
     def point(self, target: Item | Place, *, mark: bool = False) -> Cue:
         """Point at something from just above. With `mark`, a ring lights up round the item meanwhile."""
-        spot = self._hold(target) if isinstance(target, Item) else _at(target.pose(self._stage))
+        spot = (
+            self._hand_pose_on(target) if isinstance(target, Item) else _upright_at(target.pose(self._state))
+        )
         self._reach(spot + _shift(z=0.015))
         if mark and isinstance(target, Item):
             return self.flash(target.mark)
-        return self._pause(_LOOK, (HAND,), (HAND,))
+        return self._pause(_CUE_STEPS, (HAND,), (HAND,))
 
     def move(self, item: Item, place: Place) -> Cue:
         """Carry an item to a place, with whatever is stacked on it."""
-        stage = self._stage
-        here, there = stage[item.name], place.pose(stage)
-        self._reach(self._hold(item))
+        state = self._state
+        here, there = state[item.name], place.pose(state)
+        self._reach(self._hand_pose_on(item))
         if max(here[1], there[1]) < OFF_SCENE_Y:
             start = self._carry(item, here, there, 24, rise=0.085)
             stop = start + 24 + 8
@@ -98,19 +100,19 @@ class Helper:
             arriving = here[1] > OFF_SCENE_Y
             shown = (there if arriving else here) + _RAISED
             self._carry(item, here, shown, 16 if arriving else 8)
-            start = self.wait(_LOOK)
+            start = self.wait(_CUE_STEPS)
             self._carry(item, shown, there, 8 if arriving else 16)
-            stop = start + _LOOK
-        stage.put(item, place)
+            stop = start + _CUE_STEPS
+        state.put(item, place)
         self.wait(8)
         return Cue(start, stop, (item.name, HAND), (HAND,))
 
     def lift(self, item: Item) -> Cue:
         """Raise an item, hold it up, and set it down again. Under a cup, this shows what it covers."""
-        rest = self._stage[item.name]
+        rest = self._state[item.name]
         raised = rest + _RAISED
-        shown = [other.name for other in self._stage.items_on(self._stage.places[item])]
-        self._reach(self._hold(item))
+        shown = [other.name for other in self._state.items_on(self._state.places[item])]
+        self._reach(self._hand_pose_on(item))
         self._carry(item, rest, raised, 8)
         cue = self._pause(RATE + 2, (*shown, HAND), (HAND,))
         self._carry(item, raised, rest, 8)
@@ -118,29 +120,29 @@ class Helper:
 
     def swap(self, first: Place, second: Place) -> Cue:
         """Slide all that is on two places past each other, with a hand on each side."""
-        stage = self._stage
-        first, second = sorted((first, second), key=lambda place: -place.pose(stage)[1])
-        ends = first.pose(stage), second.pose(stage)
-        groups = stage.items_on(first), stage.items_on(second)
+        state = self._state
+        first, second = sorted((first, second), key=lambda place: -place.pose(state)[1])
+        ends = first.pose(state), second.pose(state)
+        groups = state.items_on(first), state.items_on(second)
         heights = [max((2 * item.half[2] for item in group), default=0.0) for group in groups]
         line = ends[1][:3] - ends[0][:3]
-        aside = 0.08 * rotations.turned(line / np.linalg.norm(line), math.pi / 2)
+        aside = 0.08 * rotations.rotate_z(line / np.linalg.norm(line), math.pi / 2)
 
         def at(t: float) -> Values:
             values: dict[str, Array] = {}
             for i, hand in enumerate((HAND, OTHER_HAND)):
-                pose = _along(ends[i], ends[1 - i], 1.3 * t - 0.15).copy()
+                pose = _interpolate(ends[i], ends[1 - i], 1.3 * t - 0.15).copy()
                 if t < 1:
                     pose[:3] += (1 - 2 * i) * aside * ease(3.5 * min(t, 1 - t))
                 values |= {item.name: pose for item in groups[i]}
-                values[hand] = _at(pose[:3] + np.array([0, 0, heights[i]]))
+                values[hand] = _upright_at(pose[:3] + np.array([0, 0, heights[i]]))
             return values
 
         self._reach(at(0)[HAND], at(0)[OTHER_HAND])
         start = self._animate(30, at)
         for group, place in zip(groups, (second, first), strict=True):
             for item in group:
-                stage.put(item, place)
+                state.put(item, place)
         return Cue(start, start + 30, (HAND, OTHER_HAND), (HAND, OTHER_HAND))
 
     def open(self, control: Control) -> Cue:
@@ -160,27 +162,31 @@ class Helper:
 
     def press(self, button: Button) -> Cue:
         """Hold a button down, with its lamp lit."""
-        top, depth = _at(button.top.point(self._stage)), button.part.joint.limits[1]
+        top, depth = _upright_at(button.top.point(self._state)), button.part.joint.limits[1]
         down = top - _shift(z=depth)
         self._reach(top + _shift(z=0.02))
-        above = self._stage[HAND]
-        start = self._animate(_LOOK, lambda _: {HAND: down, button.part.name: depth * _ON, button.lamp: _ON})
-        self._animate(4, lambda t: {HAND: _along(top, above, t), button.part.name: _OFF, button.lamp: _OFF})
-        return Cue(start, start + _LOOK, (HAND,), (button.lamp, HAND))
+        above = self._state[HAND]
+        start = self._animate(
+            _CUE_STEPS, lambda _: {HAND: down, button.part.name: depth * _ON, button.lamp: _ON}
+        )
+        self._animate(
+            4, lambda t: {HAND: _interpolate(top, above, t), button.part.name: _OFF, button.lamp: _OFF}
+        )
+        return Cue(start, start + _CUE_STEPS, (HAND,), (button.lamp, HAND))
 
     def spin(self, turntable: Turntable, notches: int) -> Cue:
         """Turn it by whole places, anticlockwise if positive. What was on `places[i]` ends on
         `places[i + notches]`. The disc then looks, and is, as it was."""
-        stage, name, places = self._stage, turntable.body.name, turntable.places
-        rest, angle = stage[name], 2 * math.pi * notches / len(places)
-        riders = {item: i for i, place in enumerate(places) for item in stage.items_on(place)}
-        poses = {item.name: stage[item.name] for item in riders}
-        rim = _at(rest[:3] + np.array([0, 0.165, 0.012]))
+        state, name, places = self._state, turntable.body.name, turntable.places
+        rest, angle = state[name], 2 * math.pi * notches / len(places)
+        carried = {item: i for i, place in enumerate(places) for item in state.items_on(place)}
+        poses = {item.name: state[item.name] for item in carried}
+        rim = _upright_at(rest[:3] + np.array([0, 0.165, 0.012]))
 
         def at(t: float) -> Values:
             turn = angle * ease(t)
             values = {
-                item: np.array([*(rest[:3] + rotations.turned(pose[:3] - rest[:3], turn)), *pose[3:]])
+                item: np.array([*(rest[:3] + rotations.rotate_z(pose[:3] - rest[:3], turn)), *pose[3:]])
                 for item, pose in poses.items()
             }
             values[name] = np.array([*rest[:3], *rotations.product(rotations.yaw_quaternion(turn), rest[3:])])
@@ -189,10 +195,10 @@ class Helper:
 
         self._reach(rim)
         start = self._animate(50, at)
-        stage.update({name: rest})
-        for item, i in riders.items():
-            stage.put(item, places[(i + notches) % len(places)])
-        self._cut([name, *poses])
+        state.update({name: rest})
+        for item, i in carried.items():
+            state.put(item, places[(i + notches) % len(places)])
+        self._jump([name, *poses])
         return Cue(start, start + 50, (name, HAND), (HAND,))
 
     @contextmanager
@@ -201,8 +207,8 @@ class Helper:
 
         The function that this yields moves an item unseen, to or from backstage too.
         """
-        points = np.array([place.pose(self._stage)[:2] for place in places])
-        down = _at(np.append((points.min(axis=0) + points.max(axis=0)) / 2, TABLE_HEIGHT))
+        points = np.array([place.pose(self._state)[:2] for place in places])
+        down = _upright_at(np.append((points.min(axis=0) + points.max(axis=0)) / 2, TABLE_HEIGHT))
         top = _shift(y=0.15, z=0.13)
         away = np.array([down[0], 1.0, down[2], *_UPRIGHT])
 
@@ -210,62 +216,64 @@ class Helper:
             return {SCREEN.name: pose, HAND: pose + top}
 
         def put(item: Item, place: Place) -> None:
-            self._stage.put(item, place)
-            self._cut([item.name])
+            self._state.put(item, place)
+            self._jump([item.name])
 
         self.leave()
-        self._animate(24, lambda t: held(_along(away, down, t, rise=0.1)))
+        self._animate(24, lambda t: held(_interpolate(away, down, t, rise=0.1)))
         yield put
         self.wait(RATE)
-        self._animate(24, lambda t: held(_along(down, away, t, rise=0.1)))
+        self._animate(24, lambda t: held(_interpolate(down, away, t, rise=0.1)))
         self._animate(1, lambda _: {SCREEN.name: AWAY, HAND: AWAY})
 
     def look(self, *items: Item) -> Cue:
         """Step aside, and leave these items in plain view for a moment."""
         self.leave()
-        return self._pause(_LOOK + 6, tuple(item.name for item in items), ())
+        return self._pause(_CUE_STEPS + 6, tuple(item.name for item in items), ())
 
     def leave(self) -> None:
-        if any(self._stage[hand] is not AWAY for hand in (HAND, OTHER_HAND)):
+        if any(self._state[hand] is not AWAY for hand in (HAND, OTHER_HAND)):
             self._reach(AWAY)
 
     def _pause(self, steps: int, things: tuple[str, ...], passing: tuple[str, ...]) -> Cue:
         start = self.wait(steps)
         return Cue(start, start + steps, things, passing)
 
-    def _hold(self, item: Item) -> Array:
-        return _at(item.grip.point(self._stage) + np.array([0, 0, 2 * item.half[2] - item.grip.offset[2]]))
+    def _hand_pose_on(self, item: Item) -> Array:
+        return _upright_at(
+            item.grip.point(self._state) + np.array([0, 0, 2 * item.half[2] - item.grip.offset[2]])
+        )
 
     def _reach(self, goal: Array, other_goal: Array = AWAY) -> None:
-        start, other = self._stage[HAND], self._stage[OTHER_HAND]
+        start, other = self._state[HAND], self._state[OTHER_HAND]
         # The other hand comes and goes on the left, and waits backstage like everything else.
         ends = [pose * (1, -1, 1, 1, 1, 1, 1) if pose is AWAY else pose for pose in (other, other_goal)]
 
         def at(t: float) -> Values:
             resting = other_goal is AWAY and (other is AWAY or t >= 1)
             return {
-                HAND: _along(start, goal, t, rise=0.05),
-                OTHER_HAND: AWAY if resting else _along(ends[0], ends[1], t, rise=0.05),
+                HAND: _interpolate(start, goal, t, rise=0.05),
+                OTHER_HAND: AWAY if resting else _interpolate(ends[0], ends[1], t, rise=0.05),
             }
 
-        self._animate(_REACH, at)
+        self._animate(_REACH_STEPS, at)
 
     def _carry(self, item: Item, start: Array, end: Array, steps: int, rise: float = 0.0) -> int:
-        offset = self._hold(item)[:3] - start[:3]
+        offset = self._hand_pose_on(item)[:3] - start[:3]
 
         def at(t: float) -> Values:
-            pose = _along(start, end, t, rise)
-            return {item.name: pose, HAND: _at(pose[:3] + offset)}
+            pose = _interpolate(start, end, t, rise)
+            return {item.name: pose, HAND: _upright_at(pose[:3] + offset)}
 
         return self._animate(steps, at)
 
     def _operate(self, control: Control, goal: float) -> Cue:
-        state, begin = dict(self._stage.values), float(self._stage[control.part.name][0])
+        state, begin = dict(self._state.values), float(self._state[control.part.name][0])
 
         def at(t: float) -> Values:
             value = goal if t >= 1 else begin + (goal - begin) * ease(t)
             hand = control.handle.locate(state, value)[0] + np.array([0, 0, 0.008])
-            return {**control_values(control, value), HAND: _at(hand)}
+            return {**control_values(control, value), HAND: _upright_at(hand)}
 
         self._reach(at(0)[HAND])
         start = self._animate(14, at)
@@ -274,12 +282,12 @@ class Helper:
 
     def _animate(self, steps: int, at: Callable[[float], Values]) -> int:
         last = at(1.0)
-        with_riders = self._stage.carrying(last)
-        start = self._play(Animation(steps, lambda t: with_riders(at(t))))
-        self._stage.update(last)
+        with_carried = self._state.carried_by(last)
+        start = self._append(Animation(steps, lambda t: with_carried(at(t))))
+        self._state.update(last)
         return start
 
-    def _cut(self, channels: Sequence[str]) -> None:
+    def _jump(self, channels: Sequence[str]) -> None:
         """One step that shows these channels as the stage now has them."""
-        values = {channel: self._stage[channel] for channel in channels}
-        self._play(Animation(1, lambda _: values))
+        values = {channel: self._state[channel] for channel in channels}
+        self._append(Animation(1, lambda _: values))

@@ -49,28 +49,28 @@ class NominalState:
         self.update(control_values(control, value))
 
     def update(self, changes: Values) -> None:
-        self.values.update(self.carrying(changes)(changes))
+        self.values.update(self.carried_by(changes)(changes))
 
-    def carrying(self, channels: Iterable[str]) -> Callable[[Values], Values]:
+    def carried_by(self, channels: Iterable[str]) -> Callable[[Values], Values]:
         """A function that adds to changes of these channels the poses of the items that ride on them."""
-        moving, riders = set(channels), list[tuple[Item, Place]]()
+        moving, carried = set(channels), list[tuple[Item, Place]]()
         while found := [
             (item, place)
             for item, place in self.places.items()
             if item.name not in moving
             and (place.anchor.body in moving or (place.anchor.part and place.anchor.part.name in moving))
         ]:
-            riders += found
+            carried += found
             moving.update(item.name for item, _ in found)
-        rest = dict(self.values) if riders else {}
+        rest = dict(self.values) if carried else {}
 
-        def with_riders(changes: Values) -> Values:
+        def with_carried(changes: Values) -> Values:
             result = dict(changes)
-            for item, place in riders:
+            for item, place in carried:
                 result[item.name] = place.pose(ChainMap(result, rest))
             return result
 
-        return with_riders
+        return with_carried
 
     def items_on(self, place: Place) -> list[Item]:
         """In the order of their arrival."""

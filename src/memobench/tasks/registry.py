@@ -26,31 +26,35 @@ def select_tasks(selector: str | None = None) -> list[Task]:
 
     Families, globs and the default cover the suite alone, so installing a package changes no protocol.
     """
-    suite = _suite()
+    builtin = _builtin()
     if selector is None:
-        return list(suite.values())
+        return list(builtin.values())
     chosen: list[Task] = []
     for word in filter(None, (word.strip() for word in selector.split(","))):
         pattern = word.lower().replace("_", "-")
         if pattern.endswith(".py"):
             chosen += _in_file(str(Path(word).expanduser().resolve()))
-        elif ours := [t for t in suite.values() if selects(pattern, t.name, t.family)]:
-            chosen += ours
-        elif theirs := [t for t in _installed().values() if fnmatch.fnmatchcase(t.name, pattern)]:
-            chosen += theirs
+        elif matches := [t for t in builtin.values() if selects(pattern, t.name, t.family)]:
+            chosen += matches
+        elif external := [t for t in _installed().values() if fnmatch.fnmatchcase(t.name, pattern)]:
+            chosen += external
         else:
-            raise unknown("task", word, [*FAMILIES, *suite, *_installed()])
+            raise unknown("task", word, [*FAMILIES, *builtin, *_installed()])
     if not chosen:
         raise UsageError(
             f"{option('tasks')} {selector!r} names nothing. Give names, families, globs or .py files."
         )
     named = _by_name(chosen)
-    return [named[name] for name in dict.fromkeys([*suite, *named]) if name in named]
+    return [named[name] for name in dict.fromkeys([*builtin, *named]) if name in named]
 
 
 def find_task(name: str, source: str | None = None) -> Task:
     tasks = (
-        _by_name(_in_file(source)) if source else _suite() if name in _suite() else _suite() | _installed()
+        _by_name(_in_file(source))
+        if source
+        else _builtin()
+        if name in _builtin()
+        else _builtin() | _installed()
     )
     if name not in tasks:
         raise unknown("task", name, tasks)
@@ -58,7 +62,7 @@ def find_task(name: str, source: str | None = None) -> Task:
 
 
 @cache
-def _suite() -> dict[str, Task]:
+def _builtin() -> dict[str, Task]:
     packages = temporal, spatial, object_tasks, procedural
     return _by_name(task for package in packages for task in _in_package(package))
 
@@ -74,7 +78,7 @@ def _installed() -> dict[str, Task]:
             raise UsageError(
                 f"The tasks in {entry.value} cannot be loaded: {error!r}. Repair or uninstall that package."
             ) from error
-    return _by_name(_new(tasks))
+    return _by_name(_external(tasks))
 
 
 @cache
@@ -88,17 +92,17 @@ def _in_file(path: str) -> list[Task]:
     except Exception as error:
         cause = error if isinstance(error, MemobenchError) else f"{type(error).__name__}: {error}."
         raise UsageError(f"{path} cannot be loaded: {cause} Correct the file.") from error
-    tasks = [dataclasses.replace(task, source=path) for task in _new(_in_module(module))]
+    tasks = [dataclasses.replace(task, source=path) for task in _external(_in_module(module))]
     if not tasks:
         raise UsageError(f"{path} declares no task. Put @task(family) above a function of a Script.")
     return tasks
 
 
-def _new(tasks: Iterable[Task]) -> list[Task]:
+def _external(tasks: Iterable[Task]) -> list[Task]:
     """Leaves out those of ours that a module merely imports, and refuses one that takes our name."""
-    theirs = [task for task in tasks if task not in _suite().values()]
-    _by_name([*_suite().values(), *theirs])
-    return theirs
+    external = [task for task in tasks if task not in _builtin().values()]
+    _by_name([*_builtin().values(), *external])
+    return external
 
 
 def _in_package(package: ModuleType) -> list[Task]:

@@ -13,9 +13,9 @@ from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Body, Scene
 from memobench.core.vocabulary import LEVELS, OPERATIONS, Level, Operation
 from memobench.errors import BenchmarkError
 from memobench.sim import objects
-from memobench.sim.containers import vessel
+from memobench.sim.containers import container
 from memobench.sim.entities import Anchor, Item, Place
-from memobench.sim.fixtures import Fixture, across
+from memobench.sim.fixtures import Fixture, row_positions
 from memobench.sim.groceries import GROCERIES
 from memobench.sim.props import CARD, HANDS, SCREEN
 from memobench.sim.rotations import yaw_quaternion
@@ -46,18 +46,18 @@ class Script:
         """For all that twins share. Draw the layout from it before the first `vary`."""
         self._level, self._draw, self._delay = level, draw, round(delay * RATE)
         self._jitter = random.Random(f"{seed}/layout")
-        self._stage, self._cards = NominalState(), list[str]()
+        self._state, self._cards = NominalState(), list[str]()
         self._bodies: dict[str, Body] = {}
         self._start: dict[str, Any] = {}
         self._segments: list[Watch | Act] = []
         self._events: list[Event] = []
         self._decisions: list[Decision] = []
         self._variant: list[tuple[int, int]] = []
-        self._deeds: list[str] = []
+        self._completed: list[str] = []
         self._homes: dict[Item, Place] = {}
         self._delayed = 0
         self._last_touch: tuple[float, float] | None = None
-        self._helper = Helper(self._stage, self._play, self._cards)
+        self._helper = Helper(self._state, self._append_animation, self._cards)
         for body in (*HANDS, CARD, SCREEN):
             self._register(body, {body.name: AWAY})
 
@@ -79,27 +79,32 @@ class Script:
     # The table
 
     def add(self, fixture: _F, x: float, y: float = 0.0) -> _F:
-        self._fix(fixture.body, x + self._shift(), y + self._shift(), self._jitter.uniform(-0.04, 0.04))
+        self._mount(
+            fixture.body,
+            x + self._random_offset(),
+            y + self._random_offset(),
+            self._jitter.uniform(-0.04, 0.04),
+        )
         return fixture
 
     def place(self, kind: str, x: float, y: float, name: str | None = None) -> Place:
         """A `plate`, `bowl`, `tray`, `bin` or `pad`, perhaps after a colour; or a `spot` of bare table."""
-        return self._vessel(kind, name or kind, x + self._shift(), y + self._shift())
+        return self._add_container(kind, name or kind, x + self._random_offset(), y + self._random_offset())
 
     def row(self, kind: str, count: int, x: float, y: float = 0.0, gap: float = 0.12) -> list[Place]:
         """Up to five places from left to right, with names such as `left pad`."""
-        x, y = x + self._shift(), y + self._shift()
+        x, y = x + self._random_offset(), y + self._random_offset()
         return [
-            self._vessel(kind, f"{side} {kind.split()[-1]}", x + self._shift() / 2, y + offset)
-            for side, offset in across(count, gap)
+            self._add_container(kind, f"{side} {kind.split()[-1]}", x + self._random_offset() / 2, y + offset)
+            for side, offset in row_positions(count, gap)
         ]
 
     def item(self, kind: str, on: Place | None = None, name: str | None = None) -> Item:
         """A loose object; backstage if it is on nothing. Look-alikes need names."""
         item = objects.item(kind, name or kind)
-        self._homes[item] = home = on or self.backstage(item)
-        self._register(item.body, {item.name: home.pose(self._stage)})
-        self._stage.put(item, home)
+        self._homes[item] = home = on or self.off_scene(item)
+        self._register(item.body, {item.name: home.pose(self._state)})
+        self._state.put(item, home)
         return item
 
     def items(self, places: Iterable[Place | None]) -> list[Item]:
@@ -111,10 +116,14 @@ class Script:
             for kind, on in zip(self._jitter.sample(unused, len(places)), places, strict=True)
         ]
 
-    def backstage(self, item: Item) -> Place:
+    def off_scene(self, item: Item) -> Place:
         """The item's own place out of the scene."""
         number = [*self._bodies, item.name].index(item.name)
         return Place("backstage", Anchor((-0.1, OFF_SCENE_Y + 0.15 * number - 0.5, TABLE_HEIGHT)))
+
+    def backstage(self, item: Item) -> Place:
+        """The earlier name of `off_scene`."""
+        return self.off_scene(item)
 
     def home(self, item: Item) -> Place:
         """Where it was laid."""
@@ -122,11 +131,11 @@ class Script:
 
     def where(self, item: Item) -> Place:
         """At this point of the script."""
-        return self._stage.places[item]
+        return self._state.places[item]
 
     def on(self, place: Place) -> Item:
         """The item on a place at this point of the script: the cover if there is one, else the latest."""
-        return sorted(self._stage.items_on(place), key=lambda item: item.covers)[-1]
+        return sorted(self._state.items_on(place), key=lambda item: item.covers)[-1]
 
     # What happens
 
@@ -157,10 +166,14 @@ class Script:
         self._delayed = len(self._events)
         self._segments.append(Act(instruction))
 
-    def chore(self, *deeds: Subtask) -> None:
+    def require(self, *subtasks: Subtask) -> None:
         """Steps of the act that need no memory."""
-        self._act().agenda += deeds
-        self._settle(deeds)
+        self._act().agenda += subtasks
+        self._apply(subtasks)
+
+    def chore(self, *deeds: Subtask) -> None:
+        """The earlier name of `require`."""
+        self.require(*deeds)
 
     def checkpoint(
         self,
@@ -192,18 +205,18 @@ class Script:
         fine = text[2] if len(text) == 3 else f"{{history}} {text[1]}"
         template = CheckpointTemplate(name, operation, (text[0], text[1], fine))
         ask = methodcaller("recall", question) if isinstance(question, str) else question
-        possible, never = _labelled(options), _labelled(traps)
+        possible, never = _by_label(options), _by_label(traps)
         never |= {label: possible.pop(label) for label in ruled_out}
         checkpoint = Checkpoint(template, ask, possible, never, fields, notes)
         if len(checkpoint.options) < 2 or any(d.checkpoint.name == name for d in self._decisions):
             raise BenchmarkError(f"{name!r} needs a name of its own, and two or more options.")
-        act, right, stage = self._act(), checkpoint.right(self._events), self._stage
+        act, right, state = self._act(), checkpoint.right(self._events), self._state
         if len(right) > 1:
             checkpoint = dataclasses.replace(checkpoint, favourite=self.vary(range(len(right))))
         act.agenda.append(checkpoint)
         watched = sum(segment.steps for segment in self._segments if isinstance(segment, Watch))
-        hidden = frozenset(item.name for item in stage.hidden())
-        stowed = frozenset(item.name for item, place in stage.places.items() if place.sealed)
+        hidden = frozenset(item.name for item in state.hidden())
+        stowed = frozenset(item.name for item, place in state.places.items() if place.sealed)
         self._decisions.append(
             Decision(
                 checkpoint,
@@ -211,15 +224,15 @@ class Script:
                 tuple(self._events),
                 right,
                 watched,
-                tuple(self._deeds),
-                dict(stage.values),
+                tuple(self._completed),
+                dict(state.values),
                 hidden,
                 stowed,
                 self._last_touch,
             )
         )
         taken = right[checkpoint.favourite]
-        self._settle(checkpoint.options[taken])
+        self._apply(checkpoint.options[taken])
         self._events += checkpoint.noted(taken)
         return taken
 
@@ -230,42 +243,42 @@ class Script:
         scene = Scene(tuple(self._bodies.values()), tuple(self._cards))
         return EpisodeSpec(scene, self._start, tuple(self._segments), tuple(self._decisions), variant, ranges)
 
-    def _settle(self, deeds: Sequence[Subtask]) -> None:
-        for deed in deeds:
-            self._deeds.append(f"{deed.words} at {deed.target(self._stage).round(3).tolist()}")
-            deed.settle(self._stage)
+    def _apply(self, subtasks: Sequence[Subtask]) -> None:
+        for subtask in subtasks:
+            self._completed.append(f"{subtask.words} at {subtask.target(self._state).round(3).tolist()}")
+            subtask.settle(self._state)
 
     def _act(self) -> Act:
         if not self._segments or not isinstance(act := self._segments[-1], Act):
-            raise BenchmarkError("Call `act` with an instruction before a chore or a checkpoint.")
+            raise BenchmarkError("Call `act` with an instruction before `require` or `checkpoint`.")
         return act
 
     def _watch(self) -> Watch:
         if self._segments and isinstance(watch := self._segments[-1], Watch):
             return watch
-        watch = Watch(dict(self._stage.values), steps=TIDY_STEPS) if self._segments else Watch(None)
+        watch = Watch(dict(self._state.values), steps=TIDY_STEPS) if self._segments else Watch(None)
         self._segments.append(watch)
         self._helper.wait(_PAUSE // 2)
         return watch
 
-    def _play(self, clip: Animation) -> int:
-        watch, hand = self._watch(), self._stage[HAND]
+    def _append_animation(self, animation: Animation) -> int:
+        watch, hand = self._watch(), self._state[HAND]
         if hand[1] < OFF_SCENE_Y:
             self._last_touch = hand[0], hand[1]
-        watch.clips.append(clip)
-        watch.steps += clip.steps
-        return watch.steps - clip.steps
+        watch.clips.append(animation)
+        watch.steps += animation.steps
+        return watch.steps - animation.steps
 
-    def _shift(self) -> float:
+    def _random_offset(self) -> float:
         return self._jitter.uniform(-0.012, 0.012)
 
-    def _vessel(self, kind: str, name: str, x: float, y: float) -> Place:
-        body, place = vessel(kind, name)
+    def _add_container(self, kind: str, name: str, x: float, y: float) -> Place:
+        body, place = container(kind, name)
         swing = math.radians(20 if kind == "spot" else 5)
-        self._fix(body, x, y, self._jitter.uniform(-swing, swing))
+        self._mount(body, x, y, self._jitter.uniform(-swing, swing))
         return place
 
-    def _fix(self, body: Body, x: float, y: float, yaw: float) -> None:
+    def _mount(self, body: Body, x: float, y: float, yaw: float) -> None:
         pose = np.array([x, y, TABLE_HEIGHT, *yaw_quaternion(yaw)])
         self._register(body, {body.name: pose} | {part.name: np.zeros(1) for part in body.parts})
 
@@ -276,15 +289,15 @@ class Script:
             raise BenchmarkError(f"Two things are named {min(taken)!r}. Give one of them a `name`.")
         self._bodies[body.name] = body
         self._start |= values
-        self._stage.values |= values
+        self._state.values |= values
 
 
-def _labelled(options: Options) -> dict[str, Option]:
+def _by_label(options: Options) -> dict[str, Option]:
     entries = list(options.values() if isinstance(options, Mapping) else options)
-    deeds = [(entry,) if isinstance(entry, Subtask) else tuple(entry) for entry in entries]
-    labels = list(options) if isinstance(options, Mapping) else [option[0].label for option in deeds]
+    subtasks = [(entry,) if isinstance(entry, Subtask) else tuple(entry) for entry in entries]
+    labels = list(options) if isinstance(options, Mapping) else [option[0].label for option in subtasks]
     if len(set(labels)) < len(labels):
         raise BenchmarkError(
             f"Options share a label: {', '.join(labels)}. Give a mapping from label to option."
         )
-    return dict(zip(labels, deeds, strict=True))
+    return dict(zip(labels, subtasks, strict=True))

@@ -19,7 +19,7 @@ def shuffle(rng: random.Random, places: Sequence[_T], start: _T, end: _T, count:
 
     Only the first is steered. The rest are drawn blindly, so how a shuffle ends says nothing of the answer.
     """
-    blind = [(a, b) for a, b in (rng.sample(places, 2) for _ in range(count - 1))]
+    random_swaps = [(a, b) for a, b in (rng.sample(places, 2) for _ in range(count - 1))]
     others = [place for place in rng.sample(places, len(places)) if place != start]
-    via = follow(end, reversed(blind))
-    return [(others[0], others[1]) if via == start else (start, via), *blind]
+    via = follow(end, reversed(random_swaps))
+    return [(others[0], others[1]) if via == start else (start, via), *random_swaps]

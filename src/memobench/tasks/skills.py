@@ -36,8 +36,8 @@ class SkillController:
         self.slipping = False
         self._action = np.array([0, 0, 0, 0, 0, 0, _OPEN])
         self._yaw = 0.0
-        self._lean = np.zeros(2)
-        self._pace = 1.0
+        self._tilt = np.zeros(2)
+        self._speed = 1.0
 
     def rest(self, steps: int = 1) -> Motion:
         spot = self.world.hand
@@ -49,17 +49,17 @@ class SkillController:
         self._action[6] = _OPEN
         yield self._toward(point)
 
-    def pick(self, item: Item, bound_for: Place | None = None) -> Motion:
+    def pick(self, item: Item, destination: Place | None = None) -> Motion:
         """Grip an item and lift it. A missed or lost grip is tried again."""
         world = self.world
         for _ in range(_TRIES):
             if predicates.held(world, item):
                 return
-            yaw = self._best_yaw(item, bound_for)
+            yaw = self._best_yaw(item, destination)
             yield from self._approach(lambda: item.grip.point(world), yaw, _OPEN)
             yield from self._close()
             if self.slipping:
-                yield from self._let_go()
+                yield from self._release()
                 return
             yield from self._go(world.hand + 0.06 * _UP, within=0.015)
 
@@ -86,16 +86,16 @@ class SkillController:
             yield from self.rest(8)
             yield from self._go(world.hand + 0.08 * _UP, within=0.01)
         else:
-            yield from self._let_go()
+            yield from self._release()
 
-    def operate(self, control: Control, goal: float, let_go: bool = True) -> Motion:
+    def operate(self, control: Control, goal: float, release: bool = True) -> Motion:
         """Take a drawer, a door or a knob to `goal`."""
         world, handle = self.world, control.handle
         if np.linalg.norm(world.hand - handle.point(world)) > 0.015 or self._action[6] == _OPEN:
             yield from self._approach(lambda: handle.point(world), handle.locate(world)[1], _OPEN)
             yield from self._close()
         if self.slipping:
-            yield from self._let_go()
+            yield from self._release()
             return
         lead, close = 0.25 * control.travel, 0.025 * control.travel
         beyond = goal if goal else -0.05 * control.travel
@@ -105,8 +105,8 @@ class SkillController:
                 break
             point, self._yaw = handle.locate(world, value + np.clip(beyond - value, -lead, lead))
             yield self._toward(point)
-        if let_go:
-            yield from self._let_go()
+        if release:
+            yield from self._release()
 
     def press(self, button: Button) -> Motion:
         """Every press starts and ends at the same point above the button, so the arm keeps no count."""
@@ -132,9 +132,9 @@ class SkillController:
     ) -> Motion:
         """Rise above everything, cross by a detour, and come straight down on `target`."""
         world, rng = self.world, self._rng
-        self._pace, self._action[6] = rng.uniform(0.8, 1.0), grip
+        self._speed, self._action[6] = rng.uniform(0.8, 1.0), grip
         hang = world.hand[2] - world[load.name][2] if load else 0.01
-        safe = max(world.skyline(load.name if load else "") + hang + 0.02, target()[2] + 0.03)
+        safe = max(world.top_height(load.name if load else "") + hang + 0.02, target()[2] + 0.03)
         height = safe + rng.uniform(0.005, 0.03)
         start = world.hand
         span = target()[:2] - start[:2]
@@ -143,13 +143,13 @@ class SkillController:
             if start[2] < safe - 0.01:
                 yield from self._go(np.array([*start[:2], height + 0.02]), within=height + 0.03 - safe)
             self._yaw = yaw + rng.choice((-1, 1)) * rng.uniform(0.1, 0.2)
-            self._lean = np.array([rng.gauss(0, 0.05), rng.gauss(0, 0.05)])
+            self._tilt = np.array([rng.gauss(0, 0.05), rng.gauss(0, 0.05)])
             if distance > 0.12:
                 detour = start[:2] + span / 2 + rng.uniform(-0.15, 0.15) * np.array([-span[1], span[0]])
                 yield from self._go(
                     np.array([*detour, max(height + 0.015, (start[2] + height) / 2)]), within=0.05
                 )
-        self._yaw, self._lean = yaw, np.zeros(2)
+        self._yaw, self._tilt = yaw, np.zeros(2)
         for _ in range(80):  # A funnel: the nearer the hand is to its mark, the lower it may go.
             point = target()
             yaw_error = abs(rotations.wrap(yaw - self._heading(), math.tau))
@@ -162,7 +162,7 @@ class SkillController:
         self._action[6] = _SHUT
         yield from self.rest(10)
 
-    def _let_go(self) -> Motion:
+    def _release(self) -> Motion:
         self._action[6] = _OPEN
         yield from self.rest(8)
         yield from self._go(self.world.hand + 0.06 * _UP, within=0.02)
@@ -176,9 +176,9 @@ class SkillController:
     def _toward(self, point: Array, limit: float = 1.0) -> Array:
         """One step of proportional control, capped and smoothed."""
         world = self.world
-        goal = rotations.product(rotations.from_degrees(np.degrees([*self._lean, self._yaw]).tolist()), _DOWN)
+        goal = rotations.product(rotations.from_degrees(np.degrees([*self._tilt, self._yaw]).tolist()), _DOWN)
         wanted = np.concatenate([
-            _capped(1.5 * (point - world.hand) / POSITION_SCALE, limit * self._pace),
+            _capped(1.5 * (point - world.hand) / POSITION_SCALE, limit * self._speed),
             _capped(1.2 * rotations.between(world.hand_quaternion, goal) / ROTATION_SCALE, 0.55),
         ])  # fmt: skip
         self._action[:6] += np.clip(wanted - self._action[:6], -0.3, 0.3) * 0.8
@@ -187,22 +187,22 @@ class SkillController:
     def _heading(self) -> float:
         return rotations.yaw_of(rotations.product(self.world.hand_quaternion, -_DOWN))
 
-    def _best_yaw(self, item: Item, bound_for: Place | None) -> float:
+    def _best_yaw(self, item: Item, destination: Place | None) -> float:
         """Across the item's narrow side, with the most room for the hand at both ends of the trip."""
         world = self.world
         point, heading = item.grip.locate(world)
-        stations = [(point, 0.0)]
-        if bound_for:
-            there = {item.name: bound_for.pose(world)}
+        grip_points = [(point, 0.0)]
+        if destination:
+            there = {item.name: destination.pose(world)}
             end, end_heading = item.grip.locate(there)
-            stations.append((end, rotations.wrap(end_heading - heading, math.pi)))
+            grip_points.append((end, rotations.wrap(end_heading - heading, math.pi)))
 
         def score(yaw: float) -> float:
-            room = min(
-                world.clearance(at + rotations.turned(_OUTLINE.T, yaw + turn).T, item.name)
-                for at, turn in stations
+            clearance = min(
+                world.clearance(at + rotations.rotate_z(_OUTLINE.T, yaw + turn).T, item.name)
+                for at, turn in grip_points
             )
-            return min(room, 0.008) - 0.001 * abs(yaw)
+            return min(clearance, 0.008) - 0.001 * abs(yaw)
 
         sides = [turn for turn, half in ((0.0, item.half[1]), (math.pi / 2, item.half[0])) if half < 0.0285]
         best = max((rotations.wrap(heading + turn, math.pi) for turn in sides), key=score)

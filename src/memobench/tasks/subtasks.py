@@ -102,7 +102,7 @@ class Put(Subtask):
         return predicates.held(world, self.item)
 
     def attempted(self, world: World) -> bool:
-        return predicates.offered_to(world, self.item, self.place)
+        return predicates.held_over(world, self.item, self.place)
 
     def committed(self, world: World, before: State) -> bool:
         return predicates.released_on(world, self.item, self.place)
@@ -231,7 +231,7 @@ class Press(Subtask):
         return self.button.top.locate(state, 0.0)[0]
 
     def attempted(self, world: World) -> bool:
-        return predicates.poking_at(world, self.button)
+        return predicates.fingertips_at(world, self.button)
 
     def committed(self, world: World, before: State) -> bool:
         return predicates.pressed(world, self.button)
@@ -274,8 +274,8 @@ class Repeat(Press):
             if isinstance(self.counted, Button):
                 yield from hands.press(self.counted)
             else:
-                yield from hands.operate(self.counted, self.counted.travel, let_go=False)
-                yield from hands.operate(self.counted, 0.0, let_go=not left)
+                yield from hands.operate(self.counted, self.counted.travel, release=False)
+                yield from hands.operate(self.counted, 0.0, release=not left)
         hands.slipping = slipping
         yield from hands.press(self.button)
 

@@ -25,23 +25,23 @@ def outlook(scene: Scene, decision: Decision) -> Hashable:
 def look(scene: Scene, decision: Decision) -> Hashable:
     """The instruction and the table, with look-alikes made one."""
     kinds = {body.name: body.kind for body in scene.bodies}
-    seen = sorted(
+    visible = sorted(
         (kinds.get(name, name), tuple(value.round(9).tolist()))
         for name, value in decision.values.items()
         if name not in decision.hidden and (value[1] < OFF_SCENE_Y if name in kinds else value.any())
     )
-    return decision.instruction, tuple(seen)
+    return decision.instruction, tuple(visible)
 
 
-def find_twin(task: Task, key: EpisodeKey, play: EpisodeSpec, number: int) -> Twin | None:
+def find_twin(task: Task, key: EpisodeKey, spec: EpisodeSpec, number: int) -> Twin | None:
     """The twin of decision `number`: if possible, one that shares the earlier acts and no right option."""
-    ours, found = play.decisions[number], []
-    for variant in _neighbours(play):
+    ours, found = spec.decisions[number], []
+    for variant in _neighbours(spec):
         other = task.episode_spec(key, variant=variant)
         if len(other.decisions) <= number:
             continue
         theirs = other.decisions[number]
-        if set(theirs.right) == set(ours.right) or outlook(other.scene, theirs) != outlook(play.scene, ours):
+        if set(theirs.right) == set(ours.right) or outlook(other.scene, theirs) != outlook(spec.scene, ours):
             continue
         twin = Twin(other.variant, theirs.right, theirs.deeds == ours.deeds)
         overlaps = bool(set(twin.right) & set(ours.right))
@@ -51,10 +51,10 @@ def find_twin(task: Task, key: EpisodeKey, play: EpisodeSpec, number: int) -> Tw
     return min(found, key=lambda entry: entry[:2])[2] if found else None
 
 
-def _neighbours(play: EpisodeSpec) -> Iterator[tuple[int, ...]]:
+def _neighbours(spec: EpisodeSpec) -> Iterator[tuple[int, ...]]:
     """Variants that differ in one draw, then in two."""
     for changes in (1, 2):
-        for calls in combinations(range(len(play.variant)), changes):
-            for shifts in product(*(range(1, play.ranges[call]) for call in calls)):
+        for calls in combinations(range(len(spec.variant)), changes):
+            for shifts in product(*(range(1, spec.ranges[call]) for call in calls)):
                 shift = dict(zip(calls, shifts, strict=True))
-                yield tuple(value + shift.get(call, 0) for call, value in enumerate(play.variant))
+                yield tuple(value + shift.get(call, 0) for call, value in enumerate(spec.variant))

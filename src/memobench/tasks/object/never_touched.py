@@ -10,10 +10,10 @@ def never_touched(s: Script) -> None:
     side = s.rng.choice([-0.12, 0.12])
     plate, bowl = s.place("plate", x=0.04, y=side), s.place("bowl", x=0.03, y=-side)
 
-    favourite = s.vary(items)
-    spared = s.vary(item for item in items if item is not favourite)
-    others = [item for item in items if item not in (favourite, spared)]
-    handled = [favourite] * s.by_level(2, 3, 4) + others * s.by_level(1, 1, 2)
+    most_handled = s.vary(items)
+    untouched = s.vary(item for item in items if item is not most_handled)
+    others = [item for item in items if item not in (most_handled, untouched)]
+    handled = [most_handled] * s.by_level(2, 3, 4) + others * s.by_level(1, 1, 2)
     for item in s.rng.sample(handled, len(handled)):
         s.note("handled", item.name, f"The hand lifted the {item.name}.", s.helper.lift(item))
 
@@ -27,5 +27,5 @@ def never_touched(s: Script) -> None:
     text = ("The {answer}.", "The {answer} was lifted most often.")
     s.checkpoint("handled-most", "compression", most, [Fetch(item, plate) for item in items], text)
     text = ("Then the {answer}.", "The {answer} was never lifted.")
-    options = [Fetch(item, bowl) for item in items if item is not favourite]
+    options = [Fetch(item, bowl) for item in items if item is not most_handled]
     s.checkpoint("never-handled", "compression", never, options, text)

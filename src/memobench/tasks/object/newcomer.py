@@ -16,7 +16,7 @@ def newcomer(s: Script) -> None:
     def exchange(fact: str, spot: Place, new: Item) -> None:
         old = s.on(spot)
         with s.helper.screen(row) as put:
-            put(old, s.backstage(old))
+            put(old, s.off_scene(old))
             put(new, spot)
         s.note(fact, labels[spot], f"The {new.name} took the place of the {old.name}.", s.helper.look(new))
 

@@ -32,4 +32,4 @@ def buffered_swap(s: Script) -> None:
     stops = [Put(a, pad) for pad in pads if pad is not aside]
     text = ("By the {answer}.", "The second stop of the {a} is the {answer}.")
     s.checkpoint("way-back", "compression", lambda log: log.history("route")[1], stops, text, a=a.name)
-    s.chore(Put(a, b_home))
+    s.require(Put(a, b_home))

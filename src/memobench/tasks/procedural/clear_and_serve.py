@@ -18,12 +18,12 @@ def clear_and_serve(s: Script) -> None:
     text = ("The {answer}.", "The {answer} is waste.")
     s.checkpoint("waste", "storage", "waste", [Fetch(item, bin_) for item in items], text)
 
-    s.helper.move(waste, s.backstage(waste))
+    s.helper.move(waste, s.off_scene(waste))
     rest = [item for item in items if item is not waste]
     waste = s.vary(rest)
-    spared = s.rng.sample([item for item in rest if item is not waste], s.by_level(1, 2, 3))
+    taken_out = s.rng.sample([item for item in rest if item is not waste], s.by_level(1, 2, 3))
     # The bin takes two at a time, and the true waste goes in before, between or after the others.
-    moves = [(item, place) for item in spared for place in (corners[0], s.home(item))]
+    moves = [(item, place) for item in taken_out for place in (corners[0], s.home(item))]
     moves.insert(s.rng.randrange(len(moves)), (waste, corners[1]))
     for item, place in moves:
         verb = "went into" if place in corners else "came out of"
@@ -42,4 +42,4 @@ def clear_and_serve(s: Script) -> None:
     )
     text = ("Only the {answer}.", "The others were taken out again, so the {answer} is waste.")
     s.checkpoint("waste-after-all", "compression", left_in_bin, [Fetch(item, bin_) for item in rest], text)
-    s.chore(*(Put(item, plate) for item, plate in zip(served, plates, strict=True)))
+    s.require(*(Put(item, plate) for item, plate in zip(served, plates, strict=True)))

@@ -36,4 +36,4 @@ def stack_order(s: Script) -> None:
         options = [Fetch(bowl, bases[n]) for bowl in bowls if bowl not in order[:n]]
         text = ("Next the {answer}.", f"The {ordinal} bowl from the bottom is the {{answer}}.")
         s.checkpoint(ordinal, "compression", partial(nth, n), options, text)
-    s.chore(Put(order[-1], bases[-2]))
+    s.require(Put(order[-1], bases[-2]))

@@ -38,12 +38,12 @@ def trace_route(s: Script) -> None:
     s.act("Touch the pads along the same route as the hand.")
     for n, cells in enumerate(choices):
         options = [Press(pads[cell]) for cell in cells]
-        astray = [Press(pad) for cell, pad in pads.items() if cell not in cells]
+        off_route = [Press(pad) for cell, pad in pads.items() if cell not in cells]
         if n in ends:
             text = ("The {answer}.", f"The {ends[n]} is the {{answer}}.")
-            s.checkpoint(ends[n], "storage", ends[n], options, text, traps=astray)
+            s.checkpoint(ends[n], "storage", ends[n], options, text, traps=off_route)
         else:
             text = ("Next the {answer}.", f"The {ORDINALS[n - 1]} stop is the {{answer}}.")
             s.checkpoint(
-                f"{ORDINALS[n - 1]}-stop", "compression", partial(nth, n), options, text, traps=astray
+                f"{ORDINALS[n - 1]}-stop", "compression", partial(nth, n), options, text, traps=off_route
             )

@@ -18,7 +18,7 @@ def empty_drawer(s: Script) -> None:
         with s.helper.opened(drawer):
             cue = s.helper.move(item, plate)
         s.note(fact, drawer.name, f"The {drawer.name} was emptied.", cue)
-        s.helper.move(item, s.backstage(item))
+        s.helper.move(item, s.off_scene(item))
 
     def unfilled(log: Log) -> set[str]:
         return {drawer.name for drawer in drawers} - set(log.history("filled"))

@@ -5,9 +5,9 @@ from memobench.kit import Put, Script, task
 def restore_layout(s: Script) -> None:
     """Items are cleared from their pads, after one of them has changed pads. Rebuild the layout."""
     pads = s.row("pad", s.by_level(4, 5, 5), x=-0.15)
-    heap = s.row("spot", s.by_level(2, 3, 3), x=0.03, gap=0.14)
+    cleared_to = s.row("spot", s.by_level(2, 3, 3), x=0.03, gap=0.14)
     layout = [s.vary(pads)]
-    while len(layout) < len(heap):
+    while len(layout) < len(cleared_to):
         layout.append(s.vary(pad for pad in pads if pad not in layout))
     free = [pad for pad in pads if pad not in layout]
     origin = s.vary(free)
@@ -21,7 +21,7 @@ def restore_layout(s: Script) -> None:
         s.note(
             mover.name, pad.name, f"The {mover.name} was moved to the {pad.name}.", s.helper.move(mover, pad)
         )
-    for item, spot in s.rng.sample(list(zip(items, heap, strict=True)), len(items)):
+    for item, spot in s.rng.sample(list(zip(items, cleared_to, strict=True)), len(items)):
         s.helper.move(item, spot)
 
     order = ", then ".join(f"the {item.name}" for item in items)

@@ -9,7 +9,7 @@ def stow_then_fetch(s: Script) -> None:
 
     def stow(item: Item, drawer: Drawer) -> None:
         s.act(f"Open the {drawer.name}, put the {item.name} in it, and shut it.")
-        s.chore(Open(drawer), Put(item, drawer.inside), Shut(drawer))
+        s.require(Open(drawer), Put(item, drawer.inside), Shut(drawer))
         s.note(item.name, drawer.name, f"The robot put the {item.name} in the {drawer.name}.")
 
     def fetch(name: str, operation: Operation, item: Item, text: tuple[str, str], *used: Drawer) -> None:

@@ -43,10 +43,10 @@ def cooked_longest(s: Script) -> None:
         return totals.most_common(1)[0][0]
 
     s.helper.move(second, s.home(second))
-    winner = s.vary(pots)
+    most_cooked = s.vary(pots)
     # The winner is ahead by two seconds or more, whichever pots had the first two turns.
-    resting = s.by_level(pots[pots.index(winner) - 1], None, None)
-    turns = [(pot, 5 if pot is winner else 1) for pot in pots if pot is not resting]
+    skipped = s.by_level(pots[pots.index(most_cooked) - 1], None, None)
+    turns = [(pot, 5 if pot is most_cooked else 1) for pot in pots if pot is not skipped]
     turns += [(pot, 1) for pot in s.rng.sample(pots, s.by_level(0, 0, 2))]
     for pot, seconds in s.rng.sample(turns, len(turns)):
         cook(pot, seconds)

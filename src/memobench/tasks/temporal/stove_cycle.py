@@ -21,7 +21,7 @@ def stove_cycle(s: Script) -> None:
     s.act(instruction)
     text = ("Next, {answer}.", "The named burner has not been heated yet, so {answer}.")
     s.checkpoint("named-burner", "storage", next_step, knobs, text, traps=burners)
-    s.chore(Shut(named))
+    s.require(Shut(named))
     s.note("next step", "put the pan on", "The robot turned it on and off.")
 
     # The instruction and the image are as before, so only memory says that the burner has been heated.
