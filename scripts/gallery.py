@@ -22,10 +22,10 @@ INTRODUCTION = """# The tasks
 <!-- Made by `make docs`. Edit scripts/gallery.py, or the tasks. -->
 
 There are {tasks} tasks with {total} checkpoints at `standard`: {counts}.
-Each entry shows the first test episode, as the expert plays it. Watched frames have a blue bar, and those
-where the policy drives an orange one. Chance is the best that a policy without memory can choose, at `easy`,
-`standard` and `hard`; a dash marks a checkpoint that a level lacks. `memobench tasks --json` gives each
-checkpoint's memory texts.
+Each entry shows frames from the expert's run of the first test episode. A blue bar marks a frame that the
+robot only watches, and an orange bar one in which the policy controls it. Chance is the best accuracy that a
+policy without memory can reach, at `easy`, `standard` and `hard`. A dash means that the level does not have
+that checkpoint. `memobench tasks --json` gives each checkpoint's memory texts.
 """
 
 
@@ -65,7 +65,7 @@ def entry(task):
 
 
 def frame_strip(task):
-    """Cues and finished choices, in order, with moments of decision where there is room."""
+    """Frames of the cues and of the finished choices, in order. Spare slots show the moments of decision."""
     record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
     shown = {(2 * cue.stop + cue.start) // 3 for cue in trace.timeline.cues if trace.watching[cue.start]}
     steps = sorted(shown | {verdict.step - 1 for verdict in record.checkpoints})
@@ -81,7 +81,7 @@ def frame_strip(task):
 
 
 def twins_figure():
-    """Two episodes of one scene: different cues, the same picture, different right choices."""
+    """Two episodes of one scene: different cues, the same image, different right choices."""
     width, height, font = 280, 210, ImageFont.load_default(15)
     sheet = Image.new("RGB", (3 * (width + 4) - 4, 2 * (height + 4) + 22), "white")
     for row in range(2):

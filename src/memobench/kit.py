@@ -1,4 +1,4 @@
-"""Everything that a task file needs, in one import."""
+"""The public API for writing a task: everything that a task file imports. See docs/writing-tasks.md."""
 
 from memobench.core.vocabulary import Operation
 from memobench.sim.entities import Button, Drawer, Item, Place

@@ -1,4 +1,4 @@
-"""Pictures of a pose. Nothing is compiled or drawn until one is asked for."""
+"""Renders images and segmentations of a scene. Its visual model is compiled only when one is first needed."""
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from memobench.sim.renderer import SceneRenderer
 
 @dataclass(frozen=True)
 class SceneElement:
-    """A body, a part or a light."""
+    """Something that a segmentation tells apart: a body, a moving part or a light."""
 
     name: str
     kind: str
@@ -24,27 +24,39 @@ class SceneElement:
 
 @dataclass(frozen=True)
 class Segmentation:
-    """Which thing each pixel shows."""
+    """Says which scene element each pixel of an image shows."""
 
     things: tuple[SceneElement, ...]
     labels: NDArray[np.int64]
-    """(size, size): an index into `things`, or -1 for the robot and the room."""
+    """Shape (size, size). An index into `things`, or -1 for the robot, the room and occluded pixels."""
     positions: Array
-    """(things, 3): the middle of each."""
+    """Shape (len(things), 3). The mean position of each element's geoms, in the world frame."""
 
     def mask(self, name: str) -> NDArray[np.bool_]:
+        """Returns a (size, size) mask of the pixels that show the named element."""
         return np.isin(self.labels, [i for i, element in enumerate(self.things) if element.name == name])
 
 
 def picture(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Image:
-    """An upright RGB image. `time` seeds the scene's noise and occlusion, if it has any."""
+    """Renders one camera's image.
+
+    Args:
+        scene: The scene, with any camera perturbation.
+        pose: The scene's pose vector.
+        camera: `agentview` or `wrist`.
+        size: The image's height and width, in pixels.
+        time: The episode's step. It seeds the scene's pixel noise and occlusion, if it has any.
+
+    Returns:
+        An upright RGB image, uint8, of shape (size, size, 3).
+    """
     return pictures(scene, pose, (camera,), size, time)[camera]
 
 
 def pictures(
     scene: Scene, pose: Array, cameras: Collection[Camera], size: int, time: int = 0
 ) -> dict[Camera, Image]:
-    """The `picture` of each camera."""
+    """Renders the same pose from several cameras. The arguments are those of `picture`."""
 
     def render_all() -> dict[Camera, Image]:
         renderer = _posed(scene, pose).renderer
@@ -55,20 +67,29 @@ def pictures(
 
 
 def view(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Segmentation:
-    """The segmentation of `picture`."""
+    """Returns the segmentation of the image that `picture` renders from the same arguments."""
     result = gl.on_its_thread(lambda: _posed(scene, pose).view(camera, size))
     result.labels[occluded_region(scene.optics, camera, size, time)] = -1
     return result
 
 
 def pixel(scene: Scene, point: Array, size: int) -> tuple[int, int]:
-    """The row and column of a point in `agentview`."""
+    """Returns the row and column of a world point, (3,), in an `agentview` image, clipped to its edges."""
     row, column = np.clip(project(point, scene.optics) * size, 0, size - 1)
     return int(row), int(column)
 
 
 def project(points: Array, optics: CameraPerturbation) -> Array:
-    """Where points, (..., 3), fall in `agentview`: down and across, from 0 to 1 within the picture."""
+    """Projects world points into `agentview`.
+
+    Args:
+        points: Shape (..., 3), in metres.
+        optics: How far the camera is from its standard pose.
+
+    Returns:
+        Shape (..., 2): the distance from the top edge and from the left edge, each from 0 to 1 inside the
+        image.
+    """
     axes = np.zeros(9)
     mujoco.mju_quat2Mat(axes, agentview_orientation(optics))
     local = (points - AGENTVIEW_POSITION - optics.shift) @ axes.reshape(3, 3)
@@ -77,7 +98,7 @@ def project(points: Array, optics: CameraPerturbation) -> Array:
 
 
 class _SceneCameras:
-    """A studio, and the things that its geoms make up."""
+    """A scene's renderer, and the element to which each of its geoms belongs."""
 
     def __init__(self, scene: Scene) -> None:
         self.renderer = SceneRenderer(scene)
@@ -101,11 +122,12 @@ class _SceneCameras:
 
 
 _cached_scenes: dict[Hashable, _SceneCameras] = {}
-"""The latest come last."""
+"""The scenes that were rendered most recently, oldest first. An evicted one must free its GL resources."""
 _MAX_CACHED_SCENES = 8
 
 
 def _posed(scene: Scene, pose: Array) -> _SceneCameras:
+    """Returns the scene's cached renderer, set to `pose`. Call it on the GL thread."""
     key = scene.bodies, scene.optics
     found = _cached_scenes[key] = _cached_scenes.pop(key) if key in _cached_scenes else _SceneCameras(scene)
     if len(_cached_scenes) > _MAX_CACHED_SCENES:

@@ -1,4 +1,4 @@
-"""The face of the card that the helper holds up."""
+"""Draws the text on the card that the helper holds up."""
 
 from functools import lru_cache
 
@@ -12,7 +12,10 @@ from memobench.sim.mujoco_models import CARD_PIXELS
 
 @lru_cache(maxsize=64)
 def render_card(text: str) -> Image:
-    """Black capitals on white, as large as fits. A newline in `text` starts a new line."""
+    """Returns an RGB image, (*CARD_PIXELS, 3), of `text` in black capitals on white, as large as fits.
+
+    A newline in `text` starts a new line.
+    """
     height, width = CARD_PIXELS
     card = Pillow.new("RGB", (width, height), "white")
     pen = ImageDraw.Draw(card)

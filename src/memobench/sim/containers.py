@@ -1,4 +1,4 @@
-"""Fixtures that are simply somewhere to put things. They are fixed to the table."""
+"""Plates, bowls, trays, bins and pads: places for items, fixed to the table and without moving parts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ class _ContainerModel:
     shapes: Callable[[Colour], list[Shape]]
     colour: Colour
     floor: float
+    """The height of the surface on which an item rests."""
     radius: float
     preposition: str = "on"
 
@@ -61,7 +62,16 @@ _CONTAINERS = {
 
 
 def container(kind: str, name: str) -> tuple[Body, Place]:
-    """`kind` is one of the vessels, perhaps after a colour: `plate`, `red pad`. A `spot` is bare table."""
+    """Builds a container.
+
+    Args:
+        kind: `plate`, `bowl`, `tray`, `bin` or `pad`, optionally after a colour, as in `red pad`. A `spot` is
+            a patch of bare table.
+        name: The name of the body and of the place.
+
+    Returns:
+        The body, and the place that it offers.
+    """
     colour, _, noun = kind.rpartition(" ")
     if noun not in _CONTAINERS or (colour and colour not in COLOURS):
         raise BenchmarkError(

@@ -1,4 +1,7 @@
-"""One control step as one compiled call: robosuite's `OSC_POSE` law, or joint targets, around `mj_step`."""
+"""The arm's controller, compiled with numba so that a whole control step is one call.
+
+It applies robosuite's `OSC_POSE` law to end-effector deltas, or a PD law to joint targets, and steps MuJoCo.
+"""
 
 import math
 from collections.abc import Callable
@@ -13,13 +16,13 @@ import numpy as np
 from memobench.core.scene import HOME, POSITION_SCALE, ROTATION_SCALE, Array
 
 MAX_JOINT_STEP = 0.13
-"""How far a joint target may lie from the joint, in radians: about the real Panda's top speed."""
+"""The furthest that a joint target may be from the joint, in radians: about the real Panda's top speed."""
 MAX_SPEED = 500.0
-"""A joint that moves faster, in metres or radians a second, has blown up."""
+"""The simulation counts as unstable once a joint moves faster than this, in metres or radians a second."""
 
 _KP, _NULL_KP, _JOINT_KP = 150.0, 10.0, 1600.0
 _GRIPPER_SPEED = 5.0
-"""Change of the gripper command in a second. It runs from -1 (open) to 1 (shut)."""
+"""How much the gripper command can change in a second. It runs from -1 (open) to 1 (closed)."""
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -28,7 +31,7 @@ def _compiled(function: _F) -> _F:
     return cast(_F, numba.njit(cache=True, error_model="numpy")(function))
 
 
-# Called by name, MuJoCo's functions can be linked into cached code, which function pointers cannot.
+# numba can cache code that calls MuJoCo's functions by symbol name, but not through function pointers.
 _library = next(
     p for p in Path(mujoco.__file__).parent.iterdir() if p.name.startswith(("libmujoco", "mujoco.dll"))
 )
@@ -40,7 +43,10 @@ _mj_step2 = numba.types.ExternalFunction("mj_step2", _signature)
 
 @_compiled
 def _solve(matrix: Array, right: Array) -> Array:
-    """matrix⁻¹ right, for a small positive definite matrix. The floor on pivots rides out singular poses."""
+    """Returns matrix⁻¹ right, for a small positive definite matrix.
+
+    Pivots are kept above 1e-10, so that the result stays finite when the arm is at a singularity.
+    """
     a, x = matrix.copy(), right.copy()
     n, columns = x.shape
     for i in range(n):
@@ -70,13 +76,17 @@ def _matmul(a: Array, b: Array) -> Array:
 
 @_compiled
 def _set_goal(action: Array, site: Array, axes: Array, goal: Array) -> None:
-    """`goal` holds a rotation matrix in its first three rows, and a position in its last."""
+    """Sets the end effector's goal to its present pose plus the delta `action`, (6,).
+
+    `site`, (3,), and `axes`, (3, 3), are the grip site's position and orientation in the world frame. `goal`,
+    (4, 3), is written in place: a rotation matrix in the first three rows, and a position in the last.
+    """
     angle = 0.0
     for i in range(3):
         goal[3, i] = site[i] + POSITION_SCALE * action[i]
         angle += action[3 + i] ** 2
     if angle == 0.0:
-        return  # As in robosuite, a zero rotation keeps the last goal.
+        return  # As in robosuite, a zero rotation keeps the previous goal orientation.
     length = math.sqrt(angle)
     sine, versine = math.sin(ROTATION_SCALE * length), 1 - math.cos(ROTATION_SCALE * length)
     skew = np.zeros((3, 3))
@@ -94,7 +104,10 @@ def _set_goal(action: Array, site: Array, axes: Array, goal: Array) -> None:
 def _operational_space(
     mass: Array, qpos: Array, qvel: Array, anchor: Array, axis: Array, site: Array, axes: Array, goal: Array
 ) -> Array:
-    """Torques, (7, 1), that pull the grip site to `goal` and the elbow home, bias forces apart."""
+    """Returns torques, (7, 1), that pull the grip site to `goal`, and the null space to `HOME`.
+
+    The caller adds the gravity and Coriolis terms.
+    """
     jacobian, transposed = np.empty((6, 7)), np.empty((7, 6))
     pull, posture = np.zeros((6, 1)), np.empty((7, 1))
     for i in range(3):
@@ -111,7 +124,7 @@ def _operational_space(
             transposed[j, i] = jacobian[i, j]
             pull[i, 0] -= 2 * math.sqrt(_KP) * jacobian[i, j] * qvel[j]
     inverse_inertia = _matmul(jacobian, _solve(mass, transposed))
-    # The posture torque, less the wrench that it would put on the hand, plus the wanted force and moment.
+    # Apply the desired wrench and the posture torque, minus the wrench that the latter puts on the hand.
     wrench = _solve(inverse_inertia, _matmul(jacobian, posture))
     for start in (0, 3):
         part = _solve(inverse_inertia[start : start + 3, start : start + 3].copy(), pull[start : start + 3])
@@ -129,10 +142,21 @@ def control_step(
     qpos: Array, qvel: Array, packed_mass: Array, bias: Array, anchor: Array, axis: Array, site: Array,
     axes: Array, ctrl: Array,
 ) -> bool:  # fmt: skip
-    """Advance by one action: 7 values for deltas, 8 for joint targets. False if the physics blew up.
+    """Advances the simulation by one action.
 
-    The arrays from `qpos` on are views into the `mjData` at address `data`. `mj_step1` must have run on it,
-    and has again on return. `goal` and `gripper` are the controller's state.
+    `mj_step1` must have run on the data, and has run again when this returns.
+
+    Args:
+        model: The address of the `mjModel`.
+        substeps: The number of physics steps in a control step.
+        timestep: The length of a physics step, in seconds.
+        action: Six end-effector deltas or seven joint targets, and then the gripper value.
+        goal: The end effector's goal, (4, 3), as in `_set_goal`. It is updated in place.
+        gripper: The gripper command, (1,). It is updated in place.
+        data: The address of the `mjData`. The remaining arguments are views into it.
+
+    Returns:
+        False if the simulation became unstable.
     """
     by_joints = len(action) == 8
     start, travel = np.empty(7), np.empty(7)

@@ -1,4 +1,8 @@
-"""The furniture of the table. Each fixture faces the camera, along +x; left and right are the camera's."""
+"""The fixtures that a task can put on the table with `Script.add`.
+
+Sizes are in metres. Each fixture faces the `agentview` camera, along +x, so depth is along x and width along
+y. Left and right are as in that camera's image.
+"""
 
 import math
 from collections.abc import Sequence
@@ -33,7 +37,7 @@ _POSITION_NAMES = {
 
 
 def row_positions(count: int, gap: float) -> list[tuple[str, float]]:
-    """The words for each position in a row, and its y."""
+    """Returns the name and the y offset of each of `count` positions, `gap` metres apart, from the left."""
     if count not in _POSITION_NAMES:
         raise BenchmarkError(
             f"A row of {count} has no words for its positions. Use 1 to {max(_POSITION_NAMES)}."
@@ -42,14 +46,29 @@ def row_positions(count: int, gap: float) -> list[tuple[str, float]]:
 
 
 class Fixture:
+    """Something that is fixed to the table.
+
+    Attributes:
+        body: Its shapes and moving parts.
+    """
+
     body: Body
 
 
 class Cabinet(Fixture):
-    """Drawers side by side, 0.17 deep and 0.13 wide each, which slide out by 0.14.
+    """Drawers side by side. Each is 0.17 m deep and 0.13 m wide, and slides out by 0.14 m.
 
-    Each holds one item up to 0.06 tall. A rail covers the front of each drawer, so that opening it
-    by less than a commit shows nothing.
+    A drawer holds one item up to 0.06 m tall. A rail covers its front, so that a policy cannot see inside
+    without opening it far enough to commit to it.
+
+    Args:
+        drawers: The number of drawers, from 1 to 5.
+
+    Attributes:
+        drawers: The drawers from left to right, with names such as `left drawer`.
+
+    Example:
+        drawers = s.add(Cabinet(3), x=-0.29).drawers
     """
 
     def __init__(self, drawers: int = 3) -> None:
@@ -81,7 +100,17 @@ class Cabinet(Fixture):
 
 
 class Stove(Fixture):
-    """Burners in a row, 0.22 deep and 0.13 wide each. `flames[i]` is a light, lit while `knobs[i]` is on."""
+    """Burners in a row. Each takes 0.13 m of width and 0.22 m of depth, or 0.14 m of depth without a knob.
+
+    Args:
+        burners: The number of burners, from 1 to 5.
+        knobs: Whether each burner has a knob in front of it.
+
+    Attributes:
+        burners: The places on the burners from left to right, with names such as `left burner`.
+        knobs: The knob of each burner, which has the burner's name. Empty without knobs.
+        flames: The name of each burner's light. It is lit while the knob is on, or by `Helper.flash`.
+    """
 
     def __init__(self, burners: int = 3, *, knobs: bool = True) -> None:
         self.burners: list[Place] = []
@@ -113,7 +142,11 @@ class Stove(Fixture):
 
 
 class Microwave(Fixture):
-    """0.14 deep and 0.22 wide. The door is hinged on the left, and sweeps 0.17 toward the camera."""
+    """A microwave, 0.14 m deep and 0.22 m wide.
+
+    Attributes:
+        door: The door. It is hinged on the left, and sweeps 0.17 m toward the camera.
+    """
 
     def __init__(self) -> None:
         leaf = (
@@ -143,7 +176,14 @@ class Microwave(Fixture):
 
 
 class Shelf(Fixture):
-    """A low open rack, 0.1 deep, with `slots` that are 0.12 wide each."""
+    """A low open rack, 0.1 m deep, that is divided into slots 0.12 m wide.
+
+    Args:
+        slots: The number of slots, from 1 to 5.
+
+    Attributes:
+        slots: The places from left to right, with names such as `left slot`.
+    """
 
     def __init__(self, slots: int = 3) -> None:
         width = 0.06 * slots + 0.003
@@ -163,7 +203,14 @@ class Shelf(Fixture):
 
 
 class Turntable(Fixture):
-    """A disc of radius 0.16 with 3 to 5 `places`, anticlockwise from the front as seen from above."""
+    """A disc of radius 0.16 m, which `Helper.spin` turns. The robot cannot turn it.
+
+    Args:
+        places: The number of places on it, from 3 to 5.
+
+    Attributes:
+        places: The places, anticlockwise from the front as seen from above, with names such as `back left`.
+    """
 
     def __init__(self, places: int = 3) -> None:
         names = {
@@ -188,9 +235,21 @@ class Turntable(Fixture):
 
 
 class Panel(Fixture):
-    """Buttons in a row, 0.13 deep and `gap` wide each, with a lamp behind each button.
+    """A row of buttons, 0.13 m deep, with a lamp behind each.
 
-    Buttons of different colours go by colour, and buttons of one colour by position.
+    A button is named after its colour (`red button`) if no other has that colour, and otherwise after its
+    position (`left button`).
+
+    Args:
+        colours: The colours of 1 to 5 buttons, from the left: red, green, blue, yellow, purple or white.
+        gap: The distance between the centres of neighbouring buttons, in metres.
+        name: The name of the panel's body. Two panels in one scene need different names.
+
+    Attributes:
+        buttons: The buttons from left to right.
+
+    Example:
+        red, green = s.add(Panel(["red", "green"]), x=-0.03).buttons
     """
 
     def __init__(self, colours: Sequence[str], gap: float = 0.1, name: str = "panel") -> None:
@@ -208,7 +267,11 @@ class Panel(Fixture):
 
 
 class Bell(Fixture):
-    """A desk bell, of radius 0.04."""
+    """A desk bell of radius 0.04 m. The robot rings it to say that it has finished a count; see `counts`.
+
+    Attributes:
+        button: The bell, as something to press.
+    """
 
     def __init__(self) -> None:
         brass = (0.93, 0.72, 0.2)
@@ -223,7 +286,15 @@ class Bell(Fixture):
 
 
 class TouchPad(Fixture):
-    """A flat pad, 0.08 square, that glows while it is touched."""
+    """A flat pad, 0.08 m square, that glows while it is touched.
+
+    Args:
+        name: What instructions and option labels call it, such as `front left pad`.
+        colour: Red, green, blue, yellow, purple or white.
+
+    Attributes:
+        button: The pad, as something to press.
+    """
 
     def __init__(self, name: str, colour: str = "white") -> None:
         face = box((0.035, 0.035, 0.006), (0, 0, 0.006), COLOURS[colour])
@@ -239,6 +310,7 @@ def _button(
     name: str, kind: str, body: str, at: Vec3, visuals: tuple[Shape, ...], height: float,
     verb: str = "press", half: float = 0.022,
 ) -> Button:  # fmt: skip
+    """Builds a sprung button at `at` in the frame of `body`. `half` is its collision box's half-width."""
     lamp = f"{name.removesuffix(' button')} lamp"
     joint = Joint("slide", (0, 0, -1), (0, 0.008), damping=15, spring=250, lights=(lamp, 0.004))
     part = Part(name, kind, at, joint, (*visuals, solid((half, half, height / 2), (0, 0, height / 2))), 0.02)

@@ -1,4 +1,4 @@
-"""Finds an OpenGL back end that works here, and opens one context with it."""
+"""Finds an OpenGL back end that works here, and runs all rendering in one context on one thread."""
 
 import ctypes
 import importlib
@@ -17,22 +17,22 @@ from memobench.errors import UsageError
 
 _T = TypeVar("_T")
 _BACKEND_VARIABLE = "MEMOBENCH_GL"
-"""Holds the answer of the probe, so that worker processes need not repeat it."""
+"""The environment variable that holds the chosen back end, so that worker processes need not probe again."""
 _MODULES = {"egl": "mujoco.egl", "osmesa": "mujoco.osmesa", "glfw": "mujoco.glfw", "cgl": "mujoco.cgl"}
 INSTALL = "sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri"
 
 
 def renderer() -> str:
-    """The back end and the driver, as a run records them."""
+    """Returns the back end and the driver as a run records them, such as `egl: llvmpipe`."""
     backend, driver = _choose_backend()
     return f"{backend}: {driver}"
 
 
 def on_its_thread(job: Callable[[], _T]) -> _T:
-    """Do work that needs the context.
+    """Runs `job` on the thread that owns the OpenGL context, and returns its result.
 
-    A context belongs to one thread. With a thread of its own, callers may be on any, and the user's own GL
-    code cannot take its place.
+    A context belongs to one thread. Giving it a thread of its own lets any thread render, and stops the
+    user's own GL code from making another context current in its place.
     """
 
     def run() -> _T:
@@ -43,15 +43,17 @@ def on_its_thread(job: Callable[[], _T]) -> _T:
 
 
 def is_open() -> bool:
+    """Returns whether this process has opened its context."""
     return bool(_context.cache_info().currsize)
 
 
 def shield_triton() -> None:
-    """Call this before a context is opened. Triton comes with torch's CUDA build, which imports it lazily.
+    """Loads Triton's shared library, if it is installed. Call this before a context is opened.
 
-    Mesa makes its LLVM global to the process. Loaded after that, Triton's own LLVM binds to it and crashes.
+    Triton comes with torch's CUDA build, which imports it lazily. Mesa makes its own LLVM symbols global to
+    the process, and if Triton is loaded after that, its LLVM binds to them and crashes.
     """
-    with suppress(ImportError, ValueError, OSError):  # A broken Triton is no reason not to draw.
+    with suppress(ImportError, ValueError, OSError):  # A broken Triton must not stop rendering.
         spec = importlib.util.find_spec("triton")
         for folder in (spec and spec.submodule_search_locations) or ():
             ctypes.CDLL(str(Path(folder, "_C", "libtriton.so")))
@@ -64,14 +66,17 @@ def _thread() -> ThreadPoolExecutor:
 
 @cache
 def _context() -> Any:
-    """This process's one context. It is never freed: drivers crash when that is left to the exit."""
+    """Opens this process's only context. It is never freed, since drivers crash if that happens at exit."""
     shield_triton()
     return _open(_choose_backend()[0])
 
 
 @cache
 def _choose_backend() -> tuple[str, str]:
-    """Each back end is tried in a process of its own, since a broken driver may abort or hang."""
+    """Returns the first back end that works, and its driver.
+
+    Each is tried in a subprocess, since a broken driver may abort or hang.
+    """
     if _BACKEND_VARIABLE in os.environ:
         backend, _, driver = os.environ[_BACKEND_VARIABLE].partition(": ")
         return backend, driver
@@ -103,14 +108,14 @@ def _open(backend: str) -> Any:
 
 
 def _probe(backend: str) -> str:
-    """Make a drawing context, and name the driver."""
+    """Opens a context with `backend`, checks that MuJoCo can use it, and returns the driver's name."""
     import mujoco
 
     _open(backend)
     from OpenGL import GL
 
     mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), mujoco.mjtFontScale.mjFONTSCALE_50).free()
-    # What follows in brackets is the compiler's version and the CPU's vector width.
+    # Drop the part in brackets, which gives only the compiler's version and the CPU's vector width.
     return str(GL.glGetString(GL.GL_RENDERER).decode().split(" (")[0])
 
 

@@ -1,4 +1,4 @@
-"""Small things from a kitchen. Each fits in a drawer or a bowl, and can be named at 224 pixels."""
+"""The shapes of small kitchen objects. Each fits in a drawer or a bowl, and is recognisable at 224 pixels."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -26,16 +26,21 @@ _PINK, _COCOA = (1.0, 0.45, 0.68), (0.28, 0.14, 0.07)
 
 @dataclass(frozen=True)
 class ObjectModel:
+    """The geometry of one kind of loose object, in metres. The origin is at the centre of its base."""
+
     half: Vec3
-    """Half-sizes of the part that is gripped."""
+    """The half-sizes of the part that is gripped."""
     visuals: list[Shape]
     solids: list[Shape] | None = None
-    """By default, one box of `half`."""
+    """The collision boxes. The default is one box with the half-sizes `half`."""
     grip_x: float = 0.0
+    """The x offset of the grip point, for an object with a handle."""
     covers: bool = False
+    """Whether it is hollow underneath, and can hide another item."""
 
 
 def _calyx(z: float, reach: float) -> list[Shape]:
+    """Returns the leaves on top of a fruit, at height `z` and with radius `reach`."""
     return [ball((reach, 0.004, 0.003), (0, 0, z), _LEAF, (0, 0, turn)) for turn in (10, 70, 130)]
 
 

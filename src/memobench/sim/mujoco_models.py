@@ -1,7 +1,7 @@
-"""A scene compiled twice: one model to feel, with only solids, and one to see, with only looks.
+"""Builds two MuJoCo models for each scene: collision geometry for physics, visual geometry for rendering.
 
-Both have the same joints, so one pose vector fits either. Physics pays nothing for detail, and a picture
-depends on nothing but the pose.
+Both have the same joints, so one pose vector fits either. Visual detail therefore costs the physics nothing,
+and an image depends only on the pose.
 """
 
 from collections.abc import Iterator
@@ -16,9 +16,11 @@ from memobench.sim.robot_assets import texture
 from memobench.sim.shapes import triangles
 
 TIMESTEP = 0.005
+"""The length of a physics step, in seconds."""
 AGENTVIEW_POSITION = (0.6586131746834771, 0.0, 1.6103500240372423)
 AGENTVIEW_QUATERNION = (0.6380177736282349, 0.3048497438430786, 0.30484986305236816, 0.6380177736282349)
 CARD_PIXELS = (128, 256)
+"""The height and width of the card's texture."""
 
 _LOOSE_CONTACT = 2
 _COLLIDES_WITH_ALL = panda.ROBOT_CONTACT | _LOOSE_CONTACT
@@ -29,7 +31,7 @@ _NO_COLLISION = {"contype": 0, "conaffinity": 0}
 
 @lru_cache(maxsize=8)
 def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoco.MjModel:
-    """Shared by all episodes with these bodies, so nothing may write to it."""
+    """Returns the model with collision geometry. Episodes with these bodies share it, so never modify it."""
     spec = panda.new_spec()
     panda.add_collision_geoms(spec)
     spec.memory = 4 << 20
@@ -55,7 +57,7 @@ def physics_model(bodies: tuple[Body, ...], timestep: float = TIMESTEP) -> mujoc
 
 
 def visual_model(scene: Scene) -> mujoco.MjModel:
-    """A new model. Its first geoms are the room's and the robot's."""
+    """Returns a new model with visual geometry. The geoms of the room and the robot come first."""
     spec = panda.new_spec()
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     panda.add_visual_geoms(spec)
@@ -88,18 +90,22 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
 
 
 def agentview_orientation(optics: CameraPerturbation) -> Array:
+    """Returns the wxyz quaternion of `agentview` in the world frame, with any perturbation."""
     return rotations.product(rotations.from_degrees(optics.turn), np.array(AGENTVIEW_QUATERNION))
 
 
 def light_channel(model: mujoco.MjModel, geom: int) -> str:
-    """The channel that lights a geom of a visual model, if one does."""
+    """Returns the channel that switches on a geom of a visual model, or "" if the geom is not a light."""
     return str(model.geom(geom).name.partition("#")[0])
 
 
 def _add_bodies(
     spec: mujoco.MjSpec, bodies: tuple[Body, ...]
 ) -> Iterator[tuple[Body | Part, mujoco.MjsBody]]:
-    """Fixtures are mocap bodies, so that where they stand is state and no episode writes to a model."""
+    """Adds each body and moving part without its geoms, and yields it with its MuJoCo body.
+
+    Fixtures are mocap bodies. Their poses are then part of the data, so no episode has to modify a model.
+    """
     for body in bodies:
         node = spec.worldbody.add_body(name=body.name, mocap=not body.mass)
         if body.mass:
@@ -134,7 +140,10 @@ def _add_texture(spec: mujoco.MjSpec, name: str, pixels: np.ndarray, emission: f
 
 
 def _add_room(spec: mujoco.MjSpec, optics: CameraPerturbation) -> None:
-    """LIBERO's table and cameras. No shadows or multisampling, which are slow in software."""
+    """Adds the lights, the room, and LIBERO's table and `agentview` camera.
+
+    Shadows and multisampling are off, since they are slow with a software renderer.
+    """
     quality = spec.visual.quality
     quality.shadowsize, quality.offsamples = 0, 0
     quality.numslices, quality.numstacks, quality.numquads = 12, 6, 1

@@ -1,4 +1,4 @@
-"""The loose objects. Each is felt as a box or two, and seen as a few simple shapes."""
+"""Builds the loose objects. Each has a few boxes for collisions, and a few simple shapes for rendering."""
 
 from functools import cache
 
@@ -70,7 +70,7 @@ _TALL = {
 
 
 def _coloured(noun: str, colour: Colour) -> ObjectModel | None:
-    """The kinds that come in every colour."""
+    """Returns the model of one of the `COLOURED_KINDS` in this colour, or None for any other noun."""
     cup = [(0.032, 0), (0.027, 0.056), (0, 0.056)]
     bowl = [(0.015, 0), (0.026, 0.01), (0.032, 0.032), (0.029, 0.032), (0.023, 0.012), (0, 0.007)]
     return {
@@ -104,12 +104,14 @@ def _coloured(noun: str, colour: Colour) -> ObjectModel | None:
 
 
 COLOURED_KINDS = ("cube", "block", "roof", "bowl", "pot", "cup")
-"""Kinds that are named after a colour: `red cup`. A cup stands upside down, and hides a cube."""
+"""The kinds whose names start with a colour, as in `red cup`. A cup stands upside down, and can hide a cube.
+"""
 KINDS = (*GROCERIES, *_TALL, *COLOURED_KINDS)
 
 
 @cache
 def item(kind: str, name: str) -> Item:
+    """Returns an item of the given kind, such as `tomato` or `red cup`, with the given unique name."""
     colour, _, noun = kind.rpartition(" ")
     model = _coloured(noun, COLOURS[colour]) if colour in COLOURS else (GROCERIES | _TALL).get(kind)
     if model is None:
@@ -124,6 +126,6 @@ def item(kind: str, name: str) -> Item:
     )
     solids = model.solids or [solid(model.half, (0, 0, model.half[2]))]
     body = Body(name, kind, (*model.visuals, *solids, halo), mass=0.08)
-    # The palm is 0.032 above the grip site, and the fingertips 0.01 below it.
+    # The palm is 0.032 m above the grip site, and the fingertips are 0.01 m below it.
     grip = Anchor((model.grip_x, 0, max(0.014, height - 0.02, 0.02 if model.grip_x else 0)), name)
     return Item(body, model.half, grip, model.covers)

@@ -1,4 +1,4 @@
-"""What the prompt videos are played with: the helper's hands, a card and a screen. None is solid."""
+"""The bodies that appear only in watch segments: the helper's hands, a card and a screen. None collides."""
 
 from memobench.core.scene import Body, Shape, Vec3
 from memobench.sim.shapes import ball, box, rod
@@ -7,7 +7,10 @@ _SKIN, _SLEEVE = (0.72, 0.45, 0.33), (0.16, 0.42, 0.5)
 
 
 def _hand(name: str, side: int) -> Body:
-    """Its origin is between the tips of the thumb and the first finger. The arm comes from `side` of y."""
+    """Builds a hand whose origin is between the tips of the thumb and the index finger.
+
+    The arm extends toward +y if `side` is 1, and toward -y if it is -1.
+    """
 
     def at(x: float, y: float, z: float) -> Vec3:
         return x, side * y, z
@@ -31,4 +34,4 @@ def _hand(name: str, side: int) -> Body:
 HANDS = (_hand("helper", 1), _hand("helper's other hand", -1))
 CARD = Body("card", "card", (box((0.1, 0.05, 0.001), (0, 0, 0), (1.0, 1.0, 1.0)),))
 SCREEN = Body("screen", "screen", (box((0.16, 0.33, 0.065), (0, 0, 0.065), (0.55, 0.16, 0.2)),))
-"""A box that comes down over the items, so that it hides them from the wrist camera too."""
+"""A box that is lowered over the items. Having a top, it hides them from the wrist camera too."""

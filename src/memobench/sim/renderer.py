@@ -1,7 +1,7 @@
-"""One scene on the GL context, and the short cuts that make drawing it cheap.
+"""Renders one scene with OpenGL, using two optimisations that change no pixel.
 
-In software, a picture costs by the triangle and by the pixel. So whatever lies outside a camera's view is
-left out, and whatever has not moved is drawn once and kept as a backdrop. Neither changes a pixel.
+A software renderer's time grows with the numbers of triangles and pixels. So geoms outside the camera's view
+are culled, and geoms that have not moved are rendered once and cached as a background.
 """
 
 import math
@@ -26,14 +26,17 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Layer:
-    """Some of the geoms, drawn. The first row is the lowest, as in OpenGL."""
+    """A rendering of some of the geoms. Its first row is the bottom of the image, as in OpenGL."""
 
     colours: Image
     inverse_depth: NDArray[np.float32]
-    """0 where nothing was drawn."""
+    """Shape (size, size). Larger values are nearer to the camera, and 0 means that nothing was drawn."""
 
     def over(self, background: "Layer") -> Image:
-        """As one pass would give it, in which the backdrop's geoms came first."""
+        """Composites this layer with `background` by depth, in place, and returns the colours.
+
+        The result equals that of a single pass in which the background's geoms are drawn first.
+        """
         np.copyto(
             _pixels(self.colours),
             _pixels(background.colours),
@@ -43,11 +46,11 @@ class Layer:
 
 
 _backgrounds: dict[Hashable, Layer] = {}
-"""Of the room and the robot, so all scenes share them."""
+"""The cached backgrounds. They show only the room and the robot, so all scenes share them."""
 
 
 class SceneRenderer:
-    """Call every method on the GL thread."""
+    """Renders the cameras of one scene. Create it, and call its methods, on the GL thread."""
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
@@ -55,7 +58,7 @@ class SceneRenderer:
         self.data = mujoco.MjData(model)
         model.vis.global_.offwidth = model.vis.global_.offheight = self._size = 16
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR  # As stored, so that ties stay ties.
+        self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR  # Unconverted, so ties are kept.
         self._gl_scene = mujoco.MjvScene(model, model.ngeom + 8)
         for flag in (_FLAG.mjRND_SHADOW, _FLAG.mjRND_REFLECTION, _FLAG.mjRND_SKYBOX, _FLAG.mjRND_HAZE):
             self._gl_scene.flags[flag] = False
@@ -85,11 +88,12 @@ class SceneRenderer:
         self._latest: dict[tuple[Camera, int], Image] = {}
 
     def free(self) -> None:
+        """Releases its OpenGL resources."""
         self._context.free()
 
     def set_state(self, pose: Array, text: str) -> None:
-        """Set the scene, and the words on its card, for the pictures to come."""
-        # A trace holds single precision, so a replayed frame equals the live one only if both start from it.
+        """Sets the pose vector and the card's text for the images that follow."""
+        # Traces store float32 poses. Rounding live poses too makes replayed frames equal to live ones.
         single = pose.astype(np.float32)
         if (key := (single.tobytes(), text)) == self._state_key:
             return
@@ -102,30 +106,33 @@ class SceneRenderer:
         self._write_card(text)
 
     def render(self, camera: Camera, size: int) -> Image:
-        """A new, upright image."""
+        """Returns a new, upright RGB image of shape (size, size, 3)."""
         if (camera, size) not in self._latest:
             self._latest[camera, size] = self._compose(camera, size, segmenting=False)[0]
         return self._latest[camera, size][::-1].copy()
 
     def segmentation(self, camera: Camera, size: int, labels: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Which geom's label each pixel of `picture` shows. The room's and the robot's must be -1."""
+        """Returns the label of the geom that each pixel of `render` shows, with shape (size, size).
+
+        `labels`, (ngeom,), holds each geom's label. It must be -1 for the geoms of the room and the robot.
+        """
         colours, drawn = self._compose(camera, size, segmenting=True)
         # MuJoCo draws the geoms that are not transparent, in the model's order, and numbers them from 1.
         numbers = np.ndarray((size, size), "<u2", colours.data, strides=(3 * size, 3))
         return np.append(-1, labels[drawn]).take(numbers[::-1])
 
     def render_in_one_pass(self, camera: Camera, size: int) -> Image:
-        """What `picture` must equal: one pass over the whole scene, with no short cut."""
+        """Renders without culling or a cached background. This is the reference that `render` must equal."""
         self._draw(camera, size, self._present, segmenting=False)
         return self._read_pixels()[::-1]
 
     def _compose(self, camera: Camera, size: int, segmenting: bool) -> tuple[Image, Mask]:
-        """The colours, and the geoms that were drawn for them and are not in a backdrop."""
+        """Returns the image, bottom row first, and a mask of the geoms drawn over the background."""
         drawn = self._present & self._in_view(camera)
         if camera == "wrist" and not self._at_home:
             self._draw(camera, size, drawn, segmenting)
             return self._read_pixels(), drawn
-        # The arm is at home through every video, and that is most of the frames of a history.
+        # The arm joins the background while it is at home, as in watch segments: most frames of a history.
         static = self._room_and_robot if self._at_home else self._room
         key = self._scene.optics, camera, size, segmenting, self._at_home
         if key not in _backgrounds:
@@ -138,7 +145,7 @@ class SceneRenderer:
         return self._layer(camera, size, drawn, segmenting).over(_backgrounds[key]), drawn
 
     def _in_view(self, camera: Camera) -> Mask:
-        """The geoms whose bounding boxes are not wholly beyond one side of the picture."""
+        """Returns a mask of the geoms whose bounding boxes are not wholly beyond one side of the frustum."""
         data, camera_id, boxes = self.data, self._camera_ids[camera], self.model.geom_aabb
         outward = data.cam_xmat[camera_id].reshape(3, 3) @ self._frustum_normals[camera]
         local = data.geom_xmat.reshape(-1, 3, 3).transpose(0, 2, 1) @ outward
@@ -185,11 +192,14 @@ class SceneRenderer:
 
 
 def _frustum_normals(fovy: float) -> Array:
-    """(3, 4): the outward normals of a square view's sides, in the axes of a camera that looks along -z."""
+    """Returns the outward normals, (3, 4), of the four sides of a square frustum of `fovy` degrees.
+
+    They are in the frame of a camera that looks along -z.
+    """
     cos, sin = math.cos(math.radians(fovy / 2)), math.sin(math.radians(fovy / 2))
     return np.array([[cos, -cos, 0, 0], [0, 0, cos, -cos], [sin] * 4])
 
 
 def _pixels(image: Image) -> NDArray[np.void]:
-    """Each pixel as one value, which NumPy copies far faster than it does three."""
+    """Views each RGB pixel as one 3-byte value, which NumPy copies far faster than three separate ones."""
     return image.view("V3")[..., 0]

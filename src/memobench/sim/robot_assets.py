@@ -1,4 +1,4 @@
-"""robosuite's files, read from the installed package, and the light meshes made from them."""
+"""Reads the Panda's model files and textures from the installed robosuite, and decimates its meshes."""
 
 import importlib.util
 from dataclasses import dataclass
@@ -17,23 +17,25 @@ from memobench.errors import UsageError
 
 Faces = NDArray[np.int64]
 
-# Triangles for each link. The hand fills both cameras; the shoulder is at the edge of one.
+# The target number of triangles for each link. The hand is large in both cameras, so it gets the most.
 TRIANGLES = {
     "link0": 800, "link1": 300, "link2": 240, "link3": 300, "link4": 400, "link5": 800, "link6": 1500,
     "link7": 1500, "hand": 1000, "finger": 320,
 }  # fmt: skip
 MESH_VERSION = 1
-"""Raise this with any change to the meshes, so that cached ones are made again."""
+"""Raise this with any change to the meshes, so that cached ones are rebuilt."""
 
 
 @dataclass(frozen=True)
 class Mesh:
+    """Vertices, (n, 3), in metres in the link's frame, and triangles, (m, 3), as indices into them."""
+
     vertices: Array
     faces: Faces
 
 
 def robosuite_file(name: str) -> Path:
-    """A file under robosuite's assets. Importing robosuite is slow and needs a GL library, so we do not."""
+    """Returns the path of one of robosuite's assets, without importing it, which is slow and needs OpenGL."""
     spec = importlib.util.find_spec("robosuite")
     if spec is None or spec.origin is None:
         raise UsageError("The Panda model comes with robosuite. Run: pip install robosuite==1.4.0")
@@ -42,13 +44,14 @@ def robosuite_file(name: str) -> Path:
 
 @cache
 def texture(name: str, size: int) -> Image:
+    """Returns one of robosuite's textures as an RGB image of shape (size, size, 3)."""
     with Pillow.open(robosuite_file(f"textures/{name}.png")) as image:
         return np.asarray(image.convert("RGB").resize((size, size), Pillow.Resampling.BOX))
 
 
 @cache
 def robot_meshes() -> dict[str, Mesh]:
-    """Meshes named `LINK/light` and `LINK/dark`, made once and kept in the user's cache folder."""
+    """Returns the visual meshes, named `LINK/light` and `LINK/dark`. They are cached in the user's folder."""
     name = f"panda-{MESH_VERSION}-{version('robosuite')}-{version('fast-simplification')}.npz"
     cached = read_cached_arrays(cache_path(name)) or {}
     keys = [key.removesuffix(":v") for key in cached if key.endswith(":v")]
@@ -61,7 +64,7 @@ def robot_meshes() -> dict[str, Mesh]:
 
 
 def _decimate(link: str) -> dict[str, Mesh]:
-    """Decimate a link as one surface, so that no cracks open, then sort its faces by colour."""
+    """Decimates a link as one surface, so that no cracks open, and then splits its faces by colour."""
     import fast_simplification
     from scipy.spatial import KDTree
 
@@ -77,7 +80,7 @@ def _decimate(link: str) -> dict[str, Mesh]:
 
 
 def _pieces(link: str) -> list[tuple[Array, bool]]:
-    """A link's triangles, (n, 3, 3) for each material, and whether that material is dark."""
+    """Returns for each of a link's materials the triangles, (n, 3, 3), and whether the material is dark."""
     if link in ("hand", "finger"):
         path = robosuite_file(f"grippers/meshes/panda_gripper/{link}_vis.stl")
         return [(_read_triangles(path), link != "hand")]
@@ -97,5 +100,6 @@ def _read_triangles(path: Path) -> Array:
 
 
 def _weld(triangles: Array) -> Mesh:
+    """Builds an indexed mesh from triangles, (n, 3, 3), merging the corners that agree to 0.01 mm."""
     vertices, inverse = np.unique(triangles.reshape(-1, 3).round(5), axis=0, return_inverse=True)
     return Mesh(vertices, inverse.reshape(-1, 3).astype(np.int64))

@@ -1,4 +1,8 @@
-"""Short ways to write shapes, and the triangles of the two forms that MuJoCo lacks."""
+"""Constructors for shapes, and the meshes of the two forms that MuJoCo lacks: the lathe and the prism.
+
+Sizes are in metres, and `half` holds half-sizes. `at` is the shape's position in its body's frame, and `turn`
+its rotation in degrees about x, then y, then z.
+"""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +28,7 @@ COLOURS: dict[str, Colour] = {
     "purple": (0.56, 0.2, 0.72),
     "white": WHITE,
 }
-"""Colours that go by their names in instructions."""
+"""The colours that instructions can name."""
 
 
 def box(half: Vec3, at: Vec3, colour: Colour, turn: Vec3 = ZERO, *, solid: bool = False) -> Shape:
@@ -32,7 +36,7 @@ def box(half: Vec3, at: Vec3, colour: Colour, turn: Vec3 = ZERO, *, solid: bool 
 
 
 def solid(half: Vec3, at: Vec3, turn: Vec3 = ZERO) -> Shape:
-    """A box that is felt but not seen."""
+    """Returns an invisible collision box."""
     return Shape("box", half, at, turn, None, True)
 
 
@@ -45,7 +49,7 @@ def ball(radii: float | Vec3, at: Vec3, colour: Colour, turn: Vec3 = ZERO) -> Sh
 
 
 def rod(start: Vec3, end: Vec3, radius: float, colour: Colour) -> Shape:
-    """A capsule between two points."""
+    """Returns a capsule between two points."""
     x, y, z = (b - a for a, b in zip(start, end, strict=True))
     turn = (0.0, math.degrees(math.atan2(math.hypot(x, y), z)), math.degrees(math.atan2(y, x)))
     middle = (start[0] + x / 2, start[1] + y / 2, start[2] + z / 2)
@@ -59,28 +63,29 @@ def lathe(
     turn: Vec3 = ZERO,
     sides: int = 12,
 ) -> Shape:
-    """A surface of revolution. The (radius, z) profile runs up the outside, and down any inside."""
+    """Returns a surface of revolution. The (radius, z) profile runs up the outside, and down any inside."""
     return Shape("lathe", (sides, *(value for point in profile for value in point)), at, turn, colour)
 
 
 def ring(inner: float, outer: float, at: Vec3, colour: Colour) -> Shape:
-    """A flat ring that faces up."""
+    """Returns a flat ring that faces up."""
     return lathe([(outer, -0.0005), (outer, 0), (inner, 0)], colour, at, sides=16)
 
 
 def glowing(shape: Shape, light: str) -> Shape:
+    """Returns the shape as a light, which is visible only while the channel `light` is on."""
     return msgspec.structs.replace(shape, light=light)
 
 
 def prism(
     outline: Sequence[tuple[float, float]], half_height: float, at: Vec3, colour: Colour, turn: Vec3 = ZERO
 ) -> Shape:
-    """A slab with a convex, anticlockwise (x, y) outline."""
+    """Returns a convex, anticlockwise (x, y) outline, extruded along z."""
     return Shape("prism", (half_height, *(value for point in outline for value in point)), at, turn, colour)
 
 
 def walls(radius: float, bottom: float, top: float, thickness: float = 0.004, sides: int = 4) -> list[Shape]:
-    """The solid sides of a round vessel whose outer radius is `radius`."""
+    """Returns collision boxes for the wall of a round container whose outer radius is `radius`."""
     half = (thickness / 2, radius * math.tan(math.pi / sides), (top - bottom) / 2)
     angles = [2 * math.pi * side / sides for side in range(sides)]
     reach, height = radius - thickness / 2, (top + bottom) / 2
@@ -91,7 +96,7 @@ def walls(radius: float, bottom: float, top: float, thickness: float = 0.004, si
 
 
 def triangles(shape: Shape) -> tuple[Array, Array]:
-    """The corners and their normals, each (n, 3, 3), of a lathe or a prism."""
+    """Returns the triangles' corners and their normals, each (n, 3, 3), of a lathe or a prism."""
     corners, normals = _lathe(shape.size) if shape.form == "lathe" else _prism(shape.size)
     area = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
     return corners[area > 1e-12], normals[area > 1e-12]

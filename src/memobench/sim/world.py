@@ -1,4 +1,4 @@
-"""The physics of one scene."""
+"""Simulates the physics of one scene, and computes the robot's kinematics."""
 
 import copy
 import logging
@@ -17,7 +17,7 @@ from memobench.sim.panda import FINGERS
 
 
 def resting_pose(scene: Scene, values: Mapping[str, Array]) -> Array:
-    """The pose vector with the arm at home, and `values` in their channels."""
+    """Returns a pose vector with the arm at home, the fingers open, `values` set, and 0 elsewhere."""
     pose, channels = np.zeros(scene.layout.width), scene.layout.channels
     pose[channels["arm"]], pose[channels["fingers"]] = HOME, OPEN_FINGERS
     for name, value in values.items():
@@ -26,13 +26,14 @@ def resting_pose(scene: Scene, values: Mapping[str, Array]) -> Array:
 
 
 def set_pose(data: mujoco.MjData, scene: Scene, pose: Array) -> None:
+    """Writes a pose vector's joint positions and fixture poses into MuJoCo's data."""
     fixtures = pose[scene.layout.fixtures].reshape(-1, 7)
     data.qpos[:] = pose[scene.layout.joints]
     data.mocap_pos[:], data.mocap_quat[:] = fixtures[:, :3], fixtures[:, 3:]
 
 
 def _views(data: mujoco.MjData) -> tuple[Any, ...]:
-    """What the controller needs of the data."""
+    """Returns the address and the arrays of `data` that `control_step` takes, in its order."""
     return (
         data._address, data.qpos, data.qvel, data.qM, data.qfrc_bias, data.xanchor, data.xaxis,
         data.site_xpos[0], data.site_xmat[0].reshape(3, 3), data.ctrl,
@@ -40,7 +41,10 @@ def _views(data: mujoco.MjData) -> tuple[Any, ...]:
 
 
 class World:
-    """A scene in motion. `load` wipes every trace of what came before."""
+    """The physics simulation of a scene. Indexing it with a channel's name gives that channel's value.
+
+    Call `load` before the first step. `timestep` is the length of a physics step, in seconds.
+    """
 
     def __init__(self, scene: Scene, timestep: float = TIMESTEP) -> None:
         from memobench.sim.controller import control_step  # numba takes half a second to import.
@@ -66,13 +70,13 @@ class World:
         self._views = _views(data)
         self._qpos, self._site = data.qpos, data.site_xpos[0]
         self.pose = np.zeros(scene.layout.width)
-        """Every channel's value. Each step makes a new array."""
+        """The present pose vector. Each step makes a new array, so an earlier one can be kept."""
         self.closing = False
-        """Whether the last action closed the gripper."""
+        """Whether the gripper was last commanded to close."""
         self._contacts: set[tuple[int, int]] | None = None
 
     def load(self, pose: Array) -> None:
-        """Put everything at rest in `pose`."""
+        """Resets the simulation to the pose vector `pose`, at rest. No earlier state survives."""
         mujoco.mj_resetData(self.model, self._data)
         set_pose(self._data, self.scene, pose)
         mujoco.mj_step1(self.model, self._data)
@@ -81,7 +85,15 @@ class World:
         self.pose, self.closing, self._contacts = pose, False, None
 
     def step(self, action: Array) -> None:
-        """Apply 6 deltas or 7 joint targets, and the gripper value, for one control step."""
+        """Advances by one control step.
+
+        Args:
+            action: Shape (7,) for six end-effector deltas, or (8,) for seven joint targets in radians. The
+                last value closes the gripper if it is positive, and opens it if it is negative.
+
+        Raises:
+            PolicyError: If the simulation became unstable.
+        """
         action = np.array(action, np.float64)
         if not self._control_step(*self._step_arguments, action, self._goal, self._gripper, *self._views):
             raise PolicyError("The physics blew up under the policy's actions. Check their scale and units.")
@@ -92,7 +104,10 @@ class World:
         self.closing, self._contacts = bool(action[-1] > 0 or (action[-1] == 0 and self.closing)), None
 
     def joint_action(self, action: Array) -> Array:
-        """The joint targets that take the arm where the delta `action` would. Nothing moves."""
+        """Returns the joint action, (8,), that takes the arm where the delta `action`, (7,), would.
+
+        It steps a copy of the simulation, so this world does not change.
+        """
         data, state = copy.copy(self._data), (self._goal.copy(), self._gripper.copy())
         self._control_step(*self._step_arguments, np.array(action, np.float64), *state, *_views(data))
         return np.append(data.qpos[:7], action[-1])
@@ -102,15 +117,16 @@ class World:
 
     @property
     def hand(self) -> Array:
-        """The grip site, between the fingertips."""
+        """The position, (3,), of the grip site between the fingertips, in the world frame."""
         return np.array(self._site)
 
     @property
     def hand_quaternion(self) -> Array:
+        """The orientation, (4,), of the hand in the world frame."""
         return np.array(self._data.xquat[self._hand_body])
 
     def fingers_on(self, name: str) -> int:
-        """How many fingers touch a body."""
+        """Returns how many of the two fingers touch the named body."""
         if self._contacts is None:
             bodies = self._geom_body
             self._contacts = {(bodies[a], bodies[b]) for a, b in self._data.contact.geom.tolist()}
@@ -118,12 +134,16 @@ class World:
         return sum((f, body) in self._contacts or (body, f) in self._contacts for f in self._fingers)
 
     def speed(self, name: str) -> float:
-        """Of a loose object, in metres a second."""
+        """Returns the speed of the named loose object, in metres a second."""
         start = self.model.body_dofadr[self._bodies[name]]
         return float(np.linalg.norm(self._data.qvel[start : start + 3]))
 
     def clearance(self, points: Array, ignoring: str = "") -> float:
-        """The least distance from any of `points`, (n, 3), to a solid of the scene. Negative inside one."""
+        """Returns the least distance from `points`, (n, 3), to a collision box. It is negative inside one.
+
+        The distance is taken along the box's axes. The robot, the table and the body named `ignoring` are
+        left out.
+        """
         boxes = self._solids(ignoring)
         if not len(boxes):
             return np.inf
@@ -132,7 +152,7 @@ class World:
         return float((np.abs(local) - self.model.geom_size[boxes]).max(axis=2).min())
 
     def top_height(self, ignoring: str = "") -> float:
-        """The height of the tallest solid of the scene."""
+        """Returns the world z of the highest point of any collision box but the robot's and `ignoring`'s."""
         boxes = self._solids(ignoring)
         reach = (np.abs(self._data.geom_xmat[boxes, 6:]) * self.model.geom_size[boxes]).sum(axis=1)
         return float((self._data.geom_xpos[boxes, 2] + reach).max(initial=TABLE_HEIGHT))
@@ -145,7 +165,7 @@ class World:
 
 
 class Arm:
-    """The robot's kinematics alone, for poses that are not being simulated."""
+    """Computes the robot's forward kinematics for any pose, without a simulation."""
 
     def __init__(self) -> None:
         self._model = physics_model(())
@@ -154,11 +174,15 @@ class Arm:
         self._last = b"", np.zeros(8)
 
     def state(self, pose: Array) -> Array:
-        """LIBERO's eight numbers: the grip site, the hand's axis-angle and the two fingers."""
+        """Returns LIBERO's state vector, (8,), for a pose vector.
+
+        It holds the grip site's position (3) and the hand's axis-angle (3) in the world frame, and the two
+        finger positions in metres.
+        """
         if (key := pose[:9].tobytes()) != self._last[0]:  # The arm holds still through every video.
             self._data.qpos[:] = pose[:9]
             mujoco.mj_kinematics(self._model, self._data)
-            # robosuite reads the hand body's quaternion as it stands, with no change of sign.
+            # robosuite reads the hand body's quaternion without normalising its sign.
             turn = rotations.axis_angle(self._data.xquat[self._hand_body])
             self._last = key, np.concatenate([self._data.site_xpos[0], turn, pose[7:9]])
         return self._last[1].copy()

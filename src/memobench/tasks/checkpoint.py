@@ -1,4 +1,4 @@
-"""One use of memory. Scoring, demonstrations, oracle text and lesions all come from this record."""
+"""A checkpoint is one choice that needs memory. Scores, demonstrations and oracle text derive from it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,34 +10,39 @@ from memobench.tasks.event_log import Event, Lesion, Log
 from memobench.tasks.subtasks import Fetch, Subtask
 
 Question = Callable[[Log], Any]
-"""From the event log to the right option's label, or to a set or list of them if several are right."""
+"""Reads the event log, and returns the right option's label, or a set or list of labels if several are right.
+"""
 Option = tuple[Subtask, ...]
-"""The first deed makes the choice, and all must be done in turn."""
+"""The subtasks of one option, which must all be done in order. The first one makes the choice."""
 
 
 @dataclass(frozen=True)
 class CheckpointTemplate:
-    """What is the same about a checkpoint in every episode."""
+    """The parts of a checkpoint that are the same in every episode."""
 
     name: str
     operation: Operation
     text: tuple[str, str, str]
-    """Coarse to fine, with `{answer}`, `{history}` and the checkpoint's own fields to be filled in."""
+    """The coarse, medium and fine memory texts, with `{answer}`, `{history}` and other fields unfilled."""
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """A checkpoint of one episode: a question about the event log, and the options that answer it."""
+
     template: CheckpointTemplate
     question: Question
     options: Mapping[str, Option]
-    """Those that can be right. Chance is reckoned over these."""
+    """The choices that can be right, by label. The chance level is computed from these alone."""
     traps: Mapping[str, Option]
-    """Acts that also commit, but that are never right here, such as doing the last step again."""
+    """The choices that also count as a commit but are never right, such as repeating the previous step."""
     fields: Mapping[str, object]
+    """The values of the memory texts' own fields."""
     notes: tuple[str, str] | None
-    """A fact that takes the chosen label as its value once this is passed, and the sentence for that."""
+    """A fact and a sentence under which the chosen label is logged once the checkpoint is passed."""
     favourite: int = 0
-    """Which of several right options the script goes on with, and the expert takes."""
+    """Where several options are right, the index among them of the one that the script and the expert take.
+    """
 
     @property
     def name(self) -> str:
@@ -49,17 +54,21 @@ class Checkpoint:
 
     @property
     def choices(self) -> Mapping[str, Option]:
+        """The options and the traps together, by label."""
         return {**self.options, **self.traps}
 
     def answer(self, events: Sequence[Event], lesion: Lesion | None = None) -> tuple[str, ...]:
-        """The choices that these events point to. Empty where they do not say."""
+        """Returns the labels that the question gives for these events, read with `lesion` if one is given.
+
+        The result is empty if the events do not determine an answer.
+        """
         try:
             return self._ask(Log(events, lesion))
-        except (LookupError, ValueError, StopIteration):  # What questions raise on a log with gaps.
+        except (LookupError, ValueError, StopIteration):  # The question met a gap in the log.
             return ()
 
     def right(self, events: Sequence[Event]) -> tuple[str, ...]:
-        """The answer from the whole log, which must exist."""
+        """Returns the right labels, given every event so far. A task that has none is in error."""
         right = self._ask(Log(events))
         if not right or not set(right) <= set(self.options):
             raise BenchmarkError(
@@ -69,35 +78,43 @@ class Checkpoint:
         return right
 
     def evidence(self, events: Sequence[Event]) -> list[Event]:
-        """The events that the answer rests on."""
+        """Returns the events of the facts that the question reads."""
         log = Log(events)
         self._ask(log)
         return [event for event in events if event.fact in log.facts_read]
 
     def stale(self, events: Sequence[Event], asked_at: Sequence[int]) -> set[str]:
-        """The choices that were right earlier.
+        """Returns the labels that were right earlier in the episode, and are wrong now.
 
-        A fact that is overwritten was right until then. A count or an order that is half made never was an
-        answer, so for those only the log's lengths at earlier checkpoints, `asked_at`, are looked at.
+        For an update, every earlier value of the fact was right until it was overwritten. For other
+        operations, a partial count or order never was an answer, so only the answers at earlier checkpoints
+        count.
+
+        Args:
+            events: Every event so far.
+            asked_at: The length of the event log at each earlier checkpoint.
         """
         lengths = range(len(events)) if self.operation == "update" else asked_at
         return {label for n in lengths for label in self.answer(events[:n])} - set(self.right(events))
 
     def storage_level(self, events: Sequence[Event]) -> float | None:
-        """For an update, the accuracy of a guess that rules out the first value."""
+        """Returns the accuracy of a policy that stores the fact's first value, and guesses among the others.
+
+        The result is None unless the operation is `update`.
+        """
         if self.operation != "update":
             return None
         right = self.right(events)
         return len(right) / len(self.options.keys() - set(self.answer(events, "no-update")) | set(right))
 
     def looks_alike(self, label: str, others: Sequence[str]) -> bool:
-        """Whether a choice is of an object that cannot be told from that of one of `others` by its looks."""
+        """Returns whether choice `label` fetches an item that looks the same as that of one of `others`."""
         firsts = {name: option[0] for name, option in self.choices.items()}
         kinds = {name: subtask.item.kind for name, subtask in firsts.items() if isinstance(subtask, Fetch)}
         return label in kinds and kinds[label] in map(kinds.get, others)
 
     def text(self, evidence: Sequence[Event]) -> tuple[str, ...]:
-        """The memory in words, coarse to fine."""
+        """Returns the coarse, medium and fine memory texts, filled in from the given events."""
         answer = " or ".join(self.answer(evidence)) or "unknown"
         history = " ".join(event.sentence for event in evidence)
         return tuple(
@@ -105,7 +122,7 @@ class Checkpoint:
         )
 
     def noted(self, chosen: str) -> list[Event]:
-        """What passing by this choice adds to the log."""
+        """Returns the events to log when the checkpoint is passed with the label `chosen`."""
         return [Event(self.notes[0], chosen, self.notes[1].format(answer=chosen))] if self.notes else []
 
     def _ask(self, log: Log) -> tuple[str, ...]:

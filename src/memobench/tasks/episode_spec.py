@@ -1,4 +1,4 @@
-"""A finished script: watch segments and act segments, in turn."""
+"""The description of one episode that a script produces: its scene, and its watch and act segments."""
 
 from dataclasses import dataclass, field
 
@@ -9,29 +9,35 @@ from memobench.tasks.nominal_state import Animation, Values
 from memobench.tasks.subtasks import Subtask
 
 TIDY_STEPS = 30
+"""The steps after an act segment in which the arm and the objects are animated to their nominal state."""
 
 
 @dataclass
 class Watch:
-    """The helper changes the world, and the robot holds still."""
+    """A segment in which the helper changes the scene while the robot holds still. It is animated."""
 
     tidy_to: Values | None
-    """After an act: the resting state to which arm and objects are first brought, in `TIDY_STEPS`."""
+    """After an act segment, the nominal state to which the arm and objects are first moved. Else None."""
     clips: list[Animation] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     steps: int = 0
+    """The segment's length, with any `TIDY_STEPS`."""
 
 
 @dataclass
 class Act:
-    """The policy drives. Chores need no memory, and an event is logged once all before it is done."""
+    """A segment in which the policy controls the robot under one instruction. It is simulated."""
 
     instruction: str
     agenda: list[Checkpoint | Subtask | Event] = field(default_factory=list)
+    """In order: the checkpoints, the subtasks that need no memory, and the events of the robot's own doing.
+
+    An event is logged once everything before it is done.
+    """
 
     @property
     def limit(self) -> int:
-        """Twice what the expert needs for the longest option, so it is the same for twins."""
+        """The step limit: twice what the expert needs. It counts the longest option, so twins share it."""
         total = 0
         for entry in self.agenda:
             if isinstance(entry, Checkpoint):
@@ -43,32 +49,38 @@ class Act:
 
 @dataclass(frozen=True)
 class Decision:
-    """A checkpoint as it comes up if all goes as the script plans."""
+    """A checkpoint, and the state of the episode when the expert reaches it."""
 
     checkpoint: Checkpoint
     instruction: str
     events: tuple[Event, ...]
+    """The event log so far."""
     right: tuple[str, ...]
+    """The labels of the right options."""
     watched: int
-    """Watched steps so far."""
+    """The number of steps in the watch segments so far."""
     deeds: tuple[str, ...]
-    """What the robot has done so far."""
+    """The subtasks that the robot has done so far, each as a description with its target position."""
     values: Values
+    """The nominal value of each channel."""
     hidden: frozenset[str]
-    """The items that should be out of sight."""
+    """The names of the items that no camera should see."""
     stowed: frozenset[str]
-    """The items in drawers, open or shut."""
+    """The names of the items in drawers, whether open or shut."""
     last_touch: tuple[float, float] | None
-    """Where on the table the helper's hand last was."""
+    """The world (x, y) of the helper's hand when it was last in the scene, if it ever was."""
 
 
 @dataclass(frozen=True)
 class EpisodeSpec:
+    """Everything that is needed to run and judge one episode."""
+
     scene: Scene
     start: Values
+    """The initial value of each channel."""
     segments: tuple[Watch | Act, ...]
     decisions: tuple[Decision, ...]
     variant: tuple[int, ...]
-    """Which value each call of `Script.vary` took."""
+    """For each call of `Script.vary`, the index of the value that it returned."""
     ranges: tuple[int, ...]
-    """How many it could have taken."""
+    """For each call of `Script.vary`, the number of values that it had to choose from."""

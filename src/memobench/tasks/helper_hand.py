@@ -1,8 +1,4 @@
-"""The helper who plays the prompt videos.
-
-Every move takes a fixed number of steps, however far it goes, so a video's length cannot tell the answer.
-Each returns the `Cue` to pass to `Script.note`.
-"""
+"""Animates the helper: the human hand that shows the robot what to remember in watch segments."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +18,7 @@ from memobench.tasks.nominal_state import Animation, NominalState, Values, contr
 HAND, OTHER_HAND = (hand.name for hand in HANDS)
 _UPRIGHT = (1.0, 0.0, 0.0, 0.0)
 AWAY = np.array([-0.1, 1.0, 1.1, *_UPRIGHT])
+"""The pose, outside the scene, at which the hands, the card and the screen wait."""
 _CARD_SHOWN = np.array([0.17, 0.0, 1.09, *AGENTVIEW_QUATERNION])
 _REACH_STEPS, _CUE_STEPS = 12, RATE + 4
 _RAISED = np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
@@ -29,15 +26,17 @@ _ON, _OFF = np.ones(1), np.zeros(1)
 
 
 def _upright_at(point: Array) -> Array:
+    """Returns the pose, (7,), at `point` with no rotation."""
     return np.array([*point[:3], *_UPRIGHT])
 
 
 def _shift(x: float = 0.0, y: float = 0.0, z: float = 0.0) -> Array:
+    """Returns the vector, (7,), that translates a pose when it is added to it."""
     return np.array([x, y, z, 0, 0, 0, 0])
 
 
 def _interpolate(start: Array, end: Array, t: float, rise: float = 0.0) -> Array:
-    """A pose between two. With `rise` it goes up, over and down."""
+    """Returns the pose at progress `t`, from 0 to 1, between two poses. The path arcs `rise` metres up."""
     if t >= 1:
         return end
     pose = start + (end - start) * ease(1.5 * t - 0.25 if rise else t)
@@ -47,15 +46,46 @@ def _interpolate(start: Array, end: Array, t: float, rise: float = 0.0) -> Array
 
 
 class Helper:
+    """The hand that acts in watch segments. A task gets it from `Script.helper`.
+
+    Each move adds an animation to the episode, and updates where the script has things. A move takes a fixed
+    number of steps however far it goes, so that a video's length cannot reveal the answer. There are 20 steps
+    in a second. Most moves return a `Cue`, which says when the move can be seen; pass it to `Script.note`.
+
+    Args:
+        state: The script's nominal state.
+        append: Adds an animation to the present watch segment, and returns the step at which it starts.
+        cards: The scene's list of card texts, to which `show` adds.
+
+    Example:
+        with s.helper.opened(drawer):
+            cue = s.helper.move(tomato, drawer.inside)
+        s.note("tomato", drawer.name, f"The tomato was put in the {drawer.name}.", cue)
+    """
+
     def __init__(self, state: NominalState, append: Callable[[Animation], int], cards: list[str]) -> None:
-        """`play` adds a clip to the video, and returns the step at which it starts."""
         self._state, self._append, self._cards = state, append, cards
 
     def wait(self, steps: int) -> int:
+        """Lets time pass with nothing moving.
+
+        Args:
+            steps: The number of steps to wait.
+
+        Returns:
+            The step of the watch segment at which the wait starts.
+        """
         return self._append(Animation(steps, lambda _: {}))
 
     def show(self, text: str) -> Cue:
-        """Hold up a card. Keep it to two lines of about ten letters."""
+        """Holds a card up to the camera for 1.5 seconds.
+
+        Args:
+            text: What the card says, in capitals. Keep it to two lines of about ten letters.
+
+        Returns:
+            The cue for the time in which the card is held still.
+        """
         if text not in self._cards:
             self._cards.append(text)
         away, corner = np.array([*AWAY[:3], *AGENTVIEW_QUATERNION]), (0.02, 0.115, -0.035)
@@ -73,13 +103,30 @@ class Helper:
         return cue
 
     def flash(self, *lights: str, steps: int = _CUE_STEPS) -> Cue:
-        """Light lamps, flames or marks. With none, let as much time pass."""
+        """Switches lights on, and then off for 10 steps.
+
+        Args:
+            *lights: The names of the lights, such as `Button.lamp`, `Stove.flames[i]` or `Item.mark`. With
+                none, the same time passes in the dark.
+            steps: The number of steps for which they are on.
+
+        Returns:
+            The cue for the time in which they are on.
+        """
         start = self._animate(steps, lambda _: dict.fromkeys(lights, _ON))
         self._animate(10, lambda _: dict.fromkeys(lights, _OFF))
         return Cue(start, start + steps, lights, lights)
 
     def point(self, target: Item | Place, *, mark: bool = False) -> Cue:
-        """Point at something from just above. With `mark`, a ring lights up round the item meanwhile."""
+        """Points at an item or a place from just above it.
+
+        Args:
+            target: What to point at.
+            mark: Whether a ring lights up around the item meanwhile. It has no effect for a place.
+
+        Returns:
+            The cue for the time in which the hand points, or the ring is lit.
+        """
         spot = (
             self._hand_pose_on(target) if isinstance(target, Item) else _upright_at(target.pose(self._state))
         )
@@ -89,7 +136,15 @@ class Helper:
         return self._pause(_CUE_STEPS, (HAND,), (HAND,))
 
     def move(self, item: Item, place: Place) -> Cue:
-        """Carry an item to a place, with whatever is stacked on it."""
+        """Carries an item to a place, together with whatever is stacked on it.
+
+        Args:
+            item: The item, which may be outside the scene.
+            place: Its destination. `Script.off_scene(item)` takes it out of the scene.
+
+        Returns:
+            The cue for the time in which the item is seen being carried.
+        """
         state = self._state
         here, there = state[item.name], place.pose(state)
         self._reach(self._hand_pose_on(item))
@@ -108,7 +163,14 @@ class Helper:
         return Cue(start, stop, (item.name, HAND), (HAND,))
 
     def lift(self, item: Item) -> Cue:
-        """Raise an item, hold it up, and set it down again. Under a cup, this shows what it covers."""
+        """Raises an item, holds it up for about a second, and sets it down again.
+
+        Args:
+            item: The item. Lifting a cup shows what is under it.
+
+        Returns:
+            The cue for the time in which it is held up.
+        """
         rest = self._state[item.name]
         raised = rest + _RAISED
         shown = [other.name for other in self._state.items_on(self._state.places[item])]
@@ -119,7 +181,15 @@ class Helper:
         return cue
 
     def swap(self, first: Place, second: Place) -> Cue:
-        """Slide all that is on two places past each other, with a hand on each side."""
+        """Exchanges the contents of two places by sliding them past each other, with one hand for each.
+
+        Args:
+            first: One place.
+            second: The other place.
+
+        Returns:
+            The cue for the time in which the items move.
+        """
         state = self._state
         first, second = sorted((first, second), key=lambda place: -place.pose(state)[1])
         ends = first.pose(state), second.pose(state)
@@ -146,14 +216,34 @@ class Helper:
         return Cue(start, start + 30, (HAND, OTHER_HAND), (HAND, OTHER_HAND))
 
     def open(self, control: Control) -> Cue:
-        """Open a drawer or a door, or turn a knob on."""
+        """Opens a drawer or a door, or turns a knob on.
+
+        Args:
+            control: The drawer, door or knob.
+
+        Returns:
+            The cue for the movement and a short pause after it.
+        """
         return self._operate(control, control.travel)
 
     def shut(self, control: Control) -> Cue:
+        """Shuts a drawer or a door, or turns a knob off.
+
+        Args:
+            control: The drawer, door or knob. If it is shut already, the hand only touches its handle.
+
+        Returns:
+            The cue for the movement and a short pause after it.
+        """
         return self._operate(control, 0.0)
 
     @contextmanager
     def opened(self, *controls: Control) -> Iterator[None]:
+        """Opens controls at the start of a `with` block, and shuts them at its end.
+
+        Args:
+            *controls: The drawers, doors or knobs, in the order in which they are both opened and shut.
+        """
         for control in controls:
             self.open(control)
         yield
@@ -161,7 +251,14 @@ class Helper:
             self.shut(control)
 
     def press(self, button: Button) -> Cue:
-        """Hold a button down, with its lamp lit."""
+        """Holds a button down for 1.2 seconds, with its lamp lit.
+
+        Args:
+            button: The button, touch pad or bell.
+
+        Returns:
+            The cue for the time in which it is down.
+        """
         top, depth = _upright_at(button.top.point(self._state)), button.part.joint.limits[1]
         down = top - _shift(z=depth)
         self._reach(top + _shift(z=0.02))
@@ -175,8 +272,18 @@ class Helper:
         return Cue(start, start + _CUE_STEPS, (HAND,), (button.lamp, HAND))
 
     def spin(self, turntable: Turntable, notches: int) -> Cue:
-        """Turn it by whole places, anticlockwise if positive. What was on `places[i]` ends on
-        `places[i + notches]`. The disc then looks, and is, as it was."""
+        """Turns a turntable, with the items on it, by a whole number of places.
+
+        What was on `places[i]` ends on `places[i + notches]`. The disc is symmetric, so it is then set back
+        to its first pose with no visible change.
+
+        Args:
+            turntable: The turntable.
+            notches: The number of places to turn by: anticlockwise if positive, as seen from above.
+
+        Returns:
+            The cue for the time in which it turns.
+        """
         state, name, places = self._state, turntable.body.name, turntable.places
         rest, angle = state[name], 2 * math.pi * notches / len(places)
         carried = {item: i for i, place in enumerate(places) for item in state.items_on(place)}
@@ -203,9 +310,18 @@ class Helper:
 
     @contextmanager
     def screen(self, places: Sequence[Place]) -> Iterator[Callable[[Item, Place], None]]:
-        """Cover places up to 0.2 by 0.55 apart.
+        """Covers places with a box for the length of a `with` block, so that items can be moved unseen.
 
-        The function that this yields moves an item unseen, to or from backstage too.
+        Args:
+            places: The places to cover. They may span up to 0.2 m in x and 0.55 m in y.
+
+        Yields:
+            A function `put(item, place)` that moves an item at once, also into or out of the scene.
+
+        Example:
+            with s.helper.screen(row) as put:
+                put(old, s.off_scene(old))
+                put(new, row[0])
         """
         points = np.array([place.pose(self._state)[:2] for place in places])
         down = _upright_at(np.append((points.min(axis=0) + points.max(axis=0)) / 2, TABLE_HEIGHT))
@@ -227,26 +343,37 @@ class Helper:
         self._animate(1, lambda _: {SCREEN.name: AWAY, HAND: AWAY})
 
     def look(self, *items: Item) -> Cue:
-        """Step aside, and leave these items in plain view for a moment."""
+        """Withdraws the hand, and leaves the table in plain view for 1.5 seconds.
+
+        Args:
+            *items: The items that must be visible meanwhile.
+
+        Returns:
+            The cue for that time.
+        """
         self.leave()
         return self._pause(_CUE_STEPS + 6, tuple(item.name for item in items), ())
 
     def leave(self) -> None:
+        """Moves both hands out of the scene. It takes no steps if they are out already."""
         if any(self._state[hand] is not AWAY for hand in (HAND, OTHER_HAND)):
             self._reach(AWAY)
 
     def _pause(self, steps: int, things: tuple[str, ...], passing: tuple[str, ...]) -> Cue:
+        """Waits, and returns the cue for that time."""
         start = self.wait(steps)
         return Cue(start, start + steps, things, passing)
 
     def _hand_pose_on(self, item: Item) -> Array:
+        """Returns the pose, (7,), of a hand that holds the item by its top."""
         return _upright_at(
             item.grip.point(self._state) + np.array([0, 0, 2 * item.half[2] - item.grip.offset[2]])
         )
 
     def _reach(self, goal: Array, other_goal: Array = AWAY) -> None:
+        """Moves the hand to the pose `goal`, and the other hand to `other_goal`."""
         start, other = self._state[HAND], self._state[OTHER_HAND]
-        # The other hand comes and goes on the left, and waits backstage like everything else.
+        # The other hand enters and leaves on the left, but waits at `AWAY`, on the right, like all props.
         ends = [pose * (1, -1, 1, 1, 1, 1, 1) if pose is AWAY else pose for pose in (other, other_goal)]
 
         def at(t: float) -> Values:
@@ -281,6 +408,7 @@ class Helper:
         return Cue(start, start + 22, (control.part.name, HAND), (HAND,))
 
     def _animate(self, steps: int, at: Callable[[float], Values]) -> int:
+        """Adds an animation in which carried items follow along. Returns the step at which it starts."""
         last = at(1.0)
         with_carried = self._state.carried_by(last)
         start = self._append(Animation(steps, lambda t: with_carried(at(t))))
@@ -288,6 +416,6 @@ class Helper:
         return start
 
     def _jump(self, channels: Sequence[str]) -> None:
-        """One step that shows these channels as the stage now has them."""
+        """Adds one step in which these channels jump to their nominal values."""
         values = {channel: self._state[channel] for channel in channels}
         self._append(Animation(1, lambda _: values))

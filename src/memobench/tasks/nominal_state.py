@@ -1,4 +1,4 @@
-"""The world as a script means it to be, and the clips that animate it."""
+"""The state that a script intends the scene to have, without physics, and the animations that change it."""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
@@ -10,27 +10,28 @@ from memobench.core.scene import OFF_SCENE_Y, Array
 from memobench.sim.entities import Control, Item, Place
 
 Values = Mapping[str, Array]
+"""Values of channels, by name."""
 
 
 @dataclass(frozen=True)
 class Animation:
-    """Watched steps. `at` maps progress, from 0 to 1, to the channels that change."""
+    """Some steps of a watch segment. `at` maps progress, from 0 to 1, to the channels that change."""
 
     steps: int
     at: Callable[[float], Values]
 
 
 def ease(t: float) -> float:
-    """From 0 to 1 with no jolt at either end, and flat outside."""
+    """Rises from 0 to 1 with zero velocity and acceleration at both ends. `t` is clipped to [0, 1]."""
     t = min(max(t, 0.0), 1.0)
     return t**3 * (10 - 15 * t + 6 * t * t)
 
 
 class NominalState:
-    """The resting state: each channel's value, and each item's place.
+    """Each channel's value and each item's place at one point of a script, with everything at rest.
 
-    An item's pose always comes from its place by the same sum, never from the path that took it there. That
-    is what makes twins equal to the last bit.
+    An item's pose is always computed from its place in the same way, whatever path took it there. That is why
+    twins have bit-identical states.
     """
 
     def __init__(self) -> None:
@@ -41,18 +42,21 @@ class NominalState:
         return self.values[channel]
 
     def put(self, item: Item, place: Place) -> None:
+        """Moves an item to a place."""
         self.places.pop(item, None)
         self.places[item] = place
         self.update({item.name: place.pose(self)})
 
     def set(self, control: Control, value: float) -> None:
+        """Sets the joint of a drawer, a door or a knob."""
         self.update(control_values(control, value))
 
     def update(self, changes: Values) -> None:
+        """Sets channels, and moves the items that rest on them."""
         self.values.update(self.carried_by(changes)(changes))
 
     def carried_by(self, channels: Iterable[str]) -> Callable[[Values], Values]:
-        """A function that adds to changes of these channels the poses of the items that ride on them."""
+        """Returns a function that takes changes of `channels`, and adds the poses of the items on them."""
         moving, carried = set(channels), list[tuple[Item, Place]]()
         while found := [
             (item, place)
@@ -73,11 +77,11 @@ class NominalState:
         return with_carried
 
     def items_on(self, place: Place) -> list[Item]:
-        """In the order of their arrival."""
+        """Returns the items on a place, in the order in which they arrived."""
         return [item for item, its_place in self.places.items() if its_place.anchor == place.anchor]
 
     def hidden(self) -> list[Item]:
-        """The items that no camera should be able to see."""
+        """Returns the items that no camera should see: in a shut drawer, covered, or out of the scene."""
 
         def out_of_sight(item: Item, place: Place) -> bool:
             part = place.anchor.part
@@ -89,6 +93,7 @@ class NominalState:
 
 
 def control_values(control: Control, value: float) -> Values:
+    """Returns the channels of a control at joint value `value`: its joint, and any light it switches."""
     values = {control.part.name: np.array([value])}
     if control.part.joint.lights:
         light, threshold = control.part.joint.lights

@@ -1,4 +1,4 @@
-"""Finds tasks: ours, those of installed packages, and those in a user's files."""
+"""Finds tasks: the built-in ones, those of installed packages, and those in a user's files."""
 
 import dataclasses
 import fnmatch
@@ -22,9 +22,17 @@ ENTRY_POINTS = "memobench.tasks"
 
 
 def select_tasks(selector: str | None = None) -> list[Task]:
-    """The tasks that a `--tasks` value names, in the suite's order and then in the order given.
+    """Finds the tasks that a selector names.
 
-    Families, globs and the default cover the suite alone, so installing a package changes no protocol.
+    Families and the default cover only the built-in tasks, as does a glob that matches any of them.
+    Installing a package therefore does not change what an evaluation runs.
+
+    Args:
+        selector: Task names, families, globs and paths of .py files, separated by commas. None selects every
+            built-in task.
+
+    Returns:
+        The built-in tasks in their standard order, and then the others in the order given.
     """
     builtin = _builtin()
     if selector is None:
@@ -49,6 +57,7 @@ def select_tasks(selector: str | None = None) -> list[Task]:
 
 
 def find_task(name: str, source: str | None = None) -> Task:
+    """Returns the task called `name`: from the file `source`, or else a built-in or installed one."""
     tasks = (
         _by_name(_in_file(source))
         if source
@@ -99,7 +108,7 @@ def _in_file(path: str) -> list[Task]:
 
 
 def _external(tasks: Iterable[Task]) -> list[Task]:
-    """Leaves out those of ours that a module merely imports, and refuses one that takes our name."""
+    """Drops built-in tasks that a module merely imports, and refuses a task with a built-in one's name."""
     external = [task for task in tasks if task not in _builtin().values()]
     _by_name([*_builtin().values(), *external])
     return external

@@ -1,4 +1,4 @@
-"""What a task is written with."""
+"""The builder with which a task function describes an episode."""
 
 import dataclasses
 import math
@@ -34,16 +34,38 @@ _PAUSE = RATE // 2
 
 
 class Script:
-    """Lay the table, then call on the helper and on the robot in turn.
+    """Builds one episode. A task function receives it as its only argument.
 
-    Positions are in metres: x runs toward the camera and y to its right. The robot reaches, and the camera
-    sees, x from -0.3 to 0.06 and y from -0.3 to 0.3.
+    First put everything on the table. Then alternate between the helper, which shows things, and `act`, which
+    hands control to the policy.
+
+    Positions are in metres in the world frame: x points toward the `agentview` camera, and y to the right of
+    its image. The robot can reach, and the camera can see, x from -0.3 to 0.06 and y from -0.3 to 0.3. Each
+    scene shifts every position by a random offset of about a centimetre.
+
+    Args:
+        level: `easy`, `standard` or `hard`.
+        seed: The scene's seed, which twins share.
+        draw: Given the number of a call of `vary`, from 0, and its count of values, returns the index of the
+            value to use.
+        delay: Seconds of extra waiting before each act segment that follows a new event.
+
+    Attributes:
+        rng: The random generator for everything that twins share, such as the layout and decoys. Draw the
+            layout from it before the first `vary`.
+
+    Example:
+        snacks = s.items(s.row("spot", 3, x=-0.14))
+        plate = s.place("plate", x=0.04, y=0.0)
+        shown = s.vary(snacks)
+        s.note("lifted", shown.name, f"The hand lifted the {shown.name}.", s.helper.lift(shown))
+        s.act("Put the snack that the hand lifted on the plate.")
+        text = ("The {answer}.", "The hand lifted the {answer}.")
+        s.checkpoint("snack", "storage", "lifted", [Fetch(snack, plate) for snack in snacks], text)
     """
 
     def __init__(self, level: Level, seed: str, draw: Callable[[int, int], int], delay: float = 0.0) -> None:
-        """`seed` names the scene. `draw(call, count)` gives the episode's value for each call of `vary`."""
         self.rng = random.Random(f"{seed}/task")
-        """For all that twins share. Draw the layout from it before the first `vary`."""
         self._level, self._draw, self._delay = level, draw, round(delay * RATE)
         self._jitter = random.Random(f"{seed}/layout")
         self._state, self._cards = NominalState(), list[str]()
@@ -61,24 +83,52 @@ class Script:
         for body in (*HANDS, CARD, SCREEN):
             self._register(body, {body.name: AWAY})
 
-    # What varies
+    # Variation between episodes
 
     def by_level(self, easy: _T, standard: _T, hard: _T) -> _T:
+        """Chooses a value, such as a number of options or of decoys, by the episode's level.
+
+        Args:
+            easy: The value at `easy`.
+            standard: The value at `standard`.
+            hard: The value at `hard`.
+
+        Returns:
+            One of the three.
+        """
         return (easy, standard, hard)[LEVELS.index(self._level)]
 
     def vary(self, values: Iterable[_T]) -> _T:
-        """Draw something that has to be remembered. The values are balanced over a split.
+        """Draws something that the policy has to remember. The values are balanced over a split.
 
-        The first call makes the twins: consecutive episodes share a scene, and take each of its values.
+        The first call defines the twins: consecutive episodes share a scene, and take each of its values
+        once.
+
+        Args:
+            values: The values to draw from. The first call must have 2 to 5.
+
+        Returns:
+            This episode's value.
         """
         pool = list(values)
         index = self._draw(len(self._variant), len(pool))
         self._variant.append((index, len(pool)))
         return pool[index]
 
-    # The table
+    # The scene
 
     def add(self, fixture: _F, x: float, y: float = 0.0) -> _F:
+        """Puts a fixture on the table, facing the camera.
+
+        Args:
+            fixture: A new `Cabinet`, `Stove`, `Microwave`, `Shelf`, `Turntable`, `Panel`, `Bell` or
+                `TouchPad`.
+            x: The x of its origin, in metres.
+            y: The y of its origin, in metres.
+
+        Returns:
+            The same fixture.
+        """
         self._mount(
             fixture.body,
             x + self._random_offset(),
@@ -88,11 +138,33 @@ class Script:
         return fixture
 
     def place(self, kind: str, x: float, y: float, name: str | None = None) -> Place:
-        """A `plate`, `bowl`, `tray`, `bin` or `pad`, perhaps after a colour; or a `spot` of bare table."""
+        """Adds a place for items, fixed to the table.
+
+        Args:
+            kind: `plate`, `bowl`, `tray`, `bin` or `pad`, optionally after a colour, as in `red pad`. A
+                `spot` is a patch of bare table.
+            x: The x of its centre, in metres.
+            y: The y of its centre, in metres.
+            name: A name that is unique in the scene. The default is `kind`.
+
+        Returns:
+            The place.
+        """
         return self._add_container(kind, name or kind, x + self._random_offset(), y + self._random_offset())
 
     def row(self, kind: str, count: int, x: float, y: float = 0.0, gap: float = 0.12) -> list[Place]:
-        """Up to five places from left to right, with names such as `left pad`."""
+        """Adds a row of identical places along y.
+
+        Args:
+            kind: As for `place`.
+            count: The number of places, from 1 to 5.
+            x: The x of the row, in metres.
+            y: The y of its centre, in metres.
+            gap: The distance between the centres of neighbouring places, in metres.
+
+        Returns:
+            The places from left to right, with names such as `left pad`.
+        """
         x, y = x + self._random_offset(), y + self._random_offset()
         return [
             self._add_container(kind, f"{side} {kind.split()[-1]}", x + self._random_offset() / 2, y + offset)
@@ -100,7 +172,17 @@ class Script:
         ]
 
     def item(self, kind: str, on: Place | None = None, name: str | None = None) -> Item:
-        """A loose object; backstage if it is on nothing. Look-alikes need names."""
+        """Adds a loose object.
+
+        Args:
+            kind: Such as `tomato`, `carton`, `pan` or `red cup`. The error for an unknown kind lists them
+                all.
+            on: The place where it starts. With None, it starts outside the scene.
+            name: A name that is unique in the scene. The default is `kind`, so identical items need one.
+
+        Returns:
+            The item.
+        """
         item = objects.item(kind, name or kind)
         self._homes[item] = home = on or self.off_scene(item)
         self._register(item.body, {item.name: home.pose(self._state)})
@@ -108,7 +190,14 @@ class Script:
         return item
 
     def items(self, places: Iterable[Place | None]) -> list[Item]:
-        """A small object of a new random kind on each place."""
+        """Adds a small kitchen object to each place, each of a random kind that is new to the scene.
+
+        Args:
+            places: Where the items start. For each None, an item starts outside the scene.
+
+        Returns:
+            The items, in the order of `places`.
+        """
         places = list(places)
         unused = [kind for kind in GROCERIES if kind not in self._bodies]
         return [
@@ -117,7 +206,14 @@ class Script:
         ]
 
     def off_scene(self, item: Item) -> Place:
-        """The item's own place out of the scene."""
+        """Gives a place outside the scene, where no camera sees an item.
+
+        Args:
+            item: The item. Each has such a place of its own.
+
+        Returns:
+            The place, to which the helper can move the item. Its name is `backstage`.
+        """
         number = [*self._bodies, item.name].index(item.name)
         return Place("backstage", Anchor((-0.1, OFF_SCENE_Y + 0.15 * number - 0.5, TABLE_HEIGHT)))
 
@@ -126,27 +222,57 @@ class Script:
         return self.off_scene(item)
 
     def home(self, item: Item) -> Place:
-        """Where it was laid."""
+        """Looks up where an item started.
+
+        Args:
+            item: An item of this script.
+
+        Returns:
+            The place on which it was added.
+        """
         return self._homes[item]
 
     def where(self, item: Item) -> Place:
-        """At this point of the script."""
+        """Looks up where an item is at this point of the script.
+
+        Args:
+            item: An item of this script.
+
+        Returns:
+            The place on which the helper or a subtask last put it, or else the one on which it started.
+        """
         return self._state.places[item]
 
     def on(self, place: Place) -> Item:
-        """The item on a place at this point of the script: the cover if there is one, else the latest."""
+        """Looks up what is on a place at this point of the script.
+
+        Args:
+            place: A place that holds at least one item.
+
+        Returns:
+            The item that covers the others, such as a cup, if there is one. Otherwise the one that arrived
+            last.
+        """
         return sorted(self._state.items_on(place), key=lambda item: item.covers)[-1]
 
-    # What happens
+    # Watch and act segments
 
     @property
     def helper(self) -> Helper:
-        """Using the helper ends an act segment."""
+        """The hand that shows things to the robot. Using it ends an act segment and starts a watch one."""
         self._watch()
         return self._helper
 
     def note(self, fact: str, value: Any, sentence: str, cue: Cue | None = None) -> None:
-        """Log an event: with the cue that showed it or, inside an act, as what the robot has just done."""
+        """Adds an event to the log that checkpoints' questions read.
+
+        Args:
+            fact: The name under which `Log.recall` and `Log.history` find the value.
+            value: The fact's new value. Often it is the label of an option.
+            sentence: The event in words, for the memory texts.
+            cue: In a watch segment, what the helper's move returned. In an act segment leave it out: the
+                event is then the robot's own, and is logged once everything before it is done.
+        """
         event, segment = Event(fact, value, sentence, cue), self._segments[-1] if self._segments else None
         if isinstance(segment, Act) and cue is None:
             segment.agenda.append(event)
@@ -160,14 +286,25 @@ class Script:
         self._events.append(event)
 
     def act(self, instruction: str) -> None:
-        """Hand over to the policy, with the arm at home and everything at rest."""
+        """Starts an act segment: the policy takes control, with the arm at home and everything at rest.
+
+        The segment holds the calls of `checkpoint`, `require` and `note` that follow, up to the next `act` or
+        the next use of `helper`.
+
+        Args:
+            instruction: The language instruction that the policy gets.
+        """
         self.helper.leave()
         self._helper.wait(_PAUSE + (self._delay if len(self._events) > self._delayed else 0))
         self._delayed = len(self._events)
         self._segments.append(Act(instruction))
 
     def require(self, *subtasks: Subtask) -> None:
-        """Steps of the act that need no memory."""
+        """Adds steps to the act segment that the robot must do, but that need no memory.
+
+        Args:
+            *subtasks: The steps in order, such as `Open(drawer), Put(item, drawer.inside)`.
+        """
         self._act().agenda += subtasks
         self._apply(subtasks)
 
@@ -188,17 +325,28 @@ class Script:
         notes: tuple[str, str] | None = None,
         **fields: object,
     ) -> str:
-        """A choice that needs memory. Returns the label that the expert takes.
+        """Adds a choice that needs memory to the act segment.
 
-        `question` reads the event log; the name of a fact stands for recalling that fact.
-        An option is a deed, or a list of deeds of which the first makes the choice. It goes by that deed's
-        label, or by its key in a mapping. `text` is the memory in words, coarse to fine, where `{answer}`,
-        `{history}` and `fields` are filled in; given two, the fine one is the history and then the second.
-        `traps` commit too, but are never right. So it is with the options in `ruled_out`, which earlier
-        answers exclude: a guesser that got this far by luck could avoid them, so chance must too.
-        `notes` is a fact and a sentence under which the robot's choice, `{answer}`, is logged.
+        Where several options are right, the act segment must end in the same state whichever are taken.
 
-        Where several options are right, the act must end in the same state whichever are taken.
+        Args:
+            name: A name that is unique in the task.
+            operation: The memory operation that it tests: `storage`, `update` or `compression`.
+            question: A function from the `Log` to the right option's label, or to a set of labels if several
+                are right. The name of a fact stands for recalling that fact.
+            options: Two or more options. Each is a subtask, or a list of subtasks of which the first makes
+                the choice. Its label is that subtask's label, or its key if `options` is a mapping.
+            text: The coarse, medium and fine memory texts, in which `{answer}`, `{history}` and `fields` are
+                filled in. If only two are given, the fine text is the history followed by the second.
+            traps: Choices in the same form as `options` that count as a commit, but are never right. They do
+                not count toward the chance level.
+            ruled_out: The labels of the options that earlier answers exclude. They become traps: a policy
+                that got this far by guessing could avoid them, so the chance level must leave them out.
+            notes: A fact and a sentence under which the robot's choice, `{answer}`, is logged once it passes.
+            **fields: The values of further fields in `text`.
+
+        Returns:
+            The label of the option that the expert takes. The rest of the script assumes that choice.
         """
         if operation not in OPERATIONS or len(text) not in (2, 3):
             raise BenchmarkError(f"{name!r} needs one of {', '.join(OPERATIONS)}, and two or three texts.")
@@ -237,6 +385,14 @@ class Script:
         return taken
 
     def finish(self) -> EpisodeSpec:
+        """Ends the script. memobench calls this after the task function returns.
+
+        Returns:
+            The description of the episode.
+
+        Raises:
+            BenchmarkError: If the script lacks a `vary` or a checkpoint, or does not end with an act segment.
+        """
         if not self._decisions or not self._variant or not isinstance(self._segments[-1], Act):
             raise BenchmarkError("A task needs a `vary` and a checkpoint, and must end with an act.")
         variant, ranges = zip(*self._variant, strict=True)
@@ -244,16 +400,19 @@ class Script:
         return EpisodeSpec(scene, self._start, tuple(self._segments), tuple(self._decisions), variant, ranges)
 
     def _apply(self, subtasks: Sequence[Subtask]) -> None:
+        """Records the subtasks as done, and updates the nominal state."""
         for subtask in subtasks:
             self._completed.append(f"{subtask.words} at {subtask.target(self._state).round(3).tolist()}")
             subtask.settle(self._state)
 
     def _act(self) -> Act:
+        """Returns the present act segment."""
         if not self._segments or not isinstance(act := self._segments[-1], Act):
             raise BenchmarkError("Call `act` with an instruction before `require` or `checkpoint`.")
         return act
 
     def _watch(self) -> Watch:
+        """Returns the present watch segment, and starts one if there is none."""
         if self._segments and isinstance(watch := self._segments[-1], Watch):
             return watch
         watch = Watch(dict(self._state.values), steps=TIDY_STEPS) if self._segments else Watch(None)
@@ -262,6 +421,7 @@ class Script:
         return watch
 
     def _append_animation(self, animation: Animation) -> int:
+        """Adds an animation to the present watch segment, and returns the step at which it starts."""
         watch, hand = self._watch(), self._state[HAND]
         if hand[1] < OFF_SCENE_Y:
             self._last_touch = hand[0], hand[1]

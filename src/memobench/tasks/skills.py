@@ -1,4 +1,4 @@
-"""The expert's hands: closed-loop skills that act through the seven action values alone."""
+"""The scripted expert's closed-loop manipulation skills. They act through a policy's seven values."""
 
 import math
 import random
@@ -12,13 +12,13 @@ from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.world import World
 
 Motion = Iterator[Array]
-"""Actions, one for each step. The world is stepped between them."""
+"""Yields one delta action, (7,), for each step. The caller steps the world before taking the next."""
 
 _DOWN = np.array([0.0, 1.0, 0.0, 0.0])
 _UP = np.array([0.0, 0.0, 1.0])
 _OPEN, _SHUT = -1.0, 1.0
 _TRIES = 3
-# Points on the open hand's outline, from the grip site, with the fingers along y.
+# Points on the open hand's outline, in metres from the grip site, with the fingers closing along y.
 _PALM = [(x, y, 0.032) for x in (-0.026, 0.026) for y in np.linspace(-0.1, 0.1, 26)]
 _FINGER_PROFILE = ((0.046, -0.003), (0.06, 0.015))
 _FINGERS = [(x, side * y, z) for x in (-0.01, 0.01) for side in (-1, 1) for y, z in _FINGER_PROFILE]
@@ -26,9 +26,10 @@ _OUTLINE = np.array(_PALM + _FINGERS)
 
 
 class SkillController:
-    """Each motion draws its pace, its detour and its wrist angle from `rng`.
+    """Picks, places, opens and presses, using the true state of the simulation.
 
-    While `slipping` is set, the next skill makes its attempt and then fails, as a clumsy robot would.
+    Each motion draws its speed, its detour and its wrist angle from `rng`, so demonstrations vary. While
+    `slipping` is set, a skill makes a recognisable attempt and then fails, which imitates a clumsy policy.
     """
 
     def __init__(self, world: World, rng: random.Random) -> None:
@@ -40,17 +41,18 @@ class SkillController:
         self._speed = 1.0
 
     def rest(self, steps: int = 1) -> Motion:
+        """Holds the hand where it is."""
         spot = self.world.hand
         for _ in range(steps):
             yield self._toward(spot)
 
     def mime(self, point: Array) -> Motion:
-        """One step toward a point, with the fingers open."""
+        """Takes one step toward a world point, (3,), with the fingers open."""
         self._action[6] = _OPEN
         yield self._toward(point)
 
     def pick(self, item: Item, destination: Place | None = None) -> Motion:
-        """Grip an item and lift it. A missed or lost grip is tried again."""
+        """Grips an item and lifts it, with a grip that suits `destination`. A failed grip is tried again."""
         world = self.world
         for _ in range(_TRIES):
             if predicates.held(world, item):
@@ -64,6 +66,7 @@ class SkillController:
             yield from self._go(world.hand + 0.06 * _UP, within=0.015)
 
     def put(self, item: Item, place: Place) -> Motion:
+        """Picks an item up, and releases it on a place. If it drops on the way, it is picked up again."""
         world, slipping = self.world, self.slipping
         self.slipping = False
         for _ in range(_TRIES):
@@ -82,14 +85,14 @@ class SkillController:
             else:
                 break
         self.slipping = slipping
-        if slipping:  # The gripper sticks, so the item never comes to rest on some other place.
+        if slipping:  # Keep the gripper closed, so that the item cannot land on another place.
             yield from self.rest(8)
             yield from self._go(world.hand + 0.08 * _UP, within=0.01)
         else:
             yield from self._release()
 
     def operate(self, control: Control, goal: float, release: bool = True) -> Motion:
-        """Take a drawer, a door or a knob to `goal`."""
+        """Moves a drawer, a door or a knob to the joint value `goal`. It lets go only with `release`."""
         world, handle = self.world, control.handle
         if np.linalg.norm(world.hand - handle.point(world)) > 0.015 or self._action[6] == _OPEN:
             yield from self._approach(lambda: handle.point(world), handle.locate(world)[1], _OPEN)
@@ -109,7 +112,7 @@ class SkillController:
             yield from self._release()
 
     def press(self, button: Button) -> Motion:
-        """Every press starts and ends at the same point above the button, so the arm keeps no count."""
+        """Presses a button. Each press starts and ends at the same point, so the arm reveals no count."""
         world = self.world
         top = button.top.locate(world, 0.0)[0] + 0.01 * _UP
         above = top + 0.04 * _UP
@@ -130,7 +133,10 @@ class SkillController:
     def _approach(
         self, target: Callable[[], Array], yaw: float, grip: float, load: Item | None = None
     ) -> Motion:
-        """Rise above everything, cross by a detour, and come straight down on `target`."""
+        """Rises above every obstacle, crosses over with a random detour, and descends onto `target()`.
+
+        `grip` is the gripper command meanwhile, and `load` the item that is being carried.
+        """
         world, rng = self.world, self._rng
         self._speed, self._action[6] = rng.uniform(0.8, 1.0), grip
         hang = world.hand[2] - world[load.name][2] if load else 0.01
@@ -150,7 +156,7 @@ class SkillController:
                     np.array([*detour, max(height + 0.015, (start[2] + height) / 2)]), within=0.05
                 )
         self._yaw, self._tilt = yaw, np.zeros(2)
-        for _ in range(80):  # A funnel: the nearer the hand is to its mark, the lower it may go.
+        for _ in range(80):  # The better the hand is aligned with the target, the lower it may go.
             point = target()
             yaw_error = abs(rotations.wrap(yaw - self._heading(), math.tau))
             off = math.dist(world.hand[:2], point[:2]) + 0.06 * yaw_error
@@ -168,13 +174,14 @@ class SkillController:
         yield from self._go(self.world.hand + 0.06 * _UP, within=0.02)
 
     def _go(self, point: Array, within: float) -> Motion:
+        """Moves straight toward `point` until the hand is `within` metres of it, for at most 60 steps."""
         for _ in range(60):
             if np.linalg.norm(point - self.world.hand) < within:
                 return
             yield self._toward(point)
 
     def _toward(self, point: Array, limit: float = 1.0) -> Array:
-        """One step of proportional control, capped and smoothed."""
+        """Returns one action of proportional control toward `point`, capped and smoothed."""
         world = self.world
         goal = rotations.product(rotations.from_degrees(np.degrees([*self._tilt, self._yaw]).tolist()), _DOWN)
         wanted = np.concatenate([
@@ -188,7 +195,7 @@ class SkillController:
         return rotations.yaw_of(rotations.product(self.world.hand_quaternion, -_DOWN))
 
     def _best_yaw(self, item: Item, destination: Place | None) -> float:
-        """Across the item's narrow side, with the most room for the hand at both ends of the trip."""
+        """Returns the yaw that grips a narrow side with the most clearance, here and at `destination`."""
         world = self.world
         point, heading = item.grip.locate(world)
         grip_points = [(point, 0.0)]

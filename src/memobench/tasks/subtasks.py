@@ -1,8 +1,4 @@
-"""What the robot can be asked to do. A deed is an option of a checkpoint, or a chore on the way to one.
-
-It says, once, what counts as an attempt, as a commit and as done, how the expert does it, and what the world
-looks like afterwards.
-"""
+"""The things that the robot can be asked to do: `Put`, `Fetch`, `Open`, `Shut`, `Press` and `counts`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -18,66 +14,148 @@ from memobench.tasks.skills import Motion, SkillController
 
 @dataclass(frozen=True)
 class Subtask(ABC):
+    """One thing for the robot to do: an option of a checkpoint, or a step given to `Script.require`.
+
+    A subtask defines, in one place, what counts as an attempt at it, as a commit to it and as finishing it;
+    how the expert does it; and the state that it leaves. Task functions only construct subtasks. The judge
+    and the expert call their methods.
+    """
+
     hold = 5
-    """For how many steps `done` must hold."""
+    """The number of consecutive steps for which `done` must be true."""
 
     @property
     def label(self) -> str:
-        """The answer that picks this deed, unless the checkpoint names its options itself."""
+        """The answer that selects this subtask, unless the checkpoint's options are a mapping."""
         return self.subject.name
 
     @property
     @abstractmethod
     def subject(self) -> Item | Control | Button:
-        """What the fingers touch."""
+        """The item, control or button that the fingers touch."""
 
     @property
     @abstractmethod
     def words(self) -> str:
-        """For a list of choices. They must not tell look-alikes apart."""
+        """A description for a multiple-choice list. It must be the same for items that look the same."""
 
     @property
     @abstractmethod
     def steps(self) -> int:
-        """About how long the expert takes."""
+        """About how many steps the expert needs. Step limits are computed from this."""
 
     @abstractmethod
     def target(self, state: State) -> Array:
-        """The point that stands for this deed in a picture."""
+        """Gives the point that marks this subtask in an image, and to which the hand's distance is measured.
+
+        Args:
+            state: The values of the scene's channels.
+
+        Returns:
+            A position, (3,), in metres in the world frame.
+        """
 
     @abstractmethod
-    def attempted(self, world: World) -> bool: ...
+    def attempted(self, world: World) -> bool:
+        """Detects an attempt, which stands for the policy's choice if no commit follows.
+
+        Args:
+            world: The simulation after the latest step.
+
+        Returns:
+            Whether the robot is now trying to do this subtask.
+        """
 
     def missed(self, world: World) -> bool:
-        """Whether the fingers are closing near enough to have been meant for this."""
+        """Detects a grasp that may be aimed at this subtask, from further than `attempted` allows.
+
+        Args:
+            world: The simulation after the latest step.
+
+        Returns:
+            Whether the fingers are closing near the target. Always False for `Put` and `Press`.
+        """
         return False
 
     def hovered(self, world: World) -> bool:
-        """Whether open fingers are near enough to have been meant for this."""
+        """Detects a reach that stops without a grasp.
+
+        Args:
+            world: The simulation after the latest step.
+
+        Returns:
+            Whether open fingers are near the target. Always False for `Put` and `Press`.
+        """
         return False
 
     @abstractmethod
     def committed(self, world: World, before: State) -> bool:
-        """`before` is the world as it was when the choice came up."""
+        """Detects the physical act that makes this subtask the policy's final choice.
+
+        Args:
+            world: The simulation after the latest step.
+            before: The state when the choice came up.
+
+        Returns:
+            Whether the commit's condition is now true.
+        """
 
     def done(self, world: World, before: State) -> bool:
+        """Detects that the subtask is finished. The judge asks this of an option only after its commit.
+
+        Args:
+            world: The simulation after the latest step.
+            before: The state when the subtask came up.
+
+        Returns:
+            Whether its result is now in place.
+        """
         return self.committed(world, before)
 
     def ready(self, world: World) -> bool:
-        """Whether the part that comes before any choice, and needs no memory, has been managed."""
+        """Detects that the robot has done what precedes any choice, such as picking up the item for `Put`.
+
+        Args:
+            world: The simulation after the latest step.
+
+        Returns:
+            Whether the robot now has a choice to make. If it never has, the checkpoint is `unreached`.
+        """
         return True
 
     @abstractmethod
-    def perform(self, hands: SkillController) -> Motion: ...
+    def perform(self, hands: SkillController) -> Motion:
+        """Does the subtask as the expert does.
+
+        Args:
+            hands: The skill controller of the world to act in.
+
+        Returns:
+            An iterator of delta actions, each (7,). Step the world with one before taking the next.
+        """
 
     def settle(self, stage: NominalState) -> None:
-        """Bring the script's resting state up to date."""
+        """Applies the subtask's result to a script's nominal state.
+
+        Args:
+            stage: The nominal state, which is changed in place.
+        """
         return
 
 
 @dataclass(frozen=True)
 class Put(Subtask):
-    """The choice of a place. The commit is to release the item there."""
+    """Put an item on a place. As an option it chooses the place, and its label is the place's name.
+
+    The commit is to release the item there. Holding it still just above the place is an attempt.
+
+    Args:
+        item: The item to move.
+        place: Its destination.
+
+    Example:
+        options = [Put(butter, bowl) for bowl in bowls]
+    """
 
     item: Item
     place: Place
@@ -116,7 +194,17 @@ class Put(Subtask):
 
 @dataclass(frozen=True)
 class Fetch(Put):
-    """The choice of an item. The commit is to lift it, or to slide it to where it must end."""
+    """Take an item to a place. As an option it chooses the item, and its label is the item's name.
+
+    The commit is to lift the item, or to slide it onto the place. Closing the fingers at it is an attempt.
+
+    Args:
+        item: The item to take.
+        place: Where it must end.
+
+    Example:
+        options = [Fetch(snack, plate) for snack in snacks]
+    """
 
     @property
     def label(self) -> str:
@@ -153,7 +241,16 @@ class Fetch(Put):
 
 @dataclass(frozen=True)
 class Open(Subtask):
-    """Pull a drawer, swing a door or turn a knob on."""
+    """Open a drawer or a door, or turn a knob on. Its label is the control's name.
+
+    The commit is to move the joint beyond `control.opened`. Closing the fingers at the handle is an attempt.
+
+    Args:
+        control: The drawer, door or knob.
+
+    Example:
+        options = [[Open(drawer), Put(tomato, plate)] for drawer in drawers]
+    """
 
     control: Control
     steps = 70
@@ -190,7 +287,13 @@ class Open(Subtask):
 
 @dataclass(frozen=True)
 class Shut(Open):
-    """Push a drawer or a door shut, or turn a knob off."""
+    """Shut a drawer or a door, or turn a knob off. Its label is the control's name.
+
+    The commit is to move the joint below `control.closed`. Closing the fingers at the handle is an attempt.
+
+    Args:
+        control: The drawer, door or knob.
+    """
 
     steps = 55
 
@@ -210,7 +313,14 @@ class Shut(Open):
 
 @dataclass(frozen=True)
 class Press(Subtask):
-    """Press a button, touch a pad or ring the bell. It is done once the button has come up again."""
+    """Press a button, touch a pad or ring the bell. Its label is the button's name.
+
+    The commit is to push it down by 4 mm, and it is done once it has come up again. Bringing the fingertips
+    within 25 mm of it is an attempt.
+
+    Args:
+        button: The button, or the `button` of a `TouchPad` or a `Bell`.
+    """
 
     button: Button
     hold = 2
@@ -245,9 +355,9 @@ class Press(Subtask):
 
 @dataclass(frozen=True)
 class Repeat(Press):
-    """A count: work `counted` so many times, then ring the bell, which is the commit.
+    """Use `counted` a number of times, and then ring the bell `button`, which is the commit.
 
-    One time is a press of a button, or an opening and a shutting of a door.
+    One use is a press of a button, or opening a door and shutting it again.
     """
 
     counted: Button | Control
@@ -281,5 +391,20 @@ class Repeat(Press):
 
 
 def counts(counted: Button | Control, times: Sequence[int], bell: Button) -> list[Subtask]:
-    """The options of a counting checkpoint. Any other count at the bell is simply wrong."""
+    """Makes the options of a checkpoint whose answer is a number.
+
+    The robot gives a number by pressing a button, or opening and shutting a door, that many times, and then
+    ringing the bell. A number that is not among the options is a wrong choice.
+
+    Args:
+        counted: The button or the door.
+        times: The numbers that can be right.
+        bell: The `button` of a `Bell`.
+
+    Returns:
+        One option for each number, with that number as its label.
+
+    Example:
+        options = counts(microwave.door, range(1, 5), bell.button)
+    """
     return [Repeat(bell, counted, n) for n in times]

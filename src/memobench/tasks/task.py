@@ -1,4 +1,4 @@
-"""A task: a function that writes a script, and the rule that turns an episode's key into its arguments."""
+"""The `@task` decorator, and how a task turns an episode's key into that episode's description."""
 
 import inspect
 import random
@@ -19,7 +19,7 @@ MAX_TWINS = 5
 
 @dataclass(frozen=True)
 class EpisodeKey:
-    """Everything in an episode derives from this, never from a counter or a global generator."""
+    """Identifies an episode. All of its randomness derives from this, never from a global generator."""
 
     task: str
     level: Level
@@ -32,36 +32,47 @@ class EpisodeKey:
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """A function that writes a script, with its name, family and version. The `task` decorator makes one."""
+
     name: str
     family: Family
     version: int
     """Raised with every change that can move a score."""
     summary: str
+    """The first paragraph of the function's docstring."""
     write: Callable[[Script], None]
     source: str | None = None
-    """The file that it came from, for a user's task."""
+    """The path of the file that defines it, if a user named that file."""
     _samples: dict[Level, EpisodeSpec] = field(default_factory=dict, repr=False)
 
     def templates(self, level: Level = "standard") -> list[CheckpointTemplate]:
+        """Returns the name, operation and texts of each checkpoint at this level, in order."""
         return [decision.checkpoint.template for decision in self._sample(level).decisions]
 
     def twins(self, level: Level) -> int:
-        """How many consecutive episodes share a scene."""
+        """Returns how many consecutive episodes share a scene at this level."""
         return self._sample(level).ranges[0]
 
     def scene_seed(self, key: EpisodeKey) -> str:
-        """What twins share. Splits differ in it, so they share no scene."""
+        """Returns the seed of the episode's scene. Twins share it, and different splits never do."""
         return f"{key.task}/{key.level}/{key.split}/scene {key.index // self.twins(key.level)}"
 
     def episode_spec(
         self, key: EpisodeKey, delay: float = 0.0, variant: Sequence[int] | None = None
     ) -> EpisodeSpec:
-        """The episode's script or, with `variant`, another history in the same scene."""
+        """Runs the task function to describe one episode.
+
+        Args:
+            key: The episode.
+            delay: Seconds of extra waiting before each act segment that follows a new event.
+            variant: The index for each call of `Script.vary` to take, in place of the key's own. This gives
+                another history in the same scene.
+        """
 
         def draw(call: int, count: int) -> int:
             if variant is not None:
                 return variant[call] % count if call < len(variant) else 0
-            # Each block of `count` episodes takes every value once, in an order that tells nothing.
+            # Each block of `count` episodes takes every value once, in a random order.
             block, position = divmod(key.index, count)
             order = random.Random(f"{key.task}/{key.level}/{key.split}/vary {call}/{block}")
             return order.sample(range(count), count)[position]
@@ -69,6 +80,7 @@ class Task:
         return self._run(Script(key.level, self.scene_seed(key), draw, delay), str(key))
 
     def _sample(self, level: Level) -> EpisodeSpec:
+        """Returns a cached example episode, from which to read what all episodes of a level share."""
         if level not in self._samples:
             sample = self._run(Script(level, "sample", lambda call, count: 0), f"{self.name}/{level}")
             if not 2 <= sample.ranges[0] <= MAX_TWINS:
@@ -87,6 +99,7 @@ class Task:
             ) from error
 
     def _line(self, error: Exception) -> str:
+        """Returns the task file's line at which `error` arose, worded for a message."""
         path = inspect.getfile(self.write)
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
@@ -95,7 +108,23 @@ class Task:
 
 
 def task(family: Family, version: int = 1) -> Callable[[Callable[[Script], None]], Task]:
-    """Declare a task, named after its function with hyphens. The docstring opens with its summary."""
+    """Declares a function of a `Script` as a task.
+
+    The task's name is the function's, with hyphens for underscores. The first paragraph of the function's
+    docstring is the summary that users see.
+
+    Args:
+        family: What has to be remembered: `temporal`, `spatial`, `object` or `procedural`.
+        version: Raise this with every change that can move a score. Runs refuse to mix versions.
+
+    Returns:
+        A decorator that replaces the function with a `Task`.
+
+    Example:
+        @task("object")
+        def favourite_snack(s: Script) -> None:
+            '''The hand lifts one snack. Serve it.'''
+    """
     if family not in FAMILIES:
         raise unknown("family", str(family), FAMILIES)
 

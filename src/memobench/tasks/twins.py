@@ -1,4 +1,4 @@
-"""Finds another history that leads to the same decision, and to another right option."""
+"""Finds a decision's twin: another history with the same instruction and scene, but another right option."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -11,19 +11,21 @@ from memobench.tasks.task import EpisodeKey, Task
 
 @dataclass(frozen=True)
 class Twin:
+    """Another history in the same scene: the `EpisodeSpec.variant` that gives it, and its right labels."""
+
     variant: tuple[int, ...]
     right: tuple[str, ...]
     watched: bool
-    """Whether it differs only in what was watched. If not, the robot's own earlier acts differ too."""
+    """Whether only the watch segments differ. If False, the robot's own earlier subtasks differ too."""
 
 
 def outlook(scene: Scene, decision: Decision) -> Hashable:
-    """What a guess without memory can go by at a decision."""
+    """Returns all that a policy without memory knows at a decision: the visible state and the options."""
     return look(scene, decision), tuple(sorted(decision.checkpoint.options))
 
 
 def look(scene: Scene, decision: Decision) -> Hashable:
-    """The instruction and the table, with look-alikes made one."""
+    """Returns the instruction and the visible state at a decision. Items of one kind are not told apart."""
     kinds = {body.name: body.kind for body in scene.bodies}
     visible = sorted(
         (kinds.get(name, name), tuple(value.round(9).tolist()))
@@ -34,7 +36,11 @@ def look(scene: Scene, decision: Decision) -> Hashable:
 
 
 def find_twin(task: Task, key: EpisodeKey, spec: EpisodeSpec, number: int) -> Twin | None:
-    """The twin of decision `number`: if possible, one that shares the earlier acts and no right option."""
+    """Searches for the twin of the decision with index `number`, and returns None if there is none.
+
+    It prefers a twin that shares no right option with the decision, and then one in which the robot has done
+    the same earlier subtasks.
+    """
     ours, found = spec.decisions[number], []
     for variant in _neighbours(spec):
         other = task.episode_spec(key, variant=variant)
@@ -52,7 +58,7 @@ def find_twin(task: Task, key: EpisodeKey, spec: EpisodeSpec, number: int) -> Tw
 
 
 def _neighbours(spec: EpisodeSpec) -> Iterator[tuple[int, ...]]:
-    """Variants that differ in one draw, then in two."""
+    """Yields the variants that differ from the episode's in one call of `vary`, and then in two."""
     for changes in (1, 2):
         for calls in combinations(range(len(spec.variant)), changes):
             for shifts in product(*(range(1, spec.ranges[call]) for call in calls)):

@@ -1,1 +1,1 @@
-"""Tasks about which thing is which."""
+"""Tasks about remembering which object is which."""

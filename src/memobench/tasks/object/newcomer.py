@@ -7,7 +7,7 @@ def newcomer(s: Script) -> None:
     row = s.row("spot", s.by_level(3, 4, 5), x=-0.12)
     plate = s.place("plate", x=0.05, y=s.rng.uniform(-0.15, 0.15))
     labels = {spot: spot.name.replace("spot", "item") for spot in row}
-    # Twins end with the same row. They differ in where the item stood that is no longer there.
+    # Twins end with the same row. They differ only in where the removed item stood.
     first = s.vary(row)
     now = dict(zip(row, s.items(None if spot is first else spot for spot in row), strict=True))
     s.items([first])

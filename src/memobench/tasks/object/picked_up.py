@@ -10,14 +10,14 @@ def picked_up(s: Script) -> None:
     options = [Fetch(carton, tray) for carton in cartons]
 
     def handle(fact: str, lifted: list[Item]) -> None:
-        """The hand also hovers at cartons that it does not pick up, and does so last of all."""
+        """Lifts the cartons, and then points at random ones, so that the hand's last position is no clue."""
         for carton in lifted:
             s.note(fact, carton.name, f"The hand picked up the {carton.name}.", s.helper.lift(carton))
         for decoy in s.rng.sample(cartons, s.by_level(1, 1, 2)):
             s.helper.point(decoy)
 
     def clear_tray() -> None:
-        """Behind the screen, so that carrying the carton back is not taken for a cue."""
+        """Returns the carton behind the screen, so that carrying it back is not mistaken for a cue."""
         with s.helper.screen([*back, tray]) as put:
             put(served := s.on(tray), s.home(served))
 

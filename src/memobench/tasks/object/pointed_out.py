@@ -11,7 +11,7 @@ def pointed_out(s: Script) -> None:
 
     def highlight_and_ask(carton: Item) -> None:
         s.note("lit", carton.name, f"The {carton.name} lit up.", s.helper.point(carton, mark=True))
-        # The hand goes on to cartons chosen by lot, which do not light up.
+        # The hand then points at random cartons, which do not light up.
         for decoy in s.rng.sample(cartons, s.by_level(1, 1, 3)):
             s.helper.point(decoy)
         s.act("Put the carton that lit up most recently on the plate.")

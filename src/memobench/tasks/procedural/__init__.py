@@ -1,1 +1,1 @@
-"""Tasks about how something was done."""
+"""Tasks about remembering how something was done."""

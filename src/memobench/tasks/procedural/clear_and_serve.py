@@ -22,7 +22,7 @@ def clear_and_serve(s: Script) -> None:
     rest = [item for item in items if item is not waste]
     waste = s.vary(rest)
     taken_out = s.rng.sample([item for item in rest if item is not waste], s.by_level(1, 2, 3))
-    # The bin takes two at a time, and the true waste goes in before, between or after the others.
+    # The bin holds two items at a time. The waste goes in at a random point among the other moves.
     moves = [(item, place) for item in taken_out for place in (corners[0], s.home(item))]
     moves.insert(s.rng.randrange(len(moves)), (waste, corners[1]))
     for item, place in moves:

@@ -1,1 +1,1 @@
-"""Tasks about where things are."""
+"""Tasks about remembering where things are."""

@@ -32,7 +32,7 @@ def moved_between_drawers(s: Script) -> None:
     for here, there in pairwise([first, *route]):
         with s.helper.opened(here, there):
             stow(there, "moved to")
-    # The hand ends at a handle chosen by lot, so the drawer that it touched last says nothing.
+    # The hand ends at a random handle, so the drawer that it touched last is no clue.
     s.helper.shut(s.rng.choice(drawers))
     s.act(instruction)
     text = ("Now the {answer}.", "The tomato was moved, and is now in the {answer}.")

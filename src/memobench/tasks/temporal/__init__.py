@@ -1,1 +1,1 @@
-"""Tasks about when, how often and in what order."""
+"""Tasks about remembering when, how often and in what order things happened."""

@@ -44,7 +44,7 @@ def cooked_longest(s: Script) -> None:
 
     s.helper.move(second, s.home(second))
     most_cooked = s.vary(pots)
-    # The winner is ahead by two seconds or more, whichever pots had the first two turns.
+    # That pot is ahead by two seconds or more, whichever pots had the first two turns.
     skipped = s.by_level(pots[pots.index(most_cooked) - 1], None, None)
     turns = [(pot, 5 if pot is most_cooked else 1) for pot in pots if pot is not skipped]
     turns += [(pot, 1) for pot in s.rng.sample(pots, s.by_level(0, 0, 2))]

@@ -11,7 +11,7 @@ def count_flashes(s: Script) -> None:
     most = s.by_level(2, 3, 4)
 
     def flash(times: int, slots: int) -> None:
-        """The video has as many slots whatever the count, and the dark ones fall anywhere."""
+        """Flashes in `times` random slots. The number of slots is fixed, so the length reveals no count."""
         lit = s.rng.sample(range(slots), slots)[:times]
         for slot in range(slots):
             if slot in lit:

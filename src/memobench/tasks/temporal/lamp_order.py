@@ -27,7 +27,7 @@ def lamp_order(s: Script) -> None:
     s.act("Press the buttons, once each time, in the order in which their lamps lit.")
     text = ("The {answer}.", "The first lamp was that of the {answer}.")
     s.checkpoint("first", "storage", "first", map(Press, buttons), text)
-    # The arm shows which button it has just pressed, so that one is no option, and chance is over the others.
+    # The arm's pose reveals the button just pressed, so that one is a trap and does not count toward chance.
     for i, previous in enumerate(order[:-1]):
         options, again = [Press(button) for button in buttons if button is not previous], [Press(previous)]
         if i < len(order) - 2:
