@@ -15,9 +15,9 @@ import torch
 import tyro
 
 from memobench.errors import UsageError
-from memobench.learn.alignment import SAME_TEXT
-from memobench.learn.embeddings import SIGLIP, embed_texts
-from memobench.learn.text_tower import TextTower
+from memobench.learn.alignment_losses import SAME_TEXT
+from memobench.learn.text_embeddings import SIGLIP, embed_texts
+from memobench.learn.text_encoder import TextTower
 from memobench.tasks.episode_spec import Decision
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import EpisodeKey

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import arm
+import arm_jobs
 import arm_page
-import lab
-import page
+import choice_jobs
+import choice_page
 import tyro
 
 from memobench.process_pool import ONE_THREAD, usable_cores
@@ -29,21 +29,23 @@ def main(work: Path = ROOT / "build" / "results", workers: int | None = None) ->
         workers: How many jobs run at once. By default, one for each core.
     """
     os.environ.update(ONE_THREAD)
-    lab.prepare(work, workers)
-    arm.prepare(work, workers)
+    choice_jobs.prepare(work, workers)
+    arm_jobs.prepare(work, workers)
     with ProcessPoolExecutor(workers or usable_cores(), multiprocessing.get_context("spawn")) as pool:
 
-        def finish(jobs: Iterable[lab.Job | arm.ArmJob]) -> None:
+        def finish(jobs: Iterable[choice_jobs.Job | arm_jobs.ArmJob]) -> None:
             started = {job.name: pool.submit(job.do, work) for job in jobs if not job.is_done(work)}
             for number, (name, future) in enumerate(started.items(), 1):
                 future.result()
                 print(f"{name} is done: {number} of {len(started)}.", file=sys.stderr)
 
-        trials = [job for loss in lab.LOSSES for job in lab.trials(loss).values()]
-        finish([*arm.JOBS, *lab.from_state().values(), *lab.from_pixels().values(), *trials])
-        compared = [job for jobs in lab.alignments(work).values() for job in jobs]
-        finish([*lab.whole_suite(lab.best_from_state(work)).values(), *compared])
-    (ROOT / "docs" / "results.md").write_text(page.written(work) + "\n" + arm_page.written(work))
+        trials = [job for loss in choice_jobs.LOSSES for job in choice_jobs.trials(loss).values()]
+        finish(
+            [*arm_jobs.JOBS, *choice_jobs.from_state().values(), *choice_jobs.from_pixels().values(), *trials]
+        )
+        compared = [job for jobs in choice_jobs.alignments(work).values() for job in jobs]
+        finish([*choice_jobs.whole_suite(choice_jobs.best_from_state(work)).values(), *compared])
+    (ROOT / "docs" / "results.md").write_text(choice_page.written(work) + "\n" + arm_page.written(work))
 
 
 if __name__ == "__main__":

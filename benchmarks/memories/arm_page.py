@@ -4,8 +4,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-import arm
-from page import against_chance, rate
+import arm_jobs
+from choice_page import against_chance, rate
 
 from memobench.markdown import to_markdown
 from memobench.metrics.comparison import difference, shared_episodes
@@ -18,7 +18,7 @@ HEADER = "First checkpoint passed", "Success rate", "Choice accuracy", "Chance",
 
 
 def written(work: Path) -> str:
-    studies = [(arm.REMEMBERING, "replan"), (arm.TOLD, "oracle"), (arm.REMEMBERING, "order")]
+    studies = [(arm_jobs.REMEMBERING, "replan"), (arm_jobs.TOLD, "oracle"), (arm_jobs.REMEMBERING, "order")]
     return to_markdown(
         [_policies(work), _alignment(work), *(part for pair in studies for part in _study(work, *pair))]
     )
@@ -43,15 +43,15 @@ def _cells(records) -> list[str]:
 
 
 def _policies(work: Path) -> Section:
-    jobs = arm.REMEMBERING, arm.MEMORYLESS, arm.FLOWING, arm.ELSEWHERE
+    jobs = arm_jobs.REMEMBERING, arm_jobs.MEMORYLESS, arm_jobs.FLOWING, arm_jobs.ELSEWHERE
     rows = tuple(
         (job.task, job.module, job.head, *_cells(job.records(work)), f"{job.config(work).seconds / 60:.1f}")
         for job in jobs
     )
     sentences = (
-        f"From here on the policies see pixels and move the arm themselves, at the easy level. Each was trained with one seed, for {arm.STEPS:,} "
-        f"steps, on {arm.DEMONSTRATIONS} demonstrations with jolts, and played {arm.EPISODES} test episodes at 64 pixels and, unless another is given, replan 5.",
-        against_chance(arm.MEMORYLESS.records(work)),
+        f"From here on the policies see pixels and move the arm themselves, at the easy level. Each was trained with one seed, for {arm_jobs.STEPS:,} "
+        f"steps, on {arm_jobs.DEMONSTRATIONS} demonstrations with jolts, and played {arm_jobs.EPISODES} test episodes at 64 pixels and, unless another is given, replan 5.",
+        against_chance(arm_jobs.MEMORYLESS.records(work)),
     )
     table = Table(("Task", "Memory", "Head", *HEADER, "Minutes"), rows, labels=3)
     return Section(title="Moving the arm", table=table, sentences=sentences)
@@ -60,21 +60,21 @@ def _policies(work: Path) -> Section:
 def _alignment(work: Path) -> Section:
     rows = []
     for replan in (5, 50):
-        plain = arm.REMEMBERING.records(work, replan)
-        for job in (arm.REMEMBERING, *arm.ALIGNED):
+        plain = arm_jobs.REMEMBERING.records(work, replan)
+        for job in (arm_jobs.REMEMBERING, *arm_jobs.ALIGNED):
             records = job.records(work, replan)
             gain = difference(shared_episodes(plain, records), successes)
             change = f"{100 * gain.value:+.0f} [{100 * gain.low:+.0f}, {100 * gain.high:+.0f}]"
-            rows.append((job.align, str(replan), *_cells(records), change if job in arm.ALIGNED else ""))
+            rows.append((job.align, str(replan), *_cells(records), change if job in arm_jobs.ALIGNED else ""))
     sentences = (
-        f"The graph memory and the L1 head on {arm.TASK}, at the paper's λ. With one seed each, a difference may be the luck of training, "
+        f"The graph memory and the L1 head on {arm_jobs.TASK}, at the paper's λ. With one seed each, a difference may be the luck of training, "
         "which these intervals leave out. The graph is read as a single frame, so here the framewise loss is a semantic one.",
     )
     table = Table(("Loss", "Replan", *HEADER, "Success against none"), tuple(rows), labels=2)
     return Section(title="Alignment, moving the arm", table=table, sentences=sentences)
 
 
-def _study(work: Path, job: arm.ArmJob, kind: str) -> list[Section]:
+def _study(work: Path, job: arm_jobs.ArmJob, kind: str) -> list[Section]:
     """The study's own findings and rates, as one section, and what it says of swapped histories."""
     findings, rates, *rest = study_sections(summarize_study(job.study(work, kind)))
     about = f"The {job.module} memory and the L1 head on {job.task}."

@@ -14,14 +14,14 @@ from memobench.core.spec import load_policy
 from memobench.datasets.collection import load_collection
 from memobench.envs.native.run_episode import run_episode
 from memobench.learn import Memory, Query, Tokens
-from memobench.learn.examples import load_examples
 from memobench.learn.memories import bank, symbolic
+from memobench.learn.memories.frame_sampling import SampledFrames
 from memobench.learn.memories.keyframes import lower_medians
-from memobench.learn.memories.samples import SampledFrames
-from memobench.learn.memories.tracks import follow, no_tracks
+from memobench.learn.memories.object_tracking import follow, no_tracks
 from memobench.learn.policy_folder import PolicyConfig, Source, write_policy
 from memobench.learn.train_config import MODULES, make_train_config
-from memobench.learn.trainer import Trainer
+from memobench.learn.training_examples import load_examples
+from memobench.learn.training_step import Trainer
 from memobench.learn.unroll import rounds
 from memobench.tasks.registry import find_task
 
@@ -291,7 +291,7 @@ def test_the_heads_that_move_the_arm_train_with_every_memory_and_loss(
     module, easy_demos, own_cache, monkeypatch
 ):
     monkeypatch.setattr(
-        "memobench.learn.supervision.embed_texts", lambda texts, *_, **__: np.eye(len(texts), dtype="f4")
+        "memobench.learn.memory_text_loss.embed_texts", lambda texts, *_, **__: np.eye(len(texts), dtype="f4")
     )
     collection = load_collection([easy_demos], "pointed-out")
     for head, observe, align in (

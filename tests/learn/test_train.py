@@ -21,10 +21,12 @@ from memobench import load_runs
 from memobench.cli.main import main
 from memobench.core.spec import load_policy
 from memobench.datasets.collection import load_collection
-from memobench.learn import cached_frames, examples, supervision
-from memobench.learn.lexicon import common_words
+from memobench.learn import cached_frames
+from memobench.learn import memory_text_loss as supervision
+from memobench.learn import training_examples as examples
 from memobench.learn.train_config import make_train_config
-from memobench.learn.trainer import Trainer
+from memobench.learn.training_step import Trainer
+from memobench.learn.word_index import common_words
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "policy-v1"
 GUIDE = Path(__file__).parents[2] / "docs" / "training.md"

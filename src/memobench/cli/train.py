@@ -74,7 +74,7 @@ def main(
     )  # fmt: skip
 
     from memobench.datasets.collection import load_collection
-    from memobench.learn.training import train
+    from memobench.learn.training_loop import train
     from memobench.runner.allocation import check_workers
 
     check_workers("expert", workers, "local")

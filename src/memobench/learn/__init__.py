@@ -8,10 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from memobench.learn.aligner import PAPER_WEIGHTS, Aligner
-    from memobench.learn.alignment import contrastive_alignment, framewise_alignment, semantic_alignment
-    from memobench.learn.embeddings import embed_texts
+    from memobench.learn.alignment_losses import (
+        contrastive_alignment,
+        framewise_alignment,
+        semantic_alignment,
+    )
+    from memobench.learn.alignment_module import PAPER_WEIGHTS, Aligner
     from memobench.learn.memories.base import Memory, Query
+    from memobench.learn.text_embeddings import embed_texts
     from memobench.learn.tokens import Tokens
 
 __all__ = [
@@ -27,9 +31,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "aligner": ("PAPER_WEIGHTS", "Aligner"),
-    "alignment": ("contrastive_alignment", "framewise_alignment", "semantic_alignment"),
-    "embeddings": ("embed_texts",),
+    "alignment_module": ("PAPER_WEIGHTS", "Aligner"),
+    "alignment_losses": ("contrastive_alignment", "framewise_alignment", "semantic_alignment"),
+    "text_embeddings": ("embed_texts",),
     "memories.base": ("Memory", "Query"),
     "tokens": ("Tokens",),
 }

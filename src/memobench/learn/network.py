@@ -5,17 +5,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from memobench.learn.encoders import PixelEncoder, StateEncoder, Words
+from memobench.learn.collate import Question, Sensed
+from memobench.learn.frame_encoders import PixelEncoder, StateEncoder, Words
 from memobench.learn.heads.arm import ArmHead, FlowHead, L1Head
 from memobench.learn.heads.choice import ChoiceHead
-from memobench.learn.heads.context import Context
-from memobench.learn.inputs import Question, Sensed
+from memobench.learn.heads.head_input import Context
 from memobench.learn.layers import mlp
-from memobench.learn.lexicon import Lexicon
 from memobench.learn.memories import memory_type
 from memobench.learn.memories.base import Query
 from memobench.learn.tokens import Tokens
 from memobench.learn.train_config import TrainConfig
+from memobench.learn.word_index import Lexicon
 
 _ARM_HEADS: dict[str, type[ArmHead]] = {"flow": FlowHead, "l1": L1Head}
 

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from memobench.core.policy import Camera, Frame, Observation, Policy
 from memobench.envs.native.observations import VISIBILITY_RESOLUTION
 from memobench.errors import UsageError
+from memobench.learn.collate import Packer
 from memobench.learn.frame_batch import batch_frames
 from memobench.learn.heads.arm import ArmHead
-from memobench.learn.heads.context import Context
-from memobench.learn.inputs import Packer
-from memobench.learn.lexicon import Lexicon
+from memobench.learn.heads.head_input import Context
 from memobench.learn.network import Network
 from memobench.learn.policy_folder import PolicyConfig, read_config, read_weights
 from memobench.learn.policy_spec import MODULE_OPTION, WEIGHTS, TrainedFolder
+from memobench.learn.word_index import Lexicon
 
 _RUN = 256
 """Frames are written to the memory at each query, or once so many have come."""

@@ -12,9 +12,9 @@ from torch import Tensor
 from memobench.core.settings import Settings
 from memobench.errors import UsageError
 from memobench.files import DamagedFile, encode_stored, read_stored, write_atomic
-from memobench.learn.curves import Point
 from memobench.learn.policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.train_config import TrainConfig
+from memobench.learn.training_curves import Point
 
 POLICY_FORMAT = 1
 _KEY = "memobench"

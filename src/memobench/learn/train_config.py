@@ -97,8 +97,8 @@ def make_train_config(
     batch: int | None = None, rate: float | None = None, width: int = 32, seed: int = 0,
 ) -> TrainConfig:  # fmt: skip
     """From the flags of `train`. What is not given is the best that was found for what is."""
-    from memobench.learn.aligner import PAPER_WEIGHTS
-    from memobench.learn.embeddings import SIGLIP
+    from memobench.learn.alignment_module import PAPER_WEIGHTS
+    from memobench.learn.text_embeddings import SIGLIP
 
     head, observe, align, granularity = (word.strip().lower() for word in (head, observe, align, granularity))
     by_state = observe == "state"

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from memobench.learn.examples import Decision, Example
-from memobench.learn.heads.context import Context
-from memobench.learn.inputs import Packer, padded
+from memobench.learn.collate import Packer, padded
+from memobench.learn.heads.head_input import Context
 from memobench.learn.network import Network
+from memobench.learn.training_examples import Decision, Example
 
 
 @dataclass(frozen=True)

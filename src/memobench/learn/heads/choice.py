@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memobench.learn.encoders import looked_up
-from memobench.learn.heads.context import Context
+from memobench.learn.frame_encoders import looked_up
+from memobench.learn.heads.head_input import Context
 from memobench.learn.layers import fading, mlp, nearness
 from memobench.learn.tokens import Tokens
 

@@ -8,9 +8,9 @@ from memobench.learn.memories.base import Memory
 from memobench.policies.python_policy import find_python
 
 _HOMES = {
-    "none": "samples:NoMemory",
-    "window": "samples:Window",
-    "frames": "samples:SampledFrames",
+    "none": "frame_sampling:NoMemory",
+    "window": "frame_sampling:Window",
+    "frames": "frame_sampling:SampledFrames",
     "bank": "bank:Bank",
     "motion": "motion:Motion",
     "keyframes": "keyframes:Keyframes",

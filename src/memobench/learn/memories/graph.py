@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memobench.learn.encoders import looked_up
+from memobench.learn.frame_encoders import looked_up
 from memobench.learn.layers import nearness, scan
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.memories.tracks import STILL, Tracks, follow, no_tracks
+from memobench.learn.memories.object_tracking import STILL, Tracks, follow, no_tracks
 from memobench.learn.tokens import Tokens, no_tokens
 
 _REACH = 0.08

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from memobench.learn.layers import fading, mlp
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.memories.tracks import MAX_TRACKS, STILL, Tracks, as_array, follow, no_tracks
+from memobench.learn.memories.object_tracking import MAX_TRACKS, STILL, Tracks, as_array, follow, no_tracks
 from memobench.learn.tokens import NOWHERE, Tokens
 
 MAX_EVENTS = 512

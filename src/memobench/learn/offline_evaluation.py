@@ -6,9 +6,9 @@ import msgspec
 import torch
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
-from memobench.learn.examples import Example
-from memobench.learn.inputs import Packer
+from memobench.learn.collate import Packer
 from memobench.learn.network import Network
+from memobench.learn.training_examples import Example
 from memobench.learn.unroll import rounds
 
 _BATCH = 16

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from memobench.core.scene import CameraPerturbation
-from memobench.learn.examples import Example
+from memobench.learn.collate import Packer
 from memobench.learn.heads.arm import CHUNK, ArmHead
-from memobench.learn.inputs import Packer
 from memobench.learn.network import Network
+from memobench.learn.training_examples import Example
 from memobench.learn.unroll import Round
 from memobench.sim.cameras import project
 

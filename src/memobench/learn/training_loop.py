@@ -19,13 +19,13 @@ from memobench.datasets.collection import Collection
 from memobench.errors import UsageError
 from memobench.files import LOCK, PARTIAL, locked, names_in
 from memobench.learn import policy_folder
-from memobench.learn.curves import Point, draw_curves, write_curves
-from memobench.learn.examples import load_examples
 from memobench.learn.memories import memory_type
 from memobench.learn.policy_folder import PolicyConfig, Source
 from memobench.learn.policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.train_config import TrainConfig
-from memobench.learn.trainer import Losses, Trainer
+from memobench.learn.training_curves import Point, draw_curves, write_curves
+from memobench.learn.training_examples import load_examples
+from memobench.learn.training_step import Losses, Trainer
 from memobench.progress import ProgressDisplay
 
 POINTS = 20

@@ -14,17 +14,17 @@ from torch import Tensor, nn
 from memobench.core.record import EpisodeRecord
 from memobench.core.vocabulary import GRANULARITIES
 from memobench.errors import UsageError
-from memobench.learn.encoders import PixelEncoder
-from memobench.learn.examples import Example
+from memobench.learn.collate import Packer
+from memobench.learn.frame_encoders import PixelEncoder
+from memobench.learn.head_losses import MotionSample, Scored, choice_scores
 from memobench.learn.heads.arm import ArmHead
-from memobench.learn.inputs import Packer
-from memobench.learn.lexicon import Lexicon, common_words, split
 from memobench.learn.memories import memory_type
 from memobench.learn.network import Network
-from memobench.learn.objectives import MotionSample, Scored, choice_scores
-from memobench.learn.scoring import answers
+from memobench.learn.offline_evaluation import answers
 from memobench.learn.train_config import TrainConfig
+from memobench.learn.training_examples import Example
 from memobench.learn.unroll import Round, rounds
+from memobench.learn.word_index import Lexicon, common_words, split
 
 HELD_OUT = 10
 """Every tenth scene of each task is kept out of training, for the curves."""
@@ -63,7 +63,7 @@ class Trainer:
         _calibrate(self.network, taught[:: 1 + len(taught) // 200])
         self.model = nn.ModuleDict({"network": self.network})
         if recipe.align != "none":
-            from memobench.learn.supervision import Supervisor
+            from memobench.learn.memory_text_loss import Supervisor
 
             self.model["supervisor"] = Supervisor(recipe, taught)
         self.model.to(device)

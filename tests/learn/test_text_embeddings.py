@@ -15,8 +15,9 @@ from safetensors.torch import load_file, save_file
 
 import memobench.learn
 from memobench import UsageError
-from memobench.learn import embed_texts, text_tower
-from memobench.learn.embeddings import SIGLIP
+from memobench.learn import embed_texts
+from memobench.learn import text_encoder as text_tower
+from memobench.learn.text_embeddings import SIGLIP
 
 GUIDE = Path(__file__).parents[2] / "docs" / "alignment.md"
 TEXTS = ["The cup is in the top drawer.", "The left cup.", "The right cup.", "The lamp flashed 3 times."]

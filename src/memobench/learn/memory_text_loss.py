@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from memobench.core.record import CheckpointRecord
 from memobench.core.scene import RATE
 from memobench.core.vocabulary import GRANULARITIES
-from memobench.learn.aligner import Aligner
-from memobench.learn.embeddings import embed_texts
-from memobench.learn.encoders import looked_up
-from memobench.learn.examples import Example
-from memobench.learn.inputs import padded
+from memobench.learn.alignment_module import Aligner
+from memobench.learn.collate import padded
+from memobench.learn.frame_encoders import looked_up
+from memobench.learn.text_embeddings import embed_texts
 from memobench.learn.train_config import TrainConfig
+from memobench.learn.training_examples import Example
 from memobench.learn.unroll import Round
 
 

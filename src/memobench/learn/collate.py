@@ -11,7 +11,7 @@ from torch import Tensor
 
 from memobench.core.scene import RATE, CameraPerturbation
 from memobench.learn.frame_batch import FrameBatch
-from memobench.learn.lexicon import Lexicon, split
+from memobench.learn.word_index import Lexicon, split
 from memobench.sim.cameras import project
 
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from memobench.core.scene import TABLE_HEIGHT
-from memobench.learn.inputs import Sensed
+from memobench.learn.collate import Sensed
 from memobench.learn.layers import mlp, waves
 from memobench.learn.tokens import NOWHERE, Tokens
 

@@ -5,7 +5,7 @@
 from pathlib import Path
 from statistics import fmean, stdev
 
-import lab
+import choice_jobs
 from scipy import stats
 
 from memobench.core.vocabulary import OPERATIONS
@@ -19,11 +19,11 @@ HEADS = tuple(operation.capitalize() for operation in OPERATIONS)
 
 INTRODUCTION = f"""# What the small policies learn
 
-These are [small versions](training.md#the-memories) of the mechanisms, trained for minutes on {lab.TRAIN_EPISODES} demonstrations of
+These are [small versions](training.md#the-memories) of the mechanisms, trained for minutes on {choice_jobs.TRAIN_EPISODES} demonstrations of
 each task at `standard`. They say nothing of the papers' large models. `make results` makes this page, in about three hours of CPU time,
 and resumes.
 
-Until [the arm is moved](#moving-the-arm), figures are choice accuracy in percent, with scripted hands, on {lab.TEST_EPISODES} test episodes of each task, whose scenes are not in
+Until [the arm is moved](#moving-the-arm), figures are choice accuracy in percent, with scripted hands, on {choice_jobs.TEST_EPISODES} test episodes of each task, whose scenes are not in
 training. Brackets hold 95% intervals over scenes. Unless seeds are given there is one, so an interval leaves out the luck of
 training. Each training had one core of an AMD EPYC that also ran other work, and its minutes are by the clock.
 
@@ -56,7 +56,7 @@ def _chances(records) -> list[str]:
     ]
 
 
-def _minutes(job: lab.Job, work: Path) -> str:
+def _minutes(job: choice_jobs.Job, work: Path) -> str:
     return f"{job.config(work).seconds / 60:.1f}"
 
 
@@ -76,7 +76,7 @@ def against_chance(records) -> str:
 
 
 def _from_state(work: Path) -> list[Section]:
-    jobs = lab.from_state()
+    jobs = choice_jobs.from_state()
     records = {module: job.records(work) for module, job in jobs.items()}
     ranked = sorted(jobs, key=lambda module: -choices(records[module]).accuracy.value)
     best, *others = (module for module in ranked if module != "oracle")
@@ -98,20 +98,26 @@ def _from_state(work: Path) -> list[Section]:
     rows = [
         (
             module,
-            *(f"{100 * choices(by_task(records[module])[task]).accuracy.value:.0f}" for task in lab.EIGHT),
+            *(
+                f"{100 * choices(by_task(records[module])[task]).accuracy.value:.0f}"
+                for task in choice_jobs.EIGHT
+            ),
         )
         for module in ranked
     ]
-    chance = ("chance", *(f"{100 * choices(by_task(records[best])[task]).chance:.0f}" for task in lab.EIGHT))
+    chance = (
+        "chance",
+        *(f"{100 * choices(by_task(records[best])[task]).chance:.0f}" for task in choice_jobs.EIGHT),
+    )
     return [
         Section(title="Every memory, from state", table=overall, sentences=sentences),
-        Section(title="The same, by task", table=Table(("Memory", *lab.EIGHT), (*rows, chance))),
+        Section(title="The same, by task", table=Table(("Memory", *choice_jobs.EIGHT), (*rows, chance))),
     ]
 
 
 def _suite(work: Path) -> Section:
-    best = lab.best_from_state(work)
-    jobs = lab.whole_suite(best)
+    best = choice_jobs.best_from_state(work)
+    jobs = choice_jobs.whole_suite(best)
     records = {module: job.records(work) for module, job in jobs.items()}
     rows = [
         (module, *_cells(records[module]), rate(mean_rate(records[module], successes)), _minutes(job, work))
@@ -130,19 +136,25 @@ def _suite(work: Path) -> Section:
 
 
 def _pixels(work: Path) -> Section:
-    jobs = lab.from_pixels()
+    jobs = choice_jobs.from_pixels()
     tasks = {module: by_task(job.records(work)) for module, job in jobs.items()}
     rows = [
-        (module, *(rate(choices(tasks[module][task]).accuracy) for task in lab.FOUR), _minutes(job, work))
+        (
+            module,
+            *(rate(choices(tasks[module][task]).accuracy) for task in choice_jobs.FOUR),
+            _minutes(job, work),
+        )
         for module, job in jobs.items()
     ]
-    rows.append(("chance", *(f"{100 * choices(tasks['none'][task]).chance:.0f}" for task in lab.FOUR), ""))
+    rows.append(
+        ("chance", *(f"{100 * choices(tasks['none'][task]).chance:.0f}" for task in choice_jobs.FOUR), "")
+    )
     sentences = (
         f"One network for a task of each family, after {jobs['none'].flags['steps']:,} steps. It was trained on pictures of 64 pixels, "
         "and sent those of 224. The graph is the default from pixels; it has not been compared there with every other memory.",
         against_chance(jobs["none"].records(work)),
     )
-    table = Table(("Memory", *lab.FOUR, "Minutes"), tuple(rows))
+    table = Table(("Memory", *choice_jobs.FOUR, "Minutes"), tuple(rows))
     return Section(title="From pixels, played", table=table, sentences=sentences)
 
 
@@ -153,15 +165,18 @@ def _over_seeds(values: list[float]) -> tuple[float, float, float]:
 
 
 def _alignment(work: Path) -> Section:
-    compared = lab.alignments(work)
+    compared = choice_jobs.alignments(work)
     scores = {
-        row: [100 * lab.accuracy(job, work, "update") for job in jobs] for row, jobs in compared.items()
+        row: [100 * choice_jobs.accuracy(job, work, "update") for job in jobs]
+        for row, jobs in compared.items()
     }
     plain, rows, verdicts = scores["none", "", None], [], {"helped": [], "hurt": []}
     for (loss, origin, weight), values in scores.items():
         mean, low, high = _over_seeds(values)
         gain, least, most = _over_seeds([one - other for one, other in zip(values, plain, strict=True)])
-        storage = fmean(100 * lab.accuracy(job, work, "storage") for job in compared[loss, origin, weight])
+        storage = fmean(
+            100 * choice_jobs.accuracy(job, work, "storage") for job in compared[loss, origin, weight]
+        )
         if least > 0 or most < 0:
             verdicts["helped" if least > 0 else "hurt"].append(f"{loss} at {weight:g}")
         rows.append(
@@ -173,9 +188,9 @@ def _alignment(work: Path) -> Section:
         )  # fmt: skip
     found = [f"{', '.join(names)} {verb}" for verb, names in verdicts.items() if names]
     sentences = (
-        f"The gru memory on {lab.UPDATE_TASK}, stopped after {lab.ALIGNED_STEPS} steps, while there is still room to improve. The texts are "
+        f"The gru memory on {choice_jobs.UPDATE_TASK}, stopped after {choice_jobs.ALIGNED_STEPS} steps, while there is still room to improve. The texts are "
         "SigLIP's, centred. Here the intervals are Student's, over the three seeds, and the differences are paired by seed. A tuned λ is "
-        f"the best of {', '.join(f'{weight:g}' for weight in lab.WEIGHTS)} on the validation split, with a fourth seed.",
+        f"the best of {', '.join(f'{weight:g}' for weight in choice_jobs.WEIGHTS)} on the validation split, with a fourth seed.",
         f"By those intervals, which do not allow for there being six, {'; '.join(found)}. The others cannot be told from no alignment."
         if found
         else "No loss can be told from no alignment.",

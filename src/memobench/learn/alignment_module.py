@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Any, Literal
 
 from memobench.errors import UsageError, install_hint, unknown
-from memobench.learn import alignment
+from memobench.learn import alignment_losses as alignment
 
 try:
     import torch

@@ -12,11 +12,11 @@ from memobench.core.spec import load_policy
 from memobench.datasets.collection import collect, load_collection
 from memobench.files import write_atomic
 from memobench.learn import PAPER_WEIGHTS
-from memobench.learn.examples import load_examples
+from memobench.learn.offline_evaluation import answers
 from memobench.learn.policy_folder import PolicyConfig, read_config
-from memobench.learn.scoring import answers
 from memobench.learn.train_config import MODULES, make_train_config
-from memobench.learn.training import train
+from memobench.learn.training_examples import load_examples
+from memobench.learn.training_loop import train
 from memobench.metrics.rates import choices
 
 TRAIN_EPISODES, TEST_EPISODES = 100, 50

@@ -53,7 +53,7 @@ def _embeddings(texts: Sequence[str], model: str) -> NDArray[np.float32]:
     folder = cache_path(f"texts-{EMBEDDING_RECIPE}") / _name(_identity(model))
     rows = {text: row for text in texts if (row := _read(folder / _name(text))) is not None}
     if missing := [text for text in texts if text not in rows]:
-        from memobench.learn.text_tower import TextTower
+        from memobench.learn.text_encoder import TextTower
 
         for text, row in TextTower(model).embed(missing):
             rows[text] = row

@@ -8,7 +8,7 @@ from memobench.core.record import EpisodeRecord
 from memobench.datasets.collection import collect, load_collection
 from memobench.learn.policy_folder import PolicyConfig, read_config
 from memobench.learn.train_config import make_train_config
-from memobench.learn.training import train
+from memobench.learn.training_loop import train
 from memobench.studies.folder import Study, load_study
 from memobench.studies.run_study import run_study
 
