@@ -15,9 +15,9 @@ import torch
 import tyro
 
 from memobench.errors import UsageError
-from memobench.learn.alignment_losses import SAME_TEXT
+from memobench.learn.alignment_losses import SAME_TEXT_COSINE
 from memobench.learn.text_embeddings import SIGLIP, embed_texts
-from memobench.learn.text_encoder import TextTower
+from memobench.learn.text_encoder import TextEncoder
 from memobench.tasks.episode_spec import Decision
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import EpisodeKey
@@ -60,7 +60,7 @@ def row(found: Sequence[Opposites], granularity: int, model: str, centred: bool)
     twins = np.sum(rows[0::2] * rows[1::2], axis=1)
     tasks = np.repeat(list(pairs.values()), 2)
     unrelated = (rows @ rows.T)[tasks[:, None] != tasks[None, :]]
-    merged = int(np.sum(twins > SAME_TEXT))
+    merged = int(np.sum(twins > SAME_TEXT_COSINE))
     return (
         f"| {GRANULARITIES[granularity]} | {'centred' if centred else 'raw'} | {len(pairs)} "
         f"| {np.median(twins):.3f} | {twins.max():.4f} | {merged} ({merged / len(pairs):.0%}) "
@@ -69,7 +69,7 @@ def row(found: Sequence[Opposites], granularity: int, model: str, centred: bool)
 
 
 def cost(found: Sequence[Opposites], model: str) -> str:
-    tower = TextTower(model)
+    tower = TextEncoder(model)
     texts = sorted({text for each in found for text in (*each.ours, *each.twins)})
     short = [text for text in texts if len(tower.pieces(text)) == 1]
     timed = short[:: max(len(short) // TIMED, 1)][:TIMED]

@@ -12,7 +12,7 @@ from memobench.core.spec import load_policy
 from memobench.datasets.collection import collect, load_collection
 from memobench.files import write_atomic
 from memobench.learn import PAPER_WEIGHTS
-from memobench.learn.offline_evaluation import answers
+from memobench.learn.offline_evaluation import evaluate_choices
 from memobench.learn.policy_folder import PolicyConfig, read_config
 from memobench.learn.train_config import MODULES, make_train_config
 from memobench.learn.training_examples import load_examples
@@ -73,7 +73,7 @@ class Job:
         else:
             policy = load_policy(str(folder / "policy"))
             examples = load_examples(load_collection([work / self.split], self.selector), recipe.senses, 1)
-            records = answers(policy.network, policy.packer, examples, level=1)
+            records = evaluate_choices(policy.network, policy.packer, examples, level=1)
         write_atomic(folder / "records.json", msgspec.json.encode(records))
 
 

@@ -15,14 +15,14 @@ from memobench.datasets.collection import load_collection
 from memobench.envs.native.run_episode import run_episode
 from memobench.learn import Memory, Query, Tokens
 from memobench.learn.memories import bank, symbolic
-from memobench.learn.memories.frame_sampling import SampledFrames
+from memobench.learn.memories.frame_sampling import SampledFramesMemory
 from memobench.learn.memories.keyframes import lower_medians
-from memobench.learn.memories.object_tracking import follow, no_tracks
-from memobench.learn.policy_folder import PolicyConfig, Source, write_policy
+from memobench.learn.memories.object_tracking import assign_tracks, empty_tracks
+from memobench.learn.policy_folder import PolicyConfig, TrainingData, write_policy
 from memobench.learn.train_config import MODULES, make_train_config
 from memobench.learn.training_examples import load_examples
 from memobench.learn.training_step import Trainer
-from memobench.learn.unroll import rounds
+from memobench.learn.unroll import unroll
 from memobench.tasks.registry import find_task
 
 CPU = torch.device("cpu")
@@ -91,7 +91,7 @@ def reading(context, row=0):
 @torch.no_grad()
 def in_training(trainer, examples):
     found = {}
-    for round_ in rounds(trainer.network, trainer.packer, examples, 1):
+    for round_ in unroll(trainer.network, trainer.packer, examples, 1):
         logits = trainer.network.head(round_.context)
         for row, example in enumerate(round_.examples):
             offered = round_.context.offered[row]
@@ -113,7 +113,7 @@ def in_rollout(policy, calls, hasty):
 
 def assert_rollout_matches_training(trainer, examples, sent, folder, spec=None):
     config = PolicyConfig(
-        recipe=trainer.recipe, source=Source({}, 1, Settings()), words=trainer.words, steps=0, seconds=0,
+        recipe=trainer.recipe, source=TrainingData({}, 1, Settings()), words=trainer.words, steps=0, seconds=0,
         versions={}, curve=(),
     )  # fmt: skip
     write_policy(folder, config, trainer.network.state_dict())
@@ -237,7 +237,7 @@ def test_tokens_join_and_trim_as_lists_do(lengths, count):
 
 
 def test_frames_are_sampled_evenly_from_the_first_to_the_latest():
-    short, long = contents(SampledFrames(1).read(numbered([20, 100]), None))
+    short, long = contents(SampledFramesMemory(1).read(numbered([20, 100]), None))
     assert short == list(range(20))
     assert long == np.linspace(0, 99, 32).astype(int).tolist()
 
@@ -256,7 +256,7 @@ def test_the_bank_merges_as_a_plain_list_does():
             stack = torch.stack(entries)
             n = int(torch.cosine_similarity(stack[:-1], stack[1:], -1).mean(-1).argmax())
             entries[n : n + 2] = [(entries[n] + entries[n + 1]) / 2]
-    shares = bank._merges(features[None], np.array([30]), 5)[0]
+    shares = bank._merge_weights(features[None], np.array([30]), 5)[0]
     np.testing.assert_allclose(np.tensordot(shares, features, 1), torch.stack(entries), atol=1e-5)
 
 
@@ -265,7 +265,7 @@ def test_look_alikes_are_followed_through_every_swap(material, easy_demos):
     example = next(example for example in examples if example.record.task == "shell-game")
     trainer = trainer_of("symbolic", "state", examples)
     frames = trainer.network.encode(trainer.packer.sensed([example.history], [0]), trainer.packer.lexicon)
-    tracks = follow(no_tracks(1), frames)[0]
+    tracks = assign_tracks(empty_tracks(1), frames)[0]
     trace = load_collection([easy_demos]).take(example.record).trace
     channels = trace.timeline.scene.layout.channels
     cups = [body for body in trace.timeline.scene.bodies if body.kind.endswith("cup")]
@@ -281,7 +281,7 @@ def test_the_symbolic_log_forgets_its_oldest_events_first():
     blinking = torch.stack([torch.ones(count, dtype=torch.bool), torch.arange(count) % 2 == 0], -1)[None]
     frames = Tokens.of(torch.zeros(1, count, 2, 0), blinking, torch.arange(count, dtype=torch.float)[None])
     frames = dataclasses.replace(frames, phrases=torch.tensor([0, 1]).expand(1, count, 2))
-    memory: Memory = symbolic.Symbolic(8)
+    memory: Memory = symbolic.SymbolicMemory(8)
     read = memory.read(memory.write(memory.reset(1, CPU), frames), Query(frames, torch.zeros(1, 8), None))
     assert read.times[0].tolist() == list(range(88, count))
 

@@ -15,7 +15,7 @@ import torch
 from memobench import Choice, Frame, Observation, Settings, Sighting
 from memobench.core.spec import load_policy
 from memobench.learn.network import Network
-from memobench.learn.policy_folder import PolicyConfig, Source, write_policy
+from memobench.learn.policy_folder import PolicyConfig, TrainingData, write_policy
 from memobench.learn.train_config import MODULES, make_train_config
 
 PINS = Path(__file__).parents[1] / "samples" / "networks-v1.json"
@@ -46,7 +46,7 @@ def outputs(module, observe, folder, head="choice"):
         * min(1.0, 5 / value.shape[-1] ** 0.5)
         for name, value in Network(recipe, len(WORDS)).state_dict().items()
     }
-    source = Source({}, 1, Settings())
+    source = TrainingData({}, 1, Settings())
     write_policy(
         folder,
         PolicyConfig(recipe=recipe, source=source, words=WORDS, steps=0, seconds=0, versions={}, curve=()),

@@ -145,8 +145,8 @@ def test_centring_takes_away_the_mean_of_the_distinct_texts(siglip):
 
 
 def test_only_texts_that_are_new_or_damaged_in_the_cache_are_embedded(siglip, cache, monkeypatch):
-    asked, embed = [], text_tower.TextTower.embed
-    monkeypatch.setattr(text_tower.TextTower, "embed", lambda *args: asked.append(args[1]) or embed(*args))
+    asked, embed = [], text_tower.TextEncoder.embed
+    monkeypatch.setattr(text_tower.TextEncoder, "embed", lambda *args: asked.append(args[1]) or embed(*args))
     embed_texts(TEXTS[:3], siglip)
     rows = embed_texts(TEXTS, siglip)
     np.testing.assert_array_equal(embed_texts(TEXTS, siglip), rows)

@@ -24,14 +24,14 @@ except ModuleNotFoundError as error:
 
 Array = TypeVar("Array")
 
-SAME_TEXT = 0.99
+SAME_TEXT_COSINE = 0.99
 """The paper takes texts with a cosine above this for positives of each other."""
 TOKEN_AXES = {"memory": "BND", "text": "BD", "mask": "BN"}
 FRAME_AXES = {"memory": "BFTD", "text": "BFD", "mask": "BF"}
 
-_NO_LENGTH = 1e-20
+_MIN_SQUARED_NORM = 1e-20
 """A vector whose squared length is below this has no direction."""
-_LEFT_OUT = -1e30
+_MASKED_LOGIT = -1e30
 """A logit with no weight in a softmax. Finite, so that a whole row of them makes no NaN."""
 
 
@@ -43,10 +43,10 @@ def semantic_alignment(memory: Array, text: Any, mask: Any) -> Array:
         text: [B, D], of any length.
         mask: [B, N].
     """
-    xp, text, mask = checked(TOKEN_AXES, memory, text, mask)
+    xp, text, mask = check_inputs(TOKEN_AXES, memory, text, mask)
     pooled, filled = pool_tokens(memory, mask)
     cosine = xp.sum(_unit(xp, pooled, filled) * _unit(xp, text, filled), axis=-1)
-    loss: Array = _mean(xp, 1 - cosine, filled)
+    loss: Array = _masked_mean(xp, 1 - cosine, filled)
     return loss
 
 
@@ -65,19 +65,23 @@ def contrastive_alignment(
         positives: [B, B], true at [i, j] if text j is right for memory i. A sample's own text always is.
             By default, the texts with a cosine above 0.99 to its own.
     """
-    xp, text, mask = checked(TOKEN_AXES, memory, text, mask)
+    xp, text, mask = check_inputs(TOKEN_AXES, memory, text, mask)
     temperature = _checked_temperature(xp, temperature, memory)
     pooled, filled = pool_tokens(memory, mask)
     pooled, text = _unit(xp, pooled, filled), _unit(xp, text, filled)
     text = xp.astype(text, pooled.dtype)
     with _exact_products(memory):
         logits = pooled @ text.T / temperature
-        right = text @ text.T > SAME_TEXT if positives is None else _checked_positives(xp, positives, memory)
+        right = (
+            text @ text.T > SAME_TEXT_COSINE
+            if positives is None
+            else _checked_positives(xp, positives, memory)
+        )
     pairs = filled[:, None] & filled[None, :]
     own = xp.eye(pairs.shape[0], dtype=xp.bool, device=compat.device(memory))
-    logits, right = xp.where(pairs, logits, _LEFT_OUT), (right | own) & pairs
-    both = _surprise(xp, logits, right) + _surprise(xp, logits.T, right.T)
-    loss: Array = _mean(xp, both / 2, filled)
+    logits, right = xp.where(pairs, logits, _MASKED_LOGIT), (right | own) & pairs
+    both = _cross_entropy(xp, logits, right) + _cross_entropy(xp, logits.T, right.T)
+    loss: Array = _masked_mean(xp, both / 2, filled)
     return loss
 
 
@@ -91,7 +95,7 @@ def framewise_alignment(memory: Array, text: Any, mask: Any) -> Array:
         text: [B, F, D], of any length.
         mask: [B, F].
     """
-    xp, text, mask = checked(FRAME_AXES, memory, text, mask)
+    xp, text, mask = check_inputs(FRAME_AXES, memory, text, mask)
     frames, mask = pool_frames(memory, mask)
     cosine = xp.sum(_unit(xp, frames, mask) * _unit(xp, text, mask), axis=-1)
     valid = xp.astype(mask, cosine.dtype)
@@ -99,14 +103,14 @@ def framewise_alignment(memory: Array, text: Any, mask: Any) -> Array:
     weights = valid * (0.5 + 0.5 * rank / xp.where(count > 1, count - 1, 1.0))
     filled = xp.any(mask, axis=1)
     samples = xp.sum(weights * (1 - cosine), axis=1) / xp.where(filled, xp.sum(weights, axis=1), 1.0)
-    loss: Array = _mean(xp, samples, filled)
+    loss: Array = _masked_mean(xp, samples, filled)
     return loss
 
 
 def pool_tokens(memory: Any, mask: Any) -> tuple[Any, Any]:
     """From [B, N, D] and a boolean [B, N], each sample's mean valid token, and whether it has any."""
     xp = compat.array_namespace(memory)
-    total = xp.sum(xp.where(mask[..., None], memory, 0.0), axis=1, dtype=_wide(xp, memory))
+    total = xp.sum(xp.where(mask[..., None], memory, 0.0), axis=1, dtype=_compute_dtype(xp, memory))
     count = xp.sum(xp.astype(mask, total.dtype), axis=1, keepdims=True)
     return total / xp.where(count > 0, count, 1.0), xp.any(mask, axis=1)
 
@@ -114,16 +118,20 @@ def pool_tokens(memory: Any, mask: Any) -> tuple[Any, Any]:
 def pool_frames(memory: Any, mask: Any) -> tuple[Any, Any]:
     """From [B, F, T, D] and a boolean [B, F], each valid frame's mean token, and whether it has any."""
     xp, tokens = compat.array_namespace(memory), memory.shape[2]
-    total = xp.sum(memory, axis=2, dtype=_wide(xp, memory))
+    total = xp.sum(memory, axis=2, dtype=_compute_dtype(xp, memory))
     return xp.where(mask[..., None], total, 0.0) / max(tokens, 1), mask & (tokens > 0)
 
 
-def checked(axes: dict[str, str], memory: Any, text: Any, mask: Any) -> tuple[Any, Any, Any]:
+def check_inputs(axes: dict[str, str], memory: Any, text: Any, mask: Any) -> tuple[Any, Any, Any]:
     """The memory's array namespace, and the text and a boolean mask in it, if all have these axes."""
     if not compat.is_array_api_obj(memory):
         raise UsageError(f"memory must be a PyTorch or JAX array, not {type(memory).__name__}.")
     xp = compat.array_namespace(memory)
-    arrays = {"memory": memory, "text": _beside(memory, text, "text"), "mask": _beside(memory, mask, "mask")}
+    arrays = {
+        "memory": memory,
+        "text": _like_memory(memory, text, "text"),
+        "mask": _like_memory(memory, mask, "mask"),
+    }
     sizes: dict[str, int] = {}
     for name, array in arrays.items():
         if array.ndim != len(axes[name]) or any(
@@ -138,7 +146,7 @@ def checked(axes: dict[str, str], memory: Any, text: Any, mask: Any) -> tuple[An
 
 
 def _checked_positives(xp: Any, positives: Any, memory: Any) -> Any:
-    positives, batch = _beside(memory, positives, "positives"), memory.shape[0]
+    positives, batch = _like_memory(memory, positives, "positives"), memory.shape[0]
     if tuple(positives.shape) != (batch, batch):
         raise UsageError(
             f"positives must be [B, B], here [{batch}, {batch}], not {list(positives.shape)}. "
@@ -152,13 +160,13 @@ def _checked_temperature(xp: Any, temperature: Any, memory: Any) -> Any:
         if not temperature > 0:
             raise UsageError(f"The temperature must be above 0, not {temperature}. The paper starts at 0.07.")
         return float(temperature)
-    temperature = _beside(memory, temperature, "temperature")
+    temperature = _like_memory(memory, temperature, "temperature")
     if any(size != 1 for size in temperature.shape):
         raise UsageError(f"The temperature must be one number, not of shape {list(temperature.shape)}.")
     return xp.reshape(temperature, ())
 
 
-def _beside(memory: Any, array: Any, name: str) -> Any:
+def _like_memory(memory: Any, array: Any, name: str) -> Any:
     """An array of the memory's framework. One from NumPy is copied to the memory's device."""
     xp = compat.array_namespace(memory)
     if isinstance(array, np.ndarray):
@@ -170,7 +178,7 @@ def _beside(memory: Any, array: Any, name: str) -> Any:
     return array
 
 
-def _wide(xp: Any, array: Any) -> Any:
+def _compute_dtype(xp: Any, array: Any) -> Any:
     """The type to reckon in. Half precision overflows in sums, and cannot tell 0.989 from 0.99."""
     return xp.float64 if array.dtype == xp.float64 else xp.float32
 
@@ -187,19 +195,19 @@ def _exact_products(memory: Any) -> AbstractContextManager[object]:
 
 def _unit(xp: Any, vectors: Any, valid: Any) -> Any:
     """Unit vectors along the last axis. Zeros, with no gradient, for those not valid or of no length."""
-    vectors = xp.where(valid[..., None], xp.astype(vectors, _wide(xp, vectors)), 0.0)
+    vectors = xp.where(valid[..., None], xp.astype(vectors, _compute_dtype(xp, vectors)), 0.0)
     squared = xp.sum(vectors * vectors, axis=-1, keepdims=True)
-    null = squared < _NO_LENGTH
+    null = squared < _MIN_SQUARED_NORM
     return xp.where(null, 0.0, vectors / xp.sqrt(xp.where(null, 1.0, squared)))
 
 
-def _mean(xp: Any, values: Any, valid: Any) -> Any:
+def _masked_mean(xp: Any, values: Any, valid: Any) -> Any:
     """Over the valid values of the last axis, and 0 where there is none."""
     count = xp.sum(xp.astype(valid, values.dtype), axis=-1)
     return xp.sum(xp.where(valid, values, 0.0), axis=-1) / xp.where(count > 0, count, 1.0)
 
 
-def _surprise(xp: Any, logits: Any, positives: Any) -> Any:
+def _cross_entropy(xp: Any, logits: Any, positives: Any) -> Any:
     """Each row's mean of −log softmax over its positives."""
     shifted = logits - xp.max(logits, axis=1, keepdims=True)
-    return _mean(xp, xp.log(xp.sum(xp.exp(shifted), axis=1, keepdims=True)) - shifted, positives)
+    return _masked_mean(xp, xp.log(xp.sum(xp.exp(shifted), axis=1, keepdims=True)) - shifted, positives)

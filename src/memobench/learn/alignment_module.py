@@ -13,21 +13,21 @@ try:
 except ModuleNotFoundError as error:
     raise UsageError(f"Aligner needs torch. {install_hint('learn')}") from error
 
-Kind = Literal["semantic", "contrastive", "framewise"]
+LossKind = Literal["semantic", "contrastive", "framewise"]
 
 PAPER_WEIGHTS: Mapping[str, float] = MappingProxyType(
     {"semantic": 0.1, "contrastive": 0.1, "framewise": 0.05}
 )
 """The paper's λ in `action loss + λ × alignment loss`."""
-FIRST_TEMPERATURE = 0.07
-LEAST_TEMPERATURE = 0.01
+INITIAL_TEMPERATURE = 0.07
+MIN_TEMPERATURE = 0.01
 """CLIP's bound, which keeps logits within ±100."""
 
 
 class Aligner(torch.nn.Module):
     """Projects memory to the text's width, and gives the unweighted loss. Only training needs it."""
 
-    def __init__(self, kind: Kind, memory_width: int, text_width: int) -> None:
+    def __init__(self, kind: LossKind, memory_width: int, text_width: int) -> None:
         super().__init__()
         if kind not in PAPER_WEIGHTS:
             raise unknown("alignment", str(kind), PAPER_WEIGHTS)
@@ -37,7 +37,7 @@ class Aligner(torch.nn.Module):
         self.projection = torch.nn.Linear(memory_width, text_width)
         # Only where it is used, since DistributedDataParallel refuses a parameter without a gradient.
         self.log_temperature = (
-            torch.nn.Parameter(torch.tensor(math.log(FIRST_TEMPERATURE))) if kind == "contrastive" else None
+            torch.nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE))) if kind == "contrastive" else None
         )
 
     @property
@@ -45,7 +45,7 @@ class Aligner(torch.nn.Module):
         """That of the contrastive loss. The others have none."""
         if self.log_temperature is None:
             return None
-        return self.log_temperature.exp().clamp(min=LEAST_TEMPERATURE)
+        return self.log_temperature.exp().clamp(min=MIN_TEMPERATURE)
 
     def forward(self, memory: torch.Tensor, text: Any, mask: Any, positives: Any = None) -> torch.Tensor:
         """The loss, as a scalar. M is the memory's width and D the text's.
@@ -58,7 +58,9 @@ class Aligner(torch.nn.Module):
         """
         framewise = self.kind == "framewise"
         axes = alignment.FRAME_AXES if framewise else alignment.TOKEN_AXES
-        _, text, mask = alignment.checked(axes | {"memory": axes["memory"][:-1] + "M"}, memory, text, mask)
+        _, text, mask = alignment.check_inputs(
+            axes | {"memory": axes["memory"][:-1] + "M"}, memory, text, mask
+        )
         widths = self.projection.in_features, self.projection.out_features
         if (memory.shape[-1], text.shape[-1]) != widths:
             raise UsageError(

@@ -22,7 +22,7 @@ from memobench.process_pool import map_in_processes, usable_cores
 Reel = Literal["choices", "motions", "wrist"]
 """Which frames: the history's and the decisions', the history's and the motions', or the wrist's."""
 
-FRAMES_RECIPE = 1
+CACHE_VERSION = 1
 """Raise this with any change to how frames are drawn or stored, so that cached ones are made again."""
 MOTION_EVERY = 2
 _WORTH_A_PROCESS = 16
@@ -30,7 +30,7 @@ _FIELDS = {field.name for field in dataclasses.fields(FrameBatch)}
 
 
 def cache_folder() -> Path:
-    return cache_path(f"frames-{FRAMES_RECIPE}")
+    return cache_path(f"frames-{CACHE_VERSION}")
 
 
 def motion_steps(take: Trajectory) -> list[int]:

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from memobench.core.scene import RATE, CameraPerturbation
 from memobench.learn.frame_batch import FrameBatch
-from memobench.learn.word_index import Lexicon, split
+from memobench.learn.word_index import WordIndex, split_words
 from memobench.sim.cameras import project
 
 
 @dataclass(frozen=True)
-class Sensed:
+class FrameTensors:
     """Up to L frames of each of B episodes."""
 
     valid: Tensor
@@ -33,17 +33,17 @@ class Sensed:
     places: Tensor
     """[B, L, 1 + N, 2]: the same in `agentview`, if the camera is on its mount."""
 
-    def singly(self) -> "Sensed":
+    def singly(self) -> "FrameTensors":
         """Each frame as an episode of its own."""
         parts = {name: value[self.valid][:, None] for name, value in vars(self).items() if name != "images"}
-        return Sensed(**parts, images=self.images)
+        return FrameTensors(**parts, images=self.images)
 
 
 @dataclass(frozen=True)
 class Question:
     """What is put to the policy in each of B episodes."""
 
-    now: Sensed
+    now: FrameTensors
     instruction: Tensor
     """[B, words]."""
     told: Tensor
@@ -57,48 +57,55 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Packer:
-    lexicon: Lexicon
+class Collator:
+    lexicon: WordIndex
     every: int
     device: torch.device
 
-    def sensed(self, runs: Sequence[FrameBatch], starts: Sequence[int]) -> Sensed:
+    def sensed(self, runs: Sequence[FrameBatch], starts: Sequence[int]) -> FrameTensors:
         """`starts` says how many frames of history came before each run."""
         phrases = [np.array([*map(self.lexicon.phrase, run.names.tolist()), 0])[run.things] for run in runs]
-        valid, arm = padded([np.ones(len(run), bool) for run in runs]), padded([run.arm for run in runs])
-        positions = np.concatenate([arm[:, :, None, :3], padded([run.positions for run in runs])], 2)
+        valid, arm = (
+            pad_and_stack([np.ones(len(run), bool) for run in runs]),
+            pad_and_stack([run.arm for run in runs]),
+        )
+        positions = np.concatenate([arm[:, :, None, :3], pad_and_stack([run.positions for run in runs])], 2)
         times = (np.array(starts)[:, None] + np.arange(valid.shape[1])) * self.every / RATE
-        return Sensed(
+        return FrameTensors(
             *map(
                 self.tensor,
                 (
                     valid, times.astype(np.float32), arm, np.concatenate([run.images for run in runs]),
-                    padded(phrases), positions, project(positions, CameraPerturbation()).astype(np.float32),
+                    pad_and_stack(phrases), positions, project(positions, CameraPerturbation()).astype(np.float32),
                 ),
             )
         )  # fmt: skip
 
     def question(
-        self, now: Sensed, instructions: Sequence[str], told: Sequence[str],
+        self, now: FrameTensors, instructions: Sequence[str], told: Sequence[str],
         options: Sequence[Sequence[str]], places: Sequence[NDArray[np.float32]],
     ) -> Question:  # fmt: skip
         def numbered(texts: Sequence[str]) -> NDArray[np.int64]:
-            return padded([np.array([*self.lexicon.words(text), 0]) for text in texts] or [np.zeros(1, int)])
+            return pad_and_stack(
+                [np.array([*self.lexicon.words(text), 0]) for text in texts] or [np.zeros(1, int)]
+            )
 
         return Question(
             now,
             self.tensor(numbered(instructions)),
-            self.tensor(padded([np.array([*map(self.lexicon.phrase, split(text)), 0]) for text in told])),
-            self.tensor(padded([numbered(words)[: len(words)] for words in options])),
-            self.tensor(padded(places)),
-            self.tensor(padded([np.ones(len(words), bool) for words in options])),
+            self.tensor(
+                pad_and_stack([np.array([*map(self.lexicon.phrase, split_words(text)), 0]) for text in told])
+            ),
+            self.tensor(pad_and_stack([numbered(words)[: len(words)] for words in options])),
+            self.tensor(pad_and_stack(places)),
+            self.tensor(pad_and_stack([np.ones(len(words), bool) for words in options])),
         )
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
 
-def padded(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+def pad_and_stack(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """Stacked, with zeros after each along every axis."""
     stack = np.zeros(
         (len(arrays), *map(max, zip(*(array.shape for array in arrays), strict=True))), arrays[0].dtype

@@ -5,15 +5,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from memobench.core.scene import TABLE_HEIGHT
-from memobench.learn.collate import Sensed
-from memobench.learn.layers import mlp, waves
-from memobench.learn.tokens import NOWHERE, Tokens
+from memobench.learn.collate import FrameTensors
+from memobench.learn.layers import mlp, sinusoids
+from memobench.learn.tokens import NO_PLACE, Tokens
 
 GRID = 8
 _PERIODS = (1.2, 0.3)
 
 
-class Words(nn.Module):
+class WordEmbedding(nn.Module):
     """[..., words] to [..., width], in any order. All words that are not common share one embedding."""
 
     def __init__(self, common: int, width: int) -> None:
@@ -25,12 +25,12 @@ class Words(nn.Module):
         return total * (words > 0).sum(-1, keepdim=True).clamp(min=1).rsqrt()
 
 
-class Encoder(nn.Module):
+class FrameEncoder(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.arm = mlp(8, width, width)
 
-    def forward(self, sensed: Sensed, phrases: Tensor, encode: bool = True) -> Tokens:
+    def forward(self, sensed: FrameTensors, phrases: Tensor, encode: bool = True) -> Tokens:
         """`phrases`, [phrases, width], are their embeddings. Without `encode`, features have no width."""
         blank = self.blank(sensed)
         if not encode:
@@ -43,35 +43,35 @@ class Encoder(nn.Module):
         features[sensed.valid] = real
         return blank.with_features(features)
 
-    def blank(self, sensed: Sensed) -> Tokens:
+    def blank(self, sensed: FrameTensors) -> Tokens:
         raise NotImplementedError
 
-    def features(self, sensed: Sensed, phrases: Tensor) -> Tensor:
+    def features(self, sensed: FrameTensors, phrases: Tensor) -> Tensor:
         """[valid frames, T - 1, width]."""
         raise NotImplementedError
 
 
-class StateEncoder(Encoder):
+class StateEncoder(FrameEncoder):
     """A token for each thing in view, from its name and its position."""
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
         self.where, self.out = nn.Linear(3 + 6 * len(_PERIODS), width), nn.Linear(width, width)
 
-    def blank(self, sensed: Sensed) -> Tokens:
+    def blank(self, sensed: FrameTensors) -> Tokens:
         mask = torch.cat([sensed.valid[..., None], sensed.phrases > 0], 2)
         nothing = sensed.arm.new_zeros(*mask.shape, 0)
         phrases = functional.pad(sensed.phrases, (1, 0))
         return Tokens(nothing, mask, sensed.times, sensed.places, sensed.places, phrases, sensed.positions)
 
-    def features(self, sensed: Sensed, phrases: Tensor) -> Tensor:
+    def features(self, sensed: FrameTensors, phrases: Tensor) -> Tensor:
         positions = sensed.positions[sensed.valid][:, 1:] - phrases.new_tensor([0, 0, TABLE_HEIGHT])
-        where = self.where(torch.cat([5 * positions, waves(positions, _PERIODS)], -1))
-        features: Tensor = self.out((where + looked_up(phrases, sensed.phrases[sensed.valid])).relu_())
+        where = self.where(torch.cat([5 * positions, sinusoids(positions, _PERIODS)], -1))
+        features: Tensor = self.out((where + take_rows(phrases, sensed.phrases[sensed.valid])).relu_())
         return features
 
 
-class PixelEncoder(Encoder):
+class PixelEncoder(FrameEncoder):
     """A token for each cell of a grid over `agentview`, from how it differs from the usual picture."""
 
     background: Tensor
@@ -85,9 +85,9 @@ class PixelEncoder(Encoder):
         self.patch, self.cell = nn.Linear(48, 24), nn.Linear(24 * (size // GRID // 4) ** 2, width)
         self.where, self.out = nn.Linear(4 * len(_PERIODS), width), nn.Linear(width, width)
 
-    def blank(self, sensed: Sensed) -> Tokens:
+    def blank(self, sensed: FrameTensors) -> Tokens:
         mask = sensed.valid[..., None].expand(-1, -1, 1 + GRID**2)
-        places = functional.pad(self.centres, (0, 0, 1, 0), value=NOWHERE).expand(*mask.shape, 2)
+        places = functional.pad(self.centres, (0, 0, 1, 0), value=NO_PLACE).expand(*mask.shape, 2)
         side = len(self.background) // GRID
         rows = sensed.images.view(len(sensed.images), GRID, side, GRID * side * 3).sum(2, dtype=torch.int16)
         readings = functional.pad(sensed.positions, (0, 0, 0, GRID**2))
@@ -95,7 +95,7 @@ class PixelEncoder(Encoder):
         phrases = torch.zeros_like(mask, dtype=torch.long)
         return Tokens(readings[..., :0], mask, sensed.times, places, places, phrases, readings, grid=True)
 
-    def features(self, sensed: Sensed, phrases: Tensor) -> Tensor:
+    def features(self, sensed: FrameTensors, phrases: Tensor) -> Tensor:
         count, across = len(sensed.images), len(self.background) // GRID // 4
 
         def patches(images: Tensor) -> Tensor:
@@ -105,10 +105,10 @@ class PixelEncoder(Encoder):
 
         pixels = patches(sensed.images).float().sub_(patches(self.background)).mul_(1 / 32)
         cells = self.cell(self.patch(pixels).relu_().view(count, GRID**2, self.cell.in_features))
-        features: Tensor = self.out((cells + 0.3 * self.where(waves(self.centres, _PERIODS))).relu_())
+        features: Tensor = self.out((cells + 0.3 * self.where(sinusoids(self.centres, _PERIODS))).relu_())
         return features
 
 
-def looked_up(table: Tensor, numbers: Tensor) -> Tensor:
+def take_rows(table: Tensor, numbers: Tensor) -> Tensor:
     """`table[numbers]`, with a much quicker gradient."""
     return table.index_select(0, numbers.flatten()).view(*numbers.shape, table.shape[-1])

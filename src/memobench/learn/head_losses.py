@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from memobench.core.scene import CameraPerturbation
-from memobench.learn.collate import Packer
+from memobench.learn.collate import Collator
 from memobench.learn.heads.arm import CHUNK, ArmHead
 from memobench.learn.network import Network
-from memobench.learn.training_examples import Example
-from memobench.learn.unroll import Round
+from memobench.learn.training_examples import TrainingExample
+from memobench.learn.unroll import UnrollStep
 from memobench.sim.cameras import project
 
 READS, SAMPLES = 4, 8
@@ -29,14 +29,14 @@ _AIM_WITHIN, _AIM_WEIGHT = 30, 0.05
 alone say too little of that, too faintly, for a memory to learn from in minutes."""
 
 
-class Scored(NamedTuple):
+class HeadLosses(NamedTuple):
     losses: Tensor
     hits: Tensor | None
     aside: Tensor | float = 0.0
     """A further loss, which is left out of the curves."""
 
 
-def choice_scores(network: Network, rounds: Iterable[Round]) -> Scored:
+def choice_losses(network: Network, rounds: Iterable[UnrollStep]) -> HeadLosses:
     """The loss is minus the log of the probability of choosing any right option."""
     losses, hits = [], []
     for round_ in rounds:
@@ -47,13 +47,13 @@ def choice_scores(network: Network, rounds: Iterable[Round]) -> Scored:
         right = torch.from_numpy(marks).to(logits.device)
         losses.append(logits.logsumexp(1) - logits.masked_fill(~right, -torch.inf).logsumexp(1))
         hits.append(right.gather(1, logits.argmax(1, keepdim=True)))
-    return Scored(torch.cat(losses), torch.cat(hits))
+    return HeadLosses(torch.cat(losses), torch.cat(hits))
 
 
-class MotionSample:
+class ArmBatch:
     """Some moments of each example's acts. `examples` have only the decisions at which the memory is read."""
 
-    def __init__(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
+    def __init__(self, examples: Sequence[TrainingExample], rng: np.random.Generator) -> None:
         self._whole, self._served = examples, list[np.ndarray]()
         self._aims, self._opening = list[np.ndarray](), list[np.ndarray]()
         self.examples = []
@@ -76,7 +76,7 @@ class MotionSample:
                 dataclasses.replace(example, decisions=decisions, moments=example.moments[reads])
             )
 
-    def scores(self, network: Network, packer: Packer, rounds: Sequence[Round]) -> Scored:
+    def scores(self, network: Network, packer: Collator, rounds: Sequence[UnrollStep]) -> HeadLosses:
         assert isinstance(network.head, ArmHead)
         intentions = torch.stack([network.head.intention(round_.context) for round_ in rounds], 1)
         aims = packer.tensor(project(np.array(self._aims), CameraPerturbation()).astype(np.float32))
@@ -102,4 +102,4 @@ class MotionSample:
         assert now is not None
         intentions = intentions.flatten(0, 1).repeat_interleave(SAMPLES, 0)
         situations = network.situation(intentions, now, wrist, packer.lexicon)
-        return Scored(network.head.losses(situations, packer.tensor(np.concatenate(chunks))), None, aside)
+        return HeadLosses(network.head.losses(situations, packer.tensor(np.concatenate(chunks))), None, aside)

@@ -10,18 +10,18 @@ from memobench.core.record import CheckpointRecord
 from memobench.core.scene import RATE
 from memobench.core.vocabulary import GRANULARITIES
 from memobench.learn.alignment_module import Aligner
-from memobench.learn.collate import padded
-from memobench.learn.frame_encoders import looked_up
+from memobench.learn.collate import pad_and_stack
+from memobench.learn.frame_encoders import take_rows
 from memobench.learn.text_embeddings import embed_texts
 from memobench.learn.train_config import TrainConfig
-from memobench.learn.training_examples import Example
-from memobench.learn.unroll import Round
+from memobench.learn.training_examples import TrainingExample
+from memobench.learn.unroll import UnrollStep
 
 
-class Supervisor(nn.Module):
+class MemoryTextLoss(nn.Module):
     texts: Tensor
 
-    def __init__(self, recipe: TrainConfig, examples: Sequence[Example]) -> None:
+    def __init__(self, recipe: TrainConfig, examples: Sequence[TrainingExample]) -> None:
         super().__init__()
         assert recipe.align != "none"
         self._level = GRANULARITIES.index(recipe.granularity)
@@ -33,13 +33,13 @@ class Supervisor(nn.Module):
         self.register_buffer("texts", embedded, persistent=False)
         self.aligner = Aligner(recipe.align, recipe.width, embedded.shape[1])
 
-    def forward(self, round_: Round) -> Tensor:
+    def forward(self, round_: UnrollStep) -> Tensor:
         recalled = round_.context.recalled
         if not recalled.mask.shape[1]:
             return recalled.features.sum()
         # A token's name is a part of what is remembered, and of the oracle's tokens it is the whole.
         recalled = recalled.with_features(
-            recalled.features + looked_up(round_.context.phrases, recalled.phrases)
+            recalled.features + take_rows(round_.context.phrases, recalled.phrases)
         )
         if self.aligner.kind != "framewise":
             own = self._tensor([[self._number(decision.checkpoint)] for decision in round_.decisions])[:, 0]
@@ -58,4 +58,4 @@ class Supervisor(nn.Module):
         return self._numbers[checkpoint.memory[self._level]]
 
     def _tensor(self, rows: Sequence[Sequence[float]]) -> Tensor:
-        return torch.from_numpy(padded(list(map(np.array, rows)))).to(self.texts.device)
+        return torch.from_numpy(pad_and_stack(list(map(np.array, rows)))).to(self.texts.device)

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from memobench.core.policy import Camera, Frame, Observation, Policy
 from memobench.envs.native.observations import VISIBILITY_RESOLUTION
 from memobench.errors import UsageError
-from memobench.learn.collate import Packer
+from memobench.learn.collate import Collator
 from memobench.learn.frame_batch import batch_frames
 from memobench.learn.heads.arm import ArmHead
-from memobench.learn.heads.head_input import Context
+from memobench.learn.heads.head_input import HeadInput
 from memobench.learn.network import Network
 from memobench.learn.policy_folder import PolicyConfig, read_config, read_weights
 from memobench.learn.policy_spec import MODULE_OPTION, WEIGHTS, TrainedFolder
-from memobench.learn.word_index import Lexicon
+from memobench.learn.word_index import WordIndex
 
 _RUN = 256
 """Frames are written to the memory at each query, or once so many have come."""
@@ -35,7 +35,9 @@ class TrainedPolicy(Policy):
         self.reset()
 
     def reset(self) -> None:
-        self.packer = Packer(Lexicon(self.config.words), self.config.recipe.senses.every, self.network.device)
+        self.packer = Collator(
+            WordIndex(self.config.words), self.config.recipe.senses.every, self.network.device
+        )
         self._state = self.network.memory.reset(1, self.network.device)
         self._written, self._pending = 0, list[Frame]()
 
@@ -45,7 +47,7 @@ class TrainedPolicy(Policy):
             self._write()
 
     @torch.no_grad()
-    def recall(self, observation: Observation) -> Context:
+    def recall(self, observation: Observation) -> HeadInput:
         self._write()
         now = self.packer.sensed([batch_frames([observation], self.config.recipe.senses)], [self._written])
         size = VISIBILITY_RESOLUTION if observation.image is None else len(observation.image)
@@ -69,13 +71,13 @@ class TrainedPolicy(Policy):
             self._written, self._pending = self._written + len(self._pending), []
 
 
-class Chooser(TrainedPolicy):
+class ChoicePolicy(TrainedPolicy):
     @torch.no_grad()
     def choose(self, observation: Observation) -> int:
         return int(self.network.head(self.recall(observation))[0].argmax())
 
 
-class Mover(TrainedPolicy):
+class ArmPolicy(TrainedPolicy):
     def __init__(self, config: PolicyConfig, network: Network) -> None:
         super().__init__(config, network)
         if network.wrist is not None:
@@ -117,4 +119,4 @@ def load_trained(folder: TrainedFolder) -> TrainedPolicy:
             f"{folder.path / WEIGHTS} does not fit its network ({cause}). "
             "Give the class that it was trained with, or train it anew."
         ) from error
-    return (Mover if recipe.moving else Chooser)(config, network)
+    return (ArmPolicy if recipe.moving else ChoicePolicy)(config, network)

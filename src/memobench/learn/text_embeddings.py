@@ -14,7 +14,7 @@ from memobench.errors import UsageError
 from memobench.npz import READ_ERRORS
 
 SIGLIP = "google/siglip-base-patch16-224"
-EMBEDDING_RECIPE = 1
+CACHE_VERSION = 1
 """Raise this with any change to how a text is embedded, so that cached ones are made again."""
 
 _ROUNDING = 1e-4
@@ -50,12 +50,12 @@ def _centre(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _embeddings(texts: Sequence[str], model: str) -> NDArray[np.float32]:
-    folder = cache_path(f"texts-{EMBEDDING_RECIPE}") / _name(_identity(model))
+    folder = cache_path(f"texts-{CACHE_VERSION}") / _name(_identity(model))
     rows = {text: row for text in texts if (row := _read(folder / _name(text))) is not None}
     if missing := [text for text in texts if text not in rows]:
-        from memobench.learn.text_encoder import TextTower
+        from memobench.learn.text_encoder import TextEncoder
 
-        for text, row in TextTower(model).embed(missing):
+        for text, row in TextEncoder(model).embed(missing):
             rows[text] = row
             _write(folder / _name(text), row)
     return np.stack([rows[text] for text in texts])

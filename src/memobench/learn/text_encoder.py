@@ -17,7 +17,7 @@ try:
 except ModuleNotFoundError as error:
     raise UsageError(f"Embedding texts needs {error.name}. {_INSTALL}") from error
 
-Tokens = tuple[int, ...]
+TokenIds = tuple[int, ...]
 
 _TOWERS = {
     "siglip": "SiglipTextModel",
@@ -31,7 +31,7 @@ _USUAL_LIMIT = 512
 """Tokens, for a model that states no limit."""
 
 
-class TextTower:
+class TextEncoder:
     def __init__(self, model: str) -> None:
         """Load by hub name or folder. Weights come from safetensors alone, and no code comes with them."""
         self.name = model
@@ -44,17 +44,17 @@ class TextTower:
         except UsageError:
             raise
         except ImportError as error:
-            raise UsageError(f"{model!r} needs another package: {_gist(error)} {_INSTALL}") from error
+            raise UsageError(f"{model!r} needs another package: {_first_line(error)} {_INSTALL}") from error
         except Exception as error:  # The hub's client, the tokenizers and safetensors share no base class.
             raise UsageError(
-                f"The text model {model!r} cannot be loaded: {_gist(error)} Give a name on the Hugging Face "
+                f"The text model {model!r} cannot be loaded: {_first_line(error)} Give a name on the Hugging Face "
                 "Hub, which must be reachable the first time, or a folder. It must have safetensors weights "
                 "and a tokenizer, and need no code of its own."
             ) from error
         finally:
             transformers.logging.set_verbosity(verbosity)
 
-    def pieces(self, text: str) -> list[Tokens]:
+    def pieces(self, text: str) -> list[TokenIds]:
         """A text's tokens with the model's marks around them, in the fewest even pieces that fit it."""
         text = text.lower() if self._siglip else text
         whole: list[int] = self._tokenizer(text, verbose=False)["input_ids"]
@@ -71,7 +71,7 @@ class TextTower:
 
     def embed(self, texts: Sequence[str]) -> Iterator[tuple[str, NDArray[np.float32]]]:
         """Each text with its unit embedding, as soon as that is known. Equal pieces are embedded once."""
-        known: dict[Tokens, NDArray[np.float32]] = {}
+        known: dict[TokenIds, NDArray[np.float32]] = {}
         for start in range(0, len(texts), 4 * _BATCH):
             pieces = {text: self.pieces(text) for text in texts[start : start + 4 * _BATCH]}
             new = sorted({piece for parts in pieces.values() for piece in parts} - known.keys())
@@ -119,15 +119,15 @@ class TextTower:
         positions = getattr(text_config, "max_position_embeddings", _USUAL_LIMIT)
         self.limit: int = positions if self._siglip else min(positions, self._tokenizer.model_max_length)
 
-    def _batches(self, pieces: Sequence[Tokens]) -> Iterator[list[Tokens]]:
+    def _batches(self, pieces: Sequence[TokenIds]) -> Iterator[list[TokenIds]]:
         """Pieces of one length go together, so that nothing is padded but what SigLIP wants."""
-        groups = defaultdict[int, list[Tokens]](list)
+        groups = defaultdict[int, list[TokenIds]](list)
         for piece in pieces:
             groups[self.limit if self._siglip else len(piece)].append(piece)
         for group in groups.values():
             yield from (group[start : start + _BATCH] for start in range(0, len(group), _BATCH))
 
-    def _run(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
+    def _run(self, batch: Sequence[TokenIds]) -> NDArray[np.float32]:
         if self._siglip:  # It was trained on full rows with no attention mask, and reads the last position.
             batch = [piece + (self._tokenizer.pad_token_id,) * (self.limit - len(piece)) for piece in batch]
         with torch.inference_mode(), torch.autocast("cpu", enabled=False):
@@ -139,6 +139,6 @@ class TextTower:
             return torch.nn.functional.normalize(rows, dim=1).cpu().numpy()
 
 
-def _gist(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     lines = str(error).strip().splitlines() or [type(error).__name__]
     return lines[0].rstrip(". ") + "."

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-NOWHERE = -9.0
+NO_PLACE = -9.0
 """The place of a token that has none. It is far outside the picture, so it is near nothing."""
 
 
@@ -40,7 +40,7 @@ class Tokens:
     @classmethod
     def of(cls, features: Tensor, mask: Tensor, times: Tensor) -> "Tokens":
         """Tokens that are of nothing in particular, such as a recurrent state."""
-        places = features.new_full((*mask.shape, 2), NOWHERE)
+        places = features.new_full((*mask.shape, 2), NO_PLACE)
         phrases = torch.zeros_like(mask, dtype=torch.long)
         return cls(features, mask, times, places, places, phrases, features.new_zeros(*mask.shape, 3))
 
@@ -96,6 +96,6 @@ class Tokens:
         return Tokens(**changed, grid=self.grid)
 
 
-def no_tokens(batch: int, width: int, device: torch.device) -> Tokens:
+def empty_tokens(batch: int, width: int, device: torch.device) -> Tokens:
     features = torch.zeros(batch, 0, 1, width, device=device)
     return Tokens.of(features, features[..., 0] > 0, features[..., 0, 0])

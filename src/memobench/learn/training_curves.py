@@ -11,7 +11,7 @@ from memobench.core.vocabulary import OPERATIONS, Operation
 from memobench.files import write_atomic
 
 
-class Point(msgspec.Struct, frozen=True):
+class CurvePoint(msgspec.Struct, frozen=True):
     """Means over the steps since the point before."""
 
     step: int
@@ -26,17 +26,17 @@ class Point(msgspec.Struct, frozen=True):
     """In its place, for a head that moves the arm."""
 
 
-def write_curves(folder: Path, curve: Sequence[Point]) -> None:
+def write_curves(folder: Path, curve: Sequence[CurvePoint]) -> None:
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
-    plain = [name for name in Point.__struct_fields__ if name != "held_out"]
+    plain = [name for name in CurvePoint.__struct_fields__ if name != "held_out"]
     writer.writerow([*plain, *(f"held_out_{operation}" for operation in OPERATIONS)])
     for point in curve:
         writer.writerow([*(getattr(point, name) for name in plain), *map(point.held_out.get, OPERATIONS)])
     write_atomic(folder / "curves.csv", table.getvalue().encode())
 
 
-def draw_curves(folder: Path, curve: Sequence[Point]) -> None:
+def draw_curves(folder: Path, curve: Sequence[CurvePoint]) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 

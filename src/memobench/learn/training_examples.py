@@ -16,7 +16,7 @@ from memobench.learn.train_config import InputConfig
 
 
 @dataclass(frozen=True)
-class Decision:
+class LabelledDecision:
     """A step at which the policy is asked. Only with scripted hands are there options."""
 
     step: int
@@ -44,13 +44,13 @@ class Motions:
 
 
 @dataclass(frozen=True)
-class Example:
+class TrainingExample:
     record: EpisodeRecord
     history: FrameBatch
     """Every n-th frame, up to the last decision."""
     cues: NDArray[np.bool_]
     """A label: whether each frame of `history` shows a cue."""
-    decisions: tuple[Decision, ...]
+    decisions: tuple[LabelledDecision, ...]
     moments: FrameBatch
     """The frame of each decision."""
     motions: Motions | None
@@ -59,7 +59,7 @@ class Example:
 def load_examples(
     collection: Collection, senses: InputConfig, workers: int | None = None,
     advance: Callable[[], None] = lambda: None, *, moving: bool = False,
-) -> list[Example]:  # fmt: skip
+) -> list[TrainingExample]:  # fmt: skip
     """One for each demonstration, calling `advance` after each. `moving` is for a head that moves the arm."""
     records, examples = collection.demonstrations, []
     paths = [collection.path(record) for record in records]
@@ -77,7 +77,7 @@ def load_examples(
         stops = np.flatnonzero(np.append(take.trace.watching, True))
         ends = stops[np.searchsorted(stops, [one.step for one in asked])]
         examples.append(
-            Example(
+            TrainingExample(
                 record, frames[:count], cues[:: senses.every][:count],
                 tuple(_decision(take, one) for one in asked), frames[count:],
                 Motions(take.actions, ends, wrist) if moving else None,
@@ -87,10 +87,10 @@ def load_examples(
     return examples
 
 
-def _decision(take: Trajectory, asked: ChoicePoint) -> Decision:
+def _decision(take: Trajectory, asked: ChoicePoint) -> LabelledDecision:
     step, checkpoints = asked.step, take.notes.record.checkpoints
     pixels = np.array([option.pixel for option in asked.options], np.float32).reshape(-1, 2)
-    return Decision(
+    return LabelledDecision(
         step,
         next(span.text for span in take.trace.timeline.instructions if span.start <= step < span.stop),
         next((told.texts for told in reversed(take.notes.told) if told.start <= step), ("", "", "")),

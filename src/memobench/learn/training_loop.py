@@ -20,12 +20,12 @@ from memobench.errors import UsageError
 from memobench.files import LOCK, PARTIAL, locked, names_in
 from memobench.learn import policy_folder
 from memobench.learn.memories import memory_type
-from memobench.learn.policy_folder import PolicyConfig, Source
+from memobench.learn.policy_folder import PolicyConfig, TrainingData
 from memobench.learn.policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.train_config import TrainConfig
-from memobench.learn.training_curves import Point, draw_curves, write_curves
+from memobench.learn.training_curves import CurvePoint, draw_curves, write_curves
 from memobench.learn.training_examples import load_examples
-from memobench.learn.training_step import Losses, Trainer
+from memobench.learn.training_step import StepMetrics, Trainer
 from memobench.progress import ProgressDisplay
 
 POINTS = 20
@@ -40,7 +40,7 @@ def train(
 ) -> PolicyConfig:  # fmt: skip
     """With a budget in steps, on a CPU with as many threads, the same call gives the same weights."""
     folder, meter, plan = Path(out).expanduser(), ProgressDisplay(progress), collection.plan
-    source = Source({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
+    source = TrainingData({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
     place = _device(device)
     memory_type(recipe.module)
     _check_folder(folder)
@@ -80,7 +80,7 @@ def train(
 def _run(
     trainer: Trainer, config: PolicyConfig, folder: Path, show: Callable[[float, str], None]
 ) -> PolicyConfig:
-    recipe, saved, recent = config.recipe, time.monotonic(), list[Losses]()
+    recipe, saved, recent = config.recipe, time.monotonic(), list[StepMetrics]()
 
     def spent(config: PolicyConfig) -> float:
         return config.steps / recipe.steps if recipe.steps else config.seconds / 60 / (recipe.minutes or 1)
@@ -110,7 +110,7 @@ def _run(
     return config
 
 
-def _point(trainer: Trainer, config: PolicyConfig, recent: list[Losses]) -> Point:
+def _point(trainer: Trainer, config: PolicyConfig, recent: list[StepMetrics]) -> CurvePoint:
     held_out_loss, records = trainer.check()
     verdicts = [verdict for record in records for verdict in record.checkpoints]
     held_out = {
@@ -124,7 +124,7 @@ def _point(trainer: Trainer, config: PolicyConfig, recent: list[Losses]) -> Poin
         round(fmean(hits), 4) if hits else None,
         held_out_loss and round(held_out_loss, 4),
     )
-    return Point(config.steps, config.seconds, loss, alignment, accuracy, held_out, held_out_loss)
+    return CurvePoint(config.steps, config.seconds, loss, alignment, accuracy, held_out, held_out_loss)
 
 
 def _remark(config: PolicyConfig) -> str:
@@ -146,7 +146,7 @@ def _device(name: str | None) -> torch.device:
     return device
 
 
-def _matching(folder: Path, stored: PolicyConfig, recipe: TrainConfig, source: Source) -> PolicyConfig:
+def _matching(folder: Path, stored: PolicyConfig, recipe: TrainConfig, source: TrainingData) -> PolicyConfig:
     def fields(*structs: msgspec.Struct) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for struct in structs:

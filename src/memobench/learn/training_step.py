@@ -14,17 +14,17 @@ from torch import Tensor, nn
 from memobench.core.record import EpisodeRecord
 from memobench.core.vocabulary import GRANULARITIES
 from memobench.errors import UsageError
-from memobench.learn.collate import Packer
+from memobench.learn.collate import Collator
 from memobench.learn.frame_encoders import PixelEncoder
-from memobench.learn.head_losses import MotionSample, Scored, choice_scores
+from memobench.learn.head_losses import ArmBatch, HeadLosses, choice_losses
 from memobench.learn.heads.arm import ArmHead
 from memobench.learn.memories import memory_type
 from memobench.learn.network import Network
-from memobench.learn.offline_evaluation import answers
+from memobench.learn.offline_evaluation import evaluate_choices
 from memobench.learn.train_config import TrainConfig
-from memobench.learn.training_examples import Example
-from memobench.learn.unroll import Round, rounds
-from memobench.learn.word_index import Lexicon, common_words, split
+from memobench.learn.training_examples import TrainingExample
+from memobench.learn.unroll import UnrollStep, unroll
+from memobench.learn.word_index import WordIndex, common_words, split_words
 
 HELD_OUT = 10
 """Every tenth scene of each task is kept out of training, for the curves."""
@@ -36,17 +36,19 @@ _LEAST_ARM_SCALE = np.array([0.03, 0.03, 0.03, 0.2, 0.2, 0.2, 0.01, 0.01], np.fl
 _LEAST_ACTION_SCALE = 0.2
 """A value that hardly varies is not blown up."""
 
-Twins = list[Example]
+Twins = list[TrainingExample]
 
 
-class Losses(NamedTuple):
+class StepMetrics(NamedTuple):
     head: float
     alignment: float
     accuracy: float | None
 
 
 class Trainer:
-    def __init__(self, recipe: TrainConfig, examples: Sequence[Example], device: torch.device) -> None:
+    def __init__(
+        self, recipe: TrainConfig, examples: Sequence[TrainingExample], device: torch.device
+    ) -> None:
         self.recipe, self._level = recipe, GRANULARITIES.index(recipe.granularity)
         self._privileged = memory_type(recipe.module).privileged
         scenes = defaultdict[tuple[str, int], Twins](list)
@@ -56,16 +58,16 @@ class Trainer:
         self._held_out = [example for example in examples if not (example.record.scene + 1) % HELD_OUT]
         taught = [example for twins in self._scenes for example in twins]
         self.words = common_words((twins[0].record.task, self._texts(twins)) for twins in self._scenes)
-        self.packer = Packer(Lexicon(self.words), recipe.senses.every, device)
+        self.packer = Collator(WordIndex(self.words), recipe.senses.every, device)
         self._number_everything(examples)
         torch.manual_seed(recipe.seed)
         self.network = Network(recipe, len(self.words))
         _calibrate(self.network, taught[:: 1 + len(taught) // 200])
         self.model = nn.ModuleDict({"network": self.network})
         if recipe.align != "none":
-            from memobench.learn.memory_text_loss import Supervisor
+            from memobench.learn.memory_text_loss import MemoryTextLoss
 
-            self.model["supervisor"] = Supervisor(recipe, taught)
+            self.model["supervisor"] = MemoryTextLoss(recipe, taught)
         self.model.to(device)
         matrices, others = (
             [p for p in self.model.parameters() if (p.ndim > 1) == flat] for flat in (True, False)
@@ -77,7 +79,7 @@ class Trainer:
         )
         self._per_step = min(math.ceil(recipe.batch * len(self._scenes) / len(taught)), len(self._scenes))
 
-    def step(self, number: int, progress: float) -> Losses:
+    def step(self, number: int, progress: float) -> StepMetrics:
         """`progress` is the share of the budget that is spent."""
         recipe, seed = self.recipe, random.Random(f"{self.recipe.seed}/{number}").getrandbits(63)
         scored, taken = self._score(self._batch(number), seed, self._teaches_memory(number, progress))
@@ -96,7 +98,7 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = recipe.rate * min(0.1 + progress / _WARM_UP, 1.0, 2 * (1 - progress))
         self.optimiser.step()
-        return Losses(
+        return StepMetrics(
             head.item(), alignment.item(), None if scored.hits is None else scored.hits.float().mean().item()
         )
 
@@ -134,7 +136,7 @@ class Trainer:
     def check(self) -> tuple[float | None, list[EpisodeRecord]]:
         """On the scenes that are held out, if any: the loss of an arm's head, or a choice head's answers."""
         if not self.recipe.moving:
-            return None, answers(self.network, self.packer, self._held_out, self._level)
+            return None, evaluate_choices(self.network, self.packer, self._held_out, self._level)
         some = self._held_out[:: 1 + len(self._held_out) // _CHECKED]
         return self._score(some, 0)[0].losses.mean().item() if some else None, []
 
@@ -143,19 +145,19 @@ class Trainer:
         return not self.recipe.moving or progress < _MEMORY_FIRST or number % _MEMORY_EVERY == 0
 
     def _score(
-        self, examples: Sequence[Example], seed: int, past: bool = False
-    ) -> tuple[Scored, list[Round]]:
+        self, examples: Sequence[TrainingExample], seed: int, past: bool = False
+    ) -> tuple[HeadLosses, list[UnrollStep]]:
         torch.manual_seed(seed)
-        sample = MotionSample(examples, np.random.default_rng(seed)) if self.recipe.moving else None
+        sample = ArmBatch(examples, np.random.default_rng(seed)) if self.recipe.moving else None
         with torch.set_grad_enabled(past):
             taken = list(
-                rounds(self.network, self.packer, sample.examples if sample else examples, self._level)
+                unroll(self.network, self.packer, sample.examples if sample else examples, self._level)
             )
         if sample:
             return sample.scores(self.network, self.packer, taken), taken
-        return choice_scores(self.network, taken), taken
+        return choice_losses(self.network, taken), taken
 
-    def _batch(self, number: int) -> list[Example]:
+    def _batch(self, number: int) -> list[TrainingExample]:
         """Whole sets of twins, so that only what must be remembered tells a batch's answers apart."""
         epoch, place = divmod(number, len(self._scenes) // self._per_step)
         order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self._scenes))
@@ -163,13 +165,13 @@ class Trainer:
             example for n in order[place * self._per_step :][: self._per_step] for example in self._scenes[n]
         ]
 
-    def _number_everything(self, examples: Sequence[Example]) -> None:
+    def _number_everything(self, examples: Sequence[TrainingExample]) -> None:
         """Now, so that the numbers do not depend on the step that a training resumes at."""
         lexicon = self.packer.lexicon
         for text in dict.fromkeys(self._texts(list(examples))):
             lexicon.words(text)
         for example in examples:
-            told = (split(d.told[self._level]) for d in example.decisions if self._privileged)
+            told = (split_words(d.told[self._level]) for d in example.decisions if self._privileged)
             for name in chain(example.history.names.tolist(), *told):
                 lexicon.phrase(name)
 
@@ -183,7 +185,7 @@ class Trainer:
 
 
 @torch.no_grad()
-def _calibrate(network: Network, examples: Sequence[Example]) -> None:
+def _calibrate(network: Network, examples: Sequence[TrainingExample]) -> None:
     """Note the usual pictures, and the scales of the arm's state and actions."""
     motions = [example.motions for example in examples if example.motions is not None]
     for encoder, reels in (

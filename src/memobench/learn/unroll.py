@@ -6,27 +6,29 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from memobench.learn.collate import Packer, padded
-from memobench.learn.heads.head_input import Context
+from memobench.learn.collate import Collator, pad_and_stack
+from memobench.learn.heads.head_input import HeadInput
 from memobench.learn.network import Network
-from memobench.learn.training_examples import Decision, Example
+from memobench.learn.training_examples import LabelledDecision, TrainingExample
 
 
 @dataclass(frozen=True)
-class Round:
+class UnrollStep:
     """The n-th decision of each example that has one."""
 
     number: int
-    examples: Sequence[Example]
-    context: Context
+    examples: Sequence[TrainingExample]
+    context: HeadInput
     memory_loss: Tensor | None
 
     @property
-    def decisions(self) -> list[Decision]:
+    def decisions(self) -> list[LabelledDecision]:
         return [example.decisions[self.number] for example in self.examples]
 
 
-def rounds(network: Network, packer: Packer, examples: Sequence[Example], level: int) -> Iterator[Round]:
+def unroll(
+    network: Network, packer: Collator, examples: Sequence[TrainingExample], level: int
+) -> Iterator[UnrollStep]:
     """The memory is given each frame of history once, and none from after the decision at hand.
 
     `level` is the granularity of the oracle's text.
@@ -46,7 +48,7 @@ def rounds(network: Network, packer: Packer, examples: Sequence[Example], level:
             fresh = [example.history[run] for example, run in zip(examples, runs, strict=True)]
             if any(map(len, fresh)):
                 frames = network.encode(packer.sensed(fresh, written), packer.lexicon)
-                cues = padded([example.cues[run] for example, run in zip(examples, runs, strict=True)])
+                cues = pad_and_stack([example.cues[run] for example, run in zip(examples, runs, strict=True)])
                 loss = memory.loss(frames, packer.tensor(cues)) if network.training else None
                 state = memory.write(state, frames)
             written = [run.stop for run in runs]
@@ -61,4 +63,4 @@ def rounds(network: Network, packer: Packer, examples: Sequence[Example], level:
         context = network.recall(state, question, packer.lexicon)
         if count < len(examples):
             context = context.episodes(torch.arange(count, device=packer.device))
-        yield Round(number, examples[:count], context, loss)
+        yield UnrollStep(number, examples[:count], context, loss)

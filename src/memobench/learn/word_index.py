@@ -12,7 +12,7 @@ TEXT_WORDS = 256
 COMMON_SHARE = 0.6
 
 
-def split(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())[:TEXT_WORDS]
 
 
@@ -24,14 +24,14 @@ def common_words(scenes: Iterable[tuple[str, Iterable[str]]]) -> tuple[str, ...]
     """
     uses, totals = defaultdict[str, Counter[str]](Counter), Counter[str]()
     for task, texts in scenes:
-        uses[task].update({word for text in set(texts) for word in split(text)})
+        uses[task].update({word for text in set(texts) for word in split_words(text)})
         totals[task] += 1
     return tuple(
         sorted({word for task in uses for word, n in uses[task].items() if n >= COMMON_SHARE * totals[task]})
     )
 
 
-class Lexicon:
+class WordIndex:
     """Numbers words and phrases from 1, as it meets them. The common words come first."""
 
     def __init__(self, common: Sequence[str]) -> None:
@@ -42,7 +42,9 @@ class Lexicon:
 
     def words(self, text: str) -> list[int]:
         if text not in self._texts:
-            self._texts[text] = [self._words.setdefault(word, len(self._words) + 1) for word in split(text)]
+            self._texts[text] = [
+                self._words.setdefault(word, len(self._words) + 1) for word in split_words(text)
+            ]
         return self._texts[text]
 
     def phrase(self, text: str) -> int:

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memobench.learn.frame_encoders import GRID, looked_up
-from memobench.learn.heads.head_input import Context
-from memobench.learn.layers import fading, mlp, nearness, waves
-from memobench.learn.tokens import NOWHERE, Tokens
+from memobench.learn.frame_encoders import GRID, take_rows
+from memobench.learn.heads.head_input import HeadInput
+from memobench.learn.layers import mlp, proximity, sinusoids, time_decays
+from memobench.learn.tokens import NO_PLACE, Tokens
 
 CHUNK, ACTION = 50, 7
 _HIDDEN = 384
@@ -32,20 +32,20 @@ class ArmHead(nn.Module):
         for name, size in (("arm_mean", 8), ("arm_scale", 8), ("action_scale", ACTION)):
             self.register_buffer(name, torch.ones(size))
         self.named, self.asked = nn.Linear(width, width), nn.Linear(width, width)
-        self.probes = _Points(width, _PROBES)
+        self.probes = _SpatialSoftmax(width, _PROBES)
         self.row = nn.Linear(3 * _PROBES + width + 4, 2 * width)
         self.aim = nn.Linear(3 * width, 2)
         self.reader = nn.LSTM(2 * width, 2 * width, batch_first=True)
         self.skip = nn.Linear(2 * width, 2 * width)
-        self.scene = _Points(width, _POINTS)
-        self.hand = _Points(width, _POINTS) if wrist else None
+        self.scene = _SpatialSoftmax(width, _POINTS)
+        self.hand = _SpatialSoftmax(width, _POINTS) if wrist else None
         self.cells = nn.Linear(width, _CELL_FEATURES) if wrist else None
         seen = 3 * _POINTS + (3 * _POINTS + _CELL_FEATURES * GRID**2) * wrist
         self.senses = nn.Linear(seen + 8 * (1 + 2 * len(_PERIODS)), _HIDDEN)
         self.modulator = nn.Linear(3 * width, 2 * _HIDDEN)
         self.blocks = nn.ModuleList(mlp(_HIDDEN, _HIDDEN // 2, _HIDDEN) for _ in range(2))
 
-    def intention(self, context: Context) -> Tensor:
+    def intention(self, context: HeadInput) -> Tensor:
         """[B, 3 × width]: what was read, and the instruction. Probes find where in each frame to look."""
         recalled, instruction = context.recalled, context.instruction
         read = instruction.new_zeros(len(instruction), self.reader.hidden_size)
@@ -54,13 +54,13 @@ class ArmHead(nn.Module):
             strongest = (features * recalled.mask[..., None]).max(2).values
             points = self.probes(features, recalled.anchors, recalled.mask)
             rows = self.row(
-                torch.cat([3 * points, strongest, fading(context.now.times - recalled.times)], -1)
+                torch.cat([3 * points, strongest, time_decays(context.now.times - recalled.times)], -1)
             )
             last = torch.arange(len(rows), device=rows.device), recalled.lengths - 1
             read = self.reader(rows.relu())[0][last] + self.skip(rows[last])
         return torch.cat([read * (recalled.lengths > 0)[:, None], instruction], -1)
 
-    def aiming_losses(self, context: Context, intention: Tensor, aims: Tensor) -> Tensor:
+    def aiming_losses(self, context: HeadInput, intention: Tensor, aims: Tensor) -> Tensor:
         """[B]: how badly the first probe and the intention foretell `aims`, [B, 2], in the picture."""
         recalled = context.recalled
         losses: Tensor = (self.aim(intention) - _centred(aims)).square().sum(-1)
@@ -69,19 +69,19 @@ class ArmHead(nn.Module):
                 self.probes.maps(self._features(context))[..., 0].flatten(1),
                 _placed(recalled.anchors, recalled.mask).flatten(1),
             )
-            near = nearness(aims[:, None], recalled.anchors.flatten(1, 2), _AIM_REACH)[:, 0]
+            near = proximity(aims[:, None], recalled.anchors.flatten(1, 2), _AIM_REACH)[:, 0]
             losses = losses - ((weights * near).sum(1) + 1e-3).log()
         return losses
 
-    def _features(self, context: Context) -> Tensor:
+    def _features(self, context: HeadInput) -> Tensor:
         recalled = context.recalled
-        features = recalled.features + looked_up(self.named(context.phrases), recalled.phrases)
+        features = recalled.features + take_rows(self.named(context.phrases), recalled.phrases)
         return functional.relu(features + self.asked(context.instruction)[:, None, None])
 
     def situation(self, intention: Tensor, arm: Tensor, now: Tokens, wrist: Tokens | None) -> Tensor:
         """[B, _HIDDEN]. As in RoboMME, the memory scales and shifts what is sensed."""
         arm = (arm - self.arm_mean) / self.arm_scale
-        parts = [arm, waves(arm, _PERIODS), self.scene(now.features.relu(), now.places, now.mask)[:, 0]]
+        parts = [arm, sinusoids(arm, _PERIODS), self.scene(now.features.relu(), now.places, now.mask)[:, 0]]
         if wrist is not None and self.hand is not None and self.cells is not None:
             features = wrist.features.relu()
             parts += [
@@ -158,13 +158,13 @@ class FlowHead(ArmHead):
     def _clean(self, situation: Tensor, noisy: Tensor, times: Tensor) -> Tensor:
         times = times[:, 0]
         hint = self.noisy(noisy.flatten(1)) * (1 - times) + self.time(
-            torch.cat([times, waves(times, _PERIODS)], -1)
+            torch.cat([times, sinusoids(times, _PERIODS)], -1)
         )
         clean: Tensor = self.out(situation + self.denoiser(torch.cat([situation, hint], -1)))
         return clean.view(-1, CHUNK, ACTION)
 
 
-class _Points(nn.Module):
+class _SpatialSoftmax(nn.Module):
     """A spatial softmax: where in each frame each of some learned features is, and how strongly."""
 
     def __init__(self, width: int, count: int) -> None:
@@ -181,7 +181,7 @@ class _Points(nn.Module):
 
 
 def _placed(places: Tensor, mask: Tensor) -> Tensor:
-    return mask & (places[..., 0] != NOWHERE)
+    return mask & (places[..., 0] != NO_PLACE)
 
 
 def _attention(logits: Tensor, mask: Tensor) -> Tensor:

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memobench.learn.frame_encoders import looked_up
-from memobench.learn.heads.head_input import Context
-from memobench.learn.layers import fading, mlp, nearness
+from memobench.learn.frame_encoders import take_rows
+from memobench.learn.heads.head_input import HeadInput
+from memobench.learn.layers import mlp, proximity, time_decays
 from memobench.learn.tokens import Tokens
 
 _RELATIONS = 8
@@ -27,7 +27,7 @@ class ChoiceHead(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.option = nn.Linear(width + 2 + 2 * _RANKS, width)
-        self.past, self.present = _Gatherer(width), _Gatherer(width)
+        self.past, self.present = _OptionPooling(width), _OptionPooling(width)
         self.age, self.asked = nn.Linear(4, width), nn.Linear(width, width)
         self.tuning = nn.Linear(width, width)
         self.reader = nn.LSTM(width, width, batch_first=True)
@@ -38,9 +38,9 @@ class ChoiceHead(nn.Module):
         self.modulator = nn.Linear(2 * width, 2 * width)
         self.forward_block, self.score = mlp(width, 2 * width, width), nn.Linear(width, 1)
 
-    def forward(self, context: Context) -> Tensor:
+    def forward(self, context: HeadInput) -> Tensor:
         """[B, K]: a logit for each option."""
-        offered, matches = context.offered, _Matches.of(context)
+        offered, matches = context.offered, _WordMatches.of(context)
         options = self.option(torch.cat([context.options, 8 * context.places - 4, 4 * _ranks(context)], -1))
         options = options + self.asked(context.instruction)[:, None]
         trunk = options + self.present(context.now, context, matches)[:, :, 0]
@@ -48,7 +48,7 @@ class ChoiceHead(nn.Module):
         for group in _by_length(context.recalled.lengths):
             part = context.episodes(group)
             count = part.offered.shape[1]
-            own = _Matches(matches.general[group], matches.particular[group, :count])
+            own = _WordMatches(matches.general[group], matches.particular[group, :count])
             read[group, :count] = self._read(part, own, options[group, :count])
         typical = read.sum(1, keepdim=True) / offered.sum(1)[:, None, None]
         # RoboMME's modulator: what was read scales and shifts the input of the feed-forward block.
@@ -57,10 +57,10 @@ class ChoiceHead(nn.Module):
         logits: Tensor = self.score(self.forward_block(normed * (1 + scale) + 4 * shift))[..., 0]
         return logits.masked_fill(~offered, -torch.inf)
 
-    def _read(self, context: Context, matches: "_Matches", options: Tensor) -> Tensor:
+    def _read(self, context: HeadInput, matches: "_Matches", options: Tensor) -> Tensor:
         """[B, K, width]: the reader's output after the last frame, or 0 for padding."""
         recalled, offered = context.recalled, context.offered
-        ages = self.age(fading(context.now.times - recalled.times))
+        ages = self.age(time_decays(context.now.times - recalled.times))
         rows = self.past(recalled, context, matches) * (1 + 3 * self.tuning(options)[:, :, None])
         rows = (rows + ages[:, None] + options[:, :, None]).relu_()
         outputs = self.reader(rows.flatten(0, 1))[0].unflatten(0, offered.shape)
@@ -76,7 +76,7 @@ def _by_length(lengths: Tensor) -> Iterator[Tensor]:
         yield group
 
 
-class _Matches(NamedTuple):
+class _WordMatches(NamedTuple):
     """How the words of each phrase match those of the instruction and the options."""
 
     general: Tensor
@@ -85,7 +85,7 @@ class _Matches(NamedTuple):
     """[B, K, phrases]: whether no option has more of its words, of those that not all options have."""
 
     @classmethod
-    def of(cls, context: Context) -> "_Matches":
+    def of(cls, context: HeadInput) -> "_Matches":
         table, offered = context.phrase_words, context.offered
         size = 1 + int(max(table.max(), context.instruction_words.max(), context.option_words.max()))
 
@@ -104,7 +104,7 @@ class _Matches(NamedTuple):
         return cls(general, ((telling == best) & (best > 0)).float())
 
 
-class _Gatherer(nn.Module):
+class _OptionPooling(nn.Module):
     """For each option and frame, sums the frame's tokens once for each way of relating to the option."""
 
     def __init__(self, width: int) -> None:
@@ -112,12 +112,12 @@ class _Gatherer(nn.Module):
         self.named, self.matched = nn.Linear(width, width), nn.Linear(4, width)
         self.value, self.out = nn.Linear(width, _VALUE), nn.Linear(_RELATIONS * _VALUE, width)
 
-    def forward(self, tokens: Tokens, context: Context, matches: _Matches) -> Tensor:
+    def forward(self, tokens: Tokens, context: HeadInput, matches: _WordMatches) -> Tensor:
         """[B, K, F, width]."""
         batch, frames, _ = tokens.mask.shape
         names = self.named(context.phrases) + 2 * self.matched(matches.general)
         offsets = torch.arange(batch, device=names.device)[:, None, None] * names.shape[1]
-        features = tokens.features + looked_up(names.flatten(0, 1), tokens.phrases + offsets)
+        features = tokens.features + take_rows(names.flatten(0, 1), tokens.phrases + offsets)
         values = self.value(features.relu_())
         with torch.no_grad():
             relations = _relations(tokens, context, matches)
@@ -126,16 +126,16 @@ class _Gatherer(nn.Module):
         return gathered.transpose(1, 2)
 
 
-def _relations(tokens: Tokens, context: Context, matches: _Matches) -> Tensor:
+def _relations(tokens: Tokens, context: HeadInput, matches: _WordMatches) -> Tensor:
     """[B, F, K, _RELATIONS, T]."""
     options, mask = context.places[:, None], tokens.mask[:, :, None].float()
     frames, count = tokens.mask.shape[1:]
     down, across = (tokens.places[:, :, None, :, axis] - options[..., axis, None] for axis in range(2))
-    about = nearness(options, tokens.places, _ABOUT)
+    about = proximity(options, tokens.places, _ABOUT)
 
     def claimed(places: Tensor) -> Tensor:
         """A token goes to the option that is nearest, if that is near at all."""
-        closeness = nearness(options, places, 2 * _ABOUT)
+        closeness = proximity(options, places, 2 * _ABOUT)
         rivalry = closeness.log().mul(25).masked_fill(~context.offered[:, None, :, None], -1e4).softmax(2)
         return closeness * rivalry
 
@@ -143,18 +143,18 @@ def _relations(tokens: Tokens, context: Context, matches: _Matches) -> Tensor:
     worded = matches.particular.gather(2, phrases).view(len(mask), -1, frames, count).transpose(1, 2)
     relations = [
         mask.sum(-1, keepdim=True).clamp(min=1).rsqrt().expand_as(about),
-        nearness(options, tokens.places, _NEAR),
+        proximity(options, tokens.places, _NEAR),
         claimed(tokens.places),
         about * down / _ABOUT,
         about * across / _ABOUT,
-        nearness(options, tokens.anchors, _NEAR),
+        proximity(options, tokens.anchors, _NEAR),
         claimed(tokens.anchors),
         worded,
     ]
     return torch.stack(relations, 3) * mask[:, :, :, None]
 
 
-def _ranks(context: Context) -> Tensor:
+def _ranks(context: HeadInput) -> Tensor:
     """[B, K, 2 × _RANKS]: each option's place in the row, from the left and from the right."""
     across = context.places[..., 1]
     gaps, offered = across[:, :, None] - across[:, None], context.offered[:, None]

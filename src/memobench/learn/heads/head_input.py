@@ -8,7 +8,7 @@ from memobench.learn.tokens import Tokens
 
 
 @dataclass(frozen=True)
-class Context:
+class HeadInput:
     """For each of B episodes. Each `_words` holds the numbers of the words embedded beside it."""
 
     recalled: Tokens
@@ -27,10 +27,10 @@ class Context:
     phrases: Tensor
     """[phrases, width]."""
 
-    def episodes(self, numbers: Tensor) -> "Context":
+    def episodes(self, numbers: Tensor) -> "HeadInput":
         """Those episodes, with no more padding than they need."""
         count = int(self.offered[numbers].sum(1).max())
-        return Context(
+        return HeadInput(
             self.recalled.episodes(numbers), self.now.episodes(numbers), self.instruction[numbers],
             self.instruction_words[numbers], self.options[numbers, :count],
             self.option_words[numbers, :count], self.places[numbers, :count], self.offered[numbers, :count],

@@ -9,17 +9,17 @@ from memobench.policies.python_policy import find_python
 
 _HOMES = {
     "none": "frame_sampling:NoMemory",
-    "window": "frame_sampling:Window",
-    "frames": "frame_sampling:SampledFrames",
-    "bank": "bank:Bank",
-    "motion": "motion:Motion",
-    "keyframes": "keyframes:Keyframes",
-    "gru": "recurrent:Gru",
-    "ssm": "recurrent:StateSpace",
-    "episodic": "episodic:Episodic",
-    "symbolic": "symbolic:Symbolic",
-    "graph": "graph:Graph",
-    "oracle": "oracle:Oracle",
+    "window": "frame_sampling:WindowMemory",
+    "frames": "frame_sampling:SampledFramesMemory",
+    "bank": "bank:BankMemory",
+    "motion": "motion:MotionMemory",
+    "keyframes": "keyframes:KeyframeMemory",
+    "gru": "recurrent:GruMemory",
+    "ssm": "recurrent:StateSpaceMemory",
+    "episodic": "episodic:EpisodicMemory",
+    "symbolic": "symbolic:SymbolicMemory",
+    "graph": "graph:GraphMemory",
+    "oracle": "oracle:OracleMemory",
 }
 
 

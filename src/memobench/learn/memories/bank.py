@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memobench.learn.layers import fading, mlp, nearness
+from memobench.learn.layers import mlp, proximity, time_decays
 from memobench.learn.memories.base import Memory, Query
 from memobench.learn.tokens import Tokens
 
@@ -17,7 +17,7 @@ ENTRIES = 16
 _REACH = 0.06
 
 
-class Bank(Memory):
+class BankMemory(Memory):
     """When the bank overflows, the most alike of its neighbouring entries are merged. The present frame's
     tokens attend to it, and a gate fuses them with what they retrieved.
 
@@ -34,7 +34,7 @@ class Bank(Memory):
     def write(self, state: Tokens, frames: Tokens) -> Tokens:
         both = state.then(frames)
         features = both.features * both.mask[..., None]
-        plan = _merges(features.detach().cpu().numpy(), both.lengths.cpu().numpy(), ENTRIES)
+        plan = _merge_weights(features.detach().cpu().numpy(), both.lengths.cpu().numpy(), ENTRIES)
         shares = torch.from_numpy(plan).to(features.device)
         parts = shares > 0
         # An entry has the time of its earliest frame.
@@ -50,10 +50,10 @@ class Bank(Memory):
         if not state.mask.shape[1]:
             return query.now
         now, mask = query.now.features[:, 0], state.mask.flatten(1)
-        keys = self.key(state.features + self.time(fading(query.now.times - state.times))[:, :, None])
+        keys = self.key(state.features + self.time(time_decays(query.now.times - state.times))[:, :, None])
         fits = self.query(now) @ keys.flatten(1, 2).transpose(1, 2) / self.width**0.5
         # A pretrained encoder's tokens attend to their like from the start. These lean to what is near.
-        fits = fits + 6 * nearness(query.now.places[:, 0], state.places.flatten(1, 2), _REACH)
+        fits = fits + 6 * proximity(query.now.places[:, 0], state.places.flatten(1, 2), _REACH)
         weights = functional.softmax(fits.masked_fill(~mask[:, None], -1e4), -1) * mask[:, None]
         retrieved: Tensor = self.norms[0](now + weights @ self.value(state.features).flatten(1, 2))
         retrieved = self.norms[1](retrieved + self.block(retrieved))
@@ -62,7 +62,9 @@ class Bank(Memory):
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _merges(features: NDArray[np.float32], lengths: NDArray[np.int64], entries: int) -> NDArray[np.float32]:
+def _merge_weights(
+    features: NDArray[np.float32], lengths: NDArray[np.int64], entries: int
+) -> NDArray[np.float32]:
     """[B, entries, F]: each entry as a mixture of the frames."""
     plan = np.zeros((len(features), entries, features.shape[1]), np.float32)
     for episode in range(len(features)):
@@ -70,21 +72,21 @@ def _merges(features: NDArray[np.float32], lengths: NDArray[np.int64], entries: 
         held, likeness = [0 for _ in range(0)], np.zeros(len(bank))
         for frame in range(lengths[episode]):
             if held:
-                likeness[frame] = _likeness(bank[held[-1]], bank[frame])
+                likeness[frame] = _similarity(bank[held[-1]], bank[frame])
             held.append(frame)
             if len(held) > entries:
                 n = 1 + int(np.argmax(likeness[np.array(held[1:])]))
                 gone, kept = held.pop(n), held[n - 1]
                 bank[kept], shares[kept] = (bank[kept] + bank[gone]) / 2, (shares[kept] + shares[gone]) / 2
                 for m in range(max(n - 1, 1), min(n + 1, len(held))):
-                    likeness[held[m]] = _likeness(bank[held[m - 1]], bank[held[m]])
+                    likeness[held[m]] = _similarity(bank[held[m - 1]], bank[held[m]])
         for n, frame in enumerate(held):
             plan[episode, n] = shares[frame]
     return plan
 
 
 @numba.njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
-def _likeness(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
+def _similarity(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
     """The mean cosine of two entries' tokens. It is rounded, so that rounding errors break no ties."""
     total, count = 0.0, 0
     for token in range(len(first)):

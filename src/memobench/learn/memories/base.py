@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from memobench.learn.tokens import Tokens, no_tokens
+from memobench.learn.tokens import Tokens, empty_tokens
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Memory(nn.Module):
 
     def reset(self, batch: int, device: torch.device) -> Any:
         """The state before any frame."""
-        return no_tokens(batch, self.width, device)
+        return empty_tokens(batch, self.width, device)
 
     def write(self, state: Any, frames: Tokens) -> Any:
         """The state after these frames. Some episodes may have none of them."""

@@ -4,14 +4,14 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from memobench.learn.layers import Pool, fading, mlp
+from memobench.learn.layers import FramePool, mlp, time_decays
 from memobench.learn.memories.base import Memory, Query
 from memobench.learn.tokens import Tokens
 
 RETRIEVED = 24
 
 
-class Episodic(Memory):
+class EpisodicMemory(Memory):
     """Keeps every frame, and recalls those whose keys best fit the present frame and the instruction.
 
     A key is made of the frame, how it differs from the one before, and its age. A frame that is recalled is
@@ -20,7 +20,7 @@ class Episodic(Memory):
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.pool, self.key = Pool(width), mlp(2 * width + 4, width, width)
+        self.pool, self.key = FramePool(width), mlp(2 * width + 4, width, width)
         self.query = nn.Linear(2 * width, width)
 
     def write(self, state: Tokens, frames: Tokens) -> Tokens:
@@ -31,7 +31,7 @@ class Episodic(Memory):
             return state
         pooled = self.pool(state)
         change = pooled - functional.pad(pooled, (0, 0, 1, -1))
-        keys = self.key(torch.cat([pooled, 4 * change, fading(query.now.times - state.times)], -1))
+        keys = self.key(torch.cat([pooled, 4 * change, time_decays(query.now.times - state.times)], -1))
         wanted = self.query(torch.cat([self.pool(query.now)[:, 0], query.instruction], -1))
         fits = (keys @ wanted[..., None])[..., 0] / self.width**0.5
         # A frame that changed much is recalled from the first step of training, before keys mean anything.

@@ -13,14 +13,14 @@ class NoMemory(Memory):
     historic = False
 
 
-class Window(Memory):
+class WindowMemory(Memory):
     """The latest frames."""
 
     def write(self, state: Tokens, frames: Tokens) -> Tokens:
         return state.then(frames.last(WINDOW)).last(WINDOW)
 
 
-class SampledFrames(Memory):
+class SampledFramesMemory(Memory):
     """RoboMME's frame sampling: evenly spaced frames, from the first to the latest."""
 
     def write(self, state: Tokens, frames: Tokens) -> Tokens:

@@ -7,18 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memobench.learn.frame_encoders import looked_up
-from memobench.learn.layers import nearness, scan
+from memobench.learn.frame_encoders import take_rows
+from memobench.learn.layers import linear_scan, proximity
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.memories.object_tracking import STILL, Tracks, follow, no_tracks
-from memobench.learn.tokens import Tokens, no_tokens
+from memobench.learn.memories.object_tracking import MIN_CHANGE, Tracks, assign_tracks, empty_tracks
+from memobench.learn.tokens import Tokens, empty_tokens
 
 _REACH = 0.08
 """Of an edge, as a share of the picture's side."""
 _MESSAGE = 8
 
 
-class _State(NamedTuple):
+class _GraphState(NamedTuple):
     tracks: Tracks
     hidden: Tensor
     """[B, nodes, width]."""
@@ -31,7 +31,7 @@ class _State(NamedTuple):
     times: Tensor
 
 
-class Graph(Memory):
+class GraphMemory(Memory):
     """A node for each thing that has been seen, or for each cell of the picture.
 
     A node that has changed adds to its state, from how it changed and what its neighbours tell it. What has
@@ -46,33 +46,35 @@ class Graph(Memory):
         with torch.no_grad():  # Units start by holding a value for 4 to 400 frames.
             self.forget.bias.copy_(-torch.linspace(1, 6, width))
 
-    def reset(self, batch: int, device: torch.device) -> _State:
+    def reset(self, batch: int, device: torch.device) -> _GraphState:
         hidden, features, facts, seen = (
             torch.zeros(batch, 0, size, device=device) for size in (self.width, self.width, 7, 1)
         )
-        return _State(no_tracks(batch), hidden, features, facts, seen, torch.zeros(batch, 1, device=device))
+        return _GraphState(
+            empty_tracks(batch), hidden, features, facts, seen, torch.zeros(batch, 1, device=device)
+        )
 
-    def write(self, state: _State, frames: Tokens) -> _State:
-        numbers = follow(state.tracks, frames)
+    def write(self, state: _GraphState, frames: Tokens) -> _GraphState:
+        numbers = assign_tracks(state.tracks, frames)
         count = max(int(numbers.max()) + 1, state.hidden.shape[1])
         hidden, *before = (functional.pad(old, (0, 0, 0, count - old.shape[1])) for old in state[1:5])
         features, facts = _by_node(frames, numbers, count)
         seen = facts[..., :1]
         # A node keeps its last facts while out of sight. From here on, frame 0 is the one before the run.
-        fresh = features, scan(1 - seen, facts, before[1]), seen
+        fresh = features, linear_scan(1 - seen, facts, before[1]), seen
         features, facts, seen = (
             torch.cat([old[:, None], new], 1) for old, new in zip(before, fresh, strict=True)
         )
         steps = torch.cat(
             [torch.tanh(20 * facts[..., 4:].diff(dim=1)) * facts[:, :-1, :, :1], seen.diff(dim=1)], -1
         )
-        changed = (steps.abs().amax(-1) > 20 * STILL) & (frames.valid & (frames.times > 0))[..., None]
+        changed = (steps.abs().amax(-1) > 20 * MIN_CHANGE) & (frames.valid & (frames.times > 0))[..., None]
 
         episode, frame, node = changed.nonzero().unbind(1)
         rows = (episode * features.shape[1] + frame) * count + node
-        old, new = (looked_up(features.flatten(0, 2), rows + later) for later in (0, count))
+        old, new = (take_rows(features.flatten(0, 2), rows + later) for later in (0, count))
         spots = frames.places[:1, :1] if frames.grid else facts[:, 1:, :, 2:4]
-        heard = nearness(spots, spots, _REACH) @ (self.send(features[:, 1:]) * seen[:, 1:])
+        heard = proximity(spots, spots, _REACH) @ (self.send(features[:, 1:]) * seen[:, 1:])
         events = self.change(torch.cat([new, 4 * (new - old), heard[changed], steps[changed]], -1))
         events = functional.rms_norm(events, events.shape[-1:]).relu()
 
@@ -82,7 +84,7 @@ class Graph(Memory):
         # The state is linear in what is added, so the end of the run follows with no loop over its frames.
         lost = functional.softplus(self.forget(scene)) * frames.valid[..., None]
         left = torch.exp(-functional.pad(lost, (0, 0, 0, 1)).flip(1).cumsum(1).flip(1).clamp(max=30))
-        added = self.value(events).relu_() * looked_up(
+        added = self.value(events).relu_() * take_rows(
             left.flatten(0, 1), episode * left.shape[1] + frame + 1
         )
         hidden = (
@@ -91,11 +93,11 @@ class Graph(Memory):
 
         ends = torch.arange(len(hidden), device=hidden.device), frames.lengths
         times = torch.maximum(state.times, (frames.times * frames.valid).amax(1, keepdim=True))
-        return _State(state.tracks, hidden, features[ends], facts[ends], seen[ends], times)
+        return _GraphState(state.tracks, hidden, features[ends], facts[ends], seen[ends], times)
 
-    def read(self, state: _State, query: Query) -> Tokens:
+    def read(self, state: _GraphState, query: Query) -> Tokens:
         if not state.facts.shape[1]:
-            return no_tokens(len(state.facts), self.width, state.facts.device)
+            return empty_tokens(len(state.facts), self.width, state.facts.device)
         facts = state.facts[:, None]
         features, places = 2 * self.out(state.hidden[:, None].log1p()), facts[..., 2:4]
         return Tokens(

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from memobench.learn.layers import Pool
+from memobench.learn.layers import FramePool
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.tokens import Tokens, no_tokens
+from memobench.learn.tokens import Tokens, empty_tokens
 
 KEYFRAMES = 8
 WINDOW = 4
@@ -16,12 +16,12 @@ _GAP = 0.51
 """Seconds between votes, beyond which a new cluster starts. Cues can be little more than that apart."""
 
 
-class _State(NamedTuple):
+class _KeyframeState(NamedTuple):
     voted: Tokens
     window: Tokens
 
 
-class Keyframes(Memory):
+class KeyframeMemory(Memory):
     """A classifier votes for frames that show a cue. Each cluster of votes gives its lower median, and the
     latest of those are read with a short window.
 
@@ -30,19 +30,19 @@ class Keyframes(Memory):
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.pool, self.vote = Pool(width), nn.Linear(width, 1)
+        self.pool, self.vote = FramePool(width), nn.Linear(width, 1)
 
-    def reset(self, batch: int, device: torch.device) -> _State:
-        return _State(*[no_tokens(batch, self.width, device)] * 2)
+    def reset(self, batch: int, device: torch.device) -> _KeyframeState:
+        return _KeyframeState(*[empty_tokens(batch, self.width, device)] * 2)
 
-    def write(self, state: _State, frames: Tokens) -> _State:
+    def write(self, state: _KeyframeState, frames: Tokens) -> _KeyframeState:
         with torch.no_grad():
             votes = self._logits(frames) > 0
-        return _State(
+        return _KeyframeState(
             state.voted.then(frames.keep(votes)), state.window.then(frames.last(WINDOW)).last(WINDOW)
         )
 
-    def read(self, state: _State, query: Query) -> Tokens:
+    def read(self, state: _KeyframeState, query: Query) -> Tokens:
         voted, window = state
         if not voted.mask.shape[1]:
             return window

@@ -15,7 +15,7 @@ FORESIGHT_WEIGHT = 0.01
 _SCALE = 20
 
 
-class Motion(Memory):
+class MotionMemory(Memory):
     """The latest fields of motion, with no appearance. In training it also foretells each next field.
 
     A field is how each thing has moved since the frame before, or how each cell's colour has changed.

@@ -10,9 +10,9 @@ from memobench.learn.tokens import Tokens
 
 MAX_TRACKS = 96
 """Things beyond so many are not followed."""
-STILL = 0.002
+MIN_CHANGE = 0.002
 """A smaller change of a reading is none."""
-_OUT_OF_SIGHT = 0.1
+_UNSEEN_PENALTY = 0.1
 """Metres added to the distance from a track that was not in the last frame."""
 
 
@@ -24,18 +24,20 @@ class Tracks(NamedTuple):
     seen: NDArray[np.bool_]
 
 
-def no_tracks(batch: int) -> Tracks:
+def empty_tracks(batch: int) -> Tracks:
     shape = batch, MAX_TRACKS
     vectors = np.zeros((*shape, 3), np.float32)
     return Tracks(np.full(shape, -1), vectors, vectors.copy(), np.zeros(shape, bool))
 
 
-def follow(tracks: Tracks, frames: Tokens) -> NDArray[np.int64]:
+def assign_tracks(tracks: Tracks, frames: Tokens) -> NDArray[np.int64]:
     """[B, F, T]: each token's track, or -1. `tracks` is brought up to date."""
     mask = as_array(frames.mask)
     if frames.grid:
         return np.where(mask, np.arange(mask.shape[2]), -1)
-    numbers: NDArray[np.int64] = _follow(*tracks, as_array(frames.phrases), as_array(frames.readings), mask)
+    numbers: NDArray[np.int64] = _assign_tracks(
+        *tracks, as_array(frames.phrases), as_array(frames.readings), mask
+    )
     return numbers
 
 
@@ -44,7 +46,7 @@ def as_array(tensor: Any) -> NDArray[Any]:
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _follow(
+def _assign_tracks(
     names: NDArray[np.int64], last: NDArray[np.float32], velocities: NDArray[np.float32],
     seen: NDArray[np.bool_], phrases: NDArray[np.int64], readings: NDArray[np.float32],
     mask: NDArray[np.bool_],
@@ -65,8 +67,8 @@ def _follow(
                         for axis in range(3):
                             step = readings[b, f, t, axis] - last[b, s, axis]
                             moved, missed = moved + step**2, missed + (step - velocities[b, s, axis]) ** 2
-                        cost = np.sqrt(missed) + (0.0 if seen[b, s] else _OUT_OF_SIGHT)
-                        pairs.append((-1.0 if moved < STILL**2 else float(cost), t, s))
+                        cost = np.sqrt(missed) + (0.0 if seen[b, s] else _UNSEEN_PENALTY)
+                        pairs.append((-1.0 if moved < MIN_CHANGE**2 else float(cost), t, s))
             taken = np.zeros(MAX_TRACKS, np.bool_)
             pairs.sort()
             for _, token, track in pairs:

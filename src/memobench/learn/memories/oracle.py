@@ -6,7 +6,7 @@ from memobench.learn.memories.base import Memory, Query
 from memobench.learn.tokens import Tokens
 
 
-class Oracle(Memory):
+class OracleMemory(Memory):
     """No frames, but the words of `--memory oracle`, one after another."""
 
     historic = False

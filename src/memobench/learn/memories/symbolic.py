@@ -8,10 +8,17 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from memobench.learn.layers import fading, mlp
+from memobench.learn.layers import mlp, time_decays
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.memories.object_tracking import MAX_TRACKS, STILL, Tracks, as_array, follow, no_tracks
-from memobench.learn.tokens import NOWHERE, Tokens
+from memobench.learn.memories.object_tracking import (
+    MAX_TRACKS,
+    MIN_CHANGE,
+    Tracks,
+    as_array,
+    assign_tracks,
+    empty_tracks,
+)
+from memobench.learn.tokens import NO_PLACE, Tokens
 
 MAX_EVENTS = 512
 """Older ones are forgotten."""
@@ -27,7 +34,7 @@ _KNOWN, _SEEN, _MOVING, _FALLING, _SINCE, _PHRASE, _TALLY = range(13, 20)
 _OWN_FIRST, _TRACK, _KIND, _TIME, _LASTED, _NTH = 5, *range(8, 13)
 
 
-class _State(NamedTuple):
+class _SymbolicState(NamedTuple):
     tracks: Tracks
     things: NDArray[np.float32]
     """[B, MAX_TRACKS, columns]."""
@@ -36,7 +43,7 @@ class _State(NamedTuple):
     logged: NDArray[np.int64]
 
 
-class Symbolic(Memory):
+class SymbolicMemory(Memory):
     """Follows each thing, and logs when it first appears, goes out of sight, comes back, stops, or turns
     from falling to rising. Nothing of that is learned, and it knows no task and no kind of thing.
 
@@ -49,20 +56,20 @@ class Symbolic(Memory):
         super().__init__(width)
         self.describe = mlp(_ROLES * len(_KINDS) + _COUNTS + 4 + 6, width, width)
 
-    def reset(self, batch: int, device: torch.device) -> _State:
-        return _State(
-            no_tracks(batch),
+    def reset(self, batch: int, device: torch.device) -> _SymbolicState:
+        return _SymbolicState(
+            empty_tracks(batch),
             np.zeros((batch, MAX_TRACKS, _TALLY + len(_KINDS)), np.float32),
             np.zeros((batch, MAX_EVENTS, _ROLES, _NTH + 1), np.float32),
             np.zeros(batch, np.int64),
         )
 
-    def write(self, state: _State, frames: Tokens) -> _State:
+    def write(self, state: _SymbolicState, frames: Tokens) -> _SymbolicState:
         given = map(as_array, (frames.readings, frames.places, frames.phrases, frames.times))
-        _chronicle(*state[1:], follow(state.tracks, frames), *given, frames.grid)
+        _log_events(*state[1:], assign_tracks(state.tracks, frames), *given, frames.grid)
         return state
 
-    def read(self, state: _State, query: Query) -> Tokens:
+    def read(self, state: _SymbolicState, query: Query) -> Tokens:
         lengths = np.minimum(state.logged, MAX_EVENTS)
         rows, episodes = np.arange(lengths.max()), np.arange(len(lengths))[:, None]
         events = state.log[episodes, ((state.logged - lengths)[:, None] + rows) % MAX_EVENTS]
@@ -76,9 +83,9 @@ class Symbolic(Memory):
         facts = [
             2 * functional.one_hot(kinds, _ROLES * len(_KINDS)),
             functional.one_hot(log[..., _NTH].long().clamp(max=_COUNTS - 1), _COUNTS),
-            fading(log[..., _LASTED]),
-            _spans(readings - readings[:, :, :1]),
-            _spans(readings - log[..., _OWN_FIRST : _OWN_FIRST + 3]),
+            time_decays(log[..., _LASTED]),
+            _offset_features(readings - readings[:, :, :1]),
+            _offset_features(readings - log[..., _OWN_FIRST : _OWN_FIRST + 3]),
         ]
         return Tokens(
             self.describe(torch.cat(facts, -1)), mask, log[:, :, 0, _TIME], log[..., _PLACE : _PLACE + 2],
@@ -86,14 +93,14 @@ class Symbolic(Memory):
         )  # fmt: skip
 
 
-def _spans(offsets: torch.Tensor) -> torch.Tensor:
+def _offset_features(offsets: torch.Tensor) -> torch.Tensor:
     """How far along the table, how far forward, and how far up."""
     along = offsets[..., :2].norm(dim=-1)
     return 2 * torch.tanh(torch.stack([along, offsets[..., 0], offsets[..., 2]], -1) * 15)
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _chronicle(
+def _log_events(
     table: NDArray[np.float32], log: NDArray[np.float32], logged: NDArray[np.int64],
     tracks: NDArray[np.int64], readings: NDArray[np.float32], places: NDArray[np.float32],
     phrases: NDArray[np.int64], times: NDArray[np.float32], grid: bool,
@@ -110,7 +117,7 @@ def _chronicle(
                     things[s, _PHRASE] = phrases[b, f, t]
             things[:, _SEEN] *= kinds != _GONE
             for s in np.flatnonzero(kinds >= 0):
-                _enter(log[b, logged[b] % MAX_EVENTS], things, s, kinds[s], times[b, f], grid)
+                _write_event(log[b, logged[b] % MAX_EVENTS], things, s, kinds[s], times[b, f], grid)
                 logged[b] += 1
 
 
@@ -118,7 +125,7 @@ def _chronicle(
 def _update(thing: NDArray[np.float32], reading: NDArray[np.float32], place: NDArray[np.float32]) -> int:
     """Take in a sighting. Returns the kind of event that it makes, or -1."""
     rise = reading[2] - thing[2]
-    moving = (reading[0] - thing[0]) ** 2 + (reading[1] - thing[1]) ** 2 + rise**2 > STILL**2
+    moving = (reading[0] - thing[0]) ** 2 + (reading[1] - thing[1]) ** 2 + rise**2 > MIN_CHANGE**2
     kind = -1
     if not thing[_KNOWN]:
         kind = _NEW
@@ -128,10 +135,12 @@ def _update(thing: NDArray[np.float32], reading: NDArray[np.float32], place: NDA
         kind = _BACK
     elif thing[_MOVING] and not moving:
         kind = _STOPPED
-    elif thing[_FALLING] and rise > STILL:
+    elif thing[_FALLING] and rise > MIN_CHANGE:
         kind = _BOUNCED
     thing[_MOVING] = moving and thing[_SEEN] > 0
-    thing[_FALLING] = thing[_MOVING] > 0 and (rise < -STILL or (thing[_FALLING] > 0 and rise <= STILL))
+    thing[_FALLING] = thing[_MOVING] > 0 and (
+        rise < -MIN_CHANGE or (thing[_FALLING] > 0 and rise <= MIN_CHANGE)
+    )
     thing[_KNOWN] = thing[_SEEN] = 1
     for axis in range(3):
         thing[axis] = reading[axis]
@@ -140,13 +149,13 @@ def _update(thing: NDArray[np.float32], reading: NDArray[np.float32], place: NDA
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _enter(
+def _write_event(
     event: NDArray[np.float32], things: NDArray[np.float32], subject: int, kind: int, time: float, grid: bool
 ) -> None:
     own = things[subject]
     nearest, gaps = [-1, -1], [np.inf, np.inf]
     for s in range(len(things)):
-        if things[s, _SEEN] and s != subject and things[s, _PLACE] != NOWHERE:
+        if things[s, _SEEN] and s != subject and things[s, _PLACE] != NO_PLACE:
             a, b = (_PLACE, _PLACE + 1) if grid else (0, 1)
             # Height counts for little, so that a cube is nearest to the cup that is held above it.
             gap = (things[s, a] - own[a]) ** 2 + (things[s, b] - own[b]) ** 2
