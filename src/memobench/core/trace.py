@@ -1,7 +1,9 @@
 """The motion of one episode, from which any frame can be drawn again without the task's code."""
 
 import io
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -12,6 +14,8 @@ from memobench.errors import UsageError
 from memobench.npz import READ_ERRORS, open_versioned_npz
 
 TRACE_FORMAT = 1
+
+_T = TypeVar("_T")
 
 
 class Span(msgspec.Struct, frozen=True):
@@ -98,3 +102,18 @@ class Trace:
                 "made them."
             ) from error
         return trace
+
+
+def render_changed_steps(
+    trace: Trace, steps: Iterable[int], render: Callable[[int], _T]
+) -> Iterator[tuple[int, _T]]:
+    """Yields each step with `render(step)`, and reuses the last result for as long as it would be the same.
+
+    That is so while nothing has moved, unless the scene has camera noise or occlusion, which differ at each
+    step.
+    """
+    flickers, last = trace.timeline.scene.optics.flickers, -1
+    for step in steps:
+        if last < 0 or (step != last if flickers else (trace.poses[step] != trace.poses[last]).any()):
+            last, rendered = step, render(step)
+        yield step, rendered

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import ActionMode, Camera, Image
 from memobench.core.rollout import oracle_prompt
+from memobench.core.trace import render_changed_steps
 from memobench.core.vocabulary import GRANULARITIES
 from memobench.datasets.demonstration import Floats, Trajectory
 from memobench.datasets.options import ExportOptions
@@ -95,8 +96,8 @@ class ExportEpisode:
     def pictures(self, camera: Camera) -> Iterator[Image]:
         """Drawn one at a time. A frame in which nothing has moved is the same object as the one before."""
         trace, options = self.take.trace, self.options
-        flickers, image = trace.timeline.scene.optics.flickers, None
-        for frame, step in enumerate(self.steps.tolist()):
-            if image is None or flickers or not np.array_equal(self.poses[frame], self.poses[frame - 1]):
-                image = in_profile(render_step(trace, step, camera, options.resolution), options.profile)
-            yield image
+
+        def render(step: int) -> Image:
+            return in_profile(render_step(trace, step, camera, options.resolution), options.profile)
+
+        return (image for _, image in render_changed_steps(trace, self.steps.tolist(), render))

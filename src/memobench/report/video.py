@@ -10,7 +10,7 @@ import numpy as np
 from memobench.core.policy import Image
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS, RATE
-from memobench.core.trace import Trace
+from memobench.core.trace import Trace, render_changed_steps
 from memobench.envs.suites import open_replay
 from memobench.report.video_captions import Captions
 
@@ -38,15 +38,11 @@ def episode_video(
 
 
 def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Image]]:
-    flickers = trace.timeline.scene.optics.flickers
-    drawn, view = -1, None
+    steps = (min(tick, trace.steps) for tick in range(0, trace.steps + FINAL_HOLD, every))
     with open_replay(trace, resolution) as picture:
-        for tick in range(0, trace.steps + FINAL_HOLD, every):
-            step = min(tick, trace.steps)
-            same = step == drawn or (not flickers and np.array_equal(trace.poses[step], trace.poses[drawn]))
-            if view is None or not same:
-                drawn, view = step, np.hstack([picture(step, camera) for camera in CAMERAS])
-            yield step, view
+        yield from render_changed_steps(
+            trace, steps, lambda step: np.hstack([picture(step, camera) for camera in CAMERAS])
+        )
 
 
 def encode(frames: Iterable[Image], rate: Fraction) -> bytes:
