@@ -33,8 +33,8 @@ def main(work: Path = ROOT / "build" / "results", workers: int | None = None) ->
     arm_jobs.prepare(work, workers)
     with ProcessPoolExecutor(workers or usable_cores(), multiprocessing.get_context("spawn")) as pool:
 
-        def finish(jobs: Iterable[choice_jobs.Job | arm_jobs.ArmJob]) -> None:
-            started = {job.name: pool.submit(job.do, work) for job in jobs if not job.is_done(work)}
+        def finish(jobs: Iterable[choice_jobs.ChoiceJob | arm_jobs.ArmJob]) -> None:
+            started = {job.name: pool.submit(job.execute, work) for job in jobs if not job.is_done(work)}
             for number, (name, future) in enumerate(started.items(), 1):
                 future.result()
                 print(f"{name} is done: {number} of {len(started)}.", file=sys.stderr)
@@ -45,7 +45,7 @@ def main(work: Path = ROOT / "build" / "results", workers: int | None = None) ->
         )
         compared = [job for jobs in choice_jobs.alignments(work).values() for job in jobs]
         finish([*choice_jobs.whole_suite(choice_jobs.best_from_state(work)).values(), *compared])
-    (ROOT / "docs" / "results.md").write_text(choice_page.written(work) + "\n" + arm_page.written(work))
+    (ROOT / "docs" / "results.md").write_text(choice_page.markdown(work) + "\n" + arm_page.markdown(work))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ class ArmJob:
     task: str = TASK
     replans: tuple[int, ...] = (5,)
     studies: tuple[str, ...] = ()
-    """Besides that of replanning."""
+    """The studies to run besides that of replanning."""
 
     @property
     def name(self) -> str:
@@ -43,11 +43,11 @@ class ArmJob:
     def study(self, work: Path, kind: str) -> Study:
         return load_study(work / self.name / kind)
 
-    def do(self, work: Path) -> None:
+    def execute(self, work: Path) -> None:
         folder = work / self.name
-        recipe = make_train_config(module=self.module, head=self.head, align=self.align, steps=STEPS)
+        config = make_train_config(module=self.module, head=self.head, align=self.align, steps=STEPS)
         demos = load_collection([work / f"arm-{self.task}"])
-        train(demos, folder / "policy", recipe, device="cpu", workers=1, progress=False)
+        train(demos, folder / "policy", config, device="cpu", workers=1, progress=False)
         policy, runs = str(folder / "policy"), []
         common = {"tasks": self.task, "episodes": EPISODES, "workers": 1}
         if len(self.replans) > 1:
@@ -63,13 +63,13 @@ class ArmJob:
         (folder / "done").touch()
 
 
-REMEMBERING = ArmJob(replans=(5, 20, 35, 50), studies=("order",))
-MEMORYLESS = ArmJob(module="none")
-TOLD = ArmJob(module="oracle", replans=(), studies=("oracle",))
-FLOWING = ArmJob(head="flow")
-ELSEWHERE = ArmJob(task=SECOND_TASK)
+WITH_MEMORY = ArmJob(replans=(5, 20, 35, 50), studies=("order",))
+WITHOUT_MEMORY = ArmJob(module="none")
+WITH_ORACLE = ArmJob(module="oracle", replans=(), studies=("oracle",))
+WITH_FLOW_HEAD = ArmJob(head="flow")
+ON_SECOND_TASK = ArmJob(task=SECOND_TASK)
 ALIGNED = tuple(ArmJob(align=loss, replans=(5, 50)) for loss in ("contrastive", "framewise"))
-JOBS = (REMEMBERING, MEMORYLESS, TOLD, FLOWING, ELSEWHERE, *ALIGNED)
+JOBS = (WITH_MEMORY, WITHOUT_MEMORY, WITH_ORACLE, WITH_FLOW_HEAD, ON_SECOND_TASK, *ALIGNED)
 
 
 def prepare(work: Path, workers: int | None) -> None:

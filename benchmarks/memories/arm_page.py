@@ -17,8 +17,12 @@ from memobench.studies.tables import study_sections
 HEADER = "First checkpoint passed", "Success rate", "Choice accuracy", "Chance", "Right choices carried out"
 
 
-def written(work: Path) -> str:
-    studies = [(arm_jobs.REMEMBERING, "replan"), (arm_jobs.TOLD, "oracle"), (arm_jobs.REMEMBERING, "order")]
+def markdown(work: Path) -> str:
+    studies = [
+        (arm_jobs.WITH_MEMORY, "replan"),
+        (arm_jobs.WITH_ORACLE, "oracle"),
+        (arm_jobs.WITH_MEMORY, "order"),
+    ]
     return to_markdown(
         [_policies(work), _alignment(work), *(part for pair in studies for part in _study(work, *pair))]
     )
@@ -43,7 +47,7 @@ def _cells(records) -> list[str]:
 
 
 def _policies(work: Path) -> Section:
-    jobs = arm_jobs.REMEMBERING, arm_jobs.MEMORYLESS, arm_jobs.FLOWING, arm_jobs.ELSEWHERE
+    jobs = arm_jobs.WITH_MEMORY, arm_jobs.WITHOUT_MEMORY, arm_jobs.WITH_FLOW_HEAD, arm_jobs.ON_SECOND_TASK
     rows = tuple(
         (job.task, job.module, job.head, *_cells(job.records(work)), f"{job.config(work).seconds / 60:.1f}")
         for job in jobs
@@ -51,7 +55,7 @@ def _policies(work: Path) -> Section:
     sentences = (
         f"From here on the policies see pixels and move the arm themselves, at the easy level. Each was trained with one seed, for {arm_jobs.STEPS:,} "
         f"steps, on {arm_jobs.DEMONSTRATIONS} demonstrations with jolts, and played {arm_jobs.EPISODES} test episodes at 64 pixels and, unless another is given, replan 5.",
-        against_chance(arm_jobs.MEMORYLESS.records(work)),
+        against_chance(arm_jobs.WITHOUT_MEMORY.records(work)),
     )
     table = Table(("Task", "Memory", "Head", *HEADER, "Minutes"), rows, labels=3)
     return Section(title="Moving the arm", table=table, sentences=sentences)
@@ -60,8 +64,8 @@ def _policies(work: Path) -> Section:
 def _alignment(work: Path) -> Section:
     rows = []
     for replan in (5, 50):
-        plain = arm_jobs.REMEMBERING.records(work, replan)
-        for job in (arm_jobs.REMEMBERING, *arm_jobs.ALIGNED):
+        plain = arm_jobs.WITH_MEMORY.records(work, replan)
+        for job in (arm_jobs.WITH_MEMORY, *arm_jobs.ALIGNED):
             records = job.records(work, replan)
             gain = difference(shared_episodes(plain, records), successes)
             change = f"{100 * gain.value:+.0f} [{100 * gain.low:+.0f}, {100 * gain.high:+.0f}]"

@@ -1,4 +1,4 @@
-"""The trainings and evaluations behind docs/results.md. Each is kept in a folder, and done only once."""
+"""The choice policies of docs/results.md. Each is trained and evaluated once, and kept in a folder."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,27 +20,29 @@ from memobench.learn.training_loop import train
 from memobench.metrics.rates import choices
 
 TRAIN_EPISODES, TEST_EPISODES = 100, 50
-EIGHT = (
+STATE_TASKS = (
     "lamp-order", "first-and-last", "moved-between-drawers", "shell-game", "pointed-out", "changed-order",
     "trace-route", "net-effect",
 )  # fmt: skip
-FOUR = ("lamp-order", "moved-between-drawers", "pointed-out", "trace-route")
+PIXEL_TASKS = ("lamp-order", "moved-between-drawers", "pointed-out", "trace-route")
 UPDATE_TASK = "moved-between-drawers"
 LOSSES = ("semantic", "contrastive", "framewise")
 SEEDS = (0, 1, 2)
 WEIGHTS = (0.01, 0.5, 3.0)
-"""The λ that are tried beside the paper's."""
+"""The values of λ that are tried besides the paper's."""
 ALIGNED_STEPS = 70
-"""So few that the policy without alignment has room to improve."""
+"""Training stops this early so that the policy without alignment has room to improve."""
 
 
 @dataclass(frozen=True)
-class Job:
+class ChoiceJob:
+    """One policy to train with the arguments in `flags`, and to evaluate."""
+
     name: str
     tasks: tuple[str, ...] | None
     flags: dict = field(default_factory=dict)
-    played: bool = False
-    """Whether `eval` plays the test episodes. Else the choices are made on demonstrations from `split`."""
+    rollout: bool = False
+    """Whether it is evaluated in the simulator. If not, it chooses on the demonstrations of `split`."""
     split: str = "test"
 
     @property
@@ -56,12 +58,12 @@ class Job:
     def records(self, work: Path) -> list[EpisodeRecord]:
         return msgspec.json.decode((work / self.name / "records.json").read_bytes(), type=list[EpisodeRecord])
 
-    def do(self, work: Path) -> None:
-        folder, recipe = work / self.name, make_train_config(**self.flags)
+    def execute(self, work: Path) -> None:
+        folder, config = work / self.name, make_train_config(**self.flags)
         demos = load_collection([work / "train"], self.selector)
-        train(demos, folder / "policy", recipe, device="cpu", workers=1, progress=False)
-        if self.played:
-            settings = Settings(hands="scripted", observe=recipe.senses.observe)
+        train(demos, folder / "policy", config, device="cpu", workers=1, progress=False)
+        if self.rollout:
+            settings = Settings(hands="scripted", observe=config.inputs.observe)
             evaluate(
                 str(folder / "policy"), folder / "run", tasks=self.selector, episodes=TEST_EPISODES,
                 settings=settings, workers=1, progress=False,
@@ -72,15 +74,15 @@ class Job:
             records = run.records
         else:
             policy = load_policy(str(folder / "policy"))
-            examples = load_examples(load_collection([work / self.split], self.selector), recipe.senses, 1)
-            records = evaluate_choices(policy.network, policy.packer, examples, level=1)
+            examples = load_examples(load_collection([work / self.split], self.selector), config, 1)
+            records = evaluate_choices(policy.network, examples)
         write_atomic(folder / "records.json", msgspec.json.encode(records))
 
 
 def prepare(work: Path, workers: int | None) -> None:
     for split, tasks, episodes in (
         ("train", None, TRAIN_EPISODES),
-        ("test", ",".join(EIGHT), TEST_EPISODES),
+        ("test", ",".join(STATE_TASKS), TEST_EPISODES),
         ("val", UPDATE_TASK, TEST_EPISODES),
     ):
         settings = Settings(split=split)
@@ -89,45 +91,47 @@ def prepare(work: Path, workers: int | None) -> None:
         )
 
 
-def from_state() -> dict[str, Job]:
+def from_state() -> dict[str, ChoiceJob]:
     return {
-        module: Job(f"state-{module}", EIGHT, {"module": module, "observe": "state", "steps": 500})
+        module: ChoiceJob(
+            f"state-{module}", STATE_TASKS, {"module": module, "observe": "state", "steps": 500}
+        )
         for module in MODULES
     }
 
 
-def whole_suite(best: str) -> dict[str, Job]:
+def whole_suite(best: str) -> dict[str, ChoiceJob]:
     return {
-        module: Job(
-            f"suite-{module}", None, {"module": module, "observe": "state", "steps": steps}, played=True
+        module: ChoiceJob(
+            f"suite-{module}", None, {"module": module, "observe": "state", "steps": steps}, rollout=True
         )
         for module, steps in ((best, 2500), ("none", 2500))
     }
 
 
-def from_pixels() -> dict[str, Job]:
+def from_pixels() -> dict[str, ChoiceJob]:
     return {
-        module: Job(f"pixels-{module}", FOUR, {"module": module, "steps": steps}, played=True)
+        module: ChoiceJob(f"pixels-{module}", PIXEL_TASKS, {"module": module, "steps": steps}, rollout=True)
         for module, steps in (("graph", 1000), ("none", 1000))
     }
 
 
-def aligned(loss: str, weight: float | None, seed: int, split: str = "test") -> Job:
+def aligned(loss: str, weight: float | None, seed: int, split: str = "test") -> ChoiceJob:
     flags = {"module": "gru", "steps": ALIGNED_STEPS, "align": loss, "weight": weight, "seed": seed}
-    return Job(f"align-{loss}-{weight or 0:g}-{seed}", (UPDATE_TASK,), flags, split=split)
+    return ChoiceJob(f"align-{loss}-{weight or 0:g}-{seed}", (UPDATE_TASK,), flags, split=split)
 
 
-def trials(loss: str) -> dict[float, Job]:
-    """For choosing λ, with a seed and a split that the comparison does not use."""
+def trials(loss: str) -> dict[float, ChoiceJob]:
+    """Returns the jobs that tune λ, with a seed and a split that the comparison does not use."""
     return {weight: aligned(loss, weight, len(SEEDS), "val") for weight in WEIGHTS}
 
 
-def accuracy(job: Job, work: Path, operation: str | None = None) -> float:
+def accuracy(job: ChoiceJob, work: Path, operation: str | None = None) -> float:
     return choices(job.records(work), lambda verdict: operation in (None, verdict.operation)).accuracy.value
 
 
 def best_from_state(work: Path) -> str:
-    """By the scenes that training held out, so that the test scenes choose nothing."""
+    """Returns the best memory on the held-out training scenes, so that the test scenes select nothing."""
 
     def held_out(module: str) -> float:
         return fmean(from_state()[module].config(work).curve[-1].held_out.values())
@@ -135,8 +139,8 @@ def best_from_state(work: Path) -> str:
     return max((module for module in MODULES if module != "oracle"), key=held_out)
 
 
-def alignments(work: Path) -> dict[tuple[str, str, float | None], list[Job]]:
-    """By loss, origin of λ and λ, a job for each seed. The trials must be done."""
+def alignments(work: Path) -> dict[tuple[str, str, float | None], list[ChoiceJob]]:
+    """Returns a job per seed for each (loss, origin of λ, λ). The jobs of `trials` must be done."""
     rows = [("none", "", None)]
     for loss in LOSSES:
         tuned = max(WEIGHTS, key=lambda weight: accuracy(trials(loss)[weight], work))

@@ -1,4 +1,4 @@
-"""docs/results.md. Every figure and every verdict on it is worked out here, from the jobs' records."""
+"""The part of docs/results.md on choice policies. Every figure and conclusion is computed from the records."""
 
 # ruff: noqa: E501
 
@@ -15,7 +15,7 @@ from memobench.metrics.rates import ChoiceStats, by_task, choices, chose_right, 
 from memobench.sections import Section, Table
 
 ALPHA = 0.01
-HEADS = tuple(operation.capitalize() for operation in OPERATIONS)
+OPERATION_COLUMNS = tuple(operation.capitalize() for operation in OPERATIONS)
 
 INTRODUCTION = f"""# What the small policies learn
 
@@ -34,7 +34,7 @@ reaches one only by a right guess, which it then repeats.
 """
 
 
-def written(work: Path) -> str:
+def markdown(work: Path) -> str:
     return INTRODUCTION + to_markdown([*_from_state(work), _suite(work), _pixels(work), _alignment(work)])
 
 
@@ -56,7 +56,7 @@ def _chances(records) -> list[str]:
     ]
 
 
-def _minutes(job: choice_jobs.Job, work: Path) -> str:
+def _minutes(job: choice_jobs.ChoiceJob, work: Path) -> str:
     return f"{job.config(work).seconds / 60:.1f}"
 
 
@@ -94,24 +94,28 @@ def _from_state(work: Path) -> list[Section]:
         against_chance(records["none"]),
     )
     rows = [(module, *_cells(records[module]), _minutes(jobs[module], work)) for module in ranked]
-    overall = Table(("Memory", *HEADS, "All", "Minutes"), (*rows, ("chance", *_chances(records[best]), "")))
+    overall = Table(
+        ("Memory", *OPERATION_COLUMNS, "All", "Minutes"), (*rows, ("chance", *_chances(records[best]), ""))
+    )
     rows = [
         (
             module,
             *(
                 f"{100 * choices(by_task(records[module])[task]).accuracy.value:.0f}"
-                for task in choice_jobs.EIGHT
+                for task in choice_jobs.STATE_TASKS
             ),
         )
         for module in ranked
     ]
     chance = (
         "chance",
-        *(f"{100 * choices(by_task(records[best])[task]).chance:.0f}" for task in choice_jobs.EIGHT),
+        *(f"{100 * choices(by_task(records[best])[task]).chance:.0f}" for task in choice_jobs.STATE_TASKS),
     )
     return [
         Section(title="Every memory, from state", table=overall, sentences=sentences),
-        Section(title="The same, by task", table=Table(("Memory", *choice_jobs.EIGHT), (*rows, chance))),
+        Section(
+            title="The same, by task", table=Table(("Memory", *choice_jobs.STATE_TASKS), (*rows, chance))
+        ),
     ]
 
 
@@ -131,7 +135,7 @@ def _suite(work: Path) -> Section:
         f"that training held out. Its weakest tasks are {', '.join(f'{task}, {rate(shares[task])}' for task in weakest)}.",
         against_chance(records["none"]),
     )
-    table = Table(("Memory", *HEADS, "All", "Success rate", "Minutes"), tuple(rows))
+    table = Table(("Memory", *OPERATION_COLUMNS, "All", "Success rate", "Minutes"), tuple(rows))
     return Section(title="All 30 tasks, from state, played", table=table, sentences=sentences)
 
 
@@ -141,20 +145,24 @@ def _pixels(work: Path) -> Section:
     rows = [
         (
             module,
-            *(rate(choices(tasks[module][task]).accuracy) for task in choice_jobs.FOUR),
+            *(rate(choices(tasks[module][task]).accuracy) for task in choice_jobs.PIXEL_TASKS),
             _minutes(job, work),
         )
         for module, job in jobs.items()
     ]
     rows.append(
-        ("chance", *(f"{100 * choices(tasks['none'][task]).chance:.0f}" for task in choice_jobs.FOUR), "")
+        (
+            "chance",
+            *(f"{100 * choices(tasks['none'][task]).chance:.0f}" for task in choice_jobs.PIXEL_TASKS),
+            "",
+        )
     )
     sentences = (
         f"One network for a task of each family, after {jobs['none'].flags['steps']:,} steps. It was trained on pictures of 64 pixels, "
         "and sent those of 224. The graph is the default from pixels; it has not been compared there with every other memory.",
         against_chance(jobs["none"].records(work)),
     )
-    table = Table(("Memory", *choice_jobs.FOUR, "Minutes"), tuple(rows))
+    table = Table(("Memory", *choice_jobs.PIXEL_TASKS, "Minutes"), tuple(rows))
     return Section(title="From pixels, played", table=table, sentences=sentences)
 
 

@@ -91,14 +91,14 @@ def ours(kind, memory, text, temperature, mask, positives=None):
 
 
 def finite_differences(function, arrays, step=1e-6):
-    slopes = [np.zeros_like(array) for array in arrays]
+    gradients = [np.zeros_like(array) for array in arrays]
     for number, array in enumerate(arrays):
         for index in np.ndindex(array.shape):
             for sign in (1, -1):
                 moved = [other.copy() for other in arrays]
                 moved[number][index] += sign * step
-                slopes[number][index] += sign * function(*moved) / (2 * step)
-    return slopes
+                gradients[number][index] += sign * function(*moved) / (2 * step)
+    return gradients
 
 
 def quick_jit(function):
@@ -116,14 +116,14 @@ def differentiate(framework, kind, arrays, mask, positives=None, dtype="float64"
     """The loss, and its gradients in memory, text and temperature."""
     if framework == "jax":
         with jax.enable_x64(dtype == "float64"):
-            value, slopes = jitted(kind)(
+            value, gradients = jitted(kind)(
                 *(array.astype(jnp.dtype(dtype)) for array in arrays), mask, positives
             )
-        return float(value), [np.asarray(slope, np.float64) for slope in slopes]
+        return float(value), [np.asarray(slope, np.float64) for slope in gradients]
     leaves = [torch.tensor(array, dtype=getattr(torch, dtype), requires_grad=True) for array in arrays]
     value = ours(kind, *leaves, torch.tensor(mask), None if positives is None else torch.tensor(positives))
-    slopes = torch.autograd.grad(value, leaves, materialize_grads=True)
-    return value.item(), [slope.double().numpy() for slope in slopes]
+    gradients = torch.autograd.grad(value, leaves, materialize_grads=True)
+    return value.item(), [slope.double().numpy() for slope in gradients]
 
 
 def batch(kind, mask, *, seed=0, junk=None, repeats=False, width=3):
@@ -144,11 +144,11 @@ def check(frameworks, kind, arrays, mask, positives=None):
     truth = functools.partial(plain, kind, mask=mask, positives=positives)
     expected = finite_differences(truth, arrays)
     for framework in frameworks:
-        value, slopes = differentiate(framework, kind, arrays, mask, positives)
+        value, gradients = differentiate(framework, kind, arrays, mask, positives)
         assert value == pytest.approx(truth(*arrays), abs=1e-10), framework
-        for slope, wanted in zip(slopes, expected, strict=True):
+        for slope, wanted in zip(gradients, expected, strict=True):
             np.testing.assert_allclose(slope, wanted, rtol=1e-5, atol=1e-6, err_msg=framework)
-        assert not slopes[0][~mask].any(), framework
+        assert not gradients[0][~mask].any(), framework
 
 
 CASES = {
@@ -223,15 +223,15 @@ def test_the_rule_divides_texts_at_099_even_under_autocast(alike, merged, autoca
 
 @pytest.mark.parametrize(("dtype", "frameworks"), [("float16", ["torch"]), ("bfloat16", FRAMEWORKS)])
 @pytest.mark.parametrize("kind", KINDS)
-def test_half_precision_is_reckoned_in_single(kind, dtype, frameworks):
+def test_half_precision_is_computed_in_single(kind, dtype, frameworks):
     (memory, text, temperature), mask = batch(kind, ONE_EMPTY, junk=np.nan)
     large = 40_000 + 5_000 * memory  # Any sum of two overflows float16.
     arrays = [torch.tensor(a).to(getattr(torch, dtype)).double().numpy() for a in (large, text, temperature)]
     _, expected = differentiate("torch", kind, arrays, mask)
     for framework in frameworks:
-        value, slopes = differentiate(framework, kind, arrays, mask, dtype=dtype)
+        value, gradients = differentiate(framework, kind, arrays, mask, dtype=dtype)
         assert value == pytest.approx(plain(kind, *arrays, mask), rel=1e-5)
-        for slope, wanted in zip(slopes, expected, strict=True):
+        for slope, wanted in zip(gradients, expected, strict=True):
             np.testing.assert_allclose(slope, wanted, rtol=0.02, atol=2e-7)
 
 
@@ -239,9 +239,9 @@ def test_half_precision_is_reckoned_in_single(kind, dtype, frameworks):
 def test_a_memory_of_zeros_has_no_gradient_but_a_valid_nan_shows(kind):
     (memory, *rest), mask = batch(kind, RAGGED)
     for framework in FRAMEWORKS:
-        value, slopes = differentiate(framework, kind, [0 * memory, *rest], mask)
+        value, gradients = differentiate(framework, kind, [0 * memory, *rest], mask)
         assert value == pytest.approx(math.log(4) if kind == "contrastive" else 1)
-        assert not slopes[0].any()
+        assert not gradients[0].any()
         broken = memory.copy()
         broken[0, 0] = np.nan
         assert math.isnan(differentiate(framework, kind, [broken, *rest], mask)[0])

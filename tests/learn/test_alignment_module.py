@@ -26,7 +26,7 @@ def batch(kind, dtype=torch.float32):
     return Aligner(kind, 5, 3).to(dtype), memory, text
 
 
-def with_junk(memory):
+def with_nan_under_the_mask(memory):
     spoilt = memory.detach().clone()
     spoilt[~MASK] = torch.nan
     return spoilt
@@ -37,7 +37,7 @@ def with_junk(memory):
 )
 def test_value_and_gradients_equal_those_of_projecting_every_token(kind, positives):
     aligner, memory, text = batch(kind, torch.float64)
-    spoilt, memory = with_junk(memory).requires_grad_(), memory.requires_grad_()
+    spoilt, memory = with_nan_under_the_mask(memory).requires_grad_(), memory.requires_grad_()
     projected = memory @ aligner.projection.weight.T + aligner.projection.bias
     if kind == "contrastive":
         truth = contrastive_alignment(projected, text, MASK, aligner.temperature, positives=positives)
@@ -45,9 +45,9 @@ def test_value_and_gradients_equal_those_of_projecting_every_token(kind, positiv
         truth = (semantic_alignment if kind == "semantic" else framewise_alignment)(projected, text, MASK)
     loss = aligner(spoilt, text.numpy(), MASK, positives)
     torch.testing.assert_close(loss, truth)
-    slopes = torch.autograd.grad(loss, [spoilt, *aligner.parameters()])
-    torch.testing.assert_close(slopes, torch.autograd.grad(truth, [memory, *aligner.parameters()]))
-    assert all(slope.any() for slope in slopes)
+    gradients = torch.autograd.grad(loss, [spoilt, *aligner.parameters()])
+    torch.testing.assert_close(gradients, torch.autograd.grad(truth, [memory, *aligner.parameters()]))
+    assert all(gradient.any() for gradient in gradients)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -55,13 +55,13 @@ def test_empty_memories_give_zero_and_every_parameter_a_gradient_of_zero(kind):
     aligner, memory, text = batch(kind)
     loss = aligner(memory * torch.nan, text, torch.zeros_like(MASK))
     assert loss == 0
-    assert not any(slope.any() for slope in torch.autograd.grad(loss, list(aligner.parameters())))
+    assert not any(gradient.any() for gradient in torch.autograd.grad(loss, list(aligner.parameters())))
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_half_precision_is_taken(kind):
+def test_half_precision_is_accepted(kind):
     aligner, memory, text = batch(kind)
-    memory = with_junk(memory).bfloat16()
+    memory = with_nan_under_the_mask(memory).bfloat16()
     expected = pytest.approx(aligner(memory.float(), text, MASK).item(), rel=0.03)
     with torch.autocast("cpu"):
         assert aligner(memory, text, MASK).item() == expected

@@ -15,7 +15,7 @@ from memobench.datasets.collection import load_collection
 from memobench.envs.native.run_episode import run_episode
 from memobench.learn import Memory, Query, Tokens
 from memobench.learn.memories import bank, symbolic
-from memobench.learn.memories.frame_sampling import SampledFramesMemory
+from memobench.learn.memories.frame_sampling import NoMemory, SampledFramesMemory
 from memobench.learn.memories.keyframes import lower_medians
 from memobench.learn.memories.object_tracking import assign_tracks, empty_tracks
 from memobench.learn.policy_folder import PolicyConfig, TrainingData, write_policy
@@ -32,7 +32,7 @@ EVERY_MEMORY = pytest.mark.parametrize(
 
 
 class Recorder(Policy):
-    """Chooses as it is told, and keeps the calls that evaluation makes."""
+    """Makes the given choices, and keeps the calls that evaluation makes."""
 
     cameras = history_cameras = ("agentview",)
 
@@ -48,92 +48,91 @@ class Recorder(Policy):
 
 
 @pytest.fixture(scope="module")
-def material(easy_demos, own_cache):
-    """For a way of observing: the examples, and what evaluation sends in the first episode of each task."""
+def episodes(easy_demos, own_cache):
+    """Returns, for an observation mode, the examples and evaluation's calls in each task's first episode."""
 
     @functools.cache
     def made(observe):
-        senses = make_train_config(observe=observe, resolution=32).senses
-        examples, sent = load_examples(load_collection([easy_demos]), senses, 1), {}
-        staging = Settings(
+        config = make_train_config(module="oracle", observe=observe, resolution=32)
+        examples, sent = load_examples(load_collection([easy_demos]), config, 1), {}
+        eval_settings = Settings(
             split="train", level="easy", hands="scripted", observe=observe, resolution=32, memory=("oracle",)
         )
         for example in examples[::2]:
-            recorder = Recorder(senses.every, [decision.right[0] for decision in example.decisions])
-            assert run_episode(find_task(example.record.task), 0, recorder, staging)[0].success
+            recorder = Recorder(config.inputs.every, [decision.right[0] for decision in example.decisions])
+            assert run_episode(find_task(example.record.task), 0, recorder, eval_settings)[0].success
             sent[example.record] = recorder.calls
         return examples, sent
 
     return made
 
 
-def trainer_of(module, observe, examples):
+def make_trainer(module, observe, examples):
     trainer = Trainer(
         make_train_config(module=module, observe=observe, resolution=32, width=16), examples, CPU
     )
     if module == "keyframes":  # So that it votes for some frames and not for others.
         with torch.no_grad():
-            frames = trainer.packer.sensed([examples[0].history], [0])
-            votes = trainer.network.memory._logits(trainer.network.encode(frames, trainer.packer.lexicon))
+            votes = trainer.network.memory._logits(trainer.network.encode([examples[0].history], [0]))
             trainer.network.memory.vote.bias -= votes.mean()
     trainer.network.eval()
     return trainer
 
 
-def reading(context, row=0):
-    """One episode's memory as plain arrays, without padding. Numbers of phrases are a lexicon's own."""
-    tokens = context.recalled
+def memory_contents(head_input, row=0):
+    """One episode's memory as plain arrays, without padding. Phrase ids depend on the `WordIndex`."""
+    tokens = head_input.recalled
     mask = tokens.mask[row]
-    parts = (tokens.features, tokens.places, tokens.anchors, context.phrases[tokens.phrases])
+    parts = (tokens.features, tokens.places, tokens.anchors, head_input.phrases[tokens.phrases])
     return [tokens.times[row][tokens.valid[row]], *(part[row][mask] for part in parts)]
 
 
 @torch.no_grad()
 def in_training(trainer, examples):
     found = {}
-    for round_ in unroll(trainer.network, trainer.packer, examples, 1):
-        logits = trainer.network.head(round_.context)
-        for row, example in enumerate(round_.examples):
-            offered = round_.context.offered[row]
-            found[example.record, round_.number] = reading(round_.context, row), logits[row][offered]
+    for number, step in enumerate(unroll(trainer.network, examples)):
+        logits = trainer.network.head(step.head_input)
+        for row, example in enumerate(step.examples):
+            offered = step.head_input.offered[row]
+            found[example.record, number] = memory_contents(step.head_input, row), logits[row][offered]
     return found
 
 
-def in_rollout(policy, calls, hasty):
+def in_rollout(policy, calls, frame_by_frame):
     policy.reset()
     for call in calls:
         if hasattr(call, "options"):
-            context = policy.recall(call)
-            yield reading(context), policy.network.head(context)[0].detach()
+            head_input = policy.read_memory(call)
+            yield memory_contents(head_input), policy.network.head(head_input)[0].detach()
         elif policy.history:
             policy.observe(call)
-            if hasty:
+            if frame_by_frame:
                 policy._write()
 
 
 def assert_rollout_matches_training(trainer, examples, sent, folder, spec=None):
     config = PolicyConfig(
-        recipe=trainer.recipe, source=TrainingData({}, 1, Settings()), words=trainer.words, steps=0, seconds=0,
-        versions={}, curve=(),
+        training=trainer.config, data=TrainingData({}, 1, Settings()), words=trainer.words, steps=0,
+        seconds=0, versions={}, curve=(),
     )  # fmt: skip
     write_policy(folder, config, trainer.network.state_dict())
     policy, trained = load_policy(spec or str(folder)), in_training(trainer, examples)
-    for (record, calls), hasty in zip(sent.items(), (False, True), strict=True):
-        for number, (memory, logits) in enumerate(in_rollout(policy, calls, hasty)):
+    for (record, calls), frame_by_frame in zip(sent.items(), (False, True), strict=True):
+        for number, (memory, logits) in enumerate(in_rollout(policy, calls, frame_by_frame)):
             torch.testing.assert_close(memory, trained[record, number][0], atol=1e-4, rtol=1e-4)
-            if trainer.recipe.senses.observe == "state":  # Options' pixels are coarser in a small picture.
+            if trainer.config.inputs.observe == "state":  # Options' pixels are coarser in a small picture.
                 torch.testing.assert_close(logits, trained[record, number][1], atol=1e-4, rtol=1e-4)
         assert number == len(record.checkpoints) - 1
 
 
 @EVERY_MEMORY
-def test_rollout_builds_the_memory_that_training_does(module, observe, material, tmp_path):
-    """Training has a padded batch of stored episodes. Rollout has a live one, in runs or frame by frame."""
-    examples, sent = material(observe)
-    assert_rollout_matches_training(trainer_of(module, observe, examples), examples, sent, tmp_path)
+def test_rollout_builds_the_memory_that_training_does(module, observe, episodes, tmp_path):
+    """Training has a padded batch of stored episodes. Rollout has a live one, in chunks or frame by frame."""
+    examples, sent = episodes(observe)
+    assert_rollout_matches_training(make_trainer(module, observe, examples), examples, sent, tmp_path)
 
 
-def test_a_memory_that_depends_on_how_frames_are_cut_fails_that_check(material, tmp_path):
+def test_a_memory_that_depends_on_how_frames_are_cut_fails_that_check(episodes, tmp_path):
     source = tmp_path / "uneven.py"
     source.write_text(
         "from memobench.learn import Memory\n"
@@ -141,16 +140,16 @@ def test_a_memory_that_depends_on_how_frames_are_cut_fails_that_check(material, 
         "    def write(self, state, frames):\n"
         "        return state.then(frames.last(1))\n"
     )
-    examples, sent = material("state")
+    examples, sent = episodes("state")
     module, folder = f"py:{source}:Uneven", tmp_path / "policy"
     with pytest.raises(AssertionError, match="shape"):
         assert_rollout_matches_training(
-            trainer_of(module, "state", examples), examples, sent, folder, f"{folder}?module={module}"
+            make_trainer(module, "state", examples), examples, sent, folder, f"{folder}?module={module}"
         )
 
 
 def with_future_scrambled(example, every):
-    """From the frame after the first decision."""
+    """Shuffles the frames of history that follow the first decision."""
     rows = np.arange(len(example.history))
     first = example.decisions[0].step // every + 1
     rows[first:] = np.random.default_rng(0).permutation(rows[first:])
@@ -158,38 +157,39 @@ def with_future_scrambled(example, every):
 
 
 @EVERY_MEMORY
-def test_no_later_frame_and_no_label_affects_a_read(module, observe, material):
-    examples = material(observe)[0]
-    trainer = trainer_of(module, observe, examples)
+def test_no_later_frame_and_no_label_affects_a_read(module, observe, episodes):
+    examples = episodes(observe)[0]
+    trainer = make_trainer(module, observe, examples)
     altered = [
-        dataclasses.replace(with_future_scrambled(example, trainer.packer.every), cues=~example.cues)
+        dataclasses.replace(with_future_scrambled(example, trainer.config.inputs.every), cues=~example.cues)
         for example in examples
     ]
     true, scrambled = in_training(trainer, examples), in_training(trainer, altered)
     for example in examples:
         torch.testing.assert_close(true[example.record, 0], scrambled[example.record, 0], atol=1e-5, rtol=0)
     later = [(true[key][1], scrambled[key][1]) for key in true if key[1]]
-    assert any(not torch.equal(*pair) for pair in later) == trainer.network.memory.historic
+    assert any(not torch.equal(*pair) for pair in later) == trainer.network.memory.uses_history
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_only_the_oracle_is_told(module, material):
-    examples = material("state")[0]
-    trainer = trainer_of(module, "state", examples)
-    packer, network, decision = trainer.packer, trainer.network, examples[0].decisions[0]
+def test_only_the_oracle_memory_gets_the_oracles_text(module, episodes, easy_demos):
+    examples = episodes("state")[0]
+    trainer = make_trainer(module, "state", examples)
+    network, own_examples = trainer.network, load_examples(load_collection([easy_demos]), trainer.config, 1)
 
-    def logits(told):
-        now = packer.sensed([examples[0].moments[:1]], [0])
-        question = packer.question(now, [decision.instruction], [told], [decision.words], [decision.places])
-        return network.head(network.recall(network.memory.reset(1, CPU), question, packer.lexicon))
+    def logits(text):
+        now = network.collator.frames([examples[0].decision_frames[:1]])
+        decision = dataclasses.replace(examples[0].decisions[0], oracle_text=text)
+        return network.head(network.read_memory(network.memory.reset(1, CPU), now, [decision]))
 
+    assert bool(own_examples[0].decisions[0].oracle_text) == (module == "oracle")
     assert logits("The left carton.").isfinite().all()
     assert torch.equal(logits("The left carton."), logits("The right carton.")) == (module != "oracle")
 
 
 @EVERY_MEMORY
-def test_a_step_of_training_reaches_every_weight_of_the_memory(module, observe, material):
-    trainer = trainer_of(module, observe, material(observe)[0])
+def test_a_step_of_training_reaches_every_weight_of_the_memory(module, observe, episodes):
+    trainer = make_trainer(module, observe, episodes(observe)[0])
     trainer.network.train()
     assert np.isfinite(trainer.step(0, 0.0)).all()
     for name, weight in trainer.network.memory.named_parameters():
@@ -198,22 +198,35 @@ def test_a_step_of_training_reaches_every_weight_of_the_memory(module, observe, 
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_a_memory_that_was_never_written_can_be_read(module, material):
-    examples = material("state")[0]
-    network, packer = (trainer := trainer_of(module, "state", examples)).network, trainer.packer
-    now = network.encode(packer.sensed([examples[0].moments[:1]], [0]), packer.lexicon)
+def test_a_memory_that_was_never_written_can_be_read(module, episodes):
+    examples = episodes("state")[0]
+    network = make_trainer(module, "state", examples).network
+    now = network.encode([examples[0].decision_frames[:1]], [0])
     read = network.memory.read(
         network.memory.reset(1, CPU), Query(now, torch.zeros(1, 16), torch.zeros(1, 1).long())
     )
     assert read.mask.shape[2] > 0 and (module == "bank" or not read.mask.any())
 
 
-def test_twins_look_alike_to_a_policy_without_memory(material):
-    examples = material("state")[0]
-    found = in_training(trainer_of("none", "state", examples), examples)
+def test_twins_look_alike_to_a_policy_without_memory(episodes):
+    examples = episodes("state")[0]
+    found = in_training(make_trainer("none", "state", examples), examples)
     first, twin = examples[:2]
     assert first.decisions[0].right != twin.decisions[0].right
     torch.testing.assert_close(found[first.record, 0][1], found[twin.record, 0][1])
+
+
+@pytest.mark.parametrize("name", ["uses_history", "historic"])
+def test_uses_history_can_be_set_and_read_under_either_name(name):
+    def both(memory):
+        return {memory.uses_history, memory.historic}
+
+    without = type("Without", (Memory,), {name: False})
+    mixed = type("Mixed", (type("Mixin", (), {name: False}), Memory), {})
+    restored, instance = type("Restored", (NoMemory,), {name: True}), Memory(8)
+    setattr(instance, name, False)
+    assert both(without) == both(without(8)) == both(mixed) == both(instance) == both(NoMemory) == {False}
+    assert both(restored) == both(Memory) == both(Memory(8)) == {True}
 
 
 def numbered(lengths):
@@ -260,17 +273,19 @@ def test_the_bank_merges_as_a_plain_list_does():
     np.testing.assert_allclose(np.tensordot(shares, features, 1), torch.stack(entries), atol=1e-5)
 
 
-def test_look_alikes_are_followed_through_every_swap(material, easy_demos):
-    examples = material("state")[0]
+def test_look_alikes_are_followed_through_every_swap(episodes, easy_demos):
+    examples = episodes("state")[0]
     example = next(example for example in examples if example.record.task == "shell-game")
-    trainer = trainer_of("symbolic", "state", examples)
-    frames = trainer.network.encode(trainer.packer.sensed([example.history], [0]), trainer.packer.lexicon)
+    trainer = make_trainer("symbolic", "state", examples)
+    frames = trainer.network.encode([example.history], [0])
     tracks = assign_tracks(empty_tracks(1), frames)[0]
     trace = load_collection([easy_demos]).take(example.record).trace
     channels = trace.timeline.scene.layout.channels
     cups = [body for body in trace.timeline.scene.bodies if body.kind.endswith("cup")]
     truth = np.stack([trace.poses[::5, channels[cup.name]][: len(tracks), :2] for cup in cups], 1)
-    rows, columns = np.nonzero(frames.phrases[0].numpy() == trainer.packer.lexicon.phrase(cups[0].kind))
+    rows, columns = np.nonzero(
+        frames.phrases[0].numpy() == trainer.network.collator.index.phrase_id(cups[0].kind)
+    )
     gaps = np.linalg.norm(truth[rows] - frames.readings[0, rows, columns, None, :2].numpy(), axis=-1)
     assert len(set(zip(tracks[rows, columns], gaps.argmin(1), strict=True))) == len(cups)
     assert not np.allclose(truth[0], truth[-1], atol=0.05)
@@ -300,35 +315,35 @@ def test_the_heads_that_move_the_arm_train_with_every_memory_and_loss(
         ("l1", "state", "semantic"),
     ):
         align = "none" if module == "none" else align
-        recipe = make_train_config(
+        config = make_train_config(
             module=module, head=head, observe=observe, align=align, resolution=32, width=8
         )
-        trainer = Trainer(recipe, load_examples(collection, recipe.senses, 1, moving=True), CPU)
+        trainer = Trainer(config, load_examples(collection, config, 1), CPU)
         losses = trainer.step(0, 0.0)
-        assert losses.head > 0 and (losses.alignment > 0) == (module != "none")
+        assert losses.head_loss > 0 and (losses.alignment_loss > 0) == (module != "none")
         for weight in trainer.network.memory.parameters():
             assert weight.grad.isfinite().all()
 
 
 def test_a_chunk_is_the_experts_next_actions_and_then_holds_still(easy_demos, own_cache, monkeypatch):
-    collection, recipe = (
+    collection, config = (
         load_collection([easy_demos], "pointed-out"),
         make_train_config(head="l1", resolution=32, width=8),
     )
-    examples = load_examples(collection, recipe.senses, 1, moving=True)[:1]
-    take, trainer, given = collection.take(examples[0].record), Trainer(recipe, examples, CPU), {}
+    examples = load_examples(collection, config, 1)[:1]
+    demo, trainer, given = collection.take(examples[0].record), Trainer(config, examples, CPU), {}
     head = trainer.network.head
-    situation, losses = head.situation, head.losses
-    monkeypatch.setattr(head, "situation", lambda *parts: given.update(arms=parts[1]) or situation(*parts))
+    fuse, losses = head.fuse, head.losses
+    monkeypatch.setattr(head, "fuse", lambda *parts: given.update(arms=parts[1]) or fuse(*parts))
     monkeypatch.setattr(head, "losses", lambda *parts: given.update(chunks=parts[1]) or losses(*parts))
     held = 0
     for number in range(4):
         trainer.step(number, 0.0)
         for arm, chunk in zip(given["arms"].numpy(), given["chunks"].numpy(), strict=True):
-            starts = np.flatnonzero((take.state == arm).all(1) & ~take.trace.watching)
-            (start,) = [step for step in starts if np.array_equal(take.actions[step], chunk[0])]
-            count = min(50, int(np.argmax(np.append(take.trace.watching[start:], True))))
-            np.testing.assert_array_equal(chunk[:count], take.actions[start : start + count])
+            starts = np.flatnonzero((demo.state == arm).all(1) & ~demo.trace.watching)
+            (start,) = [step for step in starts if np.array_equal(demo.actions[step], chunk[0])]
+            count = min(50, int(np.argmax(np.append(demo.trace.watching[start:], True))))
+            np.testing.assert_array_equal(chunk[:count], demo.actions[start : start + count])
             assert not chunk[count:, :6].any() and (chunk[count:, 6] == chunk[count - 1, 6]).all()
             held += count < 50
     assert held

@@ -38,18 +38,18 @@ def frame(number):
 
 
 def outputs(module, observe, folder, head="choice"):
-    recipe = make_train_config(module=module, head=head, observe=observe, resolution=32, width=8)
+    config = make_train_config(module=module, head=head, observe=observe, resolution=32, width=8)
     weights = {
         name: torch.from_numpy(
             np.random.RandomState(zlib.crc32(name.encode())).uniform(-0.4, 0.4, value.shape).astype("f4")
         )
         * min(1.0, 5 / value.shape[-1] ** 0.5)
-        for name, value in Network(recipe, len(WORDS)).state_dict().items()
+        for name, value in Network(config, WORDS).state_dict().items()
     }
-    source = TrainingData({}, 1, Settings())
+    data = TrainingData({}, 1, Settings())
     write_policy(
         folder,
-        PolicyConfig(recipe=recipe, source=source, words=WORDS, steps=0, seconds=0, versions={}, curve=()),
+        PolicyConfig(training=config, data=data, words=WORDS, steps=0, seconds=0, versions={}, curve=()),
         weights,
     )
     policy = load_policy(str(folder))
@@ -63,7 +63,7 @@ def outputs(module, observe, folder, head="choice"):
     if head != "choice":
         return (1000 * policy.act(now)[[0, 49], :3]).ravel().tolist()
     with torch.no_grad():
-        return policy.network.head(policy.recall(now))[0].tolist()
+        return policy.network.head(policy.read_memory(now))[0].tolist()
 
 
 @pytest.mark.parametrize("observe", ["state", "pixels"])

@@ -15,8 +15,7 @@ from safetensors.torch import load_file, save_file
 
 import memobench.learn
 from memobench import UsageError
-from memobench.learn import embed_texts
-from memobench.learn import text_encoder as text_tower
+from memobench.learn import embed_texts, text_encoder
 from memobench.learn.text_embeddings import SIGLIP
 
 GUIDE = Path(__file__).parents[2] / "docs" / "alignment.md"
@@ -145,18 +144,20 @@ def test_centring_takes_away_the_mean_of_the_distinct_texts(siglip):
 
 
 def test_only_texts_that_are_new_or_damaged_in_the_cache_are_embedded(siglip, cache, monkeypatch):
-    asked, embed = [], text_tower.TextEncoder.embed
-    monkeypatch.setattr(text_tower.TextEncoder, "embed", lambda *args: asked.append(args[1]) or embed(*args))
+    requested, embed = [], text_encoder.TextEncoder.embed
+    monkeypatch.setattr(
+        text_encoder.TextEncoder, "embed", lambda *args: requested.append(args[1]) or embed(*args)
+    )
     embed_texts(TEXTS[:3], siglip)
     rows = embed_texts(TEXTS, siglip)
     np.testing.assert_array_equal(embed_texts(TEXTS, siglip), rows)
-    assert asked == [sorted(TEXTS[:3]), TEXTS[3:]]
+    assert requested == [sorted(TEXTS[:3]), TEXTS[3:]]
     empty, short, zeroed, _ = cache.glob("*/*/*")
     empty.write_bytes(b"")
     short.write_bytes(short.read_bytes()[:-4])
     zeroed.write_bytes(zeroed.read_bytes()[:-32] + bytes(32))
     np.testing.assert_allclose(embed_texts(TEXTS, siglip), rows, atol=1e-5)
-    assert [len(texts) for texts in asked] == [3, 1, 3]
+    assert [len(texts) for texts in requested] == [3, 1, 3]
 
 
 def test_a_model_saved_over_another_is_not_taken_for_it(tmp_path):

@@ -21,9 +21,7 @@ from memobench import load_runs
 from memobench.cli.main import main
 from memobench.core.spec import load_policy
 from memobench.datasets.collection import load_collection
-from memobench.learn import cached_frames
-from memobench.learn import memory_text_loss as supervision
-from memobench.learn import training_examples as examples
+from memobench.learn import cached_frames, memory_text_loss, training_examples
 from memobench.learn.train_config import make_train_config
 from memobench.learn.training_step import Trainer
 from memobench.learn.word_index import common_words
@@ -84,9 +82,9 @@ def test_a_policy_of_the_first_format_still_chooses_right_and_alike_when_served(
 
 
 @pytest.fixture(scope="module")
-def movers(lamps, tmp_path_factory, own_cache):
+def arm_policies(lamps, tmp_path_factory, own_cache):
     """A policy with each head that moves the arm, too little trained to be any good."""
-    folder = tmp_path_factory.mktemp("movers")
+    folder = tmp_path_factory.mktemp("arm_policies")
     for head in ("flow", "l1"):
         flags = ("--head", head, "--episodes", 2, "--resolution", 32, "--width", 8, "--steps", 40)
         assert run("train", lamps[1], "--out", folder / head, *flags) == 0
@@ -94,10 +92,10 @@ def movers(lamps, tmp_path_factory, own_cache):
 
 
 @pytest.mark.parametrize("head", ["flow", "l1"])
-def test_a_head_that_moves_the_arm_learns_and_gives_chunks_of_50(head, movers):
-    rows = list(csv.DictReader((movers / head / "curves.csv").open()))
+def test_a_head_that_moves_the_arm_learns_and_gives_chunks_of_50(head, arm_policies):
+    rows = list(csv.DictReader((arm_policies / head / "curves.csv").open()))
     assert float(rows[-1]["loss"]) < 0.7 * float(rows[0]["loss"]) and rows[-1]["accuracy"] == ""
-    policy = load_policy(str(movers / head))
+    policy = load_policy(str(arm_policies / head))
     plain = observation()
     chunk = policy.act(plain)
     assert chunk.shape == (50, 7) and np.array_equal(chunk, policy.act(plain))
@@ -107,10 +105,10 @@ def test_a_head_that_moves_the_arm_learns_and_gives_chunks_of_50(head, movers):
         )
 
 
-def test_a_served_policy_moves_the_arm_as_it_does_in_process(lamps, movers, tmp_path):
+def test_a_served_policy_moves_the_arm_as_it_does_in_process(lamps, arm_policies, tmp_path):
     flags = ("--tasks", lamps[0], "--episodes", 2, "--resolution", 32, "--replan", 20, "--workers", 1)
-    assert run("eval", "--policy", movers / "flow", "--out", tmp_path / "local", *flags) == 0
-    with serving(str(movers / "flow")) as spec:
+    assert run("eval", "--policy", arm_policies / "flow", "--out", tmp_path / "local", *flags) == 0
+    with serving(str(arm_policies / "flow")) as spec:
         assert run("eval", "--policy", spec, "--out", tmp_path / "served", *flags) == 0
     assert episode_files(tmp_path / "local") == episode_files(tmp_path / "served")
     local, served = (load_runs([tmp_path / name])[0].trace("lamps", 1) for name in ("local", "served"))
@@ -122,7 +120,7 @@ def fake_texts(monkeypatch):
     def embed(texts, model, centred):
         return np.eye(len(texts), 12, dtype=np.float32)
 
-    monkeypatch.setattr(supervision, "embed_texts", embed)
+    monkeypatch.setattr(memory_text_loss, "embed_texts", embed)
 
 
 @pytest.mark.parametrize(("head", "align"), [("choice", "contrastive"), ("flow", "none")])
@@ -226,7 +224,7 @@ def test_a_bad_flag_is_refused_and_leaves_nothing(flags, words, easy_demos, tmp_
     assert code == 2 and words in err and not (tmp_path / "out").exists()
 
 
-def test_a_folder_that_is_anothers_is_left_alone(easy_demos, tmp_path, command):
+def test_a_folder_with_other_files_is_left_alone(easy_demos, tmp_path, command):
     for name in ("notes.txt", "model.safetensors", "config.json"):
         folder = tmp_path / name.partition(".")[0]
         folder.mkdir()
@@ -282,14 +280,14 @@ def test_a_run_goes_on_with_a_moved_policy_and_not_with_another(lamps, trained, 
 
 
 def test_frames_are_drawn_alike_by_workers_and_again_if_their_cache_is_damaged(lamps, tmp_path, monkeypatch):
-    collection, senses = load_collection([lamps[1]], episodes=4), make_train_config(resolution=32).senses
+    collection, config = load_collection([lamps[1]], episodes=4), make_train_config(resolution=32)
     monkeypatch.setattr(cached_frames, "cache_folder", lambda: tmp_path)
-    monkeypatch.setattr(cached_frames, "_WORTH_A_PROCESS", 2)
-    by_workers = examples.load_examples(collection, senses, 2)
+    monkeypatch.setattr(cached_frames, "_MIN_DEMOS_PER_PROCESS", 2)
+    by_workers = training_examples.load_examples(collection, config, 2)
     files = sorted(tmp_path.iterdir())
     files[0].write_bytes(files[0].read_bytes()[:500])
     kept = files[1].stat().st_mtime_ns
-    for one, other in zip(by_workers, examples.load_examples(collection, senses, 1), strict=True):
+    for one, other in zip(by_workers, training_examples.load_examples(collection, config, 1), strict=True):
         np.testing.assert_array_equal(one.history.images, other.history.images)
     assert len(files) == 4 and files[0].stat().st_size > 500 and files[1].stat().st_mtime_ns == kept
 

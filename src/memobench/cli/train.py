@@ -41,24 +41,24 @@ def main(
     Args:
         out: A new or empty folder. Afterwards it is a policy, for `eval` and `serve`.
         tasks: Names, families or globs, separated by commas.
-        episodes: Only the first so many of each task.
+        episodes: Train on only the first N episodes of each task.
         module: The memory: none, window, frames, bank, motion, keyframes, gru, ssm, episodic, symbolic,
             graph, oracle, or your own as py:module:Class.
         head: choice picks an option, for --hands scripted. flow and l1 move the arm.
-        observe: Pictures, or the things that the camera can see.
+        observe: Camera images, or the names and positions of the objects that the camera can see.
         minutes: The budget. Drawing the frames, which is done once, is not counted.
         steps: A budget in steps instead, which makes the result repeatable.
-        align: An extra loss, which draws the memory towards the checkpoints' texts.
-        weight: That loss's λ.
-        text_model: What embeds those texts: a name on the Hugging Face Hub, or a folder.
-        embeddings: centred takes away what all the texts have in common. The paper's are raw.
-        granularity: Of those texts, and of the ones that the oracle module reads.
-        every: How far apart the frames of history are.
-        resolution: The side of the pictures that the network sees. It shrinks larger ones itself.
+        align: An extra loss, which pulls the memory towards the checkpoints' texts.
+        weight: The weight λ of that loss.
+        text_model: The model that embeds those texts: a name on the Hugging Face Hub, or a folder.
+        embeddings: centred subtracts the mean of all the texts. The paper's are raw.
+        granularity: The level of detail of those texts, and of the ones that the oracle module reads.
+        every: The number of steps between the frames of history.
+        resolution: The side of the network's images, in pixels. It shrinks larger ones itself.
         batch: Episodes in a step, rounded up to whole sets of twins.
         rate: The peak learning rate.
-        width: Of the network.
-        device: Where to train.
+        width: The size of the network's feature vectors.
+        device: The PyTorch device to train on.
         workers: How many processes draw frames.
     """
     from memobench.learn.dependencies import require_learn
@@ -67,7 +67,7 @@ def main(
 
     from memobench.learn.train_config import make_train_config
 
-    recipe = make_train_config(
+    config = make_train_config(
         module=module, head=head, observe=observe, every=every, resolution=resolution, align=align,
         weight=weight, text_model=text_model, centred=embeddings == "centred", granularity=granularity,
         minutes=minutes, steps=steps, batch=batch, rate=rate, width=width, seed=seed,
@@ -78,34 +78,35 @@ def main(
     from memobench.runner.allocation import check_workers
 
     check_workers("expert", workers, "local")
-    config = train(load_collection(demos, tasks, episodes), out, recipe, device=device, workers=workers)
-    spent = f"{config.steps:,} steps in {config.seconds:.0f} s"
-    print(f"{out} holds a policy with the {recipe.module} memory: {spent}.")
-    if held_out := config.curve[-1].held_out:
+    policy = train(load_collection(demos, tasks, episodes), out, config, device=device, workers=workers)
+    spent = f"{policy.steps:,} steps in {policy.seconds:.0f} s"
+    print(f"{out} holds a policy with the {config.module} memory: {spent}.")
+    if held_out := policy.curve[-1].held_out:
         shares = ", ".join(f"{operation} {share:.0%}" for operation, share in held_out.items())
         print(f"Choice accuracy on the few scenes held out: {shares}.")
     print(
-        f"Its curves are in {out / 'curves.png'}. To measure it:\n\n{shlex.join(_eval_command(out, config))}"
+        f"Its curves are in {out / 'curves.png'}. To measure it:\n\n{shlex.join(_eval_command(out, policy))}"
     )
     return 0
 
 
-def _eval_command(out: Path, config: "PolicyConfig") -> list[str]:
+def _eval_command(out: Path, policy: "PolicyConfig") -> list[str]:
+    """Returns the `memobench eval` command whose settings match this training."""
     from memobench.learn.policy_spec import MODULE_OPTION
     from memobench.tasks.registry import select_tasks
 
-    recipe, source = config.recipe, config.source
+    config, data = policy.training, policy.data
     spec = str(out) if len(out.parts) > 1 else f"./{out}"
-    spec += MODULE_OPTION + recipe.module if recipe.module.startswith("py:") else ""
+    spec += MODULE_OPTION + config.module if config.module.startswith("py:") else ""
     words = ["memobench", "eval", "--policy", spec]
-    if not recipe.moving:
+    if not config.moves_arm:
         words += ["--hands", "scripted"]
-    if recipe.senses.observe == "state":
+    if config.inputs.observe == "state":
         words += ["--observe", "state"]
-    if recipe.module == "oracle":
-        words += ["--memory", "oracle", "--granularity", recipe.granularity]
-    if source.settings.level != "standard":
-        words += ["--level", source.settings.level]
-    if set(source.tasks) != {task.name for task in select_tasks(None)}:
-        words += ["--tasks", ",".join(source.tasks)]
+    if config.module == "oracle":
+        words += ["--memory", "oracle", "--granularity", config.granularity]
+    if data.settings.level != "standard":
+        words += ["--level", data.settings.level]
+    if set(data.tasks) != {task.name for task in select_tasks(None)}:
+        words += ["--tasks", ",".join(data.tasks)]
     return [*words, "--out", f"runs/{out.resolve().name}"]

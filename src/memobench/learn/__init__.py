@@ -1,10 +1,9 @@
-"""Train a policy's memory.
+"""The parts for training a policy's memory: alignment losses, text embeddings and the `Memory` interface.
 
-The public names are those in `__all__`. Each is imported when it is first used, so the losses load neither
-PyTorch nor JAX.
+The public names are those in `__all__`. Each is imported when it is first used, so importing the losses
+loads neither PyTorch nor JAX.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -30,20 +29,23 @@ __all__ = [
     "semantic_alignment",
 ]
 
-_HOMES = {
-    "alignment_module": ("PAPER_WEIGHTS", "Aligner"),
-    "alignment_losses": ("contrastive_alignment", "framewise_alignment", "semantic_alignment"),
-    "text_embeddings": ("embed_texts",),
-    "memories.base": ("Memory", "Query"),
-    "tokens": ("Tokens",),
-}
-
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"memobench.learn.{module}"), name)
-    raise AttributeError(f"module 'memobench.learn' has no attribute {name!r}")
+    module: object
+    match name:
+        case "PAPER_WEIGHTS" | "Aligner":
+            from memobench.learn import alignment_module as module
+        case "contrastive_alignment" | "framewise_alignment" | "semantic_alignment":
+            from memobench.learn import alignment_losses as module
+        case "embed_texts":
+            from memobench.learn import text_embeddings as module
+        case "Memory" | "Query":
+            from memobench.learn.memories import base as module
+        case "Tokens":
+            from memobench.learn import tokens as module
+        case _:
+            raise AttributeError(f"module 'memobench.learn' has no attribute {name!r}")
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

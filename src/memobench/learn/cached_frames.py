@@ -1,4 +1,4 @@
-"""The frames of demonstrations. They are drawn once, by worker processes, and kept in the user's cache."""
+"""Renders the frames of demonstrations in worker processes, and keeps them in the user's cache folder."""
 
 import dataclasses
 import hashlib
@@ -11,21 +11,24 @@ from memobench.cache import cache_path, read_cached_arrays, write_cached_arrays
 from memobench.core.policy import Camera, Frame
 from memobench.core.settings import Settings
 from memobench.core.suite import package_versions
+from memobench.core.trace import render_changed_steps
 from memobench.datasets.collection import load_trajectory
-from memobench.datasets.demonstration import Trajectory
-from memobench.envs.native import observations
+from memobench.datasets.demonstration import ChoicePoint, Trajectory
+from memobench.envs.native.observations import Observer, StepState
 from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.learn.frame_batch import FrameBatch, batch_frames
 from memobench.learn.train_config import InputConfig
 from memobench.process_pool import map_in_processes, usable_cores
 
-Reel = Literal["choices", "motions", "wrist"]
-"""Which frames: the history's and the decisions', the history's and the motions', or the wrist's."""
+FrameSet = Literal["choices", "motions", "wrist"]
+"""Which frames to render. `choices` and `motions` are the history followed by the frame of each decision, for
+the choice head and for an arm head. `wrist` is the wrist camera's frame of each decision of an arm head."""
 
 CACHE_VERSION = 1
-"""Raise this with any change to how frames are drawn or stored, so that cached ones are made again."""
-MOTION_EVERY = 2
-_WORTH_A_PROCESS = 16
+"""Raise this with any change to how frames are rendered or stored, so that cached ones are made again."""
+ARM_DECISION_EVERY = 2
+"""The number of steps between the decisions that an arm head is trained on."""
+_MIN_DEMOS_PER_PROCESS = 16
 _FIELDS = {field.name for field in dataclasses.fields(FrameBatch)}
 
 
@@ -33,47 +36,42 @@ def cache_folder() -> Path:
     return cache_path(f"frames-{CACHE_VERSION}")
 
 
-def motion_steps(take: Trajectory) -> list[int]:
-    """The first step of each act, and every n-th after it."""
-    return [step for start, stop in take.trace.acts for step in range(start, stop, MOTION_EVERY)]
+def decision_points(demo: Trajectory, moves_arm: bool) -> Sequence[ChoicePoint]:
+    """Returns the stored choices, or for an arm head every n-th step of each act, without options."""
+    steps = (step for start, stop in demo.trace.acts for step in range(start, stop, ARM_DECISION_EVERY))
+    return [ChoicePoint(step, (), ()) for step in steps] if moves_arm else demo.notes.asked
 
 
-def reels(
-    paths: Sequence[Path], senses: InputConfig, reel: Reel, workers: int | None
+def load_frames(
+    paths: Sequence[Path], inputs: InputConfig, which: FrameSet, workers: int | None
 ) -> Iterator[FrameBatch]:
-    """One for each demonstration, in order."""
-    salt = repr((senses, package_versions())).encode() + (b"" if reel == "choices" else reel.encode())
-    cached = [
-        cache_folder() / f"{hashlib.sha256(salt + path.read_bytes()).hexdigest()}.npz" for path in paths
-    ]
-    missing = {path: None for path, file in zip(paths, cached, strict=True) if not file.exists()}
-    draw = partial(_draw, senses, reel)
-    workers = min(workers or usable_cores(), len(missing) // _WORTH_A_PROCESS)
-    drawn = map_in_processes(draw, list(missing), workers, together=4)
-    for path, file in zip(paths, cached, strict=True):
+    """Yields the frames of each demonstration in order, rendering those that the cache lacks."""
+    salt = repr((inputs, package_versions())).encode() + (b"" if which == "choices" else which.encode())
+    files = [cache_folder() / f"{hashlib.sha256(salt + path.read_bytes()).hexdigest()}.npz" for path in paths]
+    missing = {path: None for path, file in zip(paths, files, strict=True) if not file.exists()}
+    render = partial(_render, inputs, which)
+    workers = min(workers or usable_cores(), len(missing) // _MIN_DEMOS_PER_PROCESS)
+    rendered = map_in_processes(render, list(missing), workers, together=4)
+    for path, file in zip(paths, files, strict=True):
         if path not in missing and (arrays := read_cached_arrays(file)) and arrays.keys() == _FIELDS:
             yield FrameBatch(**arrays)
             continue
-        frames = next(drawn) if path in missing else draw(path)
+        frames = next(rendered) if path in missing else render(path)
         write_cached_arrays(file, vars(frames))
         yield frames
 
 
-def _draw(senses: InputConfig, reel: Reel, path: Path) -> FrameBatch:
-    take = load_trajectory(path, "delta")
-    scene, poses = take.trace.timeline.scene, take.trace.poses
-    steps = [asked.step for asked in take.notes.asked] if reel == "choices" else motion_steps(take)
-    camera: Camera = "wrist" if reel == "wrist" else "agentview"
-    history = range(0 if reel == "wrist" else steps[-1] + 1)[:: senses.every]
-    eyes = observations.Observer(
-        scene, Settings(observe=senses.observe, resolution=senses.resolution), ActuatorNoise((), "")
-    )
-    drawn, frames = dict[tuple[bytes, int], Frame](), []
-    for step in (*history, *steps):
-        key = poses[step].tobytes(), step if scene.optics.flickers else 0
-        if key not in drawn:
-            drawn[key] = eyes.frame(
-                observations.StepState(step, poses[step].astype(float), "", False), [camera]
-            )
-        frames.append(dataclasses.replace(drawn[key], state=take.state[step]))
-    return batch_frames(frames, senses, camera)
+def _render(inputs: InputConfig, which: FrameSet, path: Path) -> FrameBatch:
+    demo = load_trajectory(path, "delta")
+    camera: Camera = "wrist" if which == "wrist" else "agentview"
+    settings = Settings(observe=inputs.observe, resolution=inputs.resolution)
+    observer = Observer(demo.trace.timeline.scene, settings, ActuatorNoise((), ""))
+
+    def render(step: int) -> Frame:
+        return observer.frame(StepState(step, demo.trace.poses[step].astype(float), "", False), [camera])
+
+    decisions = [point.step for point in decision_points(demo, moves_arm=which != "choices")]
+    steps = decisions if which == "wrist" else [*range(0, decisions[-1] + 1, inputs.every), *decisions]
+    rendered = dict(render_changed_steps(demo.trace, sorted(set(steps)), render))
+    frames = [dataclasses.replace(rendered[step], state=demo.state[step]) for step in steps]
+    return batch_frames(frames, inputs, camera)

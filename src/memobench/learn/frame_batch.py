@@ -1,4 +1,4 @@
-"""Frames as arrays. Training and evaluation both come through here, so they see alike."""
+"""Stacks frames into NumPy arrays. Training and evaluation both use this, so their inputs are the same."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,56 +8,55 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.policy import Camera, Frame, Image
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.learn.train_config import InputConfig
 
 
 @dataclass(frozen=True)
 class FrameBatch:
-    """L frames. Those of state have no pixels, and those of pixels no things."""
+    """L frames of one episode, each with up to N objects. State has no images, and pixels have no objects."""
 
     arm: NDArray[np.float32]
-    """(L, 8)."""
+    """`Frame.state`, [L, 8]."""
     images: Image
-    """(L, size, size, 3)."""
+    """[L, size, size, 3]."""
     names: NDArray[np.str_]
-    """What the things are called, with what is written on them."""
-    things: NDArray[np.int32]
-    """(L, N): an index into `names`, or -1 past a frame's last thing."""
+    """The distinct object names. A name is the object's kind, followed by any text that is written on it."""
+    objects: NDArray[np.int32]
+    """Each object's index into `names`, [L, N], padded with -1."""
     positions: NDArray[np.float32]
-    """(L, N, 3)."""
+    """The objects' positions in metres, [L, N, 3]."""
 
     def __len__(self) -> int:
         return len(self.arm)
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "FrameBatch":
-        return FrameBatch(
-            self.arm[rows], self.images[rows], self.names, self.things[rows], self.positions[rows]
-        )
+    def __getitem__(self, at: slice | NDArray[Any]) -> "FrameBatch":
+        return FrameBatch(self.arm[at], self.images[at], self.names, self.objects[at], self.positions[at])
 
 
-def batch_frames(frames: Sequence[Frame], senses: InputConfig, camera: Camera = "agentview") -> FrameBatch:
-    by_state = senses.observe == "state"
+def batch_frames(frames: Sequence[Frame], inputs: InputConfig, camera: Camera = "agentview") -> FrameBatch:
+    """Stacks the frames' objects, or one camera's images resized to the network's resolution."""
+    by_state = inputs.observe == "state"
     pictures = [frame.image if camera == "agentview" else frame.wrist_image for frame in frames]
     if any(one is None for one in ([frame.objects for frame in frames] if by_state else pictures)):
-        remedy = "Give --observe state" if by_state else "Leave out --observe state"
-        raise UsageError(f"This policy was trained on {senses.observe}, and was sent none. {remedy}.")
-    size = 0 if by_state else senses.resolution
-    seen = [frame.objects or () if by_state else () for frame in frames]
+        remedy = f"{'Give' if by_state else 'Leave out'} {option('observe', 'state')}"
+        raise UsageError(f"This policy was trained on {inputs.observe}, and was sent none. {remedy}.")
+    size = 0 if by_state else inputs.resolution
+    visible = [frame.objects or () if by_state else () for frame in frames]
     images = np.zeros((len(frames), size, size, 3), np.uint8)
-    things = np.full((len(frames), max(map(len, seen), default=0)), -1, np.int32)
-    positions, names = np.zeros((*things.shape, 3), np.float32), dict[str, int]()
+    objects = np.full((len(frames), max(map(len, visible), default=0)), -1, np.int32)
+    positions, names = np.zeros((*objects.shape, 3), np.float32), dict[str, int]()
     for row, picture in enumerate(pictures):
         if not by_state and picture is not None:
-            images[row] = resized(picture, size)
-        for column, thing in enumerate(seen[row]):
-            things[row, column] = names.setdefault(f"{thing.kind} {thing.text}".strip(), len(names))
-            positions[row, column] = thing.position
+            images[row] = _resize(picture, size)
+        for column, seen in enumerate(visible[row]):
+            objects[row, column] = names.setdefault(f"{seen.kind} {seen.text}".strip(), len(names))
+            positions[row, column] = seen.position
     arm = np.array([frame.state for frame in frames], np.float32).reshape(-1, 8)
-    return FrameBatch(arm, images, np.array(list(names), np.str_), things, positions)
+    return FrameBatch(arm, images, np.array(list(names), np.str_), objects, positions)
 
 
-def resized(image: Image, size: int) -> Image:
-    """By the nearest pixel. Pictures are drawn unsmoothed, so that is nearest to one drawn at `size`."""
+def _resize(image: Image, size: int) -> Image:
+    """Resizes by nearest neighbour. Without anti-aliasing, that is the closest to a render at `size`."""
     rows, columns = (((np.arange(size) + 0.5) * side / size).astype(int) for side in image.shape[:2])
     return image if image.shape[:2] == (size, size) else image[rows[:, None], columns]

@@ -1,4 +1,4 @@
-"""Small parts that several of the networks use."""
+"""Small layers and tensor functions that several parts of the network share."""
 
 import math
 
@@ -13,25 +13,25 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 
 def sinusoids(values: Tensor, periods: tuple[float, ...]) -> Tensor:
-    """[..., n] to [..., 2 × n × periods]: a sine and a cosine at each period."""
+    """Encodes [..., n] values by a sine and a cosine at each period, as [..., 2 × n × periods]."""
     angles = (values[..., None] * values.new_tensor([math.tau / period for period in periods])).flatten(-2)
     return torch.cat([angles.sin(), angles.cos()], -1)
 
 
 def time_decays(seconds: Tensor) -> Tensor:
-    """[...] to [..., 4]: a span of time, from a second to a minute."""
+    """Encodes durations, [...], by exponential decays over 1, 4, 16 and 64 seconds, as [..., 4]."""
     return torch.exp(-seconds.clamp(min=0)[..., None] / seconds.new_tensor([1.0, 4.0, 16.0, 64.0]))
 
 
-def proximity(places: Tensor, others: Tensor, reach: float) -> Tensor:
-    """[..., n, 2] and [..., m, 2] to [..., n, m]: 1 at the same place, and falling as a Gaussian."""
+def proximity(places: Tensor, others: Tensor, sigma: float) -> Tensor:
+    """Returns exp(−d² / 2 sigma²), [..., n, m], for distances d from [..., n, 2] to [..., m, 2] points."""
     down, across = (places[..., :, None, axis] - others[..., None, :, axis] for axis in range(2))
-    # Without the bound, far places give denormal numbers, which are slow.
-    return torch.exp(((down * down + across * across) * (-0.5 / reach**2)).clamp(min=-20))
+    # Without the clamp, distant points give denormal floats, which are slow.
+    return torch.exp(((down * down + across * across) * (-0.5 / sigma**2)).clamp(min=-20))
 
 
 def linear_scan(keep: Tensor, add: Tensor, state: Tensor) -> Tensor:
-    """Every state of h ← keep × h + add, along the second axis."""
+    """Returns every state of h ← keep × h + add along the second axis, starting from h = `state`."""
     states = []
     for kept, added in zip(keep.unbind(1), add.unbind(1), strict=True):
         state = torch.addcmul(added, kept, state)
@@ -39,8 +39,13 @@ def linear_scan(keep: Tensor, add: Tensor, state: Tensor) -> Tensor:
     return torch.stack(states, 1)
 
 
+def take_rows(table: Tensor, indices: Tensor) -> Tensor:
+    """Returns `table[indices]`, with a much faster backward pass."""
+    return table.index_select(0, indices.flatten()).view(*indices.shape, table.shape[-1])
+
+
 class FramePool(nn.Module):
-    """Each frame as one vector, [B, F, size or width], whatever the order of its tokens."""
+    """Max-pools each frame's tokens into one vector, [B, F, size or width], whatever their order."""
 
     def __init__(self, width: int, size: int | None = None) -> None:
         super().__init__()

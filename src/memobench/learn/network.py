@@ -1,11 +1,14 @@
-"""The reference policy: an encoder, a memory and a head."""
+"""The reference policy's network: a frame encoder, a memory and a head."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from memobench.learn.collate import FrameTensors, Question
+from memobench.learn.collate import Collator, DecisionInput, FrameTensors
+from memobench.learn.frame_batch import FrameBatch
 from memobench.learn.frame_encoders import PixelEncoder, StateEncoder, WordEmbedding
 from memobench.learn.heads.arm import ArmHead, FlowHead, L1Head
 from memobench.learn.heads.choice import ChoiceHead
@@ -15,54 +18,61 @@ from memobench.learn.memories import memory_type
 from memobench.learn.memories.base import Query
 from memobench.learn.tokens import Tokens
 from memobench.learn.train_config import TrainConfig
-from memobench.learn.word_index import WordIndex
-
-_ARM_HEADS: dict[str, type[ArmHead]] = {"flow": FlowHead, "l1": L1Head}
+from memobench.learn.word_index import WordIndex, split_words
 
 
 class Network(nn.Module):
-    def __init__(self, recipe: TrainConfig, common_words: int) -> None:
+    """The names of the submodules, here and within each, are the keys of stored weights and cannot change.
+
+    Args:
+        config: The training's settings.
+        words: The words that have an embedding of their own.
+        device: Where the inputs are put. The caller moves the weights there.
+    """
+
+    def __init__(self, config: TrainConfig, words: Sequence[str], device: torch.device | str = "cpu") -> None:
         super().__init__()
-        width, senses = recipe.width, recipe.senses
-        self.words, self.instruction = WordEmbedding(common_words, width), mlp(width, width, width)
-        self.encoder = (
-            StateEncoder(width) if senses.observe == "state" else PixelEncoder(width, senses.resolution)
-        )
-        self.wrist = (
-            PixelEncoder(width, senses.resolution) if recipe.moving and senses.observe == "pixels" else None
-        )
-        self.head = (
-            _ARM_HEADS[recipe.head](width, self.wrist is not None) if recipe.moving else ChoiceHead(width)
-        )
-        self.memory = memory_type(recipe.module)(width)  # Last, so that a seed starts the rest alike.
+        width, size = config.width, config.inputs.resolution
+        self.collator = Collator(WordIndex(words), config.inputs.every, torch.device(device))
+        self.words, self.instruction = WordEmbedding(len(words), width), mlp(width, width, width)
+        self.encoder = StateEncoder(width) if config.inputs.observe == "state" else PixelEncoder(width, size)
+        self.wrist = PixelEncoder(width, size) if config.uses_wrist else None
+        arm_head = FlowHead if config.head == "flow" else L1Head
+        self.head: nn.Module = arm_head(width, config.uses_wrist) if config.moves_arm else ChoiceHead(width)
+        # The memory is made last, so that a seed initialises the other parts the same for every memory.
+        self.memory = memory_type(config.module)(width)
 
-    @property
-    def device(self) -> torch.device:
-        return self.words.table.weight.device
+    def encode(self, history: Sequence[FrameBatch], starts: Sequence[int]) -> Tokens:
+        """Encodes each episode's new frames for the memory. `starts` counts the frames written before."""
+        frames = self.collator.frames(history, starts)
+        return self.encoder.forward(frames, self.words(self._phrase_words()), self.memory.encoded)
 
-    def encode(self, sensed: FrameTensors, lexicon: WordIndex) -> Tokens:
-        """Frames of history, for the memory."""
-        frames: Tokens = self.encoder(sensed, self.words(lexicon.table.to(self.device)), self.memory.encoded)
-        return frames
+    def read_memory(self, state: Any, frames: FrameTensors, decisions: Sequence[DecisionInput]) -> HeadInput:
+        """Reads the memory at one decision of each episode, given that decision's frame.
 
-    def situation(
-        self, intention: Tensor, now: FrameTensors, wrist: FrameTensors | None, lexicon: WordIndex
-    ) -> Tensor:
-        """For a head that moves the arm, at one frame of each episode."""
-        assert isinstance(self.head, ArmHead)
-        phrases = self.words(lexicon.table.to(self.device))
-        hand = None if self.wrist is None else self.wrist(wrist, phrases)
-        return self.head.situation(intention, now.arm[:, 0], self.encoder(now, phrases), hand)
-
-    def recall(self, state: Any, question: Question, lexicon: WordIndex) -> HeadInput:
-        """Read the memory. This is the one place where the oracle's text can pass."""
-        table = lexicon.table.to(self.device)
-        phrases: Tensor = self.words(table)
-        now = self.encoder(question.now, phrases)
-        instruction = self.instruction(self.words(question.instruction))
-        told = question.told if self.memory.privileged else None
-        recalled = self.memory.read(state, Query(now, instruction, told))
+        The oracle's text enters the network only here, and only for a privileged memory.
+        """
+        collator, index = self.collator, self.collator.index
+        instruction_words = collator.tensor(collator.word_ids([d.instruction for d in decisions]))
+        oracle = collator.stack([[*map(index.phrase_id, split_words(d.oracle_text)), 0] for d in decisions])
+        option_words = collator.stack([collator.word_ids([o.words for o in d.options]) for d in decisions])
+        phrase_words = self._phrase_words()
+        phrases = self.words(phrase_words)
+        now = self.encoder(frames, phrases)
+        instruction = self.instruction(self.words(instruction_words))
+        query = Query(now, instruction, oracle if self.memory.privileged else None)
         return HeadInput(
-            recalled, now, instruction, question.instruction, self.words(question.options), question.options,
-            question.places, question.offered, table, phrases,
+            self.memory.read(state, query), now, instruction, instruction_words, self.words(option_words),
+            option_words, collator.stack([d.option_places for d in decisions]),
+            collator.stack([np.ones(len(d.options), bool) for d in decisions]), phrase_words, phrases,
         )  # fmt: skip
+
+    def arm_features(self, summary: Tensor, now: FrameTensors, wrist: FrameTensors | None = None) -> Tensor:
+        """Encodes one frame of each episode from each camera, and returns `ArmHead.fuse` of them."""
+        assert isinstance(self.head, ArmHead)
+        phrases = self.words(self._phrase_words())
+        wrist_tokens = None if self.wrist is None else self.wrist(wrist, phrases)
+        return self.head.fuse(summary, now.arm[:, 0], self.encoder(now, phrases), wrist_tokens)
+
+    def _phrase_words(self) -> Tensor:
+        return self.collator.index.phrase_words.to(self.collator.device)

@@ -1,4 +1,4 @@
-"""What `train` keeps in its folder: a config and weights once it is finished, and a checkpoint until then."""
+"""Reads and writes a training's folder: a config and weights once it is finished, a checkpoint until then."""
 
 import hashlib
 from pathlib import Path
@@ -17,7 +17,7 @@ from memobench.learn.train_config import TrainConfig
 from memobench.learn.training_curves import CurvePoint
 
 POLICY_FORMAT = 1
-_KEY = "memobench"
+_METADATA_KEY = "memobench"
 
 Tensors = dict[str, Tensor]
 
@@ -26,26 +26,28 @@ class TrainingData(msgspec.Struct, frozen=True):
     """The demonstrations that a policy learned from."""
 
     tasks: dict[str, int]
-    """The version of each."""
+    """The version of each task, by name."""
     episodes: int
     settings: Settings
 
 
 class PolicyConfig(msgspec.Struct, frozen=True, kw_only=True):
+    """The contents of config.json."""
+
     format_version: int = POLICY_FORMAT
-    recipe: TrainConfig
-    source: TrainingData
+    training: TrainConfig = msgspec.field(name="recipe")
+    data: TrainingData = msgspec.field(name="source")
     words: Annotated[tuple[str, ...], msgspec.Meta(max_length=100_000)]
-    """Those with an embedding of their own, in its order."""
+    """The words that have an embedding of their own, in the order of the embedding table."""
     steps: int
     seconds: float
-    """Spent on those steps."""
+    """The time that those steps took."""
     versions: dict[str, str]
     curve: tuple[CurvePoint, ...]
 
 
 def write_policy(folder: Path, config: PolicyConfig, weights: Tensors) -> None:
-    """The config goes last, so a folder that has one is whole."""
+    """Writes the finished policy. The config is written last, so a folder that has one is complete."""
     write_atomic(folder / WEIGHTS, _serialise(weights, _config_digest(config)))
     write_atomic(folder / CONFIG, encode_stored(config))
     (folder / CHECKPOINT).unlink(missing_ok=True)
@@ -63,8 +65,8 @@ def read_config(folder: Path) -> PolicyConfig:
 
 def read_weights(folder: Path, config: PolicyConfig) -> Tensors:
     remedy = "Restore it, or train into a new folder."
-    weights, seal = _read_tensors(folder / WEIGHTS, remedy)
-    if seal != _config_digest(config):
+    weights, digest = _read_tensors(folder / WEIGHTS, remedy)
+    if digest != _config_digest(config):
         raise UsageError(f"{folder / CONFIG} is not the one that was saved with {WEIGHTS}. {remedy}")
     return weights
 
@@ -83,27 +85,21 @@ def read_checkpoint(folder: Path) -> tuple[PolicyConfig, Tensors]:
 
 
 def _config_digest(config: PolicyConfig) -> str:
-    """A digest of what gives the weights their meaning."""
-    recipe = config.recipe
-    meaning = [
-        recipe.module,
-        recipe.head,
-        recipe.senses.observe,
-        recipe.senses.every,
-        recipe.senses.resolution,
-    ]
-    return hashlib.sha256(msgspec.json.encode([*meaning, recipe.width, config.words])).hexdigest()
+    """Hashes the settings that the weights depend on. It is stored with them, to detect a wrong config."""
+    training, inputs = config.training, config.training.inputs
+    fields = [training.module, training.head, inputs.observe, inputs.every, inputs.resolution, training.width]
+    return hashlib.sha256(msgspec.json.encode([*fields, config.words])).hexdigest()
 
 
-def _serialise(tensors: Tensors, note: str) -> bytes:
+def _serialise(tensors: Tensors, metadata: str) -> bytes:
     plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    return safetensors.torch.save(plain, {_KEY: note})
+    return safetensors.torch.save(plain, {_METADATA_KEY: metadata})
 
 
 def _read_tensors(path: Path, remedy: str) -> tuple[Tensors, str]:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            names, note = file.keys(), (file.metadata() or {}).get(_KEY, "")
-            return {name: file.get_tensor(name).clone() for name in names}, note
+            names, metadata = file.keys(), (file.metadata() or {}).get(_METADATA_KEY, "")
+            return {name: file.get_tensor(name).clone() for name in names}, metadata
     except (OSError, safetensors.SafetensorError) as error:
         raise UsageError(f"{path} is damaged ({error}). {remedy}") from error

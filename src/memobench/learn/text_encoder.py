@@ -25,20 +25,20 @@ _TOWERS = {
     "clip": "CLIPTextModelWithProjection",
     "clip_text_model": "CLIPTextModelWithProjection",
 }
-"""By model type, the class that loads the text's half alone."""
+"""For each model type, the transformers class that loads only its text tower."""
 _BATCH = 16
-_USUAL_LIMIT = 512
-"""Tokens, for a model that states no limit."""
+_DEFAULT_LIMIT = 512
+"""The most tokens in one input, for a model that states no limit."""
 
 
 class TextEncoder:
     def __init__(self, model: str) -> None:
-        """Load by hub name or folder. Weights come from safetensors alone, and no code comes with them."""
+        """Loads a model by Hub name or folder. It reads only safetensors, and runs no code of the model."""
         self.name = model
         verbosity = transformers.logging.get_verbosity()
         transformers.logging.set_verbosity_error()
         try:
-            # A seeded run is the same whether texts are cached or not.
+            # Loading must not advance the random state, or a seeded run would depend on what is cached.
             with torch.random.fork_rng(devices=[]):
                 self._load()
         except UsageError:
@@ -47,30 +47,30 @@ class TextEncoder:
             raise UsageError(f"{model!r} needs another package: {_first_line(error)} {_INSTALL}") from error
         except Exception as error:  # The hub's client, the tokenizers and safetensors share no base class.
             raise UsageError(
-                f"The text model {model!r} cannot be loaded: {_first_line(error)} Give a name on the Hugging Face "
-                "Hub, which must be reachable the first time, or a folder. It must have safetensors weights "
-                "and a tokenizer, and need no code of its own."
+                f"The text model {model!r} cannot be loaded: {_first_line(error)} Give a name on the "
+                "Hugging Face Hub, which must be reachable the first time, or a folder. It must have "
+                "safetensors weights and a tokenizer, and need no code of its own."
             ) from error
         finally:
             transformers.logging.set_verbosity(verbosity)
 
     def pieces(self, text: str) -> list[TokenIds]:
-        """A text's tokens with the model's marks around them, in the fewest even pieces that fit it."""
+        """Tokenizes a text into the fewest even pieces that fit the model, each with the special tokens."""
         text = text.lower() if self._siglip else text
         whole: list[int] = self._tokenizer(text, verbose=False)["input_ids"]
         if len(whole) <= self.limit:
             return [tuple(whole)]
         body: list[int] = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
-        marks = len(whole) - len(body)
-        start = next(n for n in range(marks + 1) if whole[n : n + len(body)] == body)
-        count = -(-len(body) // (self.limit - marks))
+        specials = len(whole) - len(body)
+        start = next(n for n in range(specials + 1) if whole[n : n + len(body)] == body)
+        count = -(-len(body) // (self.limit - specials))
         return [
             (*whole[:start], *part.tolist(), *whole[start + len(body) :])
             for part in np.array_split(np.array(body), count)
         ]
 
     def embed(self, texts: Sequence[str]) -> Iterator[tuple[str, NDArray[np.float32]]]:
-        """Each text with its unit embedding, as soon as that is known. Equal pieces are embedded once."""
+        """Yields each text with its unit embedding, [D], when it is done. Equal pieces are embedded once."""
         known: dict[TokenIds, NDArray[np.float32]] = {}
         for start in range(0, len(texts), 4 * _BATCH):
             pieces = {text: self.pieces(text) for text in texts[start : start + 4 * _BATCH]}
@@ -93,7 +93,7 @@ class TextEncoder:
                 "Use a SigLIP, a CLIP or a plain text encoder."
             )
         text_config = getattr(config, "text_config", config)
-        if config.model_type == "clip":  # The pair's width is the true one; the tower's may be a default.
+        if config.model_type == "clip":  # The whole model's width is right; the tower's may be a default.
             text_config.projection_dim = config.projection_dim
         plain = "AutoModelForTextEncoding" if getattr(config, "is_encoder_decoder", False) else "AutoModel"
         network, report = getattr(transformers, _TOWERS.get(config.model_type, plain)).from_pretrained(
@@ -116,11 +116,11 @@ class TextEncoder:
             raise UsageError(
                 f"{self.name!r} has no tokenizer. Save the model's tokenizer in the same folder."
             )
-        positions = getattr(text_config, "max_position_embeddings", _USUAL_LIMIT)
+        positions = getattr(text_config, "max_position_embeddings", _DEFAULT_LIMIT)
         self.limit: int = positions if self._siglip else min(positions, self._tokenizer.model_max_length)
 
     def _batches(self, pieces: Sequence[TokenIds]) -> Iterator[list[TokenIds]]:
-        """Pieces of one length go together, so that nothing is padded but what SigLIP wants."""
+        """Batches pieces of equal length, so that only SigLIP's inputs, which require it, are padded."""
         groups = defaultdict[int, list[TokenIds]](list)
         for piece in pieces:
             groups[self.limit if self._siglip else len(piece)].append(piece)

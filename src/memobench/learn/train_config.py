@@ -1,13 +1,12 @@
-"""Every setting that decides what `train` makes."""
+"""The settings of a training, with their defaults and limits."""
 
-import math
 from typing import Literal, get_args
 
 import msgspec
 
 from memobench.core.settings import ObserveMode
 from memobench.core.vocabulary import GRANULARITIES, Granularity
-from memobench.errors import UsageError, unknown
+from memobench.errors import UsageError, option, unknown
 
 Head = Literal["choice", "flow", "l1"]
 Align = Literal["none", "semantic", "contrastive", "framewise"]
@@ -22,30 +21,32 @@ MAX_STEPS = 10**8
 
 
 class InputConfig(msgspec.Struct, frozen=True):
-    """What the policy takes in."""
+    """What the policy observes."""
 
     observe: ObserveMode
     every: int
     """Steps between the frames of history."""
     resolution: int
-    """Of its pictures, if it has any."""
+    """The side of the network's images in pixels. It is unused with state observations."""
 
 
 class TrainConfig(msgspec.Struct, frozen=True, kw_only=True):
+    """Every setting that affects the trained weights. The flags of `memobench train` have the same names."""
+
     module: str
-    """One of `MODULES`, or `py:module:Class`."""
+    """The memory: one of `MODULES`, or `py:module:Class`."""
     head: Head
-    senses: InputConfig
+    inputs: InputConfig = msgspec.field(name="senses")
     align: Align
     weight: float
-    """λ, of the alignment loss."""
+    """The weight λ of the alignment loss."""
     text_model: str
     centred: bool
     granularity: Granularity
-    """Of the texts that alignment aims at, and that the `oracle` module reads."""
+    """The level of detail of the alignment loss's texts, and of the text that the oracle memory reads."""
     minutes: float | None
     steps: int | None
-    """The budget is one of these two."""
+    """Exactly one of `minutes` and `steps` is set, and is the budget."""
     batch: int
     """Episodes in a step, rounded up to whole sets of twins."""
     rate: float
@@ -54,39 +55,44 @@ class TrainConfig(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
 
     @property
-    def moving(self) -> bool:
+    def moves_arm(self) -> bool:
         """Whether the head moves the arm."""
         return self.head != "choice"
 
+    @property
+    def uses_wrist(self) -> bool:
+        """Whether the network is given the wrist camera's images."""
+        return self.moves_arm and self.inputs.observe == "pixels"
+
     def __post_init__(self) -> None:
-        for flag, value, options in (
+        for field, value, options in (
             ("head", self.head, get_args(Head)),
-            ("observe", self.senses.observe, get_args(ObserveMode)),
+            ("observe", self.inputs.observe, get_args(ObserveMode)),
             ("align", self.align, get_args(Align)),
             ("granularity", self.granularity, GRANULARITIES),
-            ("resolution", str(self.senses.resolution), tuple(map(str, RESOLUTIONS))),
+            ("resolution", str(self.inputs.resolution), tuple(map(str, RESOLUTIONS))),
         ):
             if value not in options:
-                raise unknown(f"--{flag}", value, options)
+                raise unknown(option(field), value, options)
         if self.module not in MODULES and not self.module.startswith("py:"):
-            raise unknown("--module", self.module, [*MODULES, "py:module:Class"])
+            raise unknown(option("module"), self.module, [*MODULES, "py:module:Class"])
         if (self.minutes is None) == (self.steps is None):
-            raise UsageError("Give either --minutes or --steps.")
-        for flag, number, least, most in (
+            raise UsageError(f"Give either {option('minutes')} or {option('steps')}.")
+        for field, number, least, most in (
             ("minutes", self.minutes, 0.01, MAX_MINUTES),
             ("steps", self.steps, 1, MAX_STEPS),
-            ("every", self.senses.every, 1, 100),
+            ("every", self.inputs.every, 1, 100),
             ("weight", self.weight, 0, 1000),
             ("batch", self.batch, 1, 4096),
             ("rate", self.rate, 1e-8, 1),
             ("width", self.width, 8, 1024),
             ("seed", self.seed, 0, 2**31 - 1),
         ):
-            if number is not None and not (math.isfinite(number) and least <= number <= most):
-                raise UsageError(f"--{flag} is {number}. Give a number from {least} to {most}.")
+            if number is not None and not least <= number <= most:  # This refuses NaN too.
+                raise UsageError(f"{option(field)} is {number}. Give a number from {least} to {most}.")
         if self.align != "none" and self.module == "none":
             raise UsageError(
-                "--align cannot affect --module none, which has no memory to align. Leave it out."
+                f"{option('module', 'none')} has no memory to align. Leave out {option('align')}."
             )
 
 
@@ -96,7 +102,10 @@ def make_train_config(
     centred: bool = True, granularity: str = "medium", minutes: float | None = None, steps: int | None = None,
     batch: int | None = None, rate: float | None = None, width: int = 32, seed: int = 0,
 ) -> TrainConfig:  # fmt: skip
-    """From the flags of `train`. What is not given is the best that was found for what is."""
+    """Builds a config from the arguments of `memobench train`, ignoring the case of names.
+
+    An argument that is None gets the best value that was found for the given head and observation mode.
+    """
     from memobench.learn.alignment_module import PAPER_WEIGHTS
     from memobench.learn.text_embeddings import SIGLIP
 
@@ -104,11 +113,13 @@ def make_train_config(
     by_state = observe == "state"
     module = (module or ("symbolic" if by_state else "graph")).strip()
     if align == "none" and weight is not None:
-        raise UsageError("--weight is that of an alignment loss. Give --align too, or leave it out.")
+        raise UsageError(
+            f"{option('weight')} needs an alignment loss. Give {option('align')} too, or omit it."
+        )
     return TrainConfig(
         module=f"py:{module[3:]}" if module.lower().startswith("py:") else module.lower(),
         head=head,  # type: ignore[arg-type]
-        senses=InputConfig(observe, (5 if by_state else 10) if every is None else every, resolution),  # type: ignore[arg-type]
+        inputs=InputConfig(observe, (5 if by_state else 10) if every is None else every, resolution),  # type: ignore[arg-type]
         align=align,  # type: ignore[arg-type]
         weight=PAPER_WEIGHTS.get(align, 0.0) if weight is None else weight,
         text_model=text_model or SIGLIP,

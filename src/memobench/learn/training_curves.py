@@ -1,4 +1,4 @@
-"""How a training went, as a table and a figure."""
+"""Writes a training's losses and accuracies to curves.csv and curves.png."""
 
 import csv
 import io
@@ -12,27 +12,27 @@ from memobench.files import write_atomic
 
 
 class CurvePoint(msgspec.Struct, frozen=True):
-    """Means over the steps since the point before."""
+    """One point of the curves. The training losses and accuracy are means over the steps since the last."""
 
     step: int
     seconds: float
     loss: float
     alignment_loss: float
-    """Before its weight."""
+    """Not multiplied by its weight."""
     accuracy: float | None
     held_out: dict[Operation, float]
-    """Choice accuracy at this step, on the scenes that are kept out of training."""
+    """A choice head's accuracy by operation at this step, on the scenes that are kept out of training."""
     held_out_loss: float | None = None
-    """In its place, for a head that moves the arm."""
+    """An arm head's loss on those scenes."""
 
 
 def write_curves(folder: Path, curve: Sequence[CurvePoint]) -> None:
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
-    plain = [name for name in CurvePoint.__struct_fields__ if name != "held_out"]
-    writer.writerow([*plain, *(f"held_out_{operation}" for operation in OPERATIONS)])
+    columns = [name for name in CurvePoint.__struct_fields__ if name != "held_out"]
+    writer.writerow([*columns, *(f"held_out_{operation}" for operation in OPERATIONS)])
     for point in curve:
-        writer.writerow([*(getattr(point, name) for name in plain), *map(point.held_out.get, OPERATIONS)])
+        writer.writerow([*(getattr(point, name) for name in columns), *map(point.held_out.get, OPERATIONS)])
     write_atomic(folder / "curves.csv", table.getvalue().encode())
 
 
@@ -54,15 +54,14 @@ def draw_curves(folder: Path, curve: Sequence[CurvePoint]) -> None:
             f"{operation}, held out": [point.held_out.get(operation) for point in curve]
             for operation in OPERATIONS
         }
-    picture = io.BytesIO()
+    picture, steps = io.BytesIO(), [point.step for point in curve]
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure((4.5 * len(panels), 3.4), layout="constrained")
-        for axes, (title, lines) in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-        ):
+        row = figure.subplots(1, len(panels), squeeze=False)[0]
+        for axes, (title, lines) in zip(row, panels.items(), strict=True):
             for (label, values), colour in zip(lines.items(), COLOURS, strict=False):
                 if any(values):
-                    axes.plot([point.step for point in curve], values, ".-", color=colour, label=label)
+                    axes.plot(steps, values, ".-", color=colour, label=label)
             axes.set(title=title, xlabel="Step", ylim=(0, None))
             if axes.lines:
                 axes.legend()

@@ -1,4 +1,4 @@
-"""Demonstrations as a policy would have seen them, with what it is to learn from each."""
+"""Turns demonstrations into training examples: what a policy would have observed, and the labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,94 +8,89 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
+from memobench.core.vocabulary import GRANULARITIES
 from memobench.datasets.collection import Collection
 from memobench.datasets.demonstration import OPTION_RESOLUTION, ChoicePoint, Floats, Trajectory
-from memobench.learn.cached_frames import motion_steps, reels
+from memobench.learn.cached_frames import decision_points, load_frames
+from memobench.learn.collate import DecisionInput
 from memobench.learn.frame_batch import FrameBatch
-from memobench.learn.train_config import InputConfig
+from memobench.learn.memories import memory_type
+from memobench.learn.train_config import TrainConfig
 
 
 @dataclass(frozen=True)
-class LabelledDecision:
-    """A step at which the policy is asked. Only with scripted hands are there options."""
+class LabelledDecision(DecisionInput):
+    """A step of a demonstration at which the policy is queried, with its labels."""
 
     step: int
-    instruction: str
-    told: tuple[str, str, str]
-    """What the oracle would say."""
     checkpoint: CheckpointRecord
-    """The next to be passed, or else the last."""
-    words: tuple[str, ...]
-    places: Floats
-    """(options, 2): each option's pixel, down and across from 0 to 1."""
+    """The next checkpoint to be passed, or the last one if all have been."""
     right: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Motions:
-    """What a head that moves the arm needs as well."""
-
-    actions: Floats
-    """(steps, 7)."""
-    ends: NDArray[np.int64]
-    """For each decision, the step at which its act ends."""
-    wrist: FrameBatch | None
-    """The wrist camera's frame of each decision."""
+    """The indices of the right options."""
 
 
 @dataclass(frozen=True)
 class TrainingExample:
+    """One demonstration. An act is a run of consecutive steps in which the policy controls the arm."""
+
     record: EpisodeRecord
     history: FrameBatch
     """Every n-th frame, up to the last decision."""
     cues: NDArray[np.bool_]
-    """A label: whether each frame of `history` shows a cue."""
+    """A label for each frame of `history`: whether it shows a cue."""
     decisions: tuple[LabelledDecision, ...]
-    moments: FrameBatch
-    """The frame of each decision."""
-    motions: Motions | None
+    decision_frames: FrameBatch
+    """The `agentview` frame of each decision."""
+    wrist_frames: FrameBatch | None
+    """The wrist camera's frame of each decision. Only an arm head that observes pixels has them."""
+    actions: Floats
+    """The expert's delta actions, [steps, 7]."""
+    act_ends: NDArray[np.int64]
+    """For each decision, the step at which its act ends."""
 
 
 def load_examples(
-    collection: Collection, senses: InputConfig, workers: int | None = None,
-    advance: Callable[[], None] = lambda: None, *, moving: bool = False,
-) -> list[TrainingExample]:  # fmt: skip
-    """One for each demonstration, calling `advance` after each. `moving` is for a head that moves the arm."""
-    records, examples = collection.demonstrations, []
+    collection: Collection,
+    config: TrainConfig,
+    workers: int | None = None,
+    show_progress: Callable[[float, str], None] = lambda *_: None,
+) -> list[TrainingExample]:
+    """Returns an example for each demonstration. They hold the oracle's text only for a privileged memory.
+
+    Args:
+        collection: The demonstrations.
+        config: Decides the frames, the decisions and the granularity of the oracle's text.
+        workers: The most processes that render frames. The default is one for each core.
+        show_progress: Called after each demonstration with the share that is done and an empty remark.
+    """
+    records, inputs, examples = collection.demonstrations, config.inputs, []
     paths = [collection.path(record) for record in records]
     for record, path in zip(records, paths, strict=True):
         if not path.is_file():
-            collection.take(record)  # This says which is missing, and how to make it again.
-    views = reels(paths, senses, "motions" if moving else "choices", workers)
-    wrists = reels(paths, senses, "wrist", workers) if moving and senses.observe == "pixels" else repeat(None)
+            collection.take(record)  # This raises an error that says how to make the file again.
+    level = GRANULARITIES.index(config.granularity) if memory_type(config.module).privileged else None
+    views = load_frames(paths, inputs, "motions" if config.moves_arm else "choices", workers)
+    wrists = load_frames(paths, inputs, "wrist", workers) if config.uses_wrist else repeat(None)
     for record, frames, wrist in zip(records, views, wrists, strict=False):
-        take = collection.take(record)
-        asked = [ChoicePoint(step, (), ()) for step in motion_steps(take)] if moving else take.notes.asked
-        count, cues = len(frames) - len(asked), np.zeros(take.trace.steps, bool)
-        for cue in take.trace.timeline.cues:
+        demo = collection.take(record)
+        decisions = tuple(_decision(demo, point, level) for point in decision_points(demo, config.moves_arm))
+        count, cues = len(frames) - len(decisions), np.zeros(demo.trace.steps, bool)
+        for cue in demo.trace.timeline.cues:
             cues[cue.start : cue.stop] = True
-        stops = np.flatnonzero(np.append(take.trace.watching, True))
-        ends = stops[np.searchsorted(stops, [one.step for one in asked])]
-        examples.append(
-            TrainingExample(
-                record, frames[:count], cues[:: senses.every][:count],
-                tuple(_decision(take, one) for one in asked), frames[count:],
-                Motions(take.actions, ends, wrist) if moving else None,
-            )
-        )  # fmt: skip
-        advance()
+        cues = cues[:: inputs.every][:count]
+        stops = np.flatnonzero(np.append(demo.trace.watching, True))
+        ends = stops[np.searchsorted(stops, [decision.step for decision in decisions])]
+        history, current = frames[:count], frames[count:]
+        examples.append(TrainingExample(record, history, cues, decisions, current, wrist, demo.actions, ends))
+        show_progress(len(examples) / len(records), "")
     return examples
 
 
-def _decision(take: Trajectory, asked: ChoicePoint) -> LabelledDecision:
-    step, checkpoints = asked.step, take.notes.record.checkpoints
-    pixels = np.array([option.pixel for option in asked.options], np.float32).reshape(-1, 2)
-    return LabelledDecision(
-        step,
-        next(span.text for span in take.trace.timeline.instructions if span.start <= step < span.stop),
-        next((told.texts for told in reversed(take.notes.told) if told.start <= step), ("", "", "")),
-        next((checkpoint for checkpoint in checkpoints if step < (checkpoint.step or 0)), checkpoints[-1]),
-        tuple(option.words for option in asked.options),
-        (pixels + 0.5) / OPTION_RESOLUTION,
-        asked.right,
-    )
+def _decision(demo: Trajectory, point: ChoicePoint, level: int | None) -> LabelledDecision:
+    """Labels one decision. `level` indexes the oracle's texts by granularity, and None leaves them out."""
+    step, checkpoints = point.step, demo.notes.record.checkpoints
+    instruction = next(s.text for s in demo.trace.timeline.instructions if s.start <= step < s.stop)
+    texts = [entry.texts for entry in demo.notes.told if entry.start <= step]
+    text = texts[-1][level] if texts and level is not None else ""
+    due = next((checkpoint for checkpoint in checkpoints if step < (checkpoint.step or 0)), checkpoints[-1])
+    return LabelledDecision(instruction, text, point.options, OPTION_RESOLUTION, step, due, point.right)

@@ -1,6 +1,5 @@
-"""Train a policy into a folder, or go on with a training that was cut short."""
+"""The training loop. It trains a policy into a folder, or resumes a training that was interrupted."""
 
-import itertools
 import signal
 import threading
 import time
@@ -11,12 +10,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import msgspec
 import torch
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from memobench.core.vocabulary import OPERATIONS
 from memobench.datasets.collection import Collection
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.files import LOCK, PARTIAL, locked, names_in
 from memobench.learn import policy_folder
 from memobench.learn.memories import memory_type
@@ -28,111 +27,109 @@ from memobench.learn.training_examples import load_examples
 from memobench.learn.training_step import StepMetrics, Trainer
 from memobench.progress import ProgressDisplay
 
-POINTS = 20
-"""On the curves."""
+CURVE_POINTS = 20
 SAVE_EVERY = 30.0
-"""Seconds."""
+"""Seconds between checkpoints."""
 
 
 def train(
-    collection: Collection, out: str | Path, recipe: TrainConfig, *, device: str | None = None,
+    collection: Collection, out: str | Path, config: TrainConfig, *, device: str | None = None,
     workers: int | None = None, progress: bool = True,
 ) -> PolicyConfig:  # fmt: skip
-    """With a budget in steps, on a CPU with as many threads, the same call gives the same weights."""
-    folder, meter, plan = Path(out).expanduser(), ProgressDisplay(progress), collection.plan
-    source = TrainingData({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
-    place = _device(device)
-    memory_type(recipe.module)
+    """Trains a policy, or resumes its training. It does nothing if `out` already holds that policy.
+
+    With a budget in steps, on a CPU with the same number of threads, the same call gives the same weights.
+
+    Args:
+        collection: The demonstrations.
+        out: A new or empty folder, or that of the same training.
+        config: The training's settings.
+        device: A PyTorch device name. The default is `cuda` if it is available, and else `cpu`.
+        workers: The most processes that render frames. The default is one for each core.
+        progress: Whether to show progress on stderr.
+
+    Returns:
+        The contents of the folder's config.json.
+    """
+    folder, display, plan = Path(out).expanduser(), ProgressDisplay(progress), collection.plan
+    data = TrainingData({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
+    torch_device = _device(device)
+    memory_type(config.module)  # A bad class is refused before the folder is made.
     _check_folder(folder)
     with locked(folder):
         if (folder / CONFIG).exists():
-            config = _matching(folder, policy_folder.read_config(folder), recipe, source)
-            policy_folder.read_weights(folder, config)
-            meter.say(f"{folder} holds this policy already.")
-            return config
+            policy = policy_folder.read_config(folder)
+            _check_same_training(folder, policy, config, data)
+            policy_folder.read_weights(folder, policy)
+            display.say(f"{folder} holds this policy already.")
+            return policy
         stored = policy_folder.read_checkpoint(folder) if (folder / CHECKPOINT).exists() else None
         if stored:
-            meter.say(f"Going on from step {_matching(folder, stored[0], recipe, source).steps}.")
-        with meter.bar("Drawing frames") as show:
-            count, total = itertools.count(1), len(collection.demonstrations)
-            examples = load_examples(
-                collection,
-                recipe.senses,
-                workers,
-                lambda: show(next(count) / total, ""),
-                moving=recipe.moving,
-            )
-        trainer = Trainer(recipe, examples, place)
-        config = PolicyConfig(
-            recipe=recipe, source=source, words=trainer.words, steps=0, seconds=0.0, curve=(),
-            versions={name: version(name) for name in ("memobench", "torch")},
-        )  # fmt: skip
+            _check_same_training(folder, stored[0], config, data)
+            display.say(f"Going on from step {stored[0].steps}.")
+        with display.bar("Drawing frames") as show:
+            examples = load_examples(collection, config, workers, show)
+        trainer = Trainer(config, examples, torch_device)
+        versions = {name: version(name) for name in ("memobench", "torch")}
+        policy = PolicyConfig(
+            training=config, data=data, words=trainer.words, steps=0, seconds=0.0, curve=(), versions=versions
+        )
         if stored:
-            config = stored[0]
+            policy = stored[0]
             trainer.restore(stored[1])
-        with meter.bar(f"Training on {place}") as show:
-            config = _run(trainer, config, folder, show)
-        draw_curves(folder, config.curve)
-        policy_folder.write_policy(folder, config, trainer.network.state_dict())
-    return config
+        with display.bar(f"Training on {torch_device}") as show:
+            policy = _run(trainer, policy, folder, show)
+        draw_curves(folder, policy.curve)
+        policy_folder.write_policy(folder, policy, trainer.network.state_dict())
+    return policy
 
 
 def _run(
-    trainer: Trainer, config: PolicyConfig, folder: Path, show: Callable[[float, str], None]
+    trainer: Trainer, policy: PolicyConfig, folder: Path, show: Callable[[float, str], None]
 ) -> PolicyConfig:
-    recipe, saved, recent = config.recipe, time.monotonic(), list[StepMetrics]()
-
-    def spent(config: PolicyConfig) -> float:
-        return config.steps / recipe.steps if recipe.steps else config.seconds / 60 / (recipe.minutes or 1)
-
+    """Steps until the budget is spent, writing the curves and checkpoints on the way."""
+    saved, recent = time.monotonic(), list[StepMetrics]()
     trainer.warm_up()
     with _without_denormals(), _deferred_interrupt() as interrupted:
-        while spent(config) < 1:
-            start, before = time.monotonic(), spent(config)
-            recent.append(trainer.step(config.steps, before))
-            config = msgspec.structs.replace(
-                config, steps=config.steps + 1, seconds=round(config.seconds + time.monotonic() - start, 4)
-            )
-            if int(spent(config) * POINTS) > int(before * POINTS):
-                config = msgspec.structs.replace(
-                    config, curve=(*config.curve, _point(trainer, config, recent))
-                )
-                write_curves(folder, config.curve)
+        while (spent := _budget_spent(policy)) < 1:
+            start = time.monotonic()
+            recent.append(trainer.step(policy.steps, spent))
+            seconds = round(policy.seconds + time.monotonic() - start, 4)
+            policy = replace(policy, steps=policy.steps + 1, seconds=seconds)
+            if int(_budget_spent(policy) * CURVE_POINTS) > int(spent * CURVE_POINTS):
+                policy = replace(policy, curve=(*policy.curve, _curve_point(trainer, policy, recent)))
+                write_curves(folder, policy.curve)
                 recent = []
-            show(spent(config), _remark(config))
+            show(_budget_spent(policy), _status(policy))
             if interrupted.is_set() or time.monotonic() - saved > SAVE_EVERY:
-                policy_folder.write_checkpoint(folder, config, trainer.snapshot())
+                policy_folder.write_checkpoint(folder, policy, trainer.snapshot())
                 saved = time.monotonic()
             if interrupted.is_set():
                 interrupt = KeyboardInterrupt()
-                interrupt.add_note(f"Step {config.steps} is saved in {folder}. Repeat the command to go on.")
+                interrupt.add_note(f"Step {policy.steps} is saved in {folder}. Repeat the command to go on.")
                 raise interrupt
-    return config
+    return policy
 
 
-def _point(trainer: Trainer, config: PolicyConfig, recent: list[StepMetrics]) -> CurvePoint:
-    held_out_loss, records = trainer.check()
-    verdicts = [verdict for record in records for verdict in record.checkpoints]
-    held_out = {
-        operation: round(fmean(passes), 4)
-        for operation in OPERATIONS
-        if (passes := [v.outcome == "passed" for v in verdicts if v.operation == operation])
-    }
-    loss, alignment = (round(fmean(values), 4) for values in zip(*(one[:2] for one in recent), strict=True))
-    hits = [one.accuracy for one in recent if one.accuracy is not None]
-    accuracy, held_out_loss = (
-        round(fmean(hits), 4) if hits else None,
-        held_out_loss and round(held_out_loss, 4),
-    )
-    return CurvePoint(config.steps, config.seconds, loss, alignment, accuracy, held_out, held_out_loss)
+def _budget_spent(policy: PolicyConfig) -> float:
+    """Returns the share of the budget, in steps or in minutes, that has been used."""
+    budget = policy.training
+    return policy.steps / budget.steps if budget.steps else policy.seconds / 60 / (budget.minutes or 1)
 
 
-def _remark(config: PolicyConfig) -> str:
-    if not config.curve:
-        return f"Step {config.steps}."
-    point = config.curve[-1]
+def _curve_point(trainer: Trainer, policy: PolicyConfig, recent: list[StepMetrics]) -> CurvePoint:
+    head, alignment, accuracies = zip(*recent, strict=True)
+    accuracy = None if None in accuracies else round(fmean(accuracies), 4)
+    losses = round(fmean(head), 4), round(fmean(alignment), 4)
+    return CurvePoint(policy.steps, policy.seconds, *losses, accuracy, *trainer.evaluate_held_out())
+
+
+def _status(policy: PolicyConfig) -> str:
+    if not policy.curve:
+        return f"Step {policy.steps}."
+    point = policy.curve[-1]
     held_out = "".join(f", {operation} {share:.0%}" for operation, share in point.held_out.items())
-    return f"Step {config.steps}: loss {point.loss:.3f}{held_out}."
+    return f"Step {policy.steps}: loss {point.loss:.3f}{held_out}."
 
 
 def _device(name: str | None) -> torch.device:
@@ -142,41 +139,42 @@ def _device(name: str | None) -> torch.device:
         device = torch.device(name.strip().lower())
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise UsageError(f"--device {name} cannot be used here. Give cpu, or leave the flag out.") from error
+        raise UsageError(
+            f"{option('device', name)} cannot be used here. Give cpu, or leave it out."
+        ) from error
     return device
 
 
-def _matching(folder: Path, stored: PolicyConfig, recipe: TrainConfig, source: TrainingData) -> PolicyConfig:
-    def fields(*structs: msgspec.Struct) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for struct in structs:
-            for name, value in msgspec.structs.asdict(struct).items():
-                found |= fields(value) if isinstance(value, msgspec.Struct) else {name: value}
-        return found
-
-    # The recipe goes last: the demonstrations' settings have fields of the same names, which are unused.
-    theirs, ours = fields(stored.source, stored.recipe), fields(source, recipe)
-    if unlike := [
-        f"{name} ({theirs[name]} against {ours[name]})" for name in ours if theirs[name] != ours[name]
-    ]:
+def _check_same_training(folder: Path, stored: PolicyConfig, config: TrainConfig, data: TrainingData) -> None:
+    """Refuses a folder whose training has other settings or demonstrations, and lists the differences."""
+    # The training's settings go last, to replace unused fields of the same names in the demonstrations'.
+    old, new = _flat_fields(stored.data, stored.training), _flat_fields(data, config)
+    if differences := [f"{name} ({old[name]} against {new[name]})" for name in new if old[name] != new[name]]:
         raise UsageError(
-            f"The training in {folder} and this command differ in {', '.join(unlike)}. "
-            "Repeat its own settings, or give another --out."
+            f"The training in {folder} and this command differ in {', '.join(differences)}. "
+            f"Repeat its own settings, or give another {option('out')}."
         )
-    return stored
+
+
+def _flat_fields(*structs: Struct) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for struct in structs:
+        for name, value in asdict(struct).items():
+            fields |= _flat_fields(value) if isinstance(value, Struct) else {name: value}
+    return fields
 
 
 def _check_folder(folder: Path) -> None:
-    """It must hold nothing but a training."""
+    """Refuses a folder that holds files and is not that of a training."""
     names = {name for name in names_in(folder) if not name.endswith(PARTIAL)}
     begun = LOCK in names and names <= {LOCK, WEIGHTS, "curves.csv", "curves.png"}
     if names and not begun and not names & {CONFIG, CHECKPOINT}:
-        raise UsageError(f"{folder} holds other files. Give --out a new or empty folder.")
+        raise UsageError(f"{folder} holds other files. Give {option('out')} a new or empty folder.")
 
 
 @contextmanager
 def _without_denormals() -> Iterator[None]:
-    """A CPU is many times slower on them, and a fading memory makes many."""
+    """Flushes denormal floats to zero. A decaying memory makes many, and a CPU is very slow on them."""
     torch.set_flush_denormal(True)
     try:
         yield
@@ -186,13 +184,13 @@ def _without_denormals() -> Iterator[None]:
 
 @contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C sets the event, so that no step is saved half taken."""
+    """Makes Ctrl-C set an event and not raise, so that no checkpoint is saved in the middle of a step."""
     event = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield event
         return
-    usual = signal.signal(signal.SIGINT, lambda *_: event.set())
+    previous = signal.signal(signal.SIGINT, lambda *_: event.set())
     try:
         yield event
     finally:
-        signal.signal(signal.SIGINT, usual)
+        signal.signal(signal.SIGINT, previous)

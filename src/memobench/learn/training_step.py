@@ -1,205 +1,188 @@
-"""One step of training after another. Each depends on the seed and its number alone, so resuming is exact."""
+"""One optimisation step. Its batch and noise depend only on the seed and its number, so resuming is exact."""
 
 import math
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from memobench.core.record import EpisodeRecord
-from memobench.core.vocabulary import GRANULARITIES
-from memobench.errors import UsageError
-from memobench.learn.collate import Collator
+from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.errors import UsageError, option
 from memobench.learn.frame_encoders import PixelEncoder
 from memobench.learn.head_losses import ArmBatch, HeadLosses, choice_losses
 from memobench.learn.heads.arm import ArmHead
-from memobench.learn.memories import memory_type
+from memobench.learn.memory_text_loss import MemoryTextLoss
 from memobench.learn.network import Network
 from memobench.learn.offline_evaluation import evaluate_choices
 from memobench.learn.train_config import TrainConfig
 from memobench.learn.training_examples import TrainingExample
 from memobench.learn.unroll import UnrollStep, unroll
-from memobench.learn.word_index import WordIndex, common_words, split_words
+from memobench.learn.word_index import common_words, split_words
 
-HELD_OUT = 10
+HELD_OUT_EVERY = 10
 """Every tenth scene of each task is kept out of training, for the curves."""
-_CHECKED = 32
-_MEMORY_FIRST, _MEMORY_EVERY = 0.25, 4
-_WARM_UP = 0.03
+_MAX_HELD_OUT_EXAMPLES = 32
+_MEMORY_SHARE, _MEMORY_EVERY = 0.25, 4
+"""An arm head learns to move more slowly than to remember. So after this share of the budget, only every
+fourth step passes gradients to the memory."""
+_WARM_UP_SHARE = 0.03
 _WEIGHT_DECAY = 0.05
-_LEAST_ARM_SCALE = np.array([0.03, 0.03, 0.03, 0.2, 0.2, 0.2, 0.01, 0.01], np.float32)
-_LEAST_ACTION_SCALE = 0.2
-"""A value that hardly varies is not blown up."""
+_MIN_ARM_SCALE = np.array([0.03, 0.03, 0.03, 0.2, 0.2, 0.2, 0.01, 0.01], np.float32)
+_MIN_ACTION_SCALE = 0.2
+"""The lower bounds keep normalisation from amplifying a value that hardly varies."""
+_TEXT_LOSS = "supervisor"
+"""The prefix of the alignment loss's weights in a stored checkpoint."""
 
-Twins = list[TrainingExample]
+Examples = Sequence[TrainingExample]
 
 
 class StepMetrics(NamedTuple):
-    head: float
-    alignment: float
+    head_loss: float
+    alignment_loss: float
     accuracy: float | None
 
 
 class Trainer:
-    def __init__(
-        self, recipe: TrainConfig, examples: Sequence[TrainingExample], device: torch.device
-    ) -> None:
-        self.recipe, self._level = recipe, GRANULARITIES.index(recipe.granularity)
-        self._privileged = memory_type(recipe.module).privileged
-        scenes = defaultdict[tuple[str, int], Twins](list)
+    """Holds the network, its optimiser and the examples, split into training and held-out scenes."""
+
+    def __init__(self, config: TrainConfig, examples: Examples, device: torch.device) -> None:
+        self.config, scenes = config, defaultdict[tuple[str, int], list[TrainingExample]](list)
         for example in examples:
             scenes[example.record.task, example.record.scene].append(example)
-        self._scenes = [twins for (_, scene), twins in scenes.items() if (scene + 1) % HELD_OUT]
-        self._held_out = [example for example in examples if not (example.record.scene + 1) % HELD_OUT]
-        taught = [example for twins in self._scenes for example in twins]
-        self.words = common_words((twins[0].record.task, self._texts(twins)) for twins in self._scenes)
-        self.packer = Collator(WordIndex(self.words), recipe.senses.every, device)
-        self._number_everything(examples)
-        torch.manual_seed(recipe.seed)
-        self.network = Network(recipe, len(self.words))
-        _calibrate(self.network, taught[:: 1 + len(taught) // 200])
+        self._scenes = [twins for (_, scene), twins in scenes.items() if (scene + 1) % HELD_OUT_EVERY]
+        self._held_out = [example for example in examples if not (example.record.scene + 1) % HELD_OUT_EVERY]
+        training = [example for twins in self._scenes for example in twins]
+        self.words = common_words((twins[0].record.task, _texts(twins)) for twins in self._scenes)
+        torch.manual_seed(config.seed)
+        self.network = Network(config, self.words, device)
+        _index_texts(self.network, examples)
+        _set_normalisation(self.network, training[:: 1 + len(training) // 200])
         self.model = nn.ModuleDict({"network": self.network})
-        if recipe.align != "none":
-            from memobench.learn.memory_text_loss import MemoryTextLoss
-
-            self.model["supervisor"] = MemoryTextLoss(recipe, taught)
+        if config.align != "none":
+            self.model[_TEXT_LOSS] = MemoryTextLoss(config, training)
         self.model.to(device)
-        matrices, others = (
-            [p for p in self.model.parameters() if (p.ndim > 1) == flat] for flat in (True, False)
-        )
+        matrices: dict[str, Any] = {"params": [p for p in self.model.parameters() if p.ndim > 1]}
+        others = {"params": [p for p in self.model.parameters() if p.ndim <= 1], "weight_decay": 0.0}
         self.optimiser = torch.optim.AdamW(
-            [{"params": matrices, "weight_decay": _WEIGHT_DECAY}, {"params": others, "weight_decay": 0.0}],
-            betas=(0.9, 0.98),
-            fused=True,
+            [matrices, others], betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True
         )
-        self._per_step = min(math.ceil(recipe.batch * len(self._scenes) / len(taught)), len(self._scenes))
+        self._batch_size = min(math.ceil(config.batch * len(self._scenes) / len(training)), len(self._scenes))
 
     def step(self, number: int, progress: float) -> StepMetrics:
-        """`progress` is the share of the budget that is spent."""
-        recipe, seed = self.recipe, random.Random(f"{self.recipe.seed}/{number}").getrandbits(63)
-        scored, taken = self._score(self._batch(number), seed, self._teaches_memory(number, progress))
-        head = scored.losses.mean()
-        alignment, own = head.new_zeros(()), [r.memory_loss for r in taken if r.memory_loss is not None]
-        if "supervisor" in self.model:
-            sizes = [len(round_.examples) for round_ in taken]
-            for round_, size in zip(taken, sizes, strict=True):
-                alignment = alignment + self.model["supervisor"](round_) * size / sum(sizes)
-        loss = head + scored.aside + recipe.weight * alignment + sum(own) / max(len(own), 1)
+        """Takes the step of this number. `progress` is the share of the budget that is spent, from 0 to 1."""
+        config, seed = self.config, random.Random(f"{self.config.seed}/{number}").getrandbits(63)
+        train_memory = not config.moves_arm or progress < _MEMORY_SHARE or number % _MEMORY_EVERY == 0
+        (losses, correct, auxiliary), steps = self._forward(self._batch(number), seed, train_memory)
+        head = losses.mean()
+        alignment, own = head.new_zeros(()), [s.memory_loss for s in steps if s.memory_loss is not None]
+        if _TEXT_LOSS in self.model:
+            text_loss, total = self.model[_TEXT_LOSS], sum(len(step.examples) for step in steps)
+            for step in steps:
+                alignment = alignment + text_loss(step, self.network.collator) * len(step.examples) / total
+        loss = head + auxiliary + config.weight * alignment + sum(own) / max(len(own), 1)
         if not loss.isfinite():
-            raise UsageError(f"The loss is {loss.item()} at step {number}. Train anew with a lower --rate.")
+            remedy = f"Train anew with a lower {option('rate')}."
+            raise UsageError(f"The loss is {loss.item()} at step {number}. {remedy}")
         self.optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         for group in self.optimiser.param_groups:
-            group["lr"] = recipe.rate * min(0.1 + progress / _WARM_UP, 1.0, 2 * (1 - progress))
+            group["lr"] = config.rate * min(0.1 + progress / _WARM_UP_SHARE, 1.0, 2 * (1 - progress))
         self.optimiser.step()
-        return StepMetrics(
-            head.item(), alignment.item(), None if scored.hits is None else scored.hits.float().mean().item()
-        )
+        accuracy = None if correct is None else correct.float().mean().item()
+        return StepMetrics(head.item(), alignment.item(), accuracy)
 
     @torch.no_grad()
     def warm_up(self) -> None:
-        """Compile what the memory has to, so that the budget does not pay for it."""
-        self._score(self._scenes[0][:1], 0)
+        """Runs one example, so that numba's compile time does not count against the budget."""
+        self._forward(self._scenes[0][:1], 0)
 
     def snapshot(self) -> dict[str, Tensor]:
-        """All that the next step depends on."""
-        moments = {
-            f"optimiser.{number}.{name}": value
-            for number, state in self.optimiser.state_dict()["state"].items()
-            for name, value in state.items()
-        }
+        """Returns the weights and the optimiser's moments, which are all that the next step depends on."""
+        states = self.optimiser.state_dict()["state"]
+        moments = {f"optimiser.{n}.{name}": value for n in states for name, value in states[n].items()}
         return self.model.state_dict() | moments
 
     def restore(self, snapshot: dict[str, Tensor]) -> None:
-        weights, moments = {}, defaultdict[int, dict[str, Tensor]](dict)
-        for key, value in snapshot.items():
+        """Loads what `snapshot` returned."""
+        weights, moments = dict(snapshot), defaultdict[int, dict[str, Tensor]](dict)
+        for key in snapshot:
             if key.startswith("optimiser."):
                 _, number, name = key.split(".")
-                moments[int(number)][name] = value
-            else:
-                weights[key] = value
+                moments[int(number)][name] = weights.pop(key)
         try:
             self.model.load_state_dict(weights)
         except RuntimeError as error:
-            raise UsageError(
-                "The checkpoint does not fit the network, whose code has changed. Give another --out."
-            ) from error
+            cause = "The checkpoint does not fit the network, whose code has changed."
+            raise UsageError(f"{cause} Give another {option('out')}.") from error
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": dict(moments)})
 
     @torch.no_grad()
-    def check(self) -> tuple[float | None, list[EpisodeRecord]]:
-        """On the scenes that are held out, if any: the loss of an arm's head, or a choice head's answers."""
-        if not self.recipe.moving:
-            return None, evaluate_choices(self.network, self.packer, self._held_out, self._level)
-        some = self._held_out[:: 1 + len(self._held_out) // _CHECKED]
-        return self._score(some, 0)[0].losses.mean().item() if some else None, []
+    def evaluate_held_out(self) -> tuple[dict[Operation, float], float | None]:
+        """Returns a choice head's accuracy by operation, and an arm head's loss, both to four decimals.
 
-    def _teaches_memory(self, number: int, progress: float) -> bool:
-        """Moving takes longer to learn than remembering, so most later steps pass the past no gradient."""
-        return not self.recipe.moving or progress < _MEMORY_FIRST or number % _MEMORY_EVERY == 0
+        The one that does not apply is empty or None, as are both if no scene is held out.
+        """
+        if self.config.moves_arm:
+            some = self._held_out[:: 1 + len(self._held_out) // _MAX_HELD_OUT_EXAMPLES]
+            return {}, round(self._forward(some, 0)[0].losses.mean().item(), 4) if some else None
+        results = [c for record in evaluate_choices(self.network, self._held_out) for c in record.checkpoints]
+        passes = {
+            name: [c.outcome == "passed" for c in results if c.operation == name] for name in OPERATIONS
+        }
+        return {name: round(fmean(passed), 4) for name, passed in passes.items() if passed}, None
 
-    def _score(
-        self, examples: Sequence[TrainingExample], seed: int, past: bool = False
+    def _forward(
+        self, examples: Examples, seed: int, train_memory: bool = False
     ) -> tuple[HeadLosses, list[UnrollStep]]:
         torch.manual_seed(seed)
-        sample = ArmBatch(examples, np.random.default_rng(seed)) if self.recipe.moving else None
-        with torch.set_grad_enabled(past):
-            taken = list(
-                unroll(self.network, self.packer, sample.examples if sample else examples, self._level)
-            )
-        if sample:
-            return sample.scores(self.network, self.packer, taken), taken
-        return choice_losses(self.network, taken), taken
+        arm = ArmBatch(examples, np.random.default_rng(seed)) if self.config.moves_arm else None
+        with torch.set_grad_enabled(train_memory):
+            steps = list(unroll(self.network, arm.examples if arm else examples))
+        return arm.losses(self.network, steps) if arm else choice_losses(self.network, steps), steps
 
-    def _batch(self, number: int) -> list[TrainingExample]:
-        """Whole sets of twins, so that only what must be remembered tells a batch's answers apart."""
-        epoch, place = divmod(number, len(self._scenes) // self._per_step)
-        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self._scenes))
-        return [
-            example for n in order[place * self._per_step :][: self._per_step] for example in self._scenes[n]
-        ]
+    def _batch(self, number: int) -> Examples:
+        """Returns all twins of `_batch_size` scenes. Twins differ only in what must be remembered."""
+        epoch, position = divmod(number, len(self._scenes) // self._batch_size)
+        order = np.random.default_rng([self.config.seed, epoch]).permutation(len(self._scenes))
+        chosen = order[position * self._batch_size :][: self._batch_size]
+        return [example for scene in chosen for example in self._scenes[scene]]
 
-    def _number_everything(self, examples: Sequence[TrainingExample]) -> None:
-        """Now, so that the numbers do not depend on the step that a training resumes at."""
-        lexicon = self.packer.lexicon
-        for text in dict.fromkeys(self._texts(list(examples))):
-            lexicon.words(text)
-        for example in examples:
-            told = (split_words(d.told[self._level]) for d in example.decisions if self._privileged)
-            for name in chain(example.history.names.tolist(), *told):
-                lexicon.phrase(name)
 
-    def _texts(self, twins: Twins) -> Iterator[str]:
-        for example in twins:
-            yield from example.history.names.tolist()
-            for decision in example.decisions:
-                yield from (decision.instruction, *decision.words)
-                if self._privileged:
-                    yield decision.told[self._level]
+def _texts(examples: Examples) -> Iterator[str]:
+    """Yields every text that the network is given in these examples."""
+    for example in examples:
+        yield from example.history.names.tolist()
+        for decision in example.decisions:
+            yield from (decision.instruction, *(o.words for o in decision.options), decision.oracle_text)
+
+
+def _index_texts(network: Network, examples: Examples) -> None:
+    """Numbers all words and phrases in advance, so that ids do not depend on where a training resumes."""
+    for text in dict.fromkeys(_texts(examples)):
+        network.collator.index.word_ids(text)
+    for example in examples:
+        oracle_words = [word for decision in example.decisions for word in split_words(decision.oracle_text)]
+        for phrase in (*example.history.names.tolist(), *oracle_words):
+            network.collator.index.phrase_id(phrase)
 
 
 @torch.no_grad()
-def _calibrate(network: Network, examples: Sequence[TrainingExample]) -> None:
-    """Note the usual pictures, and the scales of the arm's state and actions."""
-    motions = [example.motions for example in examples if example.motions is not None]
-    for encoder, reels in (
-        (network.encoder, [example.history for example in examples]),
-        (network.wrist, [one.wrist for one in motions if one.wrist is not None]),
-    ):
+def _set_normalisation(network: Network, examples: Examples) -> None:
+    """Sets each camera's median image, and the mean and scales of the arm's state and actions."""
+    histories, wrists = [e.history for e in examples], [e.wrist_frames for e in examples if e.wrist_frames]
+    for encoder, batches in ((network.encoder, histories), (network.wrist, wrists)):
         if isinstance(encoder, PixelEncoder):
-            sample = np.concatenate([reel.images[::8] for reel in reels])
+            sample = np.concatenate([batch.images[::8] for batch in batches])
             encoder.background.copy_(torch.from_numpy(np.median(sample, axis=0)))
     if isinstance(network.head, ArmHead):
-        arm = np.concatenate([example.moments.arm for example in examples])
-        actions = np.concatenate(
-            [one.actions[[d.step for d in e.decisions]] for e, one in zip(examples, motions, strict=True)]
-        )
+        arm = np.concatenate([example.decision_frames.arm for example in examples])
+        actions = np.concatenate([e.actions[[decision.step for decision in e.decisions]] for e in examples])
         network.head.arm_mean.copy_(torch.from_numpy(arm.mean(0)))
-        network.head.arm_scale.copy_(torch.from_numpy(np.maximum(arm.std(0), _LEAST_ARM_SCALE)))
-        network.head.action_scale.copy_(torch.from_numpy(np.maximum(actions.std(0), _LEAST_ACTION_SCALE)))
+        network.head.arm_scale.copy_(torch.from_numpy(np.maximum(arm.std(0), _MIN_ARM_SCALE)))
+        network.head.action_scale.copy_(torch.from_numpy(np.maximum(actions.std(0), _MIN_ACTION_SCALE)))

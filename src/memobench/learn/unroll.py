@@ -1,4 +1,4 @@
-"""Takes the network through a batch of examples, a round of decisions at a time."""
+"""Unrolls the network over a batch of examples, writing and reading the memory one decision at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from memobench.learn.collate import Collator, pad_and_stack
 from memobench.learn.heads.head_input import HeadInput
 from memobench.learn.network import Network
 from memobench.learn.training_examples import LabelledDecision, TrainingExample
@@ -14,53 +13,35 @@ from memobench.learn.training_examples import LabelledDecision, TrainingExample
 
 @dataclass(frozen=True)
 class UnrollStep:
-    """The n-th decision of each example that has one."""
+    """The n-th decision of each example that has at least that many."""
 
-    number: int
     examples: Sequence[TrainingExample]
-    context: HeadInput
+    decisions: Sequence[LabelledDecision]
+    head_input: HeadInput
     memory_loss: Tensor | None
-
-    @property
-    def decisions(self) -> list[LabelledDecision]:
-        return [example.decisions[self.number] for example in self.examples]
+    """The result of `Memory.loss` on the frames that were written since the decision before."""
 
 
-def unroll(
-    network: Network, packer: Collator, examples: Sequence[TrainingExample], level: int
-) -> Iterator[UnrollStep]:
-    """The memory is given each frame of history once, and none from after the decision at hand.
-
-    `level` is the granularity of the oracle's text.
-    """
+def unroll(network: Network, examples: Sequence[TrainingExample]) -> Iterator[UnrollStep]:
+    """Yields the decisions in order. The memory gets each frame once, and none from after the decision."""
     examples = sorted(examples, key=lambda example: -len(example.decisions))
-    memory, written = network.memory, [0] * len(examples)
-    state = memory.reset(len(examples), packer.device)
+    memory, collator, written = network.memory, network.collator, [0] * len(examples)
+    state = memory.reset(len(examples), collator.device)
     for number in range(len(examples[0].decisions)):
-        # An example with no decision left repeats its last, and is then cut from the context.
-        numbers = [min(number, len(example.decisions) - 1) for example in examples]
-        decisions = [example.decisions[n] for example, n in zip(examples, numbers, strict=True)]
-        loss = None
-        if memory.historic:
-            runs = [
-                slice(start, d.step // packer.every + 1) for start, d in zip(written, decisions, strict=True)
-            ]
-            fresh = [example.history[run] for example, run in zip(examples, runs, strict=True)]
-            if any(map(len, fresh)):
-                frames = network.encode(packer.sensed(fresh, written), packer.lexicon)
-                cues = pad_and_stack([example.cues[run] for example, run in zip(examples, runs, strict=True)])
-                loss = memory.loss(frames, packer.tensor(cues)) if network.training else None
-                state = memory.write(state, frames)
-            written = [run.stop for run in runs]
-        question = packer.question(
-            packer.sensed([e.moments[n : n + 1] for e, n in zip(examples, numbers, strict=True)], written),
-            [decision.instruction for decision in decisions],
-            [decision.told[level] if memory.privileged else "" for decision in decisions],
-            [decision.words for decision in decisions],
-            [decision.places for decision in decisions],
-        )
+        # An example with no decision left repeats its last one, and is then cut from the head's input.
+        current = [(example, min(number, len(example.decisions) - 1)) for example in examples]
+        decisions, loss = [example.decisions[n] for example, n in current], None
+        if memory.uses_history:
+            stops = [decision.step // collator.every + 1 for decision in decisions]
+            new = list(zip(examples, map(slice, written, stops), strict=True))
+            if stops != written:
+                frames = network.encode([example.history[rows] for example, rows in new], written)
+                cues = collator.stack([example.cues[rows] for example, rows in new])
+                loss = memory.loss(frames, cues) if network.training else None
+                state, written = memory.write(state, frames), stops
+        now = collator.frames([example.decision_frames[n : n + 1] for example, n in current], written)
+        head_input = network.read_memory(state, now, decisions)
         count = sum(len(example.decisions) > number for example in examples)
-        context = network.recall(state, question, packer.lexicon)
         if count < len(examples):
-            context = context.episodes(torch.arange(count, device=packer.device))
-        yield UnrollStep(number, examples[:count], context, loss)
+            head_input = head_input.episodes(torch.arange(count, device=collator.device))
+        yield UnrollStep(examples[:count], decisions[:count], head_input, loss)

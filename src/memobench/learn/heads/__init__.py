@@ -1,1 +1,1 @@
-"""What turns a reading of the memory into an answer."""
+"""The heads, which turn what was read from the memory into a choice or into actions."""

@@ -1,4 +1,4 @@
-"""All that a head is given."""
+"""The input of every head."""
 
 from dataclasses import dataclass
 
@@ -9,26 +9,31 @@ from memobench.learn.tokens import Tokens
 
 @dataclass(frozen=True)
 class HeadInput:
-    """For each of B episodes. Each `_words` holds the numbers of the words embedded beside it."""
+    """One decision of each of B episodes, with up to K options."""
 
     recalled: Tokens
+    """What `Memory.read` returned."""
     now: Tokens
+    """The current frame."""
     instruction: Tensor
-    """[B, width]."""
+    """The embedded instruction, [B, width]."""
     instruction_words: Tensor
+    """Its word ids, [B, words]."""
     options: Tensor
-    """[B, K, width]."""
+    """The embedded text of each option, [B, K, width]."""
     option_words: Tensor
+    """Their word ids, [B, K, words]."""
     places: Tensor
-    """[B, K, 2]."""
+    """Each option's image coordinates, down and across from 0 to 1, [B, K, 2]."""
     offered: Tensor
-    """[B, K]: false for padding."""
+    """[B, K], false for padding."""
     phrase_words: Tensor
+    """The word ids of each phrase that `Tokens.phrases` can refer to, [phrases, words]."""
     phrases: Tensor
-    """[phrases, width]."""
+    """The embedding of each phrase, [phrases, width]."""
 
     def episodes(self, numbers: Tensor) -> "HeadInput":
-        """Those episodes, with no more padding than they need."""
+        """Selects the episodes of these indices, and drops the padding that they do not need."""
         count = int(self.offered[numbers].sum(1).max())
         return HeadInput(
             self.recalled.episodes(numbers), self.now.episodes(numbers), self.instruction[numbers],

@@ -1,30 +1,41 @@
-"""The memories that `--module` names. Each is a small version of a published mechanism, or of a kind."""
+"""The built-in memories. Each is a small version of a published mechanism, or of a general kind of memory."""
 
 import inspect
-import pkgutil
 
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
+from memobench.learn.memories.bank import BankMemory
 from memobench.learn.memories.base import Memory
+from memobench.learn.memories.episodic import EpisodicMemory
+from memobench.learn.memories.frame_sampling import NoMemory, SampledFramesMemory, WindowMemory
+from memobench.learn.memories.graph import GraphMemory
+from memobench.learn.memories.keyframes import KeyframeMemory
+from memobench.learn.memories.motion import MotionMemory
+from memobench.learn.memories.oracle import OracleMemory
+from memobench.learn.memories.recurrent import GruMemory, StateSpaceMemory
+from memobench.learn.memories.symbolic import SymbolicMemory
 from memobench.policies.python_policy import find_python
 
-_HOMES = {
-    "none": "frame_sampling:NoMemory",
-    "window": "frame_sampling:WindowMemory",
-    "frames": "frame_sampling:SampledFramesMemory",
-    "bank": "bank:BankMemory",
-    "motion": "motion:MotionMemory",
-    "keyframes": "keyframes:KeyframeMemory",
-    "gru": "recurrent:GruMemory",
-    "ssm": "recurrent:StateSpaceMemory",
-    "episodic": "episodic:EpisodicMemory",
-    "symbolic": "symbolic:SymbolicMemory",
-    "graph": "graph:GraphMemory",
-    "oracle": "oracle:OracleMemory",
+MEMORIES: dict[str, type[Memory]] = {
+    "none": NoMemory,
+    "window": WindowMemory,
+    "frames": SampledFramesMemory,
+    "bank": BankMemory,
+    "motion": MotionMemory,
+    "keyframes": KeyframeMemory,
+    "gru": GruMemory,
+    "ssm": StateSpaceMemory,
+    "episodic": EpisodicMemory,
+    "symbolic": SymbolicMemory,
+    "graph": GraphMemory,
+    "oracle": OracleMemory,
 }
 
 
 def memory_type(module: str) -> type[Memory]:
-    found = pkgutil.resolve_name(f"{__name__}.{_HOMES[module]}") if module in _HOMES else find_python(module)
+    """Returns the class for a name in `MEMORIES`, or imports the user's class for `py:module:Class`."""
+    found = MEMORIES.get(module) or find_python(module)
     if not (inspect.isclass(found) and issubclass(found, Memory)):
-        raise UsageError(f"--module {module} is no subclass of memobench.learn.Memory. Name one that is.")
+        raise UsageError(
+            f"{option('module', module)} is no subclass of memobench.learn.Memory. Name one that is."
+        )
     return found

@@ -1,4 +1,4 @@
-"""MemoryVLA's bank."""
+"""MemoryVLA's memory bank."""
 
 import dataclasses
 
@@ -14,14 +14,14 @@ from memobench.learn.memories.base import Memory, Query
 from memobench.learn.tokens import Tokens
 
 ENTRIES = 16
-_REACH = 0.06
+_SIGMA = 0.06
 
 
 class BankMemory(Memory):
-    """When the bank overflows, the most alike of its neighbouring entries are merged. The present frame's
-    tokens attend to it, and a gate fuses them with what they retrieved.
+    """A bank of 16 entries. When it overflows, the two most similar consecutive entries are averaged.
 
-    Unlike MemoryVLA's, writes pass gradients, since this encoder starts from nothing.
+    The current frame's tokens attend to the bank, and a gate fuses them with what they retrieved. Unlike in
+    MemoryVLA, writes pass gradients, because this encoder is trained from scratch.
     """
 
     def __init__(self, width: int) -> None:
@@ -34,8 +34,8 @@ class BankMemory(Memory):
     def write(self, state: Tokens, frames: Tokens) -> Tokens:
         both = state.then(frames)
         features = both.features * both.mask[..., None]
-        plan = _merge_weights(features.detach().cpu().numpy(), both.lengths.cpu().numpy(), ENTRIES)
-        shares = torch.from_numpy(plan).to(features.device)
+        mixing = _merge_weights(features.detach().cpu().numpy(), both.lengths.cpu().numpy(), ENTRIES)
+        shares = torch.from_numpy(mixing).to(features.device)
         parts = shares > 0
         # An entry has the time of its earliest frame.
         entries = both.keep((parts & (parts.cumsum(2) == 1)).any(1))
@@ -51,10 +51,11 @@ class BankMemory(Memory):
             return query.now
         now, mask = query.now.features[:, 0], state.mask.flatten(1)
         keys = self.key(state.features + self.time(time_decays(query.now.times - state.times))[:, :, None])
-        fits = self.query(now) @ keys.flatten(1, 2).transpose(1, 2) / self.width**0.5
-        # A pretrained encoder's tokens attend to their like from the start. These lean to what is near.
-        fits = fits + 6 * proximity(query.now.places[:, 0], state.places.flatten(1, 2), _REACH)
-        weights = functional.softmax(fits.masked_fill(~mask[:, None], -1e4), -1) * mask[:, None]
+        logits = self.query(now) @ keys.flatten(1, 2).transpose(1, 2) / self.width**0.5
+        # A pretrained encoder's tokens would attend to similar ones from the start. Ours are not pretrained,
+        # so attention is biased towards tokens that are near in the image.
+        logits = logits + 6 * proximity(query.now.places[:, 0], state.places.flatten(1, 2), _SIGMA)
+        weights = functional.softmax(logits.masked_fill(~mask[:, None], -1e4), -1) * mask[:, None]
         retrieved: Tensor = self.norms[0](now + weights @ self.value(state.features).flatten(1, 2))
         retrieved = self.norms[1](retrieved + self.block(retrieved))
         gate = self.gate(torch.cat([now, retrieved], -1)).sigmoid()
@@ -65,29 +66,32 @@ class BankMemory(Memory):
 def _merge_weights(
     features: NDArray[np.float32], lengths: NDArray[np.int64], entries: int
 ) -> NDArray[np.float32]:
-    """[B, entries, F]: each entry as a mixture of the frames."""
-    plan = np.zeros((len(features), entries, features.shape[1]), np.float32)
+    """Returns the weight of each frame in each entry, [B, entries, F], from features [B, F, T, width]."""
+    mixing = np.zeros((len(features), entries, features.shape[1]), np.float32)
     for episode in range(len(features)):
         bank, shares = features[episode].copy(), np.eye(features.shape[1], dtype=np.float32)
-        held, likeness = [0 for _ in range(0)], np.zeros(len(bank))
+        held, similarity = [0 for _ in range(0)], np.zeros(len(bank))
         for frame in range(lengths[episode]):
             if held:
-                likeness[frame] = _similarity(bank[held[-1]], bank[frame])
+                similarity[frame] = _similarity(bank[held[-1]], bank[frame])
             held.append(frame)
             if len(held) > entries:
-                n = 1 + int(np.argmax(likeness[np.array(held[1:])]))
-                gone, kept = held.pop(n), held[n - 1]
-                bank[kept], shares[kept] = (bank[kept] + bank[gone]) / 2, (shares[kept] + shares[gone]) / 2
+                n = 1 + int(np.argmax(similarity[np.array(held[1:])]))
+                dropped, kept = held.pop(n), held[n - 1]
+                bank[kept], shares[kept] = (
+                    (bank[kept] + bank[dropped]) / 2,
+                    (shares[kept] + shares[dropped]) / 2,
+                )
                 for m in range(max(n - 1, 1), min(n + 1, len(held))):
-                    likeness[held[m]] = _similarity(bank[held[m - 1]], bank[held[m]])
+                    similarity[held[m]] = _similarity(bank[held[m - 1]], bank[held[m]])
         for n, frame in enumerate(held):
-            plan[episode, n] = shares[frame]
-    return plan
+            mixing[episode, n] = shares[frame]
+    return mixing
 
 
 @numba.njit(cache=True, fastmath=True)  # type: ignore[untyped-decorator]
 def _similarity(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
-    """The mean cosine of two entries' tokens. It is rounded, so that rounding errors break no ties."""
+    """Returns 10,000 × the mean cosine of two entries' tokens, rounded so that float error breaks no tie."""
     total, count = 0.0, 0
     for token in range(len(first)):
         product = one = other = 0.0

@@ -1,4 +1,4 @@
-"""Episodic retrieval."""
+"""A memory that stores every frame and retrieves a few by key."""
 
 import torch
 from torch import nn
@@ -12,10 +12,10 @@ RETRIEVED = 24
 
 
 class EpisodicMemory(Memory):
-    """Keeps every frame, and recalls those whose keys best fit the present frame and the instruction.
+    """Retrieves the 24 frames whose keys best match the current frame and the instruction.
 
-    A key is made of the frame, how it differs from the one before, and its age. A frame that is recalled is
-    weighted by its fit, which is how the keys are learned.
+    A key is computed from the frame, its difference to the frame before, and its age. A retrieved frame is
+    weighted by its score, which gives the keys a gradient.
     """
 
     def __init__(self, width: int) -> None:
@@ -32,12 +32,14 @@ class EpisodicMemory(Memory):
         pooled = self.pool(state)
         change = pooled - functional.pad(pooled, (0, 0, 1, -1))
         keys = self.key(torch.cat([pooled, 4 * change, time_decays(query.now.times - state.times)], -1))
-        wanted = self.query(torch.cat([self.pool(query.now)[:, 0], query.instruction], -1))
-        fits = (keys @ wanted[..., None])[..., 0] / self.width**0.5
-        # A frame that changed much is recalled from the first step of training, before keys mean anything.
-        fits = (fits + change.detach().norm(dim=-1)).masked_fill(~state.valid, -torch.inf)
-        best = fits.topk(min(RETRIEVED, fits.shape[1])).indices
+        search = self.query(torch.cat([self.pool(query.now)[:, 0], query.instruction], -1))
+        scores = (keys @ search[..., None])[..., 0] / self.width**0.5
+        # The bonus for change retrieves useful frames from the start of training, before keys are learned.
+        scores = (scores + change.detach().norm(dim=-1)).masked_fill(~state.valid, -torch.inf)
+        best = scores.topk(min(RETRIEVED, scores.shape[1])).indices
         chosen = torch.zeros_like(state.valid).scatter_(1, best, True)
-        weights = Tokens.of(fits.sigmoid()[..., None, None], state.valid[..., None], state.times).keep(chosen)
+        weights = Tokens.of(scores.sigmoid()[..., None, None], state.valid[..., None], state.times).keep(
+            chosen
+        )
         recalled = state.keep(chosen)
         return recalled.with_features(recalled.features * weights.features)

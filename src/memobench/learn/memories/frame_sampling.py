@@ -1,4 +1,4 @@
-"""Memories that are a sample of the frames, chosen by time alone."""
+"""Memories that select frames by time alone."""
 
 import torch
 
@@ -10,18 +10,20 @@ SAMPLED = 32
 
 
 class NoMemory(Memory):
-    historic = False
+    """The control without memory, which stores and returns nothing."""
+
+    uses_history = False
 
 
 class WindowMemory(Memory):
-    """The latest frames."""
+    """Keeps the latest 8 frames."""
 
     def write(self, state: Tokens, frames: Tokens) -> Tokens:
         return state.then(frames.last(WINDOW)).last(WINDOW)
 
 
 class SampledFramesMemory(Memory):
-    """RoboMME's frame sampling: evenly spaced frames, from the first to the latest."""
+    """RoboMME's frame sampling, which reads 32 evenly spaced frames from the first to the latest."""
 
     def write(self, state: Tokens, frames: Tokens) -> Tokens:
         return state.then(frames)

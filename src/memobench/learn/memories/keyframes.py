@@ -1,4 +1,4 @@
-"""MemER's keyframes."""
+"""MemER's keyframe memory."""
 
 from typing import NamedTuple
 
@@ -12,20 +12,23 @@ from memobench.learn.tokens import Tokens, empty_tokens
 
 KEYFRAMES = 8
 WINDOW = 4
-_GAP = 0.51
-"""Seconds between votes, beyond which a new cluster starts. Cues can be little more than that apart."""
+_CLUSTER_GAP = 0.51
+"""A longer gap between votes, in seconds, starts a new cluster. Cues can be only slightly farther apart."""
 
 
 class _KeyframeState(NamedTuple):
     voted: Tokens
+    """Every frame that the classifier voted for."""
     window: Tokens
+    """The latest frames."""
 
 
 class KeyframeMemory(Memory):
-    """A classifier votes for frames that show a cue. Each cluster of votes gives its lower median, and the
-    latest of those are read with a short window.
+    """Keeps keyframes, which a classifier selects by voting for the frames that show a cue.
 
-    The classifier learns from labels, but its own votes choose the frames in training too.
+    Votes are clustered in time, and each cluster's lower median is a keyframe. The latest 8 keyframes are
+    read with the latest 4 frames. The classifier learns from cue labels, but its own votes select the frames
+    in training too.
     """
 
     def __init__(self, width: int) -> None:
@@ -38,15 +41,14 @@ class KeyframeMemory(Memory):
     def write(self, state: _KeyframeState, frames: Tokens) -> _KeyframeState:
         with torch.no_grad():
             votes = self._logits(frames) > 0
-        return _KeyframeState(
-            state.voted.then(frames.keep(votes)), state.window.then(frames.last(WINDOW)).last(WINDOW)
-        )
+        window = state.window.then(frames.last(WINDOW)).last(WINDOW)
+        return _KeyframeState(state.voted.then(frames.keep(votes)), window)
 
     def read(self, state: _KeyframeState, query: Query) -> Tokens:
         voted, window = state
         if not voted.mask.shape[1]:
             return window
-        keyframes = voted.keep(lower_medians(voted.times, voted.valid, _GAP)).last(KEYFRAMES)
+        keyframes = voted.keep(lower_medians(voted.times, voted.valid, _CLUSTER_GAP)).last(KEYFRAMES)
         return keyframes.keep(keyframes.times < window.times[:, :1]).then(window)
 
     def loss(self, frames: Tokens, cues: Tensor) -> Tensor:
@@ -59,7 +61,7 @@ class KeyframeMemory(Memory):
 
 
 def lower_medians(times: Tensor, valid: Tensor, gap: float) -> Tensor:
-    """Which of the sorted `times`, [B, F], is the lower median of its cluster."""
+    """Clusters sorted `times`, [B, F], at gaps over `gap`, and returns a mask of the lower median of each."""
     starts = functional.pad(times.diff(dim=1) > gap, (1, 0), value=True)
     clusters = starts.cumsum(1)
     together = (clusters[:, :, None] == clusters[:, None]) & valid[:, None]

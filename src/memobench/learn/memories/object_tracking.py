@@ -1,4 +1,4 @@
-"""Says which token of a frame is the same thing as which of the frames before, from what was seen alone."""
+"""Tracks objects from frame to frame by their observed names and positions, with no privileged identity."""
 
 from typing import Any, NamedTuple
 
@@ -9,19 +9,24 @@ from numpy.typing import NDArray
 from memobench.learn.tokens import Tokens
 
 MAX_TRACKS = 96
-"""Things beyond so many are not followed."""
+"""Objects beyond this many are not tracked."""
 MIN_CHANGE = 0.002
-"""A smaller change of a reading is none."""
+"""A smaller change of a reading, in metres or in colour, counts as no change."""
 _UNSEEN_PENALTY = 0.1
-"""Metres added to the distance from a track that was not in the last frame."""
+"""Metres that are added to the distance from a track that was not in the last frame."""
 
 
 class Tracks(NamedTuple):
+    """The state of the tracker in each of B episodes."""
+
     phrases: NDArray[np.int64]
-    """[B, MAX_TRACKS]: -1 where there is no track yet."""
+    """Each track's phrase id, [B, MAX_TRACKS], or -1 for a track that is not in use yet."""
     readings: NDArray[np.float32]
+    """The last seen positions in metres, [B, MAX_TRACKS, 3]."""
     velocities: NDArray[np.float32]
+    """Metres per frame, [B, MAX_TRACKS, 3]."""
     seen: NDArray[np.bool_]
+    """Whether each track was in the last frame, [B, MAX_TRACKS]."""
 
 
 def empty_tracks(batch: int) -> Tracks:
@@ -31,14 +36,13 @@ def empty_tracks(batch: int) -> Tracks:
 
 
 def assign_tracks(tracks: Tracks, frames: Tokens) -> NDArray[np.int64]:
-    """[B, F, T]: each token's track, or -1. `tracks` is brought up to date."""
+    """Returns each token's track index, [B, F, T], or -1 if it has none. Updates `tracks` in place."""
     mask = as_array(frames.mask)
     if frames.grid:
         return np.where(mask, np.arange(mask.shape[2]), -1)
-    numbers: NDArray[np.int64] = _assign_tracks(
-        *tracks, as_array(frames.phrases), as_array(frames.readings), mask
-    )
-    return numbers
+    phrases, readings = as_array(frames.phrases), as_array(frames.readings)
+    assigned: NDArray[np.int64] = _assign_tracks(*tracks, phrases, readings, mask)
+    return assigned
 
 
 def as_array(tensor: Any) -> NDArray[Any]:
@@ -51,9 +55,12 @@ def _assign_tracks(
     seen: NDArray[np.bool_], phrases: NDArray[np.int64], readings: NDArray[np.float32],
     mask: NDArray[np.bool_],
 ) -> NDArray[np.int64]:  # fmt: skip
-    """Pairs are taken from the best down: first a thing that has not moved, then the nearest to where its
-    speed would take it."""
-    numbers = np.full(mask.shape, -1)
+    """Matches tokens to tracks of the same name greedily, and starts a track for each token that is left.
+
+    Objects that have not moved are matched first, and the others by their distance from a constant-velocity
+    prediction.
+    """
+    assigned = np.full(mask.shape, -1)
     for b in range(len(mask)):
         for f in range(mask.shape[1]):
             if not mask[b, f].any():
@@ -63,25 +70,25 @@ def _assign_tracks(
             for t in range(mask.shape[2]):
                 for s in range(count if mask[b, f, t] else 0):
                     if names[b, s] == phrases[b, f, t]:
-                        moved = missed = 0.0
+                        moved = error = 0.0
                         for axis in range(3):
                             step = readings[b, f, t, axis] - last[b, s, axis]
-                            moved, missed = moved + step**2, missed + (step - velocities[b, s, axis]) ** 2
-                        cost = np.sqrt(missed) + (0.0 if seen[b, s] else _UNSEEN_PENALTY)
+                            moved, error = moved + step**2, error + (step - velocities[b, s, axis]) ** 2
+                        cost = np.sqrt(error) + (0.0 if seen[b, s] else _UNSEEN_PENALTY)
                         pairs.append((-1.0 if moved < MIN_CHANGE**2 else float(cost), t, s))
             taken = np.zeros(MAX_TRACKS, np.bool_)
             pairs.sort()
             for _, token, track in pairs:
-                if numbers[b, f, token] < 0 and not taken[track]:
-                    numbers[b, f, token], taken[track] = track, True
+                if assigned[b, f, token] < 0 and not taken[track]:
+                    assigned[b, f, token], taken[track] = track, True
             for t in range(mask.shape[2]):
-                if mask[b, f, t] and numbers[b, f, t] < 0 and count < MAX_TRACKS:
-                    numbers[b, f, t], taken[count], names[b, count] = count, True, phrases[b, f, t]
+                if mask[b, f, t] and assigned[b, f, t] < 0 and count < MAX_TRACKS:
+                    assigned[b, f, t], taken[count], names[b, count] = count, True, phrases[b, f, t]
                     count += 1
-                s = numbers[b, f, t]
+                s = assigned[b, f, t]
                 if s >= 0:
                     for axis in range(3):
                         velocities[b, s, axis] = (readings[b, f, t, axis] - last[b, s, axis]) * seen[b, s]
                         last[b, s, axis] = readings[b, f, t, axis]
             seen[b] = taken
-    return numbers
+    return assigned

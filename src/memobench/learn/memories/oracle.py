@@ -1,4 +1,4 @@
-"""The upper control."""
+"""The privileged memory, a control that gives an upper bound for the others."""
 
 import dataclasses
 
@@ -7,9 +7,9 @@ from memobench.learn.tokens import Tokens
 
 
 class OracleMemory(Memory):
-    """No frames, but the words of `--memory oracle`, one after another."""
+    """Stores no frames. It returns the words of the oracle's text, each as a frame of one token."""
 
-    historic = False
+    uses_history = False
     privileged = True
 
     def read(self, state: Tokens, query: Query) -> Tokens:

@@ -1,4 +1,4 @@
-"""Memories of a fixed size, which take in each frame as one vector."""
+"""Recurrent memories, which have a state of fixed size and take each frame as one vector."""
 
 import math
 from typing import NamedTuple
@@ -13,22 +13,26 @@ from memobench.learn.tokens import Tokens, empty_tokens
 
 OUTPUTS = 16
 """How many of the latest outputs are read, so that the framewise loss has frames to act on."""
-_SPANS = (2.0, 400.0)
-"""In frames: the range of how long a unit holds a value, at the start of training."""
+_TIME_CONSTANTS = (2.0, 400.0)
+"""The shortest and longest time, in frames, for which a unit holds a value at the start of training."""
 
 
 class _RecurrentState(NamedTuple):
     hidden: Tensor
+    """The recurrent state, [B, size]."""
     previous: Tensor
-    """[B, 1, size]: the last frame."""
+    """The last frame, pooled, [B, 1, size]."""
     outputs: Tokens
+    """The latest outputs, each as a frame of one token."""
 
 
 class _RecurrentMemory(Memory):
+    """Feeds each pooled frame, and its difference to the one before, to the recurrence in `run`."""
+
     def __init__(self, width: int) -> None:
         super().__init__(width)
         self.size, self.pool = 2 * width, FramePool(width, 2 * width)
-        self.take = nn.Linear(2 * self.size, width)
+        self.take = nn.Linear(2 * self.size, width)  # The input layer. Its name is a key of stored weights.
         self.out = nn.Sequential(nn.Linear(self.size, width), nn.LayerNorm(width))
 
     def reset(self, batch: int, device: torch.device) -> _RecurrentState:
@@ -37,7 +41,7 @@ class _RecurrentMemory(Memory):
 
     def write(self, state: _RecurrentState, frames: Tokens) -> _RecurrentState:
         pooled = torch.cat([state.previous, self.pool(frames)], 1)
-        # Most of a frame is the same all episode long. Beside how it changed, a cue stands out.
+        # Most of a frame is constant over an episode, so a cue stands out in the difference of frames.
         changes = pooled.diff(dim=1) * (frames.times > 0)[..., None]
         hiddens = self.run(self.take(torch.cat([0.3 * pooled[:, 1:], 8 * changes], -1)), state.hidden)
         every = torch.cat([state.hidden[:, None], hiddens], 1)
@@ -50,19 +54,23 @@ class _RecurrentMemory(Memory):
         return state.outputs
 
     def run(self, inputs: Tensor, hidden: Tensor) -> Tensor:
-        """The hidden state after each input, [B, F, size]."""
+        """Returns the hidden state after each of the inputs, [B, F, size], from inputs [B, F, width]."""
         raise NotImplementedError
 
-    def spans(self) -> Tensor:
-        return torch.logspace(math.log10(_SPANS[0]), math.log10(_SPANS[1]), self.size)
+    def time_constants(self) -> Tensor:
+        return torch.logspace(math.log10(_TIME_CONSTANTS[0]), math.log10(_TIME_CONSTANTS[1]), self.size)
 
 
 class GruMemory(_RecurrentMemory):
+    """A GRU whose update gates start with a range of time constants."""
+
     def __init__(self, width: int) -> None:
         super().__init__(width)
         self.cell = nn.GRU(width, self.size, batch_first=True)
         with torch.no_grad():
-            self.cell.get_parameter("bias_ih_l0")[self.size : 2 * self.size] = (self.spans() - 1).log()
+            self.cell.get_parameter("bias_ih_l0")[self.size : 2 * self.size] = (
+                self.time_constants() - 1
+            ).log()
 
     def run(self, inputs: Tensor, hidden: Tensor) -> Tensor:
         hiddens: Tensor = self.cell(inputs, hidden[None])[0]
@@ -70,13 +78,13 @@ class GruMemory(_RecurrentMemory):
 
 
 class StateSpaceMemory(_RecurrentMemory):
-    """A diagonal linear system whose step depends on the input, as Mamba's does."""
+    """A diagonal state-space model whose step size depends on the input, as Mamba's does."""
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
         self.step, self.drive = nn.Linear(width, self.size), nn.Linear(width, self.size)
         with torch.no_grad():
-            self.step.bias.copy_(self.spans().reciprocal().expm1().log())
+            self.step.bias.copy_(self.time_constants().reciprocal().expm1().log())
 
     def run(self, inputs: Tensor, hidden: Tensor) -> Tensor:
         keep = torch.exp(-functional.softplus(self.step(inputs)))
