@@ -18,8 +18,8 @@ from typing import get_args
 import psutil
 
 from memobench.datasets.collection import load_collection
+from memobench.datasets.export_options import FormatName
 from memobench.datasets.manifest import MANIFEST, read_manifest
-from memobench.datasets.options import FormatName
 
 SAMPLE = 10
 

@@ -12,8 +12,8 @@ from memobench.datasets.collect_job import demonstrate
 from memobench.datasets.collection import collect, load_collection
 from memobench.datasets.demonstration import read_trajectory, to_bytes
 from memobench.datasets.export_episode import ExportEpisode
+from memobench.datasets.export_options import parse_options
 from memobench.datasets.manifest import survey
-from memobench.datasets.options import parse_options
 from memobench.datasets.statistics import faults
 from memobench.errors import UsageError
 from memobench.tasks.registry import find_task, select_tasks

@@ -13,8 +13,8 @@ from hypothesis.extra.numpy import arrays
 
 from memobench.datasets.collection import load_collection
 from memobench.datasets.export import export
+from memobench.datasets.export_options import parse_options
 from memobench.datasets.formats import lerobot_v3, tfrecord
-from memobench.datasets.options import parse_options
 
 SIZE = 96
 

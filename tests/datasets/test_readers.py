@@ -14,7 +14,7 @@ from reader_environments import python_of
 from memobench.core.settings import Settings
 from memobench.datasets.collection import collect, load_collection
 from memobench.datasets.export import export
-from memobench.datasets.options import parse_options
+from memobench.datasets.export_options import parse_options
 from memobench.envs.native.replay import render_step
 from memobench.tasks.registry import find_task, select_tasks
 

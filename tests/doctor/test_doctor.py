@@ -6,7 +6,7 @@ from openpi_server import OpenpiServer
 from memobench.cli.main import main
 from memobench.core.policy import BuiltinPolicy, Policy
 from memobench.core.settings import Settings
-from memobench.doctor.action_conventions import check_arm, check_gripper
+from memobench.doctor.action_checks import check_arm, check_gripper
 from memobench.doctor.reset_check import check_reset
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.expert import Expert

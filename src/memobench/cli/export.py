@@ -43,7 +43,7 @@ def main(
         overwrite: Replace an earlier export in DIR, once the new one is whole.
         dry_run: Only check the demonstrations, and estimate size and time.
     """
-    from memobench.datasets.options import parse_options
+    from memobench.datasets.export_options import parse_options
 
     options = parse_options(
         format, actions=actions, resolution=resolution, profile=profile, memory=memory,

@@ -11,13 +11,13 @@ from rich.filesize import decimal
 
 from memobench.datasets.collection import Collection
 from memobench.datasets.dataset_card import dataset_card
-from memobench.datasets.estimate import estimate
+from memobench.datasets.export_estimate import estimate
 from memobench.datasets.export_job import ExportJob
+from memobench.datasets.export_options import ExportOptions
 from memobench.datasets.formats import format_class
 from memobench.datasets.formats.base import Format, Target
 from memobench.datasets.manifest import Entry, survey
-from memobench.datasets.options import ExportOptions
-from memobench.datasets.staging import Staging, sync
+from memobench.datasets.partial_export import Staging, sync
 from memobench.datasets.statistics import faults
 from memobench.errors import InfrastructureError, UsageError
 from memobench.files import write_atomic

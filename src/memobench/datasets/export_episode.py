@@ -13,7 +13,7 @@ from memobench.core.rollout import oracle_prompt
 from memobench.core.trace import render_changed_steps
 from memobench.core.vocabulary import GRANULARITIES
 from memobench.datasets.demonstration import Floats, Trajectory
-from memobench.datasets.options import ExportOptions
+from memobench.datasets.export_options import ExportOptions
 from memobench.envs.native.replay import render_step
 from memobench.policies.clients.base import in_profile
 

@@ -9,7 +9,7 @@ from memobench.datasets.collection import load_trajectory
 from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats import format_class
 from memobench.datasets.manifest import read_manifest
-from memobench.datasets.staging import Staging, sync
+from memobench.datasets.partial_export import Staging, sync
 from memobench.files import write_atomic, write_error
 from memobench.results.plan import EpisodeId, WorkerSetup
 from memobench.runner import worker

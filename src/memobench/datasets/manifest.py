@@ -11,7 +11,7 @@ from memobench.core.settings import Settings
 from memobench.core.suite import PlannedTask, package_versions
 from memobench.datasets.collection import Collection
 from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode
-from memobench.datasets.options import ExportOptions
+from memobench.datasets.export_options import ExportOptions
 from memobench.datasets.statistics import Columns, Dimension
 from memobench.errors import UsageError
 from memobench.files import DamagedFile, read_stored

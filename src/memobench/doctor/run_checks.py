@@ -9,11 +9,11 @@ from memobench.core.policy import Policy, privileged_agent
 from memobench.core.settings import Settings
 from memobench.core.spec import load_policy, scheme_of
 from memobench.core.suite import package_versions
-from memobench.doctor.action_conventions import check_arm, check_gripper
+from memobench.doctor.action_checks import check_arm, check_gripper
 from memobench.doctor.check import Check
+from memobench.doctor.query_log import Trial, run_trial
 from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import Pace, episode_seconds, measure_pace, typical
-from memobench.doctor.trial import Trial, run_trial
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.phrasing import duration
 from memobench.policies.clients.base import ServerPolicy

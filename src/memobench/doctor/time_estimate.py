@@ -14,7 +14,7 @@ from memobench.core.scene import CAMERAS
 from memobench.core.settings import Settings
 from memobench.core.spec import load_policy
 from memobench.core.trace import Trace
-from memobench.doctor.trial import Trial
+from memobench.doctor.query_log import Trial
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.task import Task

@@ -6,8 +6,8 @@ from pathlib import Path
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.settings import Settings
 from memobench.core.suite import package_versions
+from memobench.datasets.export_options import ExportOptions
 from memobench.datasets.manifest import MANIFEST, Manifest, read_manifest
-from memobench.datasets.options import ExportOptions
 from memobench.doctor.check import Check
 from memobench.errors import UsageError
 from memobench.policies.clients.base import ServerPolicy

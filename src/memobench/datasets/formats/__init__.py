@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from memobench.datasets.options import FormatName
+from memobench.datasets.export_options import FormatName
 from memobench.errors import UsageError, install_hint, option
 
 if TYPE_CHECKING:
