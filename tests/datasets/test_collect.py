@@ -23,13 +23,13 @@ TRAIN = Settings(split="train")
 
 def assert_replays(task, index, settings):
     stored = to_bytes(demonstrate(task, index, settings))
-    takes = [read_trajectory(stored, mode, "It") for mode in ("delta", "joint")]
-    for take in takes:
-        again = evaluated(task, index, take, settings)
+    trajectories = [read_trajectory(stored, mode, "It") for mode in ("delta", "joint")]
+    for trajectory in trajectories:
+        again = evaluated(task, index, trajectory, settings)
         assert again.record.success
-        np.testing.assert_array_equal(again.trace.poses, take.trace.poses)
-        np.testing.assert_array_equal([frame.state for frame in again.replay.sent], take.state)
-    return takes
+        np.testing.assert_array_equal(again.trace.poses, trajectory.trace.poses)
+        np.testing.assert_array_equal([frame.state for frame in again.replay.sent], trajectory.state)
+    return trajectories
 
 
 @pytest.mark.parametrize("perturb", [(), ("drift",)])
@@ -65,13 +65,13 @@ def test_a_failed_play_is_tried_again_with_other_motions(two_lamps, monkeypatch)
     action = collect_job.Expert.action
     monkeypatch.setattr(collect_job.Expert, "action", lambda self: action(self) * (self.attempt > 0))
     second, _ = assert_replays(two_lamps, 0, TRAIN)
-    assert (first.notes.attempt, second.notes.attempt) == (0, 1)
+    assert (first.labels.attempt, second.labels.attempt) == (0, 1)
     assert not np.array_equal(first.actions, second.actions)
 
 
 def test_joint_mode_falls_back_on_the_expert_itself(two_lamps, monkeypatch):
     monkeypatch.setattr(collect_job._JointFollower, "action", lambda self: self.env.pose[:8])
-    assert [take.notes.attempt for take in assert_replays(two_lamps, 0, TRAIN)] == [0, 1]
+    assert [trajectory.labels.attempt for trajectory in assert_replays(two_lamps, 0, TRAIN)] == [0, 1]
 
 
 def test_twins_lie_side_by_side_in_the_train_split(demos):
@@ -142,7 +142,7 @@ def test_the_first_format_is_still_read(mode):
     collection = load_collection([SAMPLE])
     (record,) = collection.demonstrations
     clip = ExportEpisode(
-        collection.take(record, mode),
+        collection.trajectory(record, mode),
         parse_options("lerobot-v2", actions=mode, memory="oracle", resolution=32),
     )
     stored = json.loads((SAMPLE / "episodes/two-lamps/0000.json").read_text())

@@ -204,12 +204,12 @@ def test_a_changed_byte_is_noticed_or_harmless(where, change, mode):
     data = bytearray(sound)
     data[int(where * len(data))] ^= change
     try:
-        take = read_trajectory(bytes(data), mode, "It")
+        trajectory = read_trajectory(bytes(data), mode, "It")
     except UsageError:
         return
     true = read_trajectory(sound, mode, "It")
-    assert take.notes == true.notes and np.array_equal(take.actions, true.actions)
-    assert np.array_equal(take.trace.poses, true.trace.poses)
+    assert trajectory.labels == true.labels and np.array_equal(trajectory.actions, true.actions)
+    assert np.array_equal(trajectory.trace.poses, true.trace.poses)
 
 
 def test_a_missing_extra_gives_its_install_command(command, tmp_path, monkeypatch):

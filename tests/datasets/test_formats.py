@@ -32,9 +32,9 @@ def checked(demos, two_lamps, tmp_path):
         told = {"memory": ("oracle",), "granularity": options.granularity} if options.oracle else {}
         flip, found = -1 if options.profile == "libero" else 1, []
         for read, record in zip(READERS[name](tmp_path / "set"), collection.demonstrations, strict=True):
-            take = collection.take(record, options.actions)
+            trajectory = collection.trajectory(record, options.actions)
             truth = evaluated(
-                two_lamps, record.index, take, collection.plan.settings, True, resolution=SIZE, **told
+                two_lamps, record.index, trajectory, collection.plan.settings, True, resolution=SIZE, **told
             )
             steps = assert_same_values(read, truth, options.drop_watched)
             for camera in CAMERAS:

@@ -50,9 +50,9 @@ def assert_read_right(collection, options, scratch, find=find_task):
     export(collection, root, options, progress=False)
     episodes = loaded_by_its_trainer(name, root, scratch / "read") if name in SCRIPTS else READERS[name](root)
     for read, record in zip(episodes, collection.demonstrations, strict=True):
-        take = collection.take(record, options.actions)
+        trajectory = collection.trajectory(record, options.actions)
         truth = evaluated(
-            find(record.task), record.index, take, settings, memory=("oracle",) * options.oracle
+            find(record.task), record.index, trajectory, settings, memory=("oracle",) * options.oracle
         )
         steps = assert_same_values(read, truth, options.drop_watched)
         for key, camera in zip(CAMERAS, ("agentview", "wrist"), strict=True):

@@ -279,7 +279,7 @@ def test_look_alikes_are_followed_through_every_swap(episodes, easy_demos):
     trainer = make_trainer("symbolic", "state", examples)
     frames = trainer.network.encode([example.history], [0])
     tracks = assign_tracks(empty_tracks(1), frames)[0]
-    trace = load_collection([easy_demos]).take(example.record).trace
+    trace = load_collection([easy_demos]).trajectory(example.record).trace
     channels = trace.timeline.scene.layout.channels
     cups = [body for body in trace.timeline.scene.bodies if body.kind.endswith("cup")]
     truth = np.stack([trace.poses[::5, channels[cup.name]][: len(tracks), :2] for cup in cups], 1)
@@ -331,7 +331,7 @@ def test_a_chunk_is_the_experts_next_actions_and_then_holds_still(easy_demos, ow
         make_train_config(head="l1", resolution=32, width=8),
     )
     examples = load_examples(collection, config, 1)[:1]
-    demo, trainer, given = collection.take(examples[0].record), Trainer(config, examples, CPU), {}
+    demo, trainer, given = collection.trajectory(examples[0].record), Trainer(config, examples, CPU), {}
     head = trainer.network.head
     fuse, losses = head.fuse, head.losses
     monkeypatch.setattr(head, "fuse", lambda *parts: given.update(arms=parts[1]) or fuse(*parts))

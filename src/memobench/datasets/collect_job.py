@@ -99,17 +99,17 @@ def demonstrate(
         for attempt in range(ATTEMPTS):
             agent = _RecordingExpert(action_mode=first.action_mode, attempt=attempt) if attempt else first
             trajectory = _record_trajectory(task, index, settings, agent)
-            if trajectory.notes.record.success:
+            if trajectory.labels.record.success:
                 break
         return trajectory
 
     delta = first_success(_RecordingExpert())
-    if not delta.notes.record.success:
+    if not delta.labels.record.success:
         return delta
     if not joints:
         return {"delta": delta}
     joint = first_success(_JointFollower(delta))
-    return {"delta": delta, "joint": joint} if joint.notes.record.success else joint
+    return {"delta": delta, "joint": joint} if joint.labels.record.success else joint
 
 
 class CollectJob(Job[StoredEpisode]):
@@ -132,8 +132,8 @@ class CollectJob(Job[StoredEpisode]):
     def run(self, key: EpisodeId, stopwatch: Stopwatch) -> StoredEpisode:
         result = demonstrate(self.suite.task(key.task), key.number, self.settings, self.joints)
         if isinstance(result, Trajectory):
-            return result.notes.record, result.trace.to_bytes()
-        return result["delta"].notes.record, to_bytes(result)
+            return result.labels.record, result.trace.to_bytes()
+        return result["delta"].labels.record, to_bytes(result)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ class Collection:
         stores = [Store(folder) for folder in self.run.folders]
         return next((s for s in stores if s.record_path(key).exists()), stores[0]).trace_path(key)
 
-    def take(self, record: EpisodeRecord, mode: ActionMode = "delta") -> Trajectory:
+    def trajectory(self, record: EpisodeRecord, mode: ActionMode = "delta") -> Trajectory:
         return load_trajectory(self.path(record), mode)
 
 

@@ -40,8 +40,8 @@ class ChoicePoint(msgspec.Struct, frozen=True):
 
 class TrajectoryLabels(msgspec.Struct, frozen=True):
     record: EpisodeRecord
-    told: tuple[OracleText, ...]
-    asked: tuple[ChoicePoint, ...]
+    oracle_texts: tuple[OracleText, ...] = msgspec.field(name="told")
+    choice_points: tuple[ChoicePoint, ...] = msgspec.field(name="asked")
     """One for each checkpoint, in a delta take."""
     attempt: int
     """How many plays, with other motions, failed before this one."""
@@ -49,14 +49,14 @@ class TrajectoryLabels(msgspec.Struct, frozen=True):
 
 class _Header(msgspec.Struct, frozen=True):
     format_version: int
-    takes: dict[ActionMode, TrajectoryLabels]
+    trajectories: dict[ActionMode, TrajectoryLabels] = msgspec.field(name="takes")
 
 
 @dataclass(frozen=True)
 class Trajectory:
     """One play. Giving `actions` to a new episode reproduces `trace` exactly."""
 
-    notes: TrajectoryLabels
+    labels: TrajectoryLabels
     trace: Trace
     actions: Floats
     """(steps, 7 or 8): what the expert commanded, before any slip or drift. While watching, to hold still."""
@@ -70,15 +70,17 @@ Demonstration = dict[ActionMode, Trajectory]
 
 def to_bytes(demonstration: Demonstration) -> bytes:
     """The archive of the delta take's trace, with further arrays. So it can be read as a trace too."""
-    header = _Header(DEMONSTRATION_FORMAT, {mode: take.notes for mode, take in demonstration.items()})
+    header = _Header(
+        DEMONSTRATION_FORMAT, {mode: trajectory.labels for mode, trajectory in demonstration.items()}
+    )
     with np.load(io.BytesIO(demonstration["delta"].trace.to_bytes())) as archive:
         arrays: dict[str, Any] = dict(archive)
     arrays["demonstration"] = np.frombuffer(msgspec.json.encode(header), np.uint8)
     if "joint" in demonstration:
         arrays["joint_trace"] = np.frombuffer(demonstration["joint"].trace.to_bytes(), np.uint8)
-    for mode, take in demonstration.items():
-        arrays[f"{mode}_actions"] = np.asfortranarray(take.actions)
-        arrays[f"{mode}_state"] = np.asfortranarray(take.state)
+    for mode, trajectory in demonstration.items():
+        arrays[f"{mode}_actions"] = np.asfortranarray(trajectory.actions)
+        arrays[f"{mode}_state"] = np.asfortranarray(trajectory.state)
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **arrays)
     return buffer.getvalue()
@@ -90,12 +92,12 @@ def read_trajectory(data: bytes, mode: ActionMode, source: str) -> Trajectory:
             header,
             archive,
         ):
-            if mode == "joint" and set(header.takes) == {"delta"}:
+            if mode == "joint" and set(header.trajectories) == {"delta"}:
                 raise UsageError(
                     f"{source} has no joint actions, since it was collected with --actions delta. "
                     "Collect into another folder, without that flag."
                 )
-            notes = header.takes[mode]
+            labels = header.trajectories[mode]
             trace = Trace.from_bytes(data if mode == "delta" else archive["joint_trace"].tobytes(), source)
             actions, state = (
                 np.ascontiguousarray(archive[f"{mode}_{part}"]) for part in ("actions", "state")
@@ -103,15 +105,15 @@ def read_trajectory(data: bytes, mode: ActionMode, source: str) -> Trajectory:
         for array, width in ((actions, WIDTHS[mode]), (state, STATE_WIDTH)):
             if array.shape != (trace.steps, width) or array.dtype != "f4" or not np.isfinite(array).all():
                 raise ValueError("its actions or states do not fit its trace")
-        for asked in notes.asked:
-            fits = asked.right and all(0 <= index < len(asked.options) for index in asked.right)
-            if not (fits and 0 <= asked.step < trace.steps):
+        for point in labels.choice_points:
+            fits = point.right and all(0 <= index < len(point.options) for index in point.right)
+            if not (fits and 0 <= point.step < trace.steps):
                 raise ValueError("its options do not fit its trace")
-        if not notes.record.success:
+        if not labels.record.success:
             raise ValueError("it is not a success")
     except READ_ERRORS as error:
         raise UsageError(
             f"{source} is damaged ({error}). Delete the .json file beside it, and repeat the "
             "`memobench collect` command."
         ) from error
-    return Trajectory(notes, trace, actions, state)
+    return Trajectory(labels, trace, actions, state)

@@ -31,19 +31,19 @@ STATE_NAMES: dict[ActionMode, tuple[str, ...]] = {
 class ExportEpisode:
     """Row i of each array is frame i: the observation before an action, and that action."""
 
-    def __init__(self, take: Trajectory, options: ExportOptions, window: slice = slice(None)) -> None:
-        self.take, self.options, self.record = take, options, take.notes.record
-        trace = take.trace
+    def __init__(self, trajectory: Trajectory, options: ExportOptions, window: slice = slice(None)) -> None:
+        self.trajectory, self.options, self.record = trajectory, options, trajectory.labels.record
+        trace = trajectory.trace
         self.steps = (np.flatnonzero(~trace.watching) if options.drop_watched else np.arange(trace.steps))[
             window
         ]
         """Which of the episode's steps each frame is."""
         self.watching = trace.watching[self.steps]
         self.poses: Floats = trace.poses[self.steps]
-        self.actions: Floats = take.actions[self.steps]
+        self.actions: Floats = trajectory.actions[self.steps]
         if options.format == "robomme":  # There, +1 opens the gripper.
             self.actions[:, -1] *= -1
-        self.state: Floats = self.poses[:, :8] if options.actions == "joint" else take.state[self.steps]
+        self.state: Floats = self.poses[:, :8] if options.actions == "joint" else trajectory.state[self.steps]
         """What evaluation sends to a server in this action mode."""
         passed = [(checkpoint.step or 0) - 1 for checkpoint in self.record.checkpoints]
         self.key_frames: list[int] = np.searchsorted(self.steps, passed).tolist()
@@ -54,15 +54,21 @@ class ExportEpisode:
 
     @cached_property
     def instructions(self) -> list[str]:
-        spans = self.take.trace.timeline.instructions
+        spans = self.trajectory.trace.timeline.instructions
         starts = [span.start for span in spans]
         return [spans[bisect_right(starts, step) - 1].text for step in self.steps]
 
     @cached_property
     def memories(self) -> list[str | None]:
         """What the oracle says. As in evaluation, it says nothing at a watched frame."""
-        told, level = self.take.notes.told, GRANULARITIES.index(self.options.granularity)
-        starts, texts = [entry.start for entry in told], [None, *(entry.texts[level] for entry in told)]
+        oracle_texts, level = (
+            self.trajectory.labels.oracle_texts,
+            GRANULARITIES.index(self.options.granularity),
+        )
+        starts, texts = (
+            [entry.start for entry in oracle_texts],
+            [None, *(entry.texts[level] for entry in oracle_texts)],
+        )
         return [
             None if watching else texts[bisect_right(starts, step)]
             for step, watching in zip(self.steps, self.watching, strict=True)
@@ -95,7 +101,7 @@ class ExportEpisode:
 
     def pictures(self, camera: Camera) -> Iterator[Image]:
         """Drawn one at a time. A frame in which nothing has moved is the same object as the one before."""
-        trace, options = self.take.trace, self.options
+        trace, options = self.trajectory.trace, self.options
 
         def render(step: int) -> Image:
             return in_profile(render_step(trace, step, camera, options.resolution), options.profile)

@@ -32,8 +32,8 @@ def estimate(collection: Collection, writer: Format) -> Estimate:
         share = (stretch + 0.5) / count
         entry = manifest.episodes[int(share * len(records))]
         start = int(share * max(entry.frames - STRETCH_FRAMES, 0))
-        take = collection.take(records[entry.number], options.actions)
-        clip = ExportEpisode(take, options, slice(start, start + STRETCH_FRAMES))
+        trajectory = collection.trajectory(records[entry.number], options.actions)
+        clip = ExportEpisode(trajectory, options, slice(start, start + STRETCH_FRAMES))
         next(clip.pictures(CAMERAS[0]))  # A scene is set up once for many frames, so that is not timed.
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()

@@ -74,7 +74,7 @@ def survey(collection: Collection, options: ExportOptions, renderer: str) -> Man
     with Columns(ACTION_NAMES[options.actions]) as actions, Columns(STATE_NAMES[options.actions]) as state:
         for number, record in enumerate(collection.demonstrations):
             clip, path = (
-                ExportEpisode(collection.take(record, options.actions), options),
+                ExportEpisode(collection.trajectory(record, options.actions), options),
                 collection.path(record),
             )
             if (clip.record.task, clip.record.index) != (record.task, record.index):

@@ -39,7 +39,7 @@ def cache_folder() -> Path:
 def decision_points(demo: Trajectory, moves_arm: bool) -> Sequence[ChoicePoint]:
     """Returns the stored choices, or for an arm head every n-th step of each act, without options."""
     steps = (step for start, stop in demo.trace.acts for step in range(start, stop, ARM_DECISION_EVERY))
-    return [ChoicePoint(step, (), ()) for step in steps] if moves_arm else demo.notes.asked
+    return [ChoicePoint(step, (), ()) for step in steps] if moves_arm else demo.labels.choice_points
 
 
 def load_frames(

@@ -67,12 +67,12 @@ def load_examples(
     paths = [collection.path(record) for record in records]
     for record, path in zip(records, paths, strict=True):
         if not path.is_file():
-            collection.take(record)  # This raises an error that says how to make the file again.
+            collection.trajectory(record)  # This raises an error that says how to make the file again.
     level = GRANULARITIES.index(config.granularity) if memory_type(config.module).privileged else None
     views = load_frames(paths, inputs, "motions" if config.moves_arm else "choices", workers)
     wrists = load_frames(paths, inputs, "wrist", workers) if config.uses_wrist else repeat(None)
     for record, frames, wrist in zip(records, views, wrists, strict=False):
-        demo = collection.take(record)
+        demo = collection.trajectory(record)
         decisions = tuple(_decision(demo, point, level) for point in decision_points(demo, config.moves_arm))
         count, cues = len(frames) - len(decisions), np.zeros(demo.trace.steps, bool)
         for cue in demo.trace.timeline.cues:
@@ -88,9 +88,9 @@ def load_examples(
 
 def _decision(demo: Trajectory, point: ChoicePoint, level: int | None) -> LabelledDecision:
     """Labels one decision. `level` indexes the oracle's texts by granularity, and None leaves them out."""
-    step, checkpoints = point.step, demo.notes.record.checkpoints
+    step, checkpoints = point.step, demo.labels.record.checkpoints
     instruction = next(s.text for s in demo.trace.timeline.instructions if s.start <= step < s.stop)
-    texts = [entry.texts for entry in demo.notes.told if entry.start <= step]
+    texts = [entry.texts for entry in demo.labels.oracle_texts if entry.start <= step]
     text = texts[-1][level] if texts and level is not None else ""
     due = next((checkpoint for checkpoint in checkpoints if step < (checkpoint.step or 0)), checkpoints[-1])
     return LabelledDecision(instruction, text, point.options, OPTION_RESOLUTION, step, due, point.right)

@@ -49,7 +49,7 @@ class PythonScheme(Scheme):
 
 
 def import_policy(spec: str) -> Policy:
-    target = find_python(spec)
+    target = import_named_object(spec)
     if not isinstance(target, Policy) and _is_factory(target):
         with _loading(spec):
             target = target()
@@ -62,7 +62,7 @@ def import_policy(spec: str) -> Policy:
     return FunctionPolicy(target)
 
 
-def find_python(spec: str) -> Any:
+def import_named_object(spec: str) -> Any:
     """What `py:module:name` names."""
     module, _, name = spec.partition(":")[2].rpartition(":")
     if not module or not name:

@@ -13,7 +13,7 @@ from memobench.learn.memories.motion import MotionMemory
 from memobench.learn.memories.oracle import OracleMemory
 from memobench.learn.memories.recurrent import GruMemory, StateSpaceMemory
 from memobench.learn.memories.symbolic import SymbolicMemory
-from memobench.policies.python_policy import find_python
+from memobench.policies.python_policy import import_named_object
 
 MEMORIES: dict[str, type[Memory]] = {
     "none": NoMemory,
@@ -33,7 +33,7 @@ MEMORIES: dict[str, type[Memory]] = {
 
 def memory_type(module: str) -> type[Memory]:
     """Returns the class for a name in `MEMORIES`, or imports the user's class for `py:module:Class`."""
-    found = MEMORIES.get(module) or find_python(module)
+    found = MEMORIES.get(module) or import_named_object(module)
     if not (inspect.isclass(found) and issubclass(found, Memory)):
         raise UsageError(
             f"{option('module', module)} is no subclass of memobench.learn.Memory. Name one that is."
