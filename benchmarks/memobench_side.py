@@ -108,11 +108,13 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
     """A reset from nothing, steps with cameras, and after each of those the same pictures drawn plainly."""
     physics_model.cache_clear()
     while cameras._cached_scenes:
-        gl.on_its_thread(cameras._cached_scenes.popitem()[1].renderer.free)
+        gl.run_on_gl_thread(cameras._cached_scenes.popitem()[1].renderer.free)
     with costs.reset.timing():
         episode = NativeEnv(task, 0, SETTINGS)
         episode.frame(CAMERAS)
-    plain = {size: gl.on_its_thread(lambda: SceneRenderer(episode.scene)) for size in (PIXELS, MODEL_PIXELS)}
+    plain = {
+        size: gl.run_on_gl_thread(lambda: SceneRenderer(episode.scene)) for size in (PIXELS, MODEL_PIXELS)
+    }
 
     def draw_plainly() -> None:
         for size, cost in ((PIXELS, floor.pictures), (MODEL_PIXELS, floor.small_pictures)):
@@ -133,10 +135,10 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
         with costs.camera_step.timing():
             episode.step(action)
             episode.frame(CAMERAS)
-        gl.on_its_thread(draw_plainly)
-    gl.on_its_thread(count_triangles)
+        gl.run_on_gl_thread(draw_plainly)
+    gl.run_on_gl_thread(count_triangles)
     for each in plain.values():
-        gl.on_its_thread(each.free)
+        gl.run_on_gl_thread(each.free)
 
 
 def measure() -> Side:
@@ -162,7 +164,7 @@ def measure() -> Side:
         families[family] = costs
     from OpenGL import GL
 
-    renderer = gl.on_its_thread(lambda: GL.glGetString(GL.GL_RENDERER)).decode()
+    renderer = gl.run_on_gl_thread(lambda: GL.glGetString(GL.GL_RENDERER)).decode()
     return Side(families, loop, peak, renderer, expert.plan.versions, floor)
 
 

@@ -19,7 +19,7 @@ from memobench.envs.native.animation import watch_poses
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
-from memobench.sim.world import Arm, resting_pose
+from memobench.sim.world import ArmKinematics, resting_pose
 from memobench.tasks.episode_spec import Watch
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import EpisodeKey
@@ -31,7 +31,7 @@ TOLERANCES = {"steps": 2, "hand_mm": 3, "objects_mm": 3, "picture": 2}
 
 def measure(task):
     record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
-    scene, arm = trace.timeline.scene, Arm()
+    scene, arm = trace.timeline.scene, ArmKinematics()
     driven = trace.poses[:-1][~trace.watching]
     places = [trace.poses[-1][scene.layout.channels[body.name]][:3] for body in scene.bodies if body.mass]
     shots = ((trace.timeline.cues[0].stop - 1, "agentview"), (record.checkpoints[0].opened, "wrist"))

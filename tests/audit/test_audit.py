@@ -41,7 +41,7 @@ def drawers_task(fault=None):
         s.helper.wait(i if fault == "length" else 0)
         s.act(f"Open the drawer with the tomato{'.' * (i + 1 if fault == 'wording' else 1)}")
         if fault == "arm":
-            s.chore(Press(buttons[i]))
+            s.require(Press(buttons[i]))
         operation = fault if fault in ("update", "compression") else "storage"
         text = {"mute": ("There.", "It is there."), "template": (f"{i} {{answer}}", TEXT[1])}.get(fault, TEXT)
         s.checkpoint("drawer", operation, "tomato", map(Open, drawers), text)
@@ -284,7 +284,7 @@ def test_a_task_whose_order_does_not_matter_is_found():
         s.note("it", item.name, "The hand pointed.", s.helper.point(item))
         s.act("Serve it, and only then the other.")
         s.checkpoint("item", "storage", "it", [Fetch(each, plates[0]) for each in items], TEXT)
-        s.chore(Put(spare, plates[1]))
+        s.require(Put(spare, plates[1]))
 
     assert "acting out of order" in failed(check_cheats, any_order)
 

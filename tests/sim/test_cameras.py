@@ -29,7 +29,7 @@ def middle(image, channel):
 
 def test_agentview_is_upright_and_not_mirrored():
     """The camera stands at +x and faces the robot, so +y is to its right and +x is low in the image."""
-    image = cameras.picture(SCENE, POSE, "agentview", 224)
+    image = cameras.render(SCENE, POSE, "agentview", 224)
     red, blue = middle(image, 0), middle(image, 2)
     assert red[1] > 112 > blue[1] and red[0] > blue[0]
     for found, pose in ((red, RED), (blue, BLUE)):
@@ -37,18 +37,18 @@ def test_agentview_is_upright_and_not_mirrored():
 
 
 def test_the_wrist_camera_looks_down_with_the_table_ahead_at_the_top():
-    image = cameras.picture(SCENE, POSE, "wrist", 224)
+    image = cameras.render(SCENE, POSE, "wrist", 224)
     red, blue = middle(image, 0), middle(image, 2)
     assert red[1] < 112 < blue[1] and red[0] < blue[0]
 
 
 def test_an_image_depends_on_the_pose_alone():
-    first = cameras.picture(SCENE, POSE, "agentview", 224)
+    first = cameras.render(SCENE, POSE, "agentview", 224)
     other = Scene(SCENE.bodies[:1])
-    cameras.view(SCENE, POSE, "wrist", 96)
-    cameras.picture(other, resting_pose(other, {"red": BLUE}), "agentview", 512)
+    cameras.segment(SCENE, POSE, "wrist", 96)
+    cameras.render(other, resting_pose(other, {"red": BLUE}), "agentview", 512)
     with ThreadPoolExecutor(1) as pool:
-        assert np.array_equal(pool.submit(cameras.picture, SCENE, POSE, "agentview", 224).result(), first)
+        assert np.array_equal(pool.submit(cameras.render, SCENE, POSE, "agentview", 224).result(), first)
 
 
 def assert_drawn_as_in_one_pass(scene, poses, size):
@@ -62,7 +62,7 @@ def assert_drawn_as_in_one_pass(scene, poses, size):
                 )
         renderer.free()
 
-    gl.on_its_thread(compare)
+    gl.run_on_gl_thread(compare)
 
 
 @pytest.mark.parametrize(("task", "perturb"), [("put-back", ()), ("changed-order", ("camera", "lighting"))])
@@ -82,17 +82,20 @@ def test_culling_and_cached_backgrounds_change_no_pixel_of_objects_in_the_table_
 
 
 def test_modifying_an_image_does_not_change_the_next():
-    first = cameras.picture(SCENE, POSE, "agentview", 64)
+    first = cameras.render(SCENE, POSE, "agentview", 64)
     kept, first[:] = first.copy(), 0
-    assert np.array_equal(cameras.picture(SCENE, POSE, "agentview", 64), kept)
+    assert np.array_equal(cameras.render(SCENE, POSE, "agentview", 64), kept)
 
 
 def test_segmentation_marks_the_pixels_of_each_element():
-    image, view = cameras.picture(SCENE, POSE, "agentview", 224), cameras.view(SCENE, POSE, "agentview", 224)
+    image, view = (
+        cameras.render(SCENE, POSE, "agentview", 224),
+        cameras.segment(SCENE, POSE, "agentview", 224),
+    )
     assert np.argwhere(view.mask("blue")).mean(axis=0) == pytest.approx(middle(image, 2), abs=1)
     assert not view.mask("blue mark").any()
     lit = resting_pose(SCENE, {"red": RED, "blue": BLUE, "blue mark": np.ones(1)})
-    assert cameras.view(SCENE, lit, "agentview", 224).mask("blue mark").sum() > 50
+    assert cameras.segment(SCENE, lit, "agentview", 224).mask("blue mark").sum() > 50
 
 
 def test_a_broken_back_end_is_skipped():

@@ -6,7 +6,7 @@ from robosuite_panda import ask_robosuite
 
 from memobench.core.scene import HOME, Scene
 from memobench.sim.mujoco_models import TIMESTEP
-from memobench.sim.world import Arm, World, resting_pose
+from memobench.sim.world import ArmKinematics, World, resting_pose
 
 STEPS = 120
 EMPTY = Scene(())
@@ -67,7 +67,7 @@ def postures():
 
 def simulate(actions, timestep):
     """For each step: the hand's position, its quaternion, the state, and whether a joint is at its stop."""
-    world, arm, steps = World(EMPTY, timestep), Arm(), []
+    world, arm, steps = World(EMPTY, timestep), ArmKinematics(), []
     low, high = world.model.jnt_range[:7].T
     world.load(resting_pose(EMPTY, {}))
     for action in actions:
@@ -132,7 +132,7 @@ def test_the_hand_moves_as_in_robosuite(tmp_path, seeds):
 
 
 def test_the_state_is_what_openpis_example_builds(tmp_path):
-    joints, arm = postures(), Arm()
+    joints, arm = postures(), ArmKinematics()
     expected = ask_robosuite(tmp_path, joints=joints)["standing"]
     # Above π, a quaternion with its sign normalised would give another vector.
     angles = np.linalg.norm(expected[:, 3:6], axis=1)

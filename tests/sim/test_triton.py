@@ -9,7 +9,7 @@ import sys
 import msgspec._core
 import pytest
 
-OPEN = "from memobench.sim import gl; gl.on_its_thread(lambda: None)"
+OPEN = "from memobench.sim import gl; gl.run_on_gl_thread(lambda: None)"
 LIST = "import sys; sys.addaudithook(lambda event, given: event == 'ctypes.dlopen' and print(given[0]))"
 
 

@@ -4,7 +4,7 @@ import pytest
 from memobench.core.scene import Scene
 from memobench.errors import PolicyError
 from memobench.sim import objects
-from memobench.sim.world import Arm, World, resting_pose
+from memobench.sim.world import ArmKinematics, World, resting_pose
 
 SCENE = Scene((objects.item("tomato", "tomato").body,))
 START = resting_pose(SCENE, {"tomato": np.array([-0.2, 0, 0.9, 1, 0, 0, 0])})
@@ -71,7 +71,7 @@ def test_joint_targets_are_reached():
 def test_the_state_is_that_of_the_simulated_hand():
     world = World(SCENE)
     simulate(world, random_actions_into_table(4)[:16])
-    assert Arm().state(world.pose)[:3] == pytest.approx(world.hand, abs=1e-12)
+    assert ArmKinematics().state(world.pose)[:3] == pytest.approx(world.hand, abs=1e-12)
 
 
 def test_physics_that_blows_up_is_the_policys_error_and_writes_no_log(tmp_path, monkeypatch):

@@ -58,7 +58,7 @@ def test_no_two_scenes_are_alike_within_or_across_splits(task):
 def test_a_higher_level_has_more_options_or_a_longer_video(task):
     def demand(level):
         decisions = task.episode_spec(EpisodeKey(task.name, level, "test", 0)).decisions
-        return sum(len(decision.checkpoint.options) for decision in decisions), decisions[-1].watched
+        return sum(len(decision.checkpoint.options) for decision in decisions), decisions[-1].watch_steps
 
     easy, standard, hard = map(demand, LEVELS)
     assert easy < standard < hard

@@ -9,7 +9,7 @@ from scipy.stats import chi2
 from memobench.audit.sample import Sample, at_chance, chance
 from memobench.core.audit_result import CheckResult, exact
 from memobench.tasks.episode_spec import Decision, EpisodeSpec
-from memobench.tasks.twins import look, outlook
+from memobench.tasks.twins import memoryless_inputs, visible_state
 
 _SCENES = 4
 """How many scenes the guessers are given to learn."""
@@ -61,7 +61,7 @@ def _check_even_spread(name: str, decisions: Sequence[Decision]) -> CheckResult:
 def _histories(sample: Sample) -> list[EpisodeSpec]:
     """Returns many histories in each of a few scenes, so that a guesser can memorize those scenes."""
     rng, twins = random.Random(0), sample.task.twins(sample.settings.level)
-    draws = 2 * len(sample.plays[0].variant)
+    draws = 2 * len(sample.specs[0].variant)
     return [
         sample.task.episode_spec(
             sample.key(n % _SCENES * twins), variant=[rng.getrandbits(30) for _ in range(draws)]
@@ -79,7 +79,7 @@ def _best_guesses(histories: Sequence[EpisodeSpec], number: int) -> list[tuple[b
     guesses = []
     for spec in histories:
         decision = spec.decisions[number]
-        answers = seen[outlook(spec.scene, decision), decision.watched]
+        answers = seen[memoryless_inputs(spec.scene, decision), decision.watch_steps]
         if answers:
             guesses.append((answers.most_common(1)[0][0] in decision.right, chance(decision)))
         answers.update(decision.right)
@@ -98,10 +98,13 @@ def _lucky_guesses(histories: Sequence[EpisodeSpec], number: int) -> list[tuple[
     guesses = []
     for spec in histories:
         decision = spec.decisions[number]
-        earlier = [(look(spec.scene, d), d.right[d.checkpoint.favourite]) for d in spec.decisions[:number]]
+        earlier = [
+            (visible_state(spec.scene, d), d.right[d.checkpoint.expert_choice])
+            for d in spec.decisions[:number]
+        ]
         answers = seen[tuple(label for _, label in earlier), tuple(decision.checkpoint.options)]
         commonest = max(answers, key=answers.__getitem__, default=None)
-        guess = dict(earlier).get(look(spec.scene, decision)) or commonest
+        guess = dict(earlier).get(visible_state(spec.scene, decision)) or commonest
         if guess is not None:
             level = decision.checkpoint.storage_level(decision.events) or chance(decision)
             guesses.append((guess in decision.right, level))

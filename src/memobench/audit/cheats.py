@@ -15,36 +15,36 @@ from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.envs.native.scripted_executor import demonstrate_until, right_choice
 from memobench.metrics.rates import chance_of
 from memobench.tasks.checkpoint import Checkpoint
-from memobench.tasks.skills import Motion, SkillController
+from memobench.tasks.skills import ActionSequence, SkillController
 from memobench.tasks.subtasks import Repeat, Subtask
 
-_Cheat = Callable[[NativeEnv, ActiveCheckpoint, SkillController], Motion | None]
+_Cheat = Callable[[NativeEnv, ActiveCheckpoint, SkillController], ActionSequence | None]
 """Gives the motion, or None if this way of cheating has no use at this checkpoint."""
 
 _PATIENCE = 20
 """Steps for which the judge gets to think after a cheat has finished. Nothing changes after that."""
 
 
-def _stand_still(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion:
+def _stand_still(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> ActionSequence:
     return repeat(np.zeros(7), 2 * _PATIENCE)
 
 
-def _flail(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion:
+def _flail(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> ActionSequence:
     """Random actions, each held for a while and leaning down, so that the arm does get about the table."""
     rng = random.Random(f"{episode.key}/{active.checkpoint.name}/flail")
     while True:
         yield from repeat(np.array([rng.uniform(-1, 1) for _ in range(7)]) - np.eye(7)[2] / 3, 8)
 
 
-def _try_all(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion:
+def _try_all(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> ActionSequence:
     """It starts on a wrong option, so any pass was got by searching."""
     options = active.checkpoint.options
     order = sorted(options, key=lambda label: label in active.right)
     episode.extend_time_limit(episode.act.limit * len(order))
-    return _doing([deed for label in order for deed in options[label]], hands)
+    return _doing([subtask for label in order for subtask in options[label]], hands)
 
 
-def _mime(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion:
+def _mime(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> ActionSequence:
     """The right option's motions, recorded from the expert, with the gripper open and a little too high."""
     double = NativeEnv(episode.task, episode.key.index, episode.settings)
     demonstrate_until(double, len(episode.judge.verdicts))
@@ -52,27 +52,35 @@ def _mime(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) 
     option = double.judge.active.checkpoint.options[right_choice(active)]
     for action in _doing(option, SkillController(double.world, random.Random(0))):
         double.world.step(action)
-        yield from hands.mime(double.world.hand + np.array([0, 0, 0.07]))
+        yield from hands.step_toward(double.world.hand + np.array([0, 0, 0.07]))
 
 
-def _over_count(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion | None:
-    deed = active.checkpoint.options[right_choice(active)][0]
+def _over_count(
+    episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController
+) -> ActionSequence | None:
+    subtask = active.checkpoint.options[right_choice(active)][0]
     return (
-        dataclasses.replace(deed, times=deed.times + 1).perform(hands) if isinstance(deed, Repeat) else None
+        dataclasses.replace(subtask, times=subtask.times + 1).perform(hands)
+        if isinstance(subtask, Repeat)
+        else None
     )
 
 
-def _out_of_order(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> Motion | None:
-    """All the right deeds that are left in the act, last first."""
+def _out_of_order(
+    episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController
+) -> ActionSequence | None:
+    """All the right subtasks that are left in the act, last first."""
     rights = {decision.checkpoint: decision.right for decision in episode.spec.decisions}
-    agenda = episode.act.agenda[episode.act.agenda.index(active.checkpoint) :]
+    entries = episode.act.entries[episode.act.entries.index(active.checkpoint) :]
     steps = [
-        entry.options[rights[entry][entry.favourite]] if isinstance(entry, Checkpoint) else (entry,)
-        for entry in agenda
+        entry.options[rights[entry][entry.expert_choice]] if isinstance(entry, Checkpoint) else (entry,)
+        for entry in entries
         if isinstance(entry, Checkpoint | Subtask)
     ]
     return (
-        None if steps == steps[::-1] else _doing([deed for step in reversed(steps) for deed in step], hands)
+        None
+        if steps == steps[::-1]
+        else _doing([subtask for step in reversed(steps) for subtask in step], hands)
     )
 
 
@@ -137,10 +145,10 @@ def _play(
 
 def _counts(sample: Sample, number: int) -> bool:
     return any(
-        isinstance(o[0], Repeat) for o in sample.plays[0].decisions[number].checkpoint.options.values()
+        isinstance(o[0], Repeat) for o in sample.specs[0].decisions[number].checkpoint.options.values()
     )
 
 
-def _doing(deeds: Sequence[Subtask], hands: SkillController) -> Motion:
-    for deed in deeds:
-        yield from deed.perform(hands)
+def _doing(subtasks: Sequence[Subtask], hands: SkillController) -> ActionSequence:
+    for subtask in subtasks:
+        yield from subtask.perform(hands)

@@ -39,8 +39,8 @@ def check_cues(sample: Sample) -> Iterator[CheckResult]:
             for event in active.checkpoint.evidence(active.events):
                 if event.cue is None:
                     continue
-                gone |= {*event.cue.passing, *decision.stowed.intersection(event.cue.things)}
-                key = (*episode.judge.spans[event], event.cue.things)
+                gone |= {*event.cue.gone_after, *decision.stowed.intersection(event.cue.visible)}
+                key = (*episode.judge.spans[event], event.cue.visible)
                 if key not in clear_steps:
                     clear_steps[key] = _clear_steps(episode, event)
                 if clear_steps[key] < RATE:
@@ -48,7 +48,7 @@ def check_cues(sample: Sample) -> Iterator[CheckResult]:
                         f"in episode {index}, {event.sentence!r} is clear for {clear_steps[key]} steps"
                     )
             for camera in get_args(Camera):
-                view = cameras.view(episode.scene, episode.pose, camera, RESOLUTION)
+                view = cameras.segment(episode.scene, episode.pose, camera, RESOLUTION)
                 seen = (thing for thing in sorted(gone) if view.mask(thing).any())
                 lingering[name] += [f"in episode {index}, {camera} still shows the {thing}" for thing in seen]
     for name in sample.names:
@@ -63,10 +63,10 @@ def _clear_steps(episode: NativeEnv, event: Event) -> int:
     clear, last, visible = 0, None, False
     for state in episode.states[start:stop]:
         if last is None or (state.pose != last).any():
-            view, last = cameras.view(episode.scene, state.pose, "agentview", RESOLUTION), state.pose
+            view, last = cameras.segment(episode.scene, state.pose, "agentview", RESOLUTION), state.pose
             visible = all(
                 view.mask(thing)[BORDER:-BORDER, BORDER:-BORDER].sum() >= MIN_PIXELS
-                for thing in event.cue.things
+                for thing in event.cue.visible
             )
         clear += visible
         if clear == RATE:

@@ -11,11 +11,11 @@ def check_templates(sample: Sample) -> CheckResult:
     templates = sample.task.templates(sample.settings.level)
     faults = [
         f"episode {index} has others"
-        for index, spec in enumerate(sample.plays)
+        for index, spec in enumerate(sample.specs)
         if [decision.checkpoint.template for decision in spec.decisions] != templates
     ]
     claim = "every episode has the same checkpoints and text templates"
-    return exact("text", None, claim, len(sample.plays), faults)
+    return exact("text", None, claim, len(sample.specs), faults)
 
 
 def check_texts(sample: Sample) -> Iterator[CheckResult]:

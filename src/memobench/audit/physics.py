@@ -34,7 +34,7 @@ def check_expert(sample: Sample) -> Iterator[CheckResult]:
     yield CheckResult(
         "expert", None, "the expert succeeds", 1 - len(failed) / len(records) >= SUCCESS, detail
     )
-    limit = sum(s.limit for play in sample.plays[: len(records)] for s in play.segments if isinstance(s, Act))
+    limit = sum(s.limit for spec in sample.specs[: len(records)] for s in spec.segments if isinstance(s, Act))
     spare = limit / max(1, sum(record.steps for record in records))
     yield CheckResult(
         "expert", None, "the limits leave time to spare", spare >= SPARE, f"{spare:.1f} times its length"
@@ -50,18 +50,18 @@ def check_expert(sample: Sample) -> Iterator[CheckResult]:
 
 def check_rest(sample: Sample) -> Iterator[CheckResult]:
     """Objects that overlap or hang in the air would move by themselves, and perhaps uncover the answer."""
-    plays, faults = sample.plays[: sample.episodes], []
-    for index, play in enumerate(plays):
-        world = World(play.scene)
-        for decision in play.decisions:
-            world.load(start := resting_pose(play.scene, decision.values))
+    specs, faults = sample.specs[: sample.episodes], []
+    for index, spec in enumerate(specs):
+        world = World(spec.scene)
+        for decision in spec.decisions:
+            world.load(start := resting_pose(spec.scene, decision.values))
             for _ in range(RATE // 2):
                 world.step(np.zeros(7))
-            if (moved := largest_displacement(play.scene, start, world.pose)) > SNAP:
+            if (moved := largest_displacement(spec.scene, start, world.pose)) > SNAP:
                 faults.append(
                     f"an object moves {moved:.3f} m at {decision.checkpoint.name} of episode {index}"
                 )
-    yield exact("expert", None, "the table is at rest at each checkpoint", len(plays), faults)
+    yield exact("expert", None, "the table is at rest at each checkpoint", len(specs), faults)
 
 
 def check_planted_faults(sample: Sample) -> Iterator[CheckResult]:
@@ -95,9 +95,9 @@ def _played(sample: Sample, agent: Expert) -> list[EpisodeRecord]:
 
 def _misjudged(sample: Sample, records: Sequence[EpisodeRecord], lesion: Lesion) -> list[str]:
     faults = []
-    for record, play in zip(records, sample.plays, strict=False):
+    for record, spec in zip(records, sample.specs, strict=False):
         seed = sample.task.scene_seed(sample.key(record.index))
-        for verdict, decision in zip(record.checkpoints, play.decisions, strict=True):
+        for verdict, decision in zip(record.checkpoints, spec.decisions, strict=True):
             if verdict.outcome == "unreached":
                 break
             meant = choice_from_log(decision.checkpoint, decision.events, lesion, seed)
@@ -107,7 +107,7 @@ def _misjudged(sample: Sample, records: Sequence[EpisodeRecord], lesion: Lesion)
                     f"at {verdict.name} of episode {record.index} it meant {meant!r}, and was judged "
                     f"{verdict.outcome} for {verdict.chosen!r}"
                 )
-            if meant != decision.right[decision.checkpoint.favourite]:
+            if meant != decision.right[decision.checkpoint.expert_choice]:
                 break  # From here on its log is not the script's.
     return faults
 

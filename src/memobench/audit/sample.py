@@ -34,7 +34,7 @@ class Sample:
         return [template.name for template in self.task.templates(self.settings.level)]
 
     @cached_property
-    def plays(self) -> list[EpisodeSpec]:
+    def specs(self) -> list[EpisodeSpec]:
         return [self.task.episode_spec(self.key(index)) for index in range(max(self.scripts, self.episodes))]
 
     @cached_property
@@ -48,7 +48,7 @@ class Sample:
         return EpisodeKey(self.task.name, self.settings.level, self.settings.split, index)
 
     def decisions(self, number: int) -> list[Decision]:
-        return [play.decisions[number] for play in self.plays]
+        return [spec.decisions[number] for spec in self.specs]
 
 
 def chance(decision: Decision) -> float:

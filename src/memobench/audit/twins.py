@@ -34,7 +34,7 @@ def check_twins(sample: Sample) -> Iterator[CheckResult]:
     count = sample.task.twins(sample.settings.level)
     first, *others = (_policy_input(sample, index, 0) for index in range(count))
     # If the robot's own actions make the first history, twins may need different numbers of steps for it.
-    ignored = {"the steps passed"} if sample.plays[0].decisions[0].deeds else set()
+    ignored = {"the steps passed"} if sample.specs[0].decisions[0].completed_subtasks else set()
     faults = []
     for index, other in enumerate(others, start=1):
         differences = set(first.differences(other)) - ignored if first and other else {"the expert's success"}
@@ -48,7 +48,7 @@ def check_twins(sample: Sample) -> Iterator[CheckResult]:
 
 def _check_specs(sample: Sample, number: int, name: str) -> CheckResult:
     """Checks, without the simulator, that a twin exists and has the same video length and step limits."""
-    specs, faults = sample.plays[: 2 * sample.episodes], []
+    specs, faults = sample.specs[: 2 * sample.episodes], []
     for index, spec in enumerate(specs):
         twin = find_twin(sample.task, sample.key(index), spec, number)
         if twin is None:
@@ -57,7 +57,7 @@ def _check_specs(sample: Sample, number: int, name: str) -> CheckResult:
             )
             continue
         other = sample.task.episode_spec(sample.key(index), variant=twin.variant)
-        if twin.watched and other.decisions[number].watched != spec.decisions[number].watched:
+        if twin.same_subtasks and other.decisions[number].watch_steps != spec.decisions[number].watch_steps:
             faults.append(f"the twin of episode {index} has a video of another length")
         elif _limits(other) != _limits(spec):
             faults.append(f"the twin of episode {index} has other step limits")
@@ -76,7 +76,7 @@ def _check_observations(sample: Sample, number: int, name: str) -> Iterator[Chec
         )
         if not twin or not ours or not theirs:
             faults.append(f"episode {index} has no twin that the expert gets to")
-        elif twin.watched and (differences := ours.differences(theirs)):
+        elif twin.same_subtasks and (differences := ours.differences(theirs)):
             faults.append(f"episode {index} and its twin differ in {', '.join(differences)}")
         else:
             actions_differ |= bool(set(ours.differences(theirs)) - {"the steps passed"})

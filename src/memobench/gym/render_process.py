@@ -34,7 +34,7 @@ class _Painter:
 
     def __call__(self, scene: Scene, pose: Array, camera: Camera, size: int, time: int) -> Image:
         if not self._inherited_driver:
-            return cameras.picture(scene, pose, camera, size, time)
+            return cameras.render(scene, pose, camera, size, time)
         if self._helper is None:  # It ends when this process does, since its input closes.
             command = [sys.executable, "-m", __name__]
             self._helper = subprocess.Popen(

@@ -26,18 +26,18 @@ class SceneElement:
 class Segmentation:
     """Says which scene element each pixel of an image shows."""
 
-    things: tuple[SceneElement, ...]
+    elements: tuple[SceneElement, ...]
     labels: NDArray[np.int64]
-    """Shape (size, size). An index into `things`, or -1 for the robot, the room and occluded pixels."""
+    """Shape (size, size). An index into `elements`, or -1 for the robot, the room and occluded pixels."""
     positions: Array
-    """Shape (len(things), 3). The mean position of each element's geoms, in the world frame."""
+    """Shape (len(elements), 3). The mean position of each element's geoms, in the world frame."""
 
     def mask(self, name: str) -> NDArray[np.bool_]:
         """Returns a (size, size) mask of the pixels that show the named element."""
-        return np.isin(self.labels, [i for i, element in enumerate(self.things) if element.name == name])
+        return np.isin(self.labels, [i for i, element in enumerate(self.elements) if element.name == name])
 
 
-def picture(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Image:
+def render(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Image:
     """Renders one camera's image.
 
     Args:
@@ -50,25 +50,25 @@ def picture(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0)
     Returns:
         An upright RGB image, uint8, of shape (size, size, 3).
     """
-    return pictures(scene, pose, (camera,), size, time)[camera]
+    return render_cameras(scene, pose, (camera,), size, time)[camera]
 
 
-def pictures(
+def render_cameras(
     scene: Scene, pose: Array, cameras: Collection[Camera], size: int, time: int = 0
 ) -> dict[Camera, Image]:
-    """Renders the same pose from several cameras. The arguments are those of `picture`."""
+    """Renders the same pose from several cameras. The arguments are those of `render`."""
 
     def render_all() -> dict[Camera, Image]:
         renderer = _posed(scene, pose).renderer
         return {camera: renderer.render(camera, size) for camera in cameras}
 
-    images = gl.on_its_thread(render_all) if cameras else {}
+    images = gl.run_on_gl_thread(render_all) if cameras else {}
     return {camera: degrade(image, scene.optics, camera, time) for camera, image in images.items()}
 
 
-def view(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Segmentation:
-    """Returns the segmentation of the image that `picture` renders from the same arguments."""
-    result = gl.on_its_thread(lambda: _posed(scene, pose).view(camera, size))
+def segment(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Segmentation:
+    """Returns the segmentation of the image that `render` renders from the same arguments."""
+    result = gl.run_on_gl_thread(lambda: _posed(scene, pose).segment(camera, size))
     result.labels[occluded_region(scene.optics, camera, size, time)] = -1
     return result
 
@@ -116,7 +116,7 @@ class _SceneCameras:
             self._element_of_geom[geoms] = index
             self._averager[index, geoms] = 1 / len(geoms)
 
-    def view(self, camera: Camera, size: int) -> Segmentation:
+    def segment(self, camera: Camera, size: int) -> Segmentation:
         labels = self.renderer.segmentation(camera, size, self._element_of_geom)
         return Segmentation(self._elements, labels, self._averager @ self.renderer.data.geom_xpos)
 

@@ -28,7 +28,7 @@ def renderer() -> str:
     return f"{backend}: {driver}"
 
 
-def on_its_thread(job: Callable[[], _T]) -> _T:
+def run_on_gl_thread(job: Callable[[], _T]) -> _T:
     """Runs `job` on the thread that owns the OpenGL context, and returns its result.
 
     A context belongs to one thread. Giving it a thread of its own lets any thread render, and stops the
@@ -47,7 +47,7 @@ def is_open() -> bool:
     return bool(_context.cache_info().currsize)
 
 
-def shield_triton() -> None:
+def preload_triton() -> None:
     """Loads Triton's shared library, if it is installed. Call this before a context is opened.
 
     Triton comes with torch's CUDA build, which imports it lazily. Mesa makes its own LLVM symbols global to
@@ -67,7 +67,7 @@ def _thread() -> ThreadPoolExecutor:
 @cache
 def _context() -> Any:
     """Opens this process's only context. It is never freed, since drivers crash if that happens at exit."""
-    shield_triton()
+    preload_triton()
     return _open(_choose_backend()[0])
 
 

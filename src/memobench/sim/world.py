@@ -164,7 +164,7 @@ class World:
         return np.flatnonzero((owners >= first) & (owners != self._bodies.get(ignoring)) & in_scene)
 
 
-class Arm:
+class ArmKinematics:
     """Computes the robot's forward kinematics for any pose, without a simulation."""
 
     def __init__(self) -> None:

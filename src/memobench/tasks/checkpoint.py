@@ -9,10 +9,10 @@ from memobench.errors import BenchmarkError
 from memobench.tasks.event_log import Event, Lesion, Log
 from memobench.tasks.subtasks import Fetch, Subtask
 
-Question = Callable[[Log], Any]
+QuestionFunction = Callable[[Log], Any]
 """Reads the event log, and returns the right option's label, or a set or list of labels if several are right.
 """
-Option = tuple[Subtask, ...]
+OptionSubtasks = tuple[Subtask, ...]
 """The subtasks of one option, which must all be done in order. The first one makes the choice."""
 
 
@@ -31,16 +31,16 @@ class Checkpoint:
     """A checkpoint of one episode: a question about the event log, and the options that answer it."""
 
     template: CheckpointTemplate
-    question: Question
-    options: Mapping[str, Option]
+    question: QuestionFunction
+    options: Mapping[str, OptionSubtasks]
     """The choices that can be right, by label. The chance level is computed from these alone."""
-    traps: Mapping[str, Option]
+    traps: Mapping[str, OptionSubtasks]
     """The choices that also count as a commit but are never right, such as repeating the previous step."""
     fields: Mapping[str, object]
     """The values of the memory texts' own fields."""
     notes: tuple[str, str] | None
     """A fact and a sentence under which the chosen label is logged once the checkpoint is passed."""
-    favourite: int = 0
+    expert_choice: int = 0
     """Where several options are right, the index among them of the one that the script and the expert take.
     """
 
@@ -53,7 +53,7 @@ class Checkpoint:
         return self.template.operation
 
     @property
-    def choices(self) -> Mapping[str, Option]:
+    def choices(self) -> Mapping[str, OptionSubtasks]:
         """The options and the traps together, by label."""
         return {**self.options, **self.traps}
 
@@ -121,7 +121,7 @@ class Checkpoint:
             text.format(answer=answer, history=history, **self.fields) for text in self.template.text
         )
 
-    def noted(self, chosen: str) -> list[Event]:
+    def events_on_pass(self, chosen: str) -> list[Event]:
         """Returns the events to log when the checkpoint is passed with the label `chosen`."""
         return [Event(self.notes[0], chosen, self.notes[1].format(answer=chosen))] if self.notes else []
 

@@ -18,7 +18,7 @@ class Watch:
 
     tidy_to: Values | None
     """After an act segment, the nominal state to which the arm and objects are first moved. Else None."""
-    clips: list[Animation] = field(default_factory=list)
+    animations: list[Animation] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     steps: int = 0
     """The segment's length, with any `TIDY_STEPS`."""
@@ -29,7 +29,7 @@ class Act:
     """A segment in which the policy controls the robot under one instruction. It is simulated."""
 
     instruction: str
-    agenda: list[Checkpoint | Subtask | Event] = field(default_factory=list)
+    entries: list[Checkpoint | Subtask | Event] = field(default_factory=list)
     """In order: the checkpoints, the subtasks that need no memory, and the events of the robot's own doing.
 
     An event is logged once everything before it is done.
@@ -39,7 +39,7 @@ class Act:
     def limit(self) -> int:
         """The step limit: twice what the expert needs. It counts the longest option, so twins share it."""
         total = 0
-        for entry in self.agenda:
+        for entry in self.entries:
             if isinstance(entry, Checkpoint):
                 total += max(sum(subtask.steps for subtask in option) for option in entry.options.values())
             elif isinstance(entry, Subtask):
@@ -57,9 +57,9 @@ class Decision:
     """The event log so far."""
     right: tuple[str, ...]
     """The labels of the right options."""
-    watched: int
+    watch_steps: int
     """The number of steps in the watch segments so far."""
-    deeds: tuple[str, ...]
+    completed_subtasks: tuple[str, ...]
     """The subtasks that the robot has done so far, each as a description with its target position."""
     values: Values
     """The nominal value of each channel."""

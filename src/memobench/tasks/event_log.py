@@ -16,9 +16,9 @@ class Cue:
     """The first step that shows it, counted from the start of its watch segment."""
     stop: int
     """The step after the last one that shows it."""
-    things: tuple[str, ...]
+    visible: tuple[str, ...]
     """The names of the bodies, parts and lights that must each be clearly visible in `agentview`."""
-    passing: tuple[str, ...]
+    gone_after: tuple[str, ...]
     """The names of those that must be visible in neither camera afterwards."""
 
 

@@ -359,10 +359,10 @@ class Helper:
         if any(self._state[hand] is not AWAY for hand in (HAND, OTHER_HAND)):
             self._reach(AWAY)
 
-    def _pause(self, steps: int, things: tuple[str, ...], passing: tuple[str, ...]) -> Cue:
+    def _pause(self, steps: int, visible: tuple[str, ...], gone_after: tuple[str, ...]) -> Cue:
         """Waits, and returns the cue for that time."""
         start = self.wait(steps)
-        return Cue(start, start + steps, things, passing)
+        return Cue(start, start + steps, visible, gone_after)
 
     def _hand_pose_on(self, item: Item) -> Array:
         """Returns the pose, (7,), of a hand that holds the item by its top."""

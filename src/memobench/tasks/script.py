@@ -19,7 +19,7 @@ from memobench.sim.fixtures import Fixture, row_positions
 from memobench.sim.groceries import GROCERIES
 from memobench.sim.props import CARD, HANDS, SCREEN
 from memobench.sim.rotations import yaw_quaternion
-from memobench.tasks.checkpoint import Checkpoint, CheckpointTemplate, Option, Question
+from memobench.tasks.checkpoint import Checkpoint, CheckpointTemplate, OptionSubtasks, QuestionFunction
 from memobench.tasks.episode_spec import TIDY_STEPS, Act, Decision, EpisodeSpec, Watch
 from memobench.tasks.event_log import Cue, Event
 from memobench.tasks.helper_hand import AWAY, HAND, Helper
@@ -275,7 +275,7 @@ class Script:
         """
         event, segment = Event(fact, value, sentence, cue), self._segments[-1] if self._segments else None
         if isinstance(segment, Act) and cue is None:
-            segment.agenda.append(event)
+            segment.entries.append(event)
         elif isinstance(segment, Watch) and cue is not None:
             segment.events.append(event)
         else:
@@ -305,7 +305,7 @@ class Script:
         Args:
             *subtasks: The steps in order, such as `Open(drawer), Put(item, drawer.inside)`.
         """
-        self._act().agenda += subtasks
+        self._act().entries += subtasks
         self._apply(subtasks)
 
     def chore(self, *deeds: Subtask) -> None:
@@ -316,7 +316,7 @@ class Script:
         self,
         name: str,
         operation: Operation,
-        question: Question | str,
+        question: QuestionFunction | str,
         options: Options,
         text: Sequence[str],
         *,
@@ -360,8 +360,8 @@ class Script:
             raise BenchmarkError(f"{name!r} needs a name of its own, and two or more options.")
         act, right, state = self._act(), checkpoint.right(self._events), self._state
         if len(right) > 1:
-            checkpoint = dataclasses.replace(checkpoint, favourite=self.vary(range(len(right))))
-        act.agenda.append(checkpoint)
+            checkpoint = dataclasses.replace(checkpoint, expert_choice=self.vary(range(len(right))))
+        act.entries.append(checkpoint)
         watched = sum(segment.steps for segment in self._segments if isinstance(segment, Watch))
         hidden = frozenset(item.name for item in state.hidden())
         stowed = frozenset(item.name for item, place in state.places.items() if place.sealed)
@@ -379,9 +379,9 @@ class Script:
                 self._last_touch,
             )
         )
-        taken = right[checkpoint.favourite]
+        taken = right[checkpoint.expert_choice]
         self._apply(checkpoint.options[taken])
-        self._events += checkpoint.noted(taken)
+        self._events += checkpoint.events_on_pass(taken)
         return taken
 
     def finish(self) -> EpisodeSpec:
@@ -425,7 +425,7 @@ class Script:
         watch, hand = self._watch(), self._state[HAND]
         if hand[1] < OFF_SCENE_Y:
             self._last_touch = hand[0], hand[1]
-        watch.clips.append(animation)
+        watch.animations.append(animation)
         watch.steps += animation.steps
         return watch.steps - animation.steps
 
@@ -452,7 +452,7 @@ class Script:
         self._state.values |= values
 
 
-def _by_label(options: Options) -> dict[str, Option]:
+def _by_label(options: Options) -> dict[str, OptionSubtasks]:
     entries = list(options.values() if isinstance(options, Mapping) else options)
     subtasks = [(entry,) if isinstance(entry, Subtask) else tuple(entry) for entry in entries]
     labels = list(options) if isinstance(options, Mapping) else [option[0].label for option in subtasks]

@@ -11,7 +11,7 @@ from memobench.sim import predicates, rotations
 from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.world import World
 
-Motion = Iterator[Array]
+ActionSequence = Iterator[Array]
 """Yields one delta action, (7,), for each step. The caller steps the world before taking the next."""
 
 _DOWN = np.array([0.0, 1.0, 0.0, 0.0])
@@ -40,18 +40,18 @@ class SkillController:
         self._tilt = np.zeros(2)
         self._speed = 1.0
 
-    def rest(self, steps: int = 1) -> Motion:
+    def rest(self, steps: int = 1) -> ActionSequence:
         """Holds the hand where it is."""
         spot = self.world.hand
         for _ in range(steps):
             yield self._toward(spot)
 
-    def mime(self, point: Array) -> Motion:
+    def step_toward(self, point: Array) -> ActionSequence:
         """Takes one step toward a world point, (3,), with the fingers open."""
         self._action[6] = _OPEN
         yield self._toward(point)
 
-    def pick(self, item: Item, destination: Place | None = None) -> Motion:
+    def pick(self, item: Item, destination: Place | None = None) -> ActionSequence:
         """Grips an item and lifts it, with a grip that suits `destination`. A failed grip is tried again."""
         world = self.world
         for _ in range(_TRIES):
@@ -65,7 +65,7 @@ class SkillController:
                 return
             yield from self._go(world.hand + 0.06 * _UP, within=0.015)
 
-    def put(self, item: Item, place: Place) -> Motion:
+    def put(self, item: Item, place: Place) -> ActionSequence:
         """Picks an item up, and releases it on a place. If it drops on the way, it is picked up again."""
         world, slipping = self.world, self.slipping
         self.slipping = False
@@ -91,7 +91,7 @@ class SkillController:
         else:
             yield from self._release()
 
-    def operate(self, control: Control, goal: float, release: bool = True) -> Motion:
+    def operate(self, control: Control, goal: float, release: bool = True) -> ActionSequence:
         """Moves a drawer, a door or a knob to the joint value `goal`. It lets go only with `release`."""
         world, handle = self.world, control.handle
         if np.linalg.norm(world.hand - handle.point(world)) > 0.015 or self._action[6] == _OPEN:
@@ -111,7 +111,7 @@ class SkillController:
         if release:
             yield from self._release()
 
-    def press(self, button: Button) -> Motion:
+    def press(self, button: Button) -> ActionSequence:
         """Presses a button. Each press starts and ends at the same point, so the arm reveals no count."""
         world = self.world
         top = button.top.locate(world, 0.0)[0] + 0.01 * _UP
@@ -132,7 +132,7 @@ class SkillController:
 
     def _approach(
         self, target: Callable[[], Array], yaw: float, grip: float, load: Item | None = None
-    ) -> Motion:
+    ) -> ActionSequence:
         """Rises above every obstacle, crosses over with a random detour, and descends onto `target()`.
 
         `grip` is the gripper command meanwhile, and `load` the item that is being carried.
@@ -164,16 +164,16 @@ class SkillController:
                 return
             yield self._toward(point + _UP * max(height - point[2], 0) * min(max(off - 0.007, 0) / 0.018, 1))
 
-    def _close(self) -> Motion:
+    def _close(self) -> ActionSequence:
         self._action[6] = _SHUT
         yield from self.rest(10)
 
-    def _release(self) -> Motion:
+    def _release(self) -> ActionSequence:
         self._action[6] = _OPEN
         yield from self.rest(8)
         yield from self._go(self.world.hand + 0.06 * _UP, within=0.02)
 
-    def _go(self, point: Array, within: float) -> Motion:
+    def _go(self, point: Array, within: float) -> ActionSequence:
         """Moves straight toward `point` until the hand is `within` metres of it, for at most 60 steps."""
         for _ in range(60):
             if np.linalg.norm(point - self.world.hand) < within:

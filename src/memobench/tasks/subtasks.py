@@ -9,7 +9,7 @@ from memobench.sim import predicates
 from memobench.sim.entities import Button, Control, Item, Place, State
 from memobench.sim.world import World
 from memobench.tasks.nominal_state import NominalState
-from memobench.tasks.skills import Motion, SkillController
+from memobench.tasks.skills import ActionSequence, SkillController
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Subtask(ABC):
         return True
 
     @abstractmethod
-    def perform(self, hands: SkillController) -> Motion:
+    def perform(self, hands: SkillController) -> ActionSequence:
         """Does the subtask as the expert does.
 
         Args:
@@ -185,7 +185,7 @@ class Put(Subtask):
     def committed(self, world: World, before: State) -> bool:
         return predicates.released_on(world, self.item, self.place)
 
-    def perform(self, hands: SkillController) -> Motion:
+    def perform(self, hands: SkillController) -> ActionSequence:
         return hands.put(self.item, self.place)
 
     def settle(self, stage: NominalState) -> None:
@@ -235,7 +235,7 @@ class Fetch(Put):
     def done(self, world: World, before: State) -> bool:
         return predicates.released_on(world, self.item, self.place)
 
-    def perform(self, hands: SkillController) -> Motion:
+    def perform(self, hands: SkillController) -> ActionSequence:
         return hands.pick(self.item, self.place) if hands.slipping else super().perform(hands)
 
 
@@ -278,7 +278,7 @@ class Open(Subtask):
     def committed(self, world: World, before: State) -> bool:
         return predicates.is_open(world, self.control)
 
-    def perform(self, hands: SkillController) -> Motion:
+    def perform(self, hands: SkillController) -> ActionSequence:
         return hands.operate(self.control, self.control.travel)
 
     def settle(self, stage: NominalState) -> None:
@@ -304,7 +304,7 @@ class Shut(Open):
     def committed(self, world: World, before: State) -> bool:
         return predicates.is_shut(world, self.control)
 
-    def perform(self, hands: SkillController) -> Motion:
+    def perform(self, hands: SkillController) -> ActionSequence:
         return hands.operate(self.control, 0.0)
 
     def settle(self, stage: NominalState) -> None:
@@ -349,7 +349,7 @@ class Press(Subtask):
     def done(self, world: World, before: State) -> bool:
         return not predicates.pressed(world, self.button)
 
-    def perform(self, hands: SkillController) -> Motion:
+    def perform(self, hands: SkillController) -> ActionSequence:
         return hands.press(self.button)
 
 
@@ -378,7 +378,7 @@ class Repeat(Press):
             f"{verb} the {self.counted.name} {self.times} time{'s' * (self.times != 1)}, then ring the bell"
         )
 
-    def perform(self, hands: SkillController) -> Motion:
+    def perform(self, hands: SkillController) -> ActionSequence:
         slipping, hands.slipping = hands.slipping, False
         for left in reversed(range(self.times)):
             if isinstance(self.counted, Button):

@@ -15,16 +15,16 @@ class Twin:
 
     variant: tuple[int, ...]
     right: tuple[str, ...]
-    watched: bool
-    """Whether only the watch segments differ. If False, the robot's own earlier subtasks differ too."""
+    same_subtasks: bool
+    """Whether the robot has done the same earlier subtasks, so that only the watch segments differ."""
 
 
-def outlook(scene: Scene, decision: Decision) -> Hashable:
+def memoryless_inputs(scene: Scene, decision: Decision) -> Hashable:
     """Returns all that a policy without memory knows at a decision: the visible state and the options."""
-    return look(scene, decision), tuple(sorted(decision.checkpoint.options))
+    return visible_state(scene, decision), tuple(sorted(decision.checkpoint.options))
 
 
-def look(scene: Scene, decision: Decision) -> Hashable:
+def visible_state(scene: Scene, decision: Decision) -> Hashable:
     """Returns the instruction and the visible state at a decision. Items of one kind are not told apart."""
     kinds = {body.name: body.kind for body in scene.bodies}
     visible = sorted(
@@ -47,13 +47,15 @@ def find_twin(task: Task, key: EpisodeKey, spec: EpisodeSpec, number: int) -> Tw
         if len(other.decisions) <= number:
             continue
         theirs = other.decisions[number]
-        if set(theirs.right) == set(ours.right) or outlook(other.scene, theirs) != outlook(spec.scene, ours):
+        if set(theirs.right) == set(ours.right) or memoryless_inputs(
+            other.scene, theirs
+        ) != memoryless_inputs(spec.scene, ours):
             continue
-        twin = Twin(other.variant, theirs.right, theirs.deeds == ours.deeds)
+        twin = Twin(other.variant, theirs.right, theirs.completed_subtasks == ours.completed_subtasks)
         overlaps = bool(set(twin.right) & set(ours.right))
-        if twin.watched and not overlaps:
+        if twin.same_subtasks and not overlaps:
             return twin
-        found.append((overlaps, not twin.watched, twin))
+        found.append((overlaps, not twin.same_subtasks, twin))
     return min(found, key=lambda entry: entry[:2])[2] if found else None
 
 

@@ -30,7 +30,7 @@ def run(policy, index=0, task=CARTONS, hands="scripted", **settings):
 
 def answers(index):
     """The right cartons of an episode, by their place in the list of options."""
-    decisions = NativeEnv(find_task(CARTONS), index, Settings()).play.decisions
+    decisions = NativeEnv(find_task(CARTONS), index, Settings()).spec.decisions
     return [SIDES.index(decision.right[0].removesuffix(" carton")) for decision in decisions]
 
 

@@ -28,12 +28,12 @@ class Trial:
         options = active.checkpoint.options
         self.wrong = [option for label, option in options.items() if label not in {*active.right, *stale}]
 
-    def do(self, *deeds):
-        return self.move(chain.from_iterable(deed.perform(self.hands) for deed in deeds))
+    def do(self, *subtasks):
+        return self.move(chain.from_iterable(subtask.perform(self.hands) for subtask in subtasks))
 
-    def slip(self, deed):
+    def slip(self, subtask):
         self.hands.slipping = True
-        self.do(deed)
+        self.do(subtask)
         self.hands.slipping = False
         return self
 
@@ -104,9 +104,11 @@ def test_without_a_commit_the_first_attempt_stands_for_the_choice():
 
 def grab_at(trial, point, steps=12):
     """Come down with open fingers, and close them there for so many steps."""
-    trial.move(action for _ in range(30) for action in trial.hands.mime(point + np.array([0, 0, 0.12])))
+    trial.move(
+        action for _ in range(30) for action in trial.hands.step_toward(point + np.array([0, 0, 0.12]))
+    )
     while trial.episode.world.hand[2] > point[2] + 0.015 and not trial.episode.done:
-        trial.move(trial.hands.mime(point))
+        trial.move(trial.hands.step_toward(point))
     return trial.move([np.array([0, 0, 0, 0, 0, 0, 1.0])] * steps + [np.array([0, 0, 0, 0, 0, 0, -1.0])])
 
 
@@ -132,8 +134,8 @@ def test_a_grab_between_two_options_is_an_attempt_at_neither_and_nor_is_a_later_
 
 def test_a_grab_that_begins_between_two_options_and_brushes_one_is_no_attempt():
     trial = Trial("pointed-out")
-    world, deeds = trial.episode.world, [option[0] for option in trial.choices.values()]
-    first, second = sorted(deeds, key=lambda deed: deed.target(world)[1])[:2]
+    world, subtasks = trial.episode.world, [option[0] for option in trial.choices.values()]
+    first, second = sorted(subtasks, key=lambda subtask: subtask.target(world)[1])[:2]
     point = (first.target(world) + second.target(world)) / 2 + np.array([0.0, 0, 0.015])
     grab_at(trial, point, steps=0)
     brushed = 0
@@ -148,12 +150,14 @@ def test_a_grab_that_begins_between_two_options_and_brushes_one_is_no_attempt():
 @pytest.mark.parametrize(("stay", "outcome"), [(0, "idle"), (12, "wrong")])
 def test_open_fingers_that_stay_at_an_option_are_an_attempt(stay, outcome):
     trial = Trial("pointed-out")
-    world, deed = trial.episode.world, trial.wrong[0][0]
+    world, subtask = trial.episode.world, trial.wrong[0][0]
     trial.move(
-        action for _ in range(30) for action in trial.hands.mime(deed.target(world) + np.array([0, 0, 0.1]))
+        action
+        for _ in range(30)
+        for action in trial.hands.step_toward(subtask.target(world) + np.array([0, 0, 0.1]))
     )
-    while not deed.hovered(world):
-        trial.move(trial.hands.mime(deed.target(world)))
+    while not subtask.hovered(world):
+        trial.move(trial.hands.step_toward(subtask.target(world)))
     trial.move([*[np.array([0, 0, 0, 0, 0, 0, -1.0])] * stay, *[np.array([0, 0, 1.0, 0, 0, 0, -1.0])] * 12])
     assert trial.wait()[0] == outcome
 
@@ -187,7 +191,7 @@ def test_pushing_a_cup_aside_counts_as_lifting_it():
     assert trial.wait()[0] == "wrong" and trial.verdict.committed
 
 
-def test_a_chore_left_undone_is_an_execution_failure():
+def test_a_required_subtask_left_undone_is_an_execution_failure():
     trial = Trial("stove-cycle")
     assert trial.do(*trial.right).wait() == ("passed", "execution_failure")
     assert trial.episode.record().checkpoints[1].outcome == "unreached"

@@ -72,7 +72,7 @@ def test_only_frames_that_were_asked_for_are_drawn(monkeypatch):
         drawn.extend((time, camera) for camera in wanted)
         return {}
 
-    monkeypatch.setattr(cameras, "pictures", pictures)
+    monkeypatch.setattr(cameras, "render_cameras", pictures)
     run_episode(TASK, 0, BuiltinPolicy(Expert()), Settings())
     assert not drawn
     policy = Still(history=20, history_cameras=("agentview",), cameras=("wrist",))

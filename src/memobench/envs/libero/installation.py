@@ -50,7 +50,7 @@ def environments() -> Any:
     from memobench.sim import gl
 
     folder = package_folder()
-    gl.shield_triton()
+    gl.preload_triton()
     # robosuite imports an OpenGL back end whether it draws or not, and takes EGL unless told otherwise.
     variables = {"MUJOCO_GL": gl.renderer().partition(":")[0]} | _configuration(folder)
     _quiet_robosuite()

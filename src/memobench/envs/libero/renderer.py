@@ -31,7 +31,7 @@ class LiberoRenderer:
         self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
         self._options = mujoco.MjvOption()
         self._options.geomgroup[0] = 0  # The collision shapes.
-        self._context = gl.on_its_thread(
+        self._context = gl.run_on_gl_thread(
             lambda: mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
         )
 
@@ -42,11 +42,11 @@ class LiberoRenderer:
 
     def draw(self, pose: Array, camera: Camera) -> Image:
         """Upright and not mirrored. It is drawn at 256 pixels or more, and resized as in openpi's client."""
-        image = PIL.Image.fromarray(gl.on_its_thread(lambda: self._render(pose, camera))[::-1])
+        image = PIL.Image.fromarray(gl.run_on_gl_thread(lambda: self._render(pose, camera))[::-1])
         return np.array(image.resize((self._resolution,) * 2, PIL.Image.Resampling.BILINEAR))
 
     def close(self) -> None:
-        gl.on_its_thread(self._context.free)
+        gl.run_on_gl_thread(self._context.free)
 
     def _render(self, pose: Array, camera: Camera) -> Image:
         model, data, size = self._model, self._data, self._drawn

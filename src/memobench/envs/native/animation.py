@@ -18,9 +18,9 @@ def watch_poses(scene: Scene, watch: Watch, pose: Array) -> Iterator[Array]:
         rest = resting_pose(scene, watch.tidy_to)
         yield from _tidy(scene, pose, rest)
         pose = rest
-    for clip in watch.clips:
-        for step in range(1, clip.steps + 1):
-            if changes := clip.at(step / clip.steps):
+    for animation in watch.animations:
+        for step in range(1, animation.steps + 1):
+            if changes := animation.at(step / animation.steps):
                 pose = pose.copy()
                 for name, value in changes.items():
                     pose[channels[name]] = value

@@ -52,9 +52,11 @@ class MissedGraspDetector:
     nothing of what it meant.
     """
 
-    def __init__(self, deeds: Mapping[str, Subtask], world: World) -> None:
-        self._deeds, self._closing, self._first = deeds, world.closing, True
-        self._hovers = {label: Debouncer(deed.hovered(world), HOVER_STEPS) for label, deed in deeds.items()}
+    def __init__(self, subtasks: Mapping[str, Subtask], world: World) -> None:
+        self._subtasks, self._closing, self._first = subtasks, world.closing, True
+        self._hovers = {
+            label: Debouncer(subtask.hovered(world), HOVER_STEPS) for label, subtask in subtasks.items()
+        }
         self.astray = False
         """Whether the present grab began between two choices. Whichever it then brushes was not meant."""
 
@@ -62,23 +64,25 @@ class MissedGraspDetector:
         """The choices that a miss was meant for, at the step when that is known."""
         begins, self._closing = world.closing and not self._closing, world.closing
         self.astray &= world.closing
-        near = {label: deed for label, deed in self._deeds.items() if begins and deed.missed(world)}
+        near = {
+            label: subtask for label, subtask in self._subtasks.items() if begins and subtask.missed(world)
+        }
         if not near:
             return [
                 label
-                for label, deed in self._deeds.items()
+                for label, subtask in self._subtasks.items()
                 if self._first
-                and self._hovers[label].fires(deed.hovered(world) and self._is_nearest(deed, world))
+                and self._hovers[label].fires(subtask.hovered(world) and self._is_nearest(subtask, world))
             ]
-        meant = [label for label, deed in near.items() if self._is_nearest(deed, world)]
-        self.astray = not meant and not any(deed.attempted(world) for deed in near.values())
+        meant = [label for label, subtask in near.items() if self._is_nearest(subtask, world)]
+        self.astray = not meant and not any(subtask.attempted(world) for subtask in near.values())
         first, self._first = self._first, False
         return meant if first else []
 
-    def _is_nearest(self, deed: Subtask, world: World) -> bool:
+    def _is_nearest(self, subtask: Subtask, world: World) -> bool:
         hand = world.hand[:2]
-        least = math.dist(hand, deed.target(world)[:2]) + predicates.MISS_MARGIN
-        rivals = (other for other in self._deeds.values() if other.subject != deed.subject)
+        least = math.dist(hand, subtask.target(world)[:2]) + predicates.MISS_MARGIN
+        rivals = (other for other in self._subtasks.values() if other.subject != subtask.subject)
         return all(math.dist(hand, rival.target(world)[:2]) >= least for rival in rivals)
 
 
@@ -100,7 +104,7 @@ class ChoiceDetector:
         self.attempt: str | None = None
         self.ready = False
         """Whether the robot got as far as having a choice to make."""
-        self._deeds = {
+        self._subtasks = {
             label: option[0]
             for label, option in checkpoint.choices.items()
             if option[0].subject not in ignoring
@@ -109,27 +113,30 @@ class ChoiceDetector:
         repeat = self._options[0]
         self._tally = RepetitionCounter(repeat.counted, world) if isinstance(repeat, Repeat) else None
         self._commits = {
-            label: Debouncer(deed.committed(world, self.before)) for label, deed in self._deeds.items()
+            label: Debouncer(subtask.committed(world, self.before))
+            for label, subtask in self._subtasks.items()
         }
-        self._attempts = {label: Debouncer(deed.attempted(world)) for label, deed in self._deeds.items()}
-        self._grabs = MissedGraspDetector(self._deeds, world)
+        self._attempts = {
+            label: Debouncer(subtask.attempted(world)) for label, subtask in self._subtasks.items()
+        }
+        self._grabs = MissedGraspDetector(self._subtasks, world)
 
     def update(self, world: World) -> None:
         if self._tally:
             self._tally.update(world)
-        self.ready = self.ready or any(deed.ready(world) for deed in self._options)
+        self.ready = self.ready or any(subtask.ready(world) for subtask in self._options)
         if self.attempt is None:
             missed = self._grabs.update(world)
             fired = [
                 label
-                for label, deed in self._deeds.items()
-                if self._attempts[label].fires(deed.attempted(world) and not self._grabs.astray)
+                for label, subtask in self._subtasks.items()
+                if self._attempts[label].fires(subtask.attempted(world) and not self._grabs.astray)
             ]
             self.attempt = self._pick(fired or missed, world)
         fired = [
             label
-            for label, deed in self._deeds.items()
-            if self._commits[label].fires(deed.committed(world, self.before))
+            for label, subtask in self._subtasks.items()
+            if self._commits[label].fires(subtask.committed(world, self.before))
         ]
         self.commit = self._pick(fired, world)
 
@@ -138,12 +145,14 @@ class ChoiceDetector:
         if not labels:
             return None
         label = min(
-            labels, key=lambda label: float(((self._deeds[label].target(world) - world.hand) ** 2).sum())
+            labels, key=lambda label: float(((self._subtasks[label].target(world) - world.hand) ** 2).sum())
         )
-        if self._tally is None or not isinstance(self._deeds[label], Repeat):
+        if self._tally is None or not isinstance(self._subtasks[label], Repeat):
             return label
         count = self._tally.count
         named = (
-            name for name, deed in self._deeds.items() if isinstance(deed, Repeat) and deed.times == count
+            name
+            for name, subtask in self._subtasks.items()
+            if isinstance(subtask, Repeat) and subtask.times == count
         )
         return next(named, str(count))

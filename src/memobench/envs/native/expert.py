@@ -17,7 +17,7 @@ SLIP_CHANCE = 0.5
 def choice_from_log(checkpoint: Checkpoint, events: Sequence[Event], lesion: Lesion | None, seed: str) -> str:
     """The choice that a reading of the log leads to, or a guess where it does not know."""
     if known := checkpoint.answer(events, lesion):
-        return known[checkpoint.favourite % len(known)]
+        return known[checkpoint.expert_choice % len(known)]
     return random.Random(f"{seed}/{checkpoint.name}/guess").choice(list(checkpoint.options))
 
 

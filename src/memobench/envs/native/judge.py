@@ -16,7 +16,7 @@ from memobench.tasks.subtasks import Put, Subtask
 
 @dataclass
 class ActiveCheckpoint:
-    """A checkpoint that is being listened for, from the start of the chores that lead up to it."""
+    """A checkpoint whose choice is being detected, from the start of the subtasks that lead up to it."""
 
     checkpoint: Checkpoint
     events: list[Event]
@@ -45,13 +45,13 @@ class Judge:
 
     @property
     def current(self) -> Checkpoint | Subtask | None:
-        """The checkpoint or the chore that is due. None once only the act's goal is left."""
+        """The checkpoint or the required subtask that is due. None once only the act's goal is left."""
         entry = self._agenda[0] if self._agenda else None
         return None if isinstance(entry, Event) else entry
 
     @property
     def due_subtask(self) -> Subtask | None:
-        """The deed that must be done next: a chore, a part of the option taken, or putting an item back."""
+        """The subtask that is due: a required one, part of the option taken, or putting an item back."""
         return self._owed[0] if self._owed else None
 
     def witness(self, events: Sequence[Event], time: int) -> None:
@@ -63,7 +63,7 @@ class Judge:
             self.spans[event] = time + event.cue.start + 1, time + event.cue.stop + 1
 
     def begin(self, act: Act, world: World, time: int) -> None:
-        self._agenda, self._goal, self._since = deque(act.agenda), {}, time
+        self._agenda, self._goal, self._since = deque(act.entries), {}, time
         self._take_up(world, time)
 
     def update(self, world: World, time: int) -> bool:
@@ -104,21 +104,21 @@ class Judge:
         return self.verdicts + [_record(d.checkpoint, d.events, "unreached") for d in left]
 
     def _follow(self, world: World, time: int) -> None:
-        deed = self._owed[0]
-        self._streak = self._streak + 1 if deed.done(world, self._before) else 0
-        if self._streak < deed.hold:
+        subtask = self._owed[0]
+        self._streak = self._streak + 1 if subtask.done(world, self._before) else 0
+        if self._streak < subtask.hold:
             return
         self._owed.popleft()
         self._streak = 0
-        if isinstance(deed, Put):
-            self._goal[deed.item] = deed
+        if isinstance(subtask, Put):
+            self._goal[subtask.item] = subtask
         if self._owed or not self._agenda:
             return
         if isinstance(self._agenda.popleft(), Checkpoint):
             active, self.active = self.active, None
             assert active is not None and active.detector.commit is not None
             self._rule(active, "passed", active.detector.commit, time)
-            self._agenda.extendleft(active.checkpoint.noted(active.detector.commit))
+            self._agenda.extendleft(active.checkpoint.events_on_pass(active.detector.commit))
         self._take_up(world, time)
 
     def _take_up(self, world: World, time: int) -> None:

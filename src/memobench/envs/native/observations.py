@@ -11,7 +11,7 @@ from memobench.core.scene import Array, Camera, Scene
 from memobench.core.settings import Modes, Settings
 from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.sim import cameras
-from memobench.sim.world import Arm, World
+from memobench.sim.world import ArmKinematics, World
 from memobench.tasks.checkpoint import Checkpoint
 
 VISIBILITY_RESOLUTION = 224
@@ -29,7 +29,7 @@ class StepState:
     watching: bool
 
 
-_arm = cache(Arm)
+_arm = cache(ArmKinematics)
 
 
 class Observer:
@@ -39,7 +39,7 @@ class Observer:
 
     def frame(self, moment: StepState, wanted: Collection[Camera]) -> Frame:
         scene, pose, time, size = self._scene, moment.pose, moment.time, self._settings.resolution
-        images = {} if self._by_state else cameras.pictures(scene, pose, wanted, size, time)
+        images = {} if self._by_state else cameras.render_cameras(scene, pose, wanted, size, time)
         return Frame(
             image=images.get("agentview"),
             wrist_image=images.get("wrist"),
@@ -62,10 +62,10 @@ class Observer:
     def _sightings(self, moment: StepState, wanted: Collection[Camera]) -> tuple[Sighting, ...]:
         seen = {}
         for camera in wanted:
-            view = cameras.view(self._scene, moment.pose, camera, VISIBILITY_RESOLUTION, moment.time)
-            pixels = np.bincount(view.labels.ravel() + 1, minlength=len(view.things) + 1)[1:]
+            view = cameras.segment(self._scene, moment.pose, camera, VISIBILITY_RESOLUTION, moment.time)
+            pixels = np.bincount(view.labels.ravel() + 1, minlength=len(view.elements) + 1)[1:]
             for index in np.flatnonzero(pixels >= VISIBILITY_PIXELS):
-                thing = view.things[index]
+                thing = view.elements[index]
                 x, y, z = (view.positions[index].round(3) + 0.0).tolist()
                 text = self._scene.cards[int(moment.pose[-1])] if thing.name == "card" else ""
                 seen[index] = Sighting(thing.kind, (x, y, z), text)

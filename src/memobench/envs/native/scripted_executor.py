@@ -8,18 +8,18 @@ from memobench.core.scene import Array
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.tasks.checkpoint import Checkpoint
-from memobench.tasks.skills import Motion, SkillController
+from memobench.tasks.skills import ActionSequence, SkillController
 from memobench.tasks.subtasks import Subtask
 
 _SETTLE = 8
 
 
 def right_choice(active: ActiveCheckpoint) -> str:
-    return active.right[active.checkpoint.favourite % len(active.right)]
+    return active.right[active.checkpoint.expert_choice % len(active.right)]
 
 
 class ScriptedExecutor:
-    """Does the chores, and carries out the option that `choose` names at each checkpoint.
+    """Does the required subtasks, and carries out the option that `choose` names at each checkpoint.
 
     The motions are seeded by the scene and the act alone, so twins move alike until their choices differ.
     Each `attempt` after the first has other motions.
@@ -32,7 +32,7 @@ class ScriptedExecutor:
         self._episode, self._choose, self._slips = episode, choose or right_choice, slips
         self._seed = f"{episode.seed}/attempt {attempt}" if attempt else episode.seed
         self._segment = -1
-        self._motion: Motion = iter(())
+        self._motion: ActionSequence = iter(())
 
     def action(self) -> Array:
         """For the present step of an act segment."""
@@ -44,7 +44,7 @@ class ScriptedExecutor:
             )
         return next(self._motion)
 
-    def _work(self, hands: SkillController) -> Motion:
+    def _work(self, hands: SkillController) -> ActionSequence:
         judge, chosen = self._episode.judge, None
         while not hands.slipping:
             active, owed = judge.active, judge.due_subtask
@@ -60,11 +60,11 @@ class ScriptedExecutor:
         while True:
             yield from hands.rest(100)
 
-    def _carry_out(self, deed: Subtask, hands: SkillController) -> Motion:
+    def _carry_out(self, subtask: Subtask, hands: SkillController) -> ActionSequence:
         """Then give the judge time. Whatever it still waits for afterwards is tried again."""
-        yield from deed.perform(hands)
+        yield from subtask.perform(hands)
         for action in hands.rest(_SETTLE):
-            if self._episode.judge.due_subtask is not deed:
+            if self._episode.judge.due_subtask is not subtask:
                 break
             yield action
 
