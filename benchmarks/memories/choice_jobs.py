@@ -7,8 +7,8 @@ from statistics import fmean
 import msgspec
 
 from memobench import Settings, evaluate, load_runs
+from memobench.core.policy_spec import load_policy
 from memobench.core.record import EpisodeRecord
-from memobench.core.spec import load_policy
 from memobench.datasets.collection import collect, load_collection
 from memobench.files import write_atomic
 from memobench.learn import PAPER_WEIGHTS

@@ -11,8 +11,8 @@ from memobench import plugins as _plugins
 if TYPE_CHECKING:
     from memobench import kit
     from memobench.core.policy import Choice, Frame, Observation, Policy, Sighting
+    from memobench.core.policy_spec import load_policy
     from memobench.core.settings import Settings
-    from memobench.core.spec import load_policy
     from memobench.envs.libero.demo_labels import read_demo_labels
     from memobench.errors import BenchmarkError, InfrastructureError, MemobenchError, PolicyError, UsageError
     from memobench.gym.env import make_env
@@ -61,7 +61,7 @@ def __getattr__(name: str) -> Any:
         case "Settings":
             from memobench.core import settings as home
         case "load_policy":
-            from memobench.core import spec as home
+            from memobench.core import policy_spec as home
         case "Run" | "load_runs":
             from memobench.results import run as home
         case "evaluate":

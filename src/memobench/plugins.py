@@ -4,4 +4,4 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 POLICY_SCHEMES: list[Callable[[], Iterable[Any]]] = []
-"""Functions that each import and return some `core.spec.Scheme` objects. They are called on demand."""
+"""Functions that each import and return some `core.policy_spec.Scheme` objects. They are called on demand."""

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from commands import memobench
+from cli_process import memobench
 
 from memobench import Settings
 from memobench.audit.answer_balance import check_balance

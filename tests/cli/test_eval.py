@@ -15,7 +15,7 @@ def evaluate(out, *flags):
 
 def test_a_finished_shard_exits_0_with_the_table_alone_on_stdout(tmp_path, capfd, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    flags = ["--policy", "py:plain_policies:talkative", "--episodes", "2", "--shard", "1/2", "--replan", "7"]
+    flags = ["--policy", "py:still_policies:talkative", "--episodes", "2", "--shard", "1/2", "--replan", "7"]
     assert evaluate(tmp_path, *flags) == 0
     table, progress = capfd.readouterr()
     assert table.startswith("Incomplete") and "Loading" not in table
@@ -64,7 +64,7 @@ def test_each_setting_has_a_flag_in_any_letter_case():
         ("--policy exprt", "Did you mean 'expert'?"),
         ("--policy openpy://127.0.0.1:1", "Did you mean 'openpi'?"),
         ("--policy py:no_such_module:Policy", "no_such_module"),
-        ("--policy py:plain_policies:Still --memory wiped", "wiped"),
+        ("--policy py:still_policies:Still --memory wiped", "wiped"),
         ("--episode 3", "--episode"),
     ],
 )

@@ -6,13 +6,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from commands import episode_files
-from known_agents import Carrier, Reader, Watcher
+from cli_process import episode_files
 from openpi_server import OpenpiServer
+from predictable_policies import Carrier, Reader, Watcher
 
 from memobench.cli.main import main
+from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy
 from memobench.errors import UsageError
 from memobench.studies.folder import load_study
 from memobench.studies.run_study import run_study
@@ -23,7 +23,7 @@ SAMPLE = Path(__file__).parents[1] / "samples" / "study-v1"
 
 
 def study(kind, agent, out, *flags, episodes=4):
-    policy = agent if ":" in agent or agent == "expert" else f"py:known_agents:{agent}"
+    policy = agent if ":" in agent or agent == "expert" else f"py:predictable_policies:{agent}"
     common = ["--policy", policy, "--tasks", "pointed-out", "--episodes", str(episodes), "--out", str(out)]
     return main(["study", kind, *common, *flags])
 

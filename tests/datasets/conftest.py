@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from demos import SMALL_TASKS
+from demo_replay import SMALL_TASKS
 
 from memobench.cli.main import main
 from memobench.tasks.registry import find_task

@@ -3,8 +3,8 @@ import shutil
 
 import numpy as np
 import pytest
-from commands import episode_files
-from demos import SAMPLE, SMALL_TASKS, evaluated
+from cli_process import episode_files
+from demo_replay import SAMPLE, SMALL_TASKS, evaluated
 
 from memobench.core.settings import Settings
 from memobench.datasets import collect_job

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from commands import running, wait_until
-from demos import SAMPLE
+from cli_process import running, wait_until
+from demo_replay import SAMPLE
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 

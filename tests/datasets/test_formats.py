@@ -5,8 +5,8 @@ import json
 import h5py
 import numpy as np
 import pytest
-from demos import assert_same_picture, assert_same_values, evaluated
-from exported import CAMERAS, LOSSLESS, READERS, example
+from demo_replay import assert_same_picture, assert_same_values, evaluated
+from export_readers import CAMERAS, LOSSLESS, READERS, example
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays

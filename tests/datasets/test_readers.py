@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from demos import assert_same_picture, assert_same_values, evaluated
-from exported import CAMERAS, LOSSLESS, READERS
-from reader_environments import python_of
+from demo_replay import assert_same_picture, assert_same_values, evaluated
+from export_readers import CAMERAS, LOSSLESS, READERS
+from reader_venvs import python_of
 
 from memobench.core.settings import Settings
 from memobench.datasets.collection import collect, load_collection

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from demos import SAMPLE
+from demo_replay import SAMPLE
 from msgspec.structs import replace
 from openpi_server import OpenpiServer
 

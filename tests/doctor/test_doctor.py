@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from observations import observation
 from openpi_server import OpenpiServer
+from synthetic_frames import observation
 
 from memobench.cli.main import main
 from memobench.core.policy import BuiltinPolicy, Policy

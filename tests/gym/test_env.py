@@ -6,8 +6,8 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
-from dialect_servers import vla_eval_server
 from gymnasium.utils.env_checker import check_env
+from stub_model_servers import vla_eval_server
 from vla_eval import api
 
 from memobench.core.policy import BuiltinPolicy

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memobench import Policy, Settings
-from memobench.core.spec import load_policy
+from memobench.core.policy_spec import load_policy
 from memobench.datasets.collection import load_collection
 from memobench.envs.native.run_episode import run_episode
 from memobench.learn import Memory, Query, Tokens

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from memobench import Choice, Frame, Observation, Settings, Sighting
-from memobench.core.spec import load_policy
+from memobench.core.policy_spec import load_policy
 from memobench.learn.network import Network
 from memobench.learn.policy_folder import PolicyConfig, TrainingData, write_policy
 from memobench.learn.train_config import MODULES, make_train_config

@@ -12,14 +12,14 @@ from pathlib import Path
 import filelock
 import numpy as np
 import pytest
-from commands import episode_files
-from demos import SMALL_TASKS
-from observations import observation
+from cli_process import episode_files
+from demo_replay import SMALL_TASKS
 from server_process import serving
+from synthetic_frames import observation
 
 from memobench import load_runs
 from memobench.cli.main import main
-from memobench.core.spec import load_policy
+from memobench.core.policy_spec import load_policy
 from memobench.datasets.collection import load_collection
 from memobench.learn import cached_frames, memory_text_loss, training_examples
 from memobench.learn.train_config import make_train_config

@@ -3,7 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from commands import memobench
+from cli_process import memobench
 
 from memobench import load_runs, summarize
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy
 from memobench.envs.native.run_episode import run_episode
 from memobench.metrics.diagnosis import diagnose
 from memobench.tasks.registry import select_tasks

@@ -1,9 +1,9 @@
 import msgspec
 import numpy as np
 import pytest
-from made_up import episodes, run_of
 from scipy.stats import binomtest
 from statsmodels.stats.multitest import multipletests
+from synthetic_runs import episodes, run_of
 
 from memobench.errors import UsageError
 from memobench.metrics.comparison import compare, difference, shared_episodes

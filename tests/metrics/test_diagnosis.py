@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from made_up import episode, episodes
+from synthetic_runs import episode, episodes
 
 from memobench.core.settings import Settings
 from memobench.metrics.diagnosis import diagnose

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import episode
 from statsmodels.stats.proportion import proportion_confint
+from synthetic_runs import episode
 
 from memobench.metrics.intervals import Stratum, estimate
 from memobench.metrics.rates import mean_rate, successes

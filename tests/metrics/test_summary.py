@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import episode, episodes, run_of
+from synthetic_runs import episode, episodes, run_of
 
 from memobench.core.vocabulary import FAMILIES
 from memobench.metrics.summary import summarize

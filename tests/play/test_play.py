@@ -15,15 +15,15 @@ import numpy as np
 import PIL.Image
 import pytest
 from browser import browser, console_errors  # noqa: F401
-from commands import episode_files, running, wait_until
-from known_agents import SIDES
-from made_up import MARKUP
+from cli_process import episode_files, running, wait_until
 from msgspec.structs import replace
+from predictable_policies import SIDES
 from selenium.webdriver import ActionChains
+from synthetic_runs import MARKUP
 
 from memobench.cli.main import main
+from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy
 from memobench.envs.native.run_episode import run_episode
 from memobench.play import human_policy
 from memobench.play.channel import Channel, End, Option, Question, Start

@@ -6,10 +6,10 @@ import json
 import numpy as np
 import PIL.Image
 import pytest
-from dialect_servers import http_server
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from observations import connected, frame, observation
+from stub_model_servers import http_server
+from synthetic_frames import connected, frame, observation
 
 from memobench.core.policy import Choice
 from memobench.errors import InfrastructureError, PolicyError, UsageError

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from dialect_servers import (
+from stub_model_servers import (
     closing_gripper,
     http_server,
     memoryvla_server,
@@ -12,7 +12,7 @@ from dialect_servers import (
     robomme_server,
     vla_eval_server,
 )
-from observations import connected, frame, observation
+from synthetic_frames import connected, frame, observation
 
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 

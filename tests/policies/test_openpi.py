@@ -5,8 +5,8 @@ import signal
 
 import numpy as np
 import pytest
-from observations import connected, frame, observation
 from openpi_server import OpenpiServer, digest
+from synthetic_frames import connected, frame, observation
 
 from memobench.errors import InfrastructureError, PolicyError
 

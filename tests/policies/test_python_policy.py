@@ -1,9 +1,9 @@
 import sys
 
 import pytest
-from observations import observation
+from synthetic_frames import observation
 
-from memobench.core.spec import load_policy
+from memobench.core.policy_spec import load_policy
 from memobench.errors import UsageError
 
 SOURCE = """

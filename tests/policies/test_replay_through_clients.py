@@ -9,12 +9,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from dialect_servers import memoryvla_server, oft_server, robomme_server, vla_eval_server
 from openpi_server import OpenpiServer, digest
+from stub_model_servers import memoryvla_server, oft_server, robomme_server, vla_eval_server
 
 from memobench.core.policy import BuiltinPolicy
+from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode

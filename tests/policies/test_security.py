@@ -4,9 +4,9 @@ import ssl
 import subprocess
 
 import pytest
-from dialect_servers import http_server
-from observations import connected, observation
 from server_process import serving
+from stub_model_servers import http_server
+from synthetic_frames import connected, observation
 
 from memobench.errors import InfrastructureError, UsageError
 

@@ -3,15 +3,15 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from observations import connected, observation
 from openpi_client import msgpack_numpy
 from server_process import serving
+from synthetic_frames import connected, observation
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from memobench.cli.main import main
+from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy
 from memobench.envs.native.run_episode import run_episode
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.tasks.registry import find_task

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memobench.core.spec import load_policy, policy_identity, scheme_of, stored_name
+from memobench.core.policy_spec import load_policy, policy_identity, scheme_of, stored_name
 from memobench.errors import UsageError
 from memobench.policies.clients import CLIENTS
 

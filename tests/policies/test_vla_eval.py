@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from dialect_servers import closing_gripper, vla_eval_server
-from observations import connected, frame, observation
+from stub_model_servers import closing_gripper, vla_eval_server
+from synthetic_frames import connected, frame, observation
 from vla_eval import specs
 
 from memobench.errors import InfrastructureError, UsageError

@@ -11,8 +11,8 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import MARKUP, episodes, marked_up, run_of, stored
 from markdown_it import MarkdownIt
+from synthetic_runs import MARKUP, episodes, marked_up, run_of, stored
 
 from memobench.cli.main import main
 from memobench.markdown import to_markdown

@@ -6,10 +6,10 @@ import av
 import numpy as np
 import pytest
 from browser import browser, console_errors  # noqa: F401
-from made_up import MARKUP, episodes, marked_up, run_of
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
+from synthetic_runs import MARKUP, episodes, marked_up, run_of
 
 from memobench.cli.main import main
 from memobench.core.policy import Policy

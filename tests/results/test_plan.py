@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import episode, run_of
 from msgspec.structs import replace
+from synthetic_runs import episode, run_of
 
 from memobench.core.settings import Settings
 from memobench.errors import UsageError

@@ -4,8 +4,8 @@ import shutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import episode, run_of
 from msgspec.structs import replace
+from synthetic_runs import episode, run_of
 
 from memobench.errors import UsageError
 from memobench.files import MAX_JSON_BYTES

@@ -5,7 +5,7 @@ import statistics
 
 import psutil
 import pytest
-from commands import episode_files, running, wait_until
+from cli_process import episode_files, running, wait_until
 from openpi_server import OpenpiServer
 
 from memobench.core.settings import Settings

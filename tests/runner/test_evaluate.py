@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import psutil
 import pytest
-from commands import episode_files
-from plain_policies import Still
+from cli_process import episode_files
+from still_policies import Still
 
 from memobench.core.settings import Settings
 from memobench.envs.native.suite import NativeSuite

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 
 import psutil
 import pytest
-from commands import episode_files, is_gone, running, wait_until
+from cli_process import episode_files, is_gone, running, wait_until
 from openpi_server import OpenpiServer
 from server_process import free_port
 
 from memobench.cli.main import main
+from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy
 from memobench.results.run import load_runs
 from memobench.runner import scheduler
 from memobench.runner.evaluate import evaluate

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from commands import episode_files, running, wait_until
+from cli_process import episode_files, running, wait_until
 from openpi_server import OpenpiServer
-from plain_policies import Still
 from server_process import free_port
+from still_policies import Still
 
 from memobench.runner.evaluate import evaluate
 
@@ -54,7 +54,7 @@ def kill(processes):
 
 @pytest.fixture
 def second_node(home, monkeypatch):
-    command = [sys.executable, "-m", "ray_nodes"]
+    command = [sys.executable, "-m", "ray_cluster"]
     with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
         try:
             address, raylet = cluster.stdout.readline().split()
@@ -65,7 +65,7 @@ def second_node(home, monkeypatch):
 
 
 def test_killing_a_node_gives_the_records_of_a_local_run(home, second_node, tmp_path):
-    flags = ["--policy", "py:plain_policies:gated", "--tasks", TASK, "--episodes", 8, "--workers", 2]
+    flags = ["--policy", "py:still_policies:gated", "--tasks", TASK, "--episodes", 8, "--workers", 2]
     with running("eval", *flags, "--backend", "ray", "--out", tmp_path / "ray") as process:
         wait_until(lambda: len(list(home.glob("*.pid"))) == 2 or process.poll() is not None)
         victims = family(second_node)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import MARKUP, episode, episodes, run_of, stored
 from msgspec.structs import replace
 from statsmodels.stats.multitest import multipletests
+from synthetic_runs import MARKUP, episode, episodes, run_of, stored
 
 from memobench.errors import UsageError
 from memobench.metrics.comparison import difference, shared_episodes

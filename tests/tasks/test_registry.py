@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from commands import memobench
+from cli_process import memobench
 
 from memobench import BenchmarkError, UsageError
 from memobench.kit import Fetch, Put, Script, task

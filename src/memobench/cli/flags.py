@@ -13,8 +13,8 @@ from typing import Annotated, Any, TypedDict
 
 import tyro
 
+from memobench.core.policy_spec import DEFAULT_TIMEOUT
 from memobench.core.settings import Settings
-from memobench.core.spec import DEFAULT_TIMEOUT
 from memobench.errors import UsageError
 
 

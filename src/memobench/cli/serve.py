@@ -31,7 +31,7 @@ def main(
         protocol: Whose messages to speak.
         certificate: A file with a certificate and its private key, for TLS.
     """
-    from memobench.core.spec import load_policy
+    from memobench.core.policy_spec import load_policy
     from memobench.policies.server import serve
 
     def ready(spec: str) -> None:

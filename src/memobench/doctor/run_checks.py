@@ -6,8 +6,8 @@ from contextlib import closing
 
 from memobench.core.compatibility import check_settings
 from memobench.core.policy import Policy, privileged_agent
+from memobench.core.policy_spec import load_policy, scheme_of
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy, scheme_of
 from memobench.core.suite import package_versions
 from memobench.doctor.action_checks import check_arm, check_gripper
 from memobench.doctor.check import Check

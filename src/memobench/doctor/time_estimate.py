@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.policy import Policy
+from memobench.core.policy_spec import load_policy
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS
 from memobench.core.settings import Settings
-from memobench.core.spec import load_policy
 from memobench.core.trace import Trace
 from memobench.doctor.query_log import Trial
 from memobench.envs.native.replay import render_step

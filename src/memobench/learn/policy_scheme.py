@@ -3,7 +3,7 @@
 import hashlib
 
 from memobench.core.policy import Policy
-from memobench.core.spec import Scheme
+from memobench.core.policy_spec import Scheme
 from memobench.learn.dependencies import require_learn
 from memobench.learn.policy_spec import PREFIX, WEIGHTS, is_trained_folder, parse_folder_spec
 

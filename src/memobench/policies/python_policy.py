@@ -13,7 +13,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from memobench.core.policy import Observation, Policy
-from memobench.core.spec import Scheme
+from memobench.core.policy_spec import Scheme
 from memobench.errors import MemobenchError, UsageError, unknown
 
 _FORMS = "a subclass of memobench.Policy, an instance of one, a factory, or a function of the observation"

@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 
 import msgspec
 
-from memobench.core.spec import Scheme
+from memobench.core.policy_spec import Scheme
 from memobench.errors import UsageError, unknown
 from memobench.policies.clients import CLIENTS
 from memobench.policies.clients.base import ClientOptions, ServerPolicy

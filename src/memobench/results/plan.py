@@ -5,8 +5,8 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from memobench.core.policy_spec import policy_identity
 from memobench.core.settings import Modes, Settings
-from memobench.core.spec import policy_identity
 from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, Suite
 from memobench.errors import UsageError
 

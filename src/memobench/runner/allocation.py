@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from memobench.core.policy import Policy
-from memobench.core.spec import scheme_of, stored_name
+from memobench.core.policy_spec import scheme_of, stored_name
 from memobench.errors import UsageError, option, unknown
 from memobench.process_pool import usable_cores
 from memobench.runner.backend import Backend, InProcessBackend

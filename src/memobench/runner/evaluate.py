@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from memobench.core.policy import Policy
+from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, stored_name
 from memobench.core.settings import Settings
-from memobench.core.spec import DEFAULT_TIMEOUT, check_timeout, stored_name
 from memobench.envs.suites import open_suite
 from memobench.results.plan import make_plan
 from memobench.results.run import Run

@@ -14,8 +14,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from memobench.core.policy import Policy
+from memobench.core.policy_spec import DEFAULT_TIMEOUT, load_policy, scheme_of, stored_name
 from memobench.core.settings import Settings
-from memobench.core.spec import DEFAULT_TIMEOUT, load_policy, scheme_of, stored_name
 from memobench.envs.suites import open_suite
 from memobench.errors import InfrastructureError, UsageError, flag_wording, uses_flag_wording
 from memobench.files import locked

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from libero_agents import TASKS
+from libero_policies import TASKS
 
 from memobench.cli.main import main
 

@@ -5,7 +5,7 @@ import json
 import h5py
 import numpy as np
 import pytest
-from libero_agents import TASKS
+from libero_policies import TASKS
 
 from memobench import UsageError, read_demo_labels
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from libero_agents import TASKS, edit
 from libero_goals import NAMES, goals
+from libero_policies import TASKS, edit
 
 from memobench import UsageError
 from memobench.envs.libero.bddl import parse_problem

@@ -6,8 +6,8 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from libero_agents import TASKS, edit
 from libero_goals import ATOMS, atom, goals, joined
+from libero_policies import TASKS, edit
 
 from memobench.envs.libero.goals import GoalProgress, advance, comes_true
 from memobench.envs.libero.judge import GoalJudge

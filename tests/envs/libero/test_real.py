@@ -7,11 +7,11 @@ from contextlib import closing
 from fractions import Fraction
 
 import av
-import libero_agents as agents
+import libero_policies as agents
 import numpy as np
 import pytest
-from commands import episode_files
-from libero_agents import TASKS, Replay, Scripted, edit
+from cli_process import episode_files
+from libero_policies import TASKS, Replay, Scripted, edit
 
 from memobench import Settings, evaluate, load_runs
 from memobench.envs.libero.bddl import parse_problem
@@ -312,7 +312,7 @@ def test_the_replan_study(tmp_path, command):
         "--libero-tasks",
         TASKS / STOVE,
         "--policy",
-        "py:plain_policies:Still",
+        "py:still_policies:Still",
         "--episodes",
         1,
         "--max-steps",

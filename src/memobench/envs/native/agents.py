@@ -6,8 +6,8 @@ from typing import Any, get_args
 import numpy as np
 
 from memobench.core.policy import ActionMode, BuiltinPolicy, Policy
+from memobench.core.policy_spec import Scheme
 from memobench.core.scene import Array
-from memobench.core.spec import Scheme
 from memobench.tasks.event_log import Lesion
 
 LESIONS: dict[str, tuple[Lesion | None, bool]] = {

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from memobench.core.policy import Frame, Observation
-from memobench.core.spec import load_policy
+from memobench.core.policy_spec import load_policy
 
 
 def frame(seed=0, *, watching=False, size=32, instruction="Pick up the cube."):
