@@ -15,7 +15,7 @@ import msgspec
 import memobench
 import memobench.learn
 from memobench.audit.labels.agreement import Agreement
-from memobench.audit.run import Audit
+from memobench.audit.run_audit import Audit
 from memobench.cli.main import COMMANDS
 from memobench.core.audit_result import FolderAudit
 from memobench.core.record import EpisodeRecord

@@ -7,13 +7,13 @@ from cli_process import memobench
 
 from memobench import Settings
 from memobench.audit.answer_balance import check_balance
+from memobench.audit.audited_episodes import AuditedEpisodes
 from memobench.audit.cheats import check_cheats
 from memobench.audit.cue_visibility import check_cues
+from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest
 from memobench.audit.memory_texts import check_templates, check_texts
 from memobench.audit.operation_labels import check_lesions
-from memobench.audit.physics import check_expert, check_planted_faults, check_rest
-from memobench.audit.run import audit
-from memobench.audit.sample import Sample
+from memobench.audit.run_audit import audit
 from memobench.audit.twins import check_twins
 from memobench.kit import Bell, Cabinet, Fetch, Open, Panel, Press, Put, task
 from memobench.tasks.subtasks import Repeat
@@ -72,7 +72,7 @@ def pointing_task(question="it", operation="update", count=3, decoy=True, subtas
 
 
 def failed(check, broken, episodes=3, scripts=120):
-    findings = list(check(Sample(broken, Settings(), episodes, scripts)))
+    findings = list(check(AuditedEpisodes(broken, Settings(), episodes, scripts)))
     return " | ".join(
         f"{f.claim}: {f.detail}" for f in findings if not f.passed or (f.p is not None and f.p < 1e-5)
     )

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memobench import Settings, evaluate
-from memobench.audit.run import audit
+from memobench.audit.run_audit import audit
 from memobench.core.policy import BuiltinPolicy
 from memobench.core.vocabulary import FAMILIES, LEVELS, OPERATIONS, SPLITS
 from memobench.envs.native.expert import Expert

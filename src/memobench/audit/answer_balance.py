@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from scipy.stats import chi2
 
-from memobench.audit.sample import Sample, at_chance, chance
-from memobench.core.audit_result import CheckResult, exact
+from memobench.audit.audited_episodes import AuditedEpisodes, at_chance, chance
+from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.tasks.episode_spec import Decision, EpisodeSpec
 from memobench.tasks.twins import memoryless_inputs, visible_state
 
@@ -15,7 +15,7 @@ _SCENES = 4
 """How many scenes the guessers are given to learn."""
 
 
-def check_balance(sample: Sample) -> Iterator[CheckResult]:
+def check_balance(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     yield _check_first_answers(sample)
     histories = _histories(sample)
     for number, name in enumerate(sample.names):
@@ -30,7 +30,7 @@ def check_balance(sample: Sample) -> Iterator[CheckResult]:
             )
 
 
-def _check_first_answers(sample: Sample) -> CheckResult:
+def _check_first_answers(sample: AuditedEpisodes) -> CheckResult:
     """Checks that, among the twins of a scene, each option of the first checkpoint is right equally often."""
     twins, decisions = sample.task.twins(sample.settings.level), sample.decisions(0)
     faults = []
@@ -39,7 +39,7 @@ def _check_first_answers(sample: Sample) -> CheckResult:
         if answers.keys() != decisions[start].checkpoint.options.keys() or len(set(answers.values())) > 1:
             faults.append(f"episodes {start} to {start + twins - 1} have {dict(answers)}")
     claim = "the twins of a scene take each answer alike"
-    return exact("balance", sample.names[0], claim, len(starts), faults)
+    return in_every_case("balance", sample.names[0], claim, len(starts), faults)
 
 
 def _check_even_spread(name: str, decisions: Sequence[Decision]) -> CheckResult:
@@ -58,7 +58,7 @@ def _check_even_spread(name: str, decisions: Sequence[Decision]) -> CheckResult:
     return CheckResult("balance", name, "answers are evenly spread", True, detail, p)
 
 
-def _histories(sample: Sample) -> list[EpisodeSpec]:
+def _histories(sample: AuditedEpisodes) -> list[EpisodeSpec]:
     """Returns many histories in each of a few scenes, so that a guesser can memorize those scenes."""
     rng, twins = random.Random(0), sample.task.twins(sample.settings.level)
     draws = 2 * len(sample.specs[0].variant)

@@ -7,8 +7,8 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from memobench.audit.sample import Sample, at_chance
-from memobench.core.audit_result import CheckResult, exact
+from memobench.audit.audited_episodes import AuditedEpisodes, at_chance
+from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.core.record import CheckpointRecord
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.judge import ActiveCheckpoint
@@ -92,7 +92,7 @@ _HOPELESS: dict[str, _Cheat] = {
 }
 
 
-def check_cheats(sample: Sample) -> Iterator[CheckResult]:
+def check_cheats(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     count = len(sample.names)
     takes = [(index, index % count) for index in range(max(sample.few, count))]
     for name, cheat in _HOPELESS.items():
@@ -101,7 +101,7 @@ def check_cheats(sample: Sample) -> Iterator[CheckResult]:
             f"it passes {v.name} in episode {i}" for (i, _), v in verdicts.items() if v.outcome == "passed"
         ]
         if verdicts:
-            yield exact("cheats", None, f"{name} passes no checkpoint", len(verdicts), passes)
+            yield in_every_case("cheats", None, f"{name} passes no checkpoint", len(verdicts), passes)
     acts = {
         take: played[1] for take in takes if (played := _play(sample, *take, _out_of_order, whole_act=True))
     }
@@ -111,7 +111,7 @@ def check_cheats(sample: Sample) -> Iterator[CheckResult]:
             for (i, n), done in acts.items()
             if done
         ]
-        yield exact("cheats", None, "acting out of order finishes no act", len(acts), finished)
+        yield in_every_case("cheats", None, "acting out of order finishes no act", len(acts), finished)
     flails = [played[0] for take in takes if (played := _play(sample, *take, _flail))]
     yield at_chance(
         "cheats", None, "acting at random", [(v.outcome == "passed", chance_of(v)) for v in flails]
@@ -119,7 +119,7 @@ def check_cheats(sample: Sample) -> Iterator[CheckResult]:
 
 
 def _play(
-    sample: Sample, index: int, number: int, cheat: _Cheat, whole_act: bool = False
+    sample: AuditedEpisodes, index: int, number: int, cheat: _Cheat, whole_act: bool = False
 ) -> tuple[CheckpointRecord, bool] | None:
     """The checkpoint's verdict, and whether the act was finished."""
     if cheat is _over_count and not _counts(sample, number):
@@ -143,7 +143,7 @@ def _play(
     return record.checkpoints[number], record.success or episode.segment != segment
 
 
-def _counts(sample: Sample, number: int) -> bool:
+def _counts(sample: AuditedEpisodes, number: int) -> bool:
     return any(
         isinstance(o[0], Repeat) for o in sample.specs[0].decisions[number].checkpoint.options.values()
     )

@@ -6,8 +6,8 @@ Visibility is counted in the pixels of segmentation images.
 from collections.abc import Iterator
 from typing import get_args
 
-from memobench.audit.sample import Sample
-from memobench.core.audit_result import CheckResult, exact
+from memobench.audit.audited_episodes import AuditedEpisodes
+from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.core.scene import RATE, Camera
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.scripted_executor import demonstrate_until
@@ -21,7 +21,7 @@ BORDER = 12
 """The width in pixels of the image border that does not count, since some models crop it away."""
 
 
-def check_cues(sample: Sample) -> Iterator[CheckResult]:
+def check_cues(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     count = sample.task.twins(sample.settings.level)
     indices = range(0, sample.few * (count + 1), count + 1)
     unclear: dict[str, list[str]] = {name: [] for name in sample.names}
@@ -52,8 +52,8 @@ def check_cues(sample: Sample) -> Iterator[CheckResult]:
                 seen = (thing for thing in sorted(gone) if view.mask(thing).any())
                 lingering[name] += [f"in episode {index}, {camera} still shows the {thing}" for thing in seen]
     for name in sample.names:
-        yield exact("cue", name, "each cue is clear for a second", len(indices), unclear[name])
-        yield exact("cue", name, "no cue is left in view", len(indices), lingering[name])
+        yield in_every_case("cue", name, "each cue is clear for a second", len(indices), unclear[name])
+        yield in_every_case("cue", name, "no cue is left in view", len(indices), lingering[name])
 
 
 def _clear_steps(episode: NativeEnv, event: Event) -> int:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from memobench.audit.sample import Sample
-from memobench.core.audit_result import CheckResult, exact
+from memobench.audit.audited_episodes import AuditedEpisodes
+from memobench.core.audit_result import CheckResult, in_every_case
 
 
-def check_templates(sample: Sample) -> CheckResult:
+def check_templates(sample: AuditedEpisodes) -> CheckResult:
     """Checks that all episodes have the same checkpoints. Every other check assumes that they do."""
     templates = sample.task.templates(sample.settings.level)
     faults = [
@@ -15,10 +15,10 @@ def check_templates(sample: Sample) -> CheckResult:
         if [decision.checkpoint.template for decision in spec.decisions] != templates
     ]
     claim = "every episode has the same checkpoints and text templates"
-    return exact("text", None, claim, len(sample.specs), faults)
+    return in_every_case("text", None, claim, len(sample.plays), faults)
 
 
-def check_texts(sample: Sample) -> Iterator[CheckResult]:
+def check_texts(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     for number, name in enumerate(sample.names):
         faults = []
         for decision in (decisions := sample.decisions(number)):
@@ -27,4 +27,4 @@ def check_texts(sample: Sample) -> Iterator[CheckResult]:
                 faults.append(f"{texts} do not grow from coarse to fine")
             faults += [f"{t!r} lacks the answer" for t in texts if not all(r in t for r in decision.right)]
         claim = "three texts of growing detail each give the answer"
-        yield exact("text", name, claim, len(decisions), faults)
+        yield in_every_case("text", name, claim, len(decisions), faults)

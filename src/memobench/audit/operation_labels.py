@@ -7,8 +7,8 @@ table of lesions is in docs/audit.md.
 import math
 from collections.abc import Iterator, Sequence
 
-from memobench.audit.sample import Sample, at_chance, chance
-from memobench.core.audit_result import CheckResult, exact
+from memobench.audit.audited_episodes import AuditedEpisodes, at_chance, chance
+from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import Level, Operation
 from memobench.envs.native.expert import choice_from_log
@@ -22,11 +22,11 @@ def inferred_operations(task: Task, level: Level = "standard") -> dict[str, Oper
 
     A checkpoint maps to None if the lesions' answers fit none of the three operations.
     """
-    sample = Sample(task, Settings(level=level), scripts=60)
+    sample = AuditedEpisodes(task, Settings(level=level), scripts=60)
     return {name: _infer_operation(sample.decisions(number)) for number, name in enumerate(sample.names)}
 
 
-def check_lesions(sample: Sample) -> Iterator[CheckResult]:
+def check_lesions(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     for number, name in enumerate(sample.names):
         decisions = sample.decisions(number)
         operation, inferred = decisions[0].checkpoint.operation, _infer_operation(decisions)
@@ -37,7 +37,7 @@ def check_lesions(sample: Sample) -> Iterator[CheckResult]:
             yield at_chance("lesions", name, "no-compression", _guesses(sample, decisions, "no-compression"))
         if operation == "update":
             few = [", ".join(d.checkpoint.options) for d in decisions if _too_few_options(d)]
-            yield exact("lesions", name, "an update has three options or more", len(decisions), few)
+            yield in_every_case("lesions", name, "an update has three options or more", len(decisions), few)
             touches = [(_nearest_last_touch(d) in d.right, chance(d)) for d in decisions if d.last_touch]
             yield at_chance("lesions", name, "going to where the hand was last", touches)
 
@@ -76,7 +76,9 @@ def _too_few_options(decision: Decision) -> bool:
     return len(checkpoint.options) < 3 and not by_robot
 
 
-def _guesses(sample: Sample, decisions: Sequence[Decision], lesion: Lesion) -> list[tuple[bool, float]]:
+def _guesses(
+    sample: AuditedEpisodes, decisions: Sequence[Decision], lesion: Lesion
+) -> list[tuple[bool, float]]:
     """Returns, for each episode, whether the lesion's choice is right, and the chance level."""
     seeds = (sample.task.scene_seed(sample.key(index)) for index in range(len(decisions)))
     return [

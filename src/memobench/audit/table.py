@@ -1,6 +1,6 @@
 """An audit as a table: a row for each task, and one for each of its checkpoints."""
 
-from memobench.audit.run import Audit
+from memobench.audit.run_audit import Audit
 from memobench.core.audit_result import CHECKS, FOLDER_CHECKS, FolderAudit
 from memobench.sections import Section, Table
 

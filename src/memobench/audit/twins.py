@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memobench.audit.sample import Sample, at_chance, chance
-from memobench.core.audit_result import CheckResult, exact
+from memobench.audit.audited_episodes import AuditedEpisodes, at_chance, chance
+from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.core.scene import Array
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.scripted_executor import demonstrate_until
@@ -30,7 +30,7 @@ class _PolicyInput:
         return [name for name, value in self.aspects.items() if value != other.aspects[name]]
 
 
-def check_twins(sample: Sample) -> Iterator[CheckResult]:
+def check_twins(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     count = sample.task.twins(sample.settings.level)
     first, *others = (_policy_input(sample, index, 0) for index in range(count))
     # If the robot's own actions make the first history, twins may need different numbers of steps for it.
@@ -40,13 +40,13 @@ def check_twins(sample: Sample) -> Iterator[CheckResult]:
         differences = set(first.differences(other)) - ignored if first and other else {"the expert's success"}
         if differences:
             faults.append(f"episodes 0 and {index} differ in {', '.join(sorted(differences))}")
-    yield exact("twins", sample.names[0], "consecutive episodes are twins", len(others), faults)
+    yield in_every_case("twins", sample.names[0], "consecutive episodes are twins", len(others), faults)
     for number, name in enumerate(sample.names):
         yield _check_specs(sample, number, name)
         yield from _check_observations(sample, number, name)
 
 
-def _check_specs(sample: Sample, number: int, name: str) -> CheckResult:
+def _check_specs(sample: AuditedEpisodes, number: int, name: str) -> CheckResult:
     """Checks, without the simulator, that a twin exists and has the same video length and step limits."""
     specs, faults = sample.specs[: 2 * sample.episodes], []
     for index, spec in enumerate(specs):
@@ -61,10 +61,12 @@ def _check_specs(sample: Sample, number: int, name: str) -> CheckResult:
             faults.append(f"the twin of episode {index} has a video of another length")
         elif _limits(other) != _limits(spec):
             faults.append(f"the twin of episode {index} has other step limits")
-    return exact("twins", name, "there is a twin, with the same video length and limits", len(specs), faults)
+    return in_every_case(
+        "twins", name, "there is a twin, with the same video length and limits", len(specs), faults
+    )
 
 
-def _check_observations(sample: Sample, number: int, name: str) -> Iterator[CheckResult]:
+def _check_observations(sample: AuditedEpisodes, number: int, name: str) -> Iterator[CheckResult]:
     """Checks in the simulator that an episode and its twin give the policy the same input at the decision."""
     count, faults, actions_differ = sample.task.twins(sample.settings.level), [], False
     for index in (indices := range(0, sample.few * (count + 1), count + 1)):
@@ -81,12 +83,12 @@ def _check_observations(sample: Sample, number: int, name: str) -> Iterator[Chec
         else:
             actions_differ |= bool(set(ours.differences(theirs)) - {"the steps passed"})
     claim = "twins that differ in what was watched are byte-identical"
-    yield exact("twins", name, claim, len(indices), faults)
+    yield in_every_case("twins", name, claim, len(indices), faults)
     if actions_differ:
         yield from _nearest_neighbour(sample, number, name)
 
 
-def _nearest_neighbour(sample: Sample, number: int, name: str) -> Iterator[CheckResult]:
+def _nearest_neighbour(sample: AuditedEpisodes, number: int, name: str) -> Iterator[CheckResult]:
     """Checks that copying the answer of the most similar episode of another scene is at chance.
 
     The answer is copied by its position in the list of options.
@@ -112,7 +114,7 @@ def _nearest_neighbour(sample: Sample, number: int, name: str) -> Iterator[Check
 
 
 def _policy_input(
-    sample: Sample, index: int, number: int, variant: Sequence[int] | None = None
+    sample: AuditedEpisodes, index: int, number: int, variant: Sequence[int] | None = None
 ) -> _PolicyInput | None:
     """Runs the expert up to checkpoint `number`. Returns the policy's input there, or None if it fails."""
     episode = NativeEnv(sample.task, index, sample.settings, variant)

@@ -13,7 +13,7 @@ from memobench.cli.output import check_target, emit
 from memobench.errors import UsageError
 
 if TYPE_CHECKING:
-    from memobench.audit.run import Audit
+    from memobench.audit.run_audit import Audit
     from memobench.core.audit_result import FolderAudit
 
 SCRIPTS = 240
@@ -58,7 +58,7 @@ def main(
     settings = StagingFlags(split=split, level=level).settings()
     result: Audit | FolderAudit
     if libero_tasks is None:
-        from memobench.audit.run import audit
+        from memobench.audit.run_audit import audit
         from memobench.tasks.registry import select_tasks
 
         selected = select_tasks(tasks)

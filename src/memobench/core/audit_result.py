@@ -7,11 +7,11 @@ import msgspec
 
 AUDIT_FORMAT = 1
 
-OwnCheck = Literal["twins", "balance", "cue", "lesions", "cheats", "expert", "text"]
+NativeCheck = Literal["twins", "balance", "cue", "lesions", "cheats", "expert", "text"]
 FolderCheck = Literal["files", "start", "answer"]
 """Those of a task folder for LIBERO."""
-CheckName = Literal[OwnCheck, FolderCheck]
-CHECKS: tuple[CheckName, ...] = get_args(OwnCheck)
+CheckName = Literal[NativeCheck, FolderCheck]
+CHECKS: tuple[CheckName, ...] = get_args(NativeCheck)
 FOLDER_CHECKS: tuple[CheckName, ...] = get_args(FolderCheck)
 
 
@@ -42,7 +42,7 @@ class FolderAudit(msgspec.Struct, frozen=True, kw_only=True):
     tasks: tuple[TaskAudit, ...]
 
 
-def exact(
+def in_every_case(
     check: CheckName, checkpoint: str | None, claim: str, cases: int, faults: Sequence[str]
 ) -> CheckResult:
     """A claim that must hold in every case, and that fails too if no case came up."""

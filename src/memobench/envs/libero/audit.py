@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from memobench.core.audit_result import CheckResult, FolderAudit, TaskAudit, exact
+from memobench.core.audit_result import CheckResult, FolderAudit, TaskAudit, in_every_case
 from memobench.core.scene import Array
 from memobench.envs.libero.bddl import Problem
 from memobench.envs.libero.goals import Goal, comes_true
@@ -105,7 +105,7 @@ def _check_starts(task: LiberoTask, starts: Sequence[_Start]) -> Iterator[CheckR
             for index, start in enumerate(starts)
             if comes_true(goal, start.truths.__getitem__)
         ]
-        yield exact(
+        yield in_every_case(
             "start", name, f"{'it' if name else 'the goal'} is false at the start", len(starts), faults
         )
 

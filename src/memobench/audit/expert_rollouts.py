@@ -5,8 +5,8 @@ from typing import get_args
 
 import numpy as np
 
-from memobench.audit.sample import Sample
-from memobench.core.audit_result import CheckResult, exact
+from memobench.audit.audited_episodes import AuditedEpisodes
+from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.core.policy import BuiltinPolicy
 from memobench.core.record import MEMORY_FAILURES, EpisodeRecord
 from memobench.core.scene import RATE
@@ -25,7 +25,7 @@ SPARE = 1.4
 """The step limits must give the expert's mean length this many times over."""
 
 
-def check_expert(sample: Sample) -> Iterator[CheckResult]:
+def check_expert(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     records = [record for record, _ in sample.expert]
     failed = [record.index for record in records if not record.success]
     detail = f"{len(records) - len(failed)} of {len(records)}" + (
@@ -45,10 +45,10 @@ def check_expert(sample: Sample) -> Iterator[CheckResult]:
         for tidied, snapped in zip(trace.timeline.tidied, trace.timeline.snapped, strict=True)
         if tidied > TIDY or snapped > SNAP
     ]
-    yield exact("expert", None, "each act ends as the script says", len(records), untidy)
+    yield in_every_case("expert", None, "each act ends as the script says", len(records), untidy)
 
 
-def check_rest(sample: Sample) -> Iterator[CheckResult]:
+def check_rest(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     """Objects that overlap or hang in the air would move by themselves, and perhaps uncover the answer."""
     specs, faults = sample.specs[: sample.episodes], []
     for index, spec in enumerate(specs):
@@ -61,13 +61,13 @@ def check_rest(sample: Sample) -> Iterator[CheckResult]:
                 faults.append(
                     f"an object moves {moved:.3f} m at {decision.checkpoint.name} of episode {index}"
                 )
-    yield exact("expert", None, "the table is at rest at each checkpoint", len(specs), faults)
+    yield in_every_case("expert", None, "the table is at rest at each checkpoint", len(plays), faults)
 
 
-def check_planted_faults(sample: Sample) -> Iterator[CheckResult]:
+def check_planted_faults(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     for lesion in get_args(Lesion):
         records = _played(sample, Expert(lesion))
-        yield exact(
+        yield in_every_case(
             "lesions",
             None,
             f"{lesion} is judged by what it chose",
@@ -82,18 +82,18 @@ def check_planted_faults(sample: Sample) -> Iterator[CheckResult]:
         for verdict in record.checkpoints
         if verdict.outcome in ("wrong", "stale")
     ]
-    yield exact("lesions", None, "clumsy is never wrong or stale", len(records), blamed)
+    yield in_every_case("lesions", None, "clumsy is never wrong or stale", len(records), blamed)
     yield _named("clumsy", records, ("execution_failure",), "execution")
 
 
-def _played(sample: Sample, agent: Expert) -> list[EpisodeRecord]:
+def _played(sample: AuditedEpisodes, agent: Expert) -> list[EpisodeRecord]:
     return [
         run_episode(sample.task, index, BuiltinPolicy(agent), sample.settings)[0]
         for index in range(sample.episodes)
     ]
 
 
-def _misjudged(sample: Sample, records: Sequence[EpisodeRecord], lesion: Lesion) -> list[str]:
+def _misjudged(sample: AuditedEpisodes, records: Sequence[EpisodeRecord], lesion: Lesion) -> list[str]:
     faults = []
     for record, spec in zip(records, sample.specs, strict=False):
         seed = sample.task.scene_seed(sample.key(record.index))

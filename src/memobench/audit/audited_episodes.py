@@ -17,7 +17,7 @@ from memobench.tasks.task import EpisodeKey, Task
 
 
 @dataclass(frozen=True)
-class Sample:
+class AuditedEpisodes:
     task: Task
     settings: Settings
     episodes: int = 12

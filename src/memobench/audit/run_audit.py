@@ -6,12 +6,12 @@ from functools import partial
 import msgspec
 
 from memobench.audit.answer_balance import check_balance
+from memobench.audit.audited_episodes import AuditedEpisodes
 from memobench.audit.cheats import check_cheats
 from memobench.audit.cue_visibility import check_cues
+from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest
 from memobench.audit.memory_texts import check_templates, check_texts
 from memobench.audit.operation_labels import check_lesions
-from memobench.audit.physics import check_expert, check_planted_faults, check_rest
-from memobench.audit.sample import Sample
 from memobench.audit.twins import check_twins
 from memobench.core.audit_result import AUDIT_FORMAT, CheckResult, TaskAudit
 from memobench.core.settings import Settings
@@ -24,7 +24,7 @@ from memobench.tasks.task import Task
 SIGNIFICANCE = 0.01
 """Over the whole family of tests, by Bonferroni's rule, so that luck fails one sound audit in a hundred."""
 
-_CHECKS: tuple[Callable[[Sample], Iterator[CheckResult]], ...] = (
+_CHECKS: tuple[Callable[[AuditedEpisodes], Iterator[CheckResult]], ...] = (
     check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
     check_cheats, check_rest,
 )  # fmt: skip
@@ -73,17 +73,17 @@ def _examine_all(
     tasks: Sequence[Task], sizes: tuple[Settings, int, int], workers: int
 ) -> Iterator[list[CheckResult]]:
     if workers == 1:
-        return (_examine(Sample(task, *sizes)) for task in tasks)
+        return (_examine(AuditedEpisodes(task, *sizes)) for task in tasks)
     return map_in_processes(
         partial(_examine_named, sizes), [(task.name, task.source) for task in tasks], workers
     )
 
 
 def _examine_named(sizes: tuple[Settings, int, int], task: tuple[str, str | None]) -> list[CheckResult]:
-    return _examine(Sample(find_task(*task), *sizes))
+    return _examine(AuditedEpisodes(find_task(*task), *sizes))
 
 
-def _examine(sample: Sample) -> list[CheckResult]:
+def _examine(sample: AuditedEpisodes) -> list[CheckResult]:
     templates = check_templates(sample)
     if not templates.passed:
         return [templates]
