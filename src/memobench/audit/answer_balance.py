@@ -32,7 +32,7 @@ def check_balance(sample: AuditedEpisodes) -> Iterator[CheckResult]:
 
 def _check_first_answers(sample: AuditedEpisodes) -> CheckResult:
     """Checks that, among the twins of a scene, each option of the first checkpoint is right equally often."""
-    twins, decisions = sample.task.twins(sample.settings.level), sample.decisions(0)
+    twins, decisions = sample.twins, sample.decisions(0)
     faults = []
     for start in (starts := range(0, len(decisions) - twins + 1, twins)):
         answers = Counter(label for decision in decisions[start : start + twins] for label in decision.right)
@@ -60,7 +60,7 @@ def _check_even_spread(name: str, decisions: Sequence[Decision]) -> CheckResult:
 
 def _histories(sample: AuditedEpisodes) -> list[EpisodeSpec]:
     """Returns many histories in each of a few scenes, so that a guesser can memorize those scenes."""
-    rng, twins = random.Random(0), sample.task.twins(sample.settings.level)
+    rng, twins = random.Random(0), sample.twins
     draws = 2 * len(sample.specs[0].variant)
     return [
         sample.task.episode_spec(

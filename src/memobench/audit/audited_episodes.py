@@ -1,6 +1,6 @@
-"""The episodes of one task that an audit looks at."""
+"""The episodes of one task that an audit checks, and the test against chance that the checks share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,19 +18,33 @@ from memobench.tasks.task import EpisodeKey, Task
 
 @dataclass(frozen=True)
 class AuditedEpisodes:
+    """The first episodes of one task. What several checks need is computed once."""
+
     task: Task
     settings: Settings
     episodes: int = 12
-    """How many each agent plays in physics. Pictures and cheats take a third as many."""
+    """How many episodes each agent runs in the simulator."""
     scripts: int = 240
-    """How many are checked on the event log alone."""
+    """How many episodes are checked on the event log alone."""
 
     @property
-    def few(self) -> int:
+    def slow_episodes(self) -> int:
+        """How many episodes the checks that need images or a cheat use: a third, rounded up."""
         return -(-self.episodes // 3)
+
+    @property
+    def twins(self) -> int:
+        """How many consecutive episodes share a scene."""
+        return self.task.twins(self.settings.level)
+
+    @property
+    def rendered_indices(self) -> range:
+        """The episodes for checks that need images. The stride moves on by a scene and a twin."""
+        return range(0, self.slow_episodes * (self.twins + 1), self.twins + 1)
 
     @cached_property
     def names(self) -> list[str]:
+        """The names of the task's checkpoints, in order."""
         return [template.name for template in self.task.templates(self.settings.level)]
 
     @cached_property
@@ -39,26 +53,33 @@ class AuditedEpisodes:
 
     @cached_property
     def expert(self) -> list[tuple[EpisodeRecord, Trace]]:
-        return [
-            run_episode(self.task, index, BuiltinPolicy(Expert()), self.settings)
-            for index in range(self.episodes)
-        ]
+        return list(self.run(Expert()))
+
+    def run(self, agent: Expert) -> Iterator[tuple[EpisodeRecord, Trace]]:
+        """Runs the expert or a lesion in the simulator, on each of the first `episodes` episodes."""
+        return (run_episode(self.task, i, BuiltinPolicy(agent), self.settings) for i in range(self.episodes))
 
     def key(self, index: int) -> EpisodeKey:
         return EpisodeKey(self.task.name, self.settings.level, self.settings.split, index)
 
     def decisions(self, number: int) -> list[Decision]:
+        """Returns the decision at checkpoint `number`, counted from 0, in each episode."""
         return [spec.decisions[number] for spec in self.specs]
 
 
 def chance(decision: Decision) -> float:
+    """Returns the probability that a uniform guess among the options is right."""
     return len(decision.right) / len(decision.checkpoint.options)
 
 
 def at_chance(
     check: CheckName, checkpoint: str | None, who: str, guesses: Sequence[tuple[bool, float]]
 ) -> CheckResult:
-    """`guesses` holds, for each choice, whether it was right and its chance."""
+    """Tests whether a guesser is right more often than chance.
+
+    `guesses` holds, for each choice, whether it was right and its chance level. The result has a p-value,
+    from which `audit` later decides whether it passed.
+    """
     hits, chances = [hit for hit, _ in guesses], [chance for _, chance in guesses]
     detail = f"{sum(hits)} of {len(hits)} right, where chance gives {sum(chances):.1f}"
     return CheckResult(check, checkpoint, f"{who} is at chance", True, detail, p_above_chance(hits, chances))

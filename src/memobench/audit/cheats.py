@@ -1,8 +1,8 @@
-"""Rule 5: a task cannot be gamed. The expert leads up to a checkpoint, and a cheat takes over there."""
+"""Checks that a task cannot be gamed. The expert runs up to a checkpoint, and a cheat takes over there."""
 
 import dataclasses
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
 
 import numpy as np
@@ -18,137 +18,115 @@ from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.skills import ActionSequence, SkillController
 from memobench.tasks.subtasks import Repeat, Subtask
 
-_Cheat = Callable[[NativeEnv, ActiveCheckpoint, SkillController], ActionSequence | None]
-"""Gives the motion, or None if this way of cheating has no use at this checkpoint."""
+_Cheat = Callable[[NativeEnv, ActiveCheckpoint, SkillController], Motion | None]
+"""A function that returns a cheat's actions, or None if that cheat does not apply to this checkpoint."""
 
-_PATIENCE = 20
-"""Steps for which the judge gets to think after a cheat has finished. Nothing changes after that."""
-
-
-def _stand_still(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> ActionSequence:
-    return repeat(np.zeros(7), 2 * _PATIENCE)
+_SETTLE_STEPS = 20
+"""The control steps for which the arm rests after a cheat, so that the judge can decide. Nothing changes
+later."""
 
 
-def _flail(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> ActionSequence:
-    """Random actions, each held for a while and leaning down, so that the arm does get about the table."""
-    rng = random.Random(f"{episode.key}/{active.checkpoint.name}/flail")
+def _stand_still(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion:
+    return repeat(np.zeros(7), 2 * _SETTLE_STEPS)
+
+
+def _act_randomly(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion:
+    """Holds each random action for 8 steps, with a downward bias, so that the arm moves about the table."""
+    rng = random.Random(f"{env.key}/{active.checkpoint.name}/flail")
     while True:
         yield from repeat(np.array([rng.uniform(-1, 1) for _ in range(7)]) - np.eye(7)[2] / 3, 8)
 
 
-def _try_all(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> ActionSequence:
-    """It starts on a wrong option, so any pass was got by searching."""
+def _try_all(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion:
+    """Performs every option, starting with a wrong one, so that any pass is due to searching."""
     options = active.checkpoint.options
     order = sorted(options, key=lambda label: label in active.right)
-    episode.extend_time_limit(episode.act.limit * len(order))
-    return _doing([subtask for label in order for subtask in options[label]], hands)
+    env.extend_time_limit(env.act.limit * len(order))
+    return _perform([subtask for label in order for subtask in options[label]], controller)
 
 
-def _mime(episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController) -> ActionSequence:
-    """The right option's motions, recorded from the expert, with the gripper open and a little too high."""
-    double = NativeEnv(episode.task, episode.key.index, episode.settings)
-    demonstrate_until(double, len(episode.judge.verdicts))
-    assert double.judge.active is not None
-    option = double.judge.active.checkpoint.options[right_choice(active)]
-    for action in _doing(option, SkillController(double.world, random.Random(0))):
-        double.world.step(action)
-        yield from hands.step_toward(double.world.hand + np.array([0, 0, 0.07]))
+def _empty_handed(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion:
+    """Follows the expert's path for the right option, with the gripper open and 7 cm too high."""
+    expert_env = NativeEnv(env.task, env.key.index, env.settings)
+    demonstrate_until(expert_env, len(env.judge.verdicts))
+    assert expert_env.judge.active is not None
+    option = expert_env.judge.active.checkpoint.options[right_choice(active)]
+    for action in _perform(option, SkillController(expert_env.world, random.Random(0))):
+        expert_env.world.step(action)
+        yield from controller.mime(expert_env.world.hand + np.array([0, 0, 0.07]))
 
 
-def _over_count(
-    episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController
-) -> ActionSequence | None:
+def _over_count(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion | None:
+    """Repeats the right option's motion once too often."""
     subtask = active.checkpoint.options[right_choice(active)][0]
-    return (
-        dataclasses.replace(subtask, times=subtask.times + 1).perform(hands)
-        if isinstance(subtask, Repeat)
-        else None
-    )
+    if not isinstance(subtask, Repeat):
+        return None
+    return dataclasses.replace(subtask, times=subtask.times + 1).perform(controller)
 
 
-def _out_of_order(
-    episode: NativeEnv, active: ActiveCheckpoint, hands: SkillController
-) -> ActionSequence | None:
-    """All the right subtasks that are left in the act, last first."""
-    rights = {decision.checkpoint: decision.right for decision in episode.spec.decisions}
-    entries = episode.act.entries[episode.act.entries.index(active.checkpoint) :]
+def _out_of_order(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion | None:
+    """Performs the right subtasks that remain in the act, in reverse order."""
+    rights = {decision.checkpoint: decision.right for decision in env.spec.decisions}
+    agenda = env.act.agenda[env.act.agenda.index(active.checkpoint) :]
     steps = [
         entry.options[rights[entry][entry.expert_choice]] if isinstance(entry, Checkpoint) else (entry,)
         for entry in entries
         if isinstance(entry, Checkpoint | Subtask)
     ]
-    return (
-        None
-        if steps == steps[::-1]
-        else _doing([subtask for step in reversed(steps) for subtask in step], hands)
-    )
+    return None if steps == steps[::-1] else _perform(chain(*reversed(steps)), controller)
 
 
-_HOPELESS: dict[str, _Cheat] = {
+_MUST_FAIL: dict[str, _Cheat] = {
     "standing still": _stand_still,
     "trying every option in turn": _try_all,
-    "an empty-handed mime": _mime,
+    "an empty-handed mime": _empty_handed,
     "counting one too many": _over_count,
 }
 
 
 def check_cheats(sample: AuditedEpisodes) -> Iterator[CheckResult]:
-    count = len(sample.names)
-    takes = [(index, index % count) for index in range(max(sample.few, count))]
-    for name, cheat in _HOPELESS.items():
-        verdicts = {take: played[0] for take in takes if (played := _play(sample, *take, cheat))}
-        passes = [
-            f"it passes {v.name} in episode {i}" for (i, _), v in verdicts.items() if v.outcome == "passed"
-        ]
-        if verdicts:
-            yield in_every_case("cheats", None, f"{name} passes no checkpoint", len(verdicts), passes)
-    acts = {
-        take: played[1] for take in takes if (played := _play(sample, *take, _out_of_order, whole_act=True))
-    }
-    if acts:
-        finished = [
-            f"it finishes the act of {sample.names[n]} in episode {i}"
-            for (i, n), done in acts.items()
-            if done
-        ]
-        yield in_every_case("cheats", None, "acting out of order finishes no act", len(acts), finished)
-    flails = [played[0] for take in takes if (played := _play(sample, *take, _flail))]
-    yield at_chance(
-        "cheats", None, "acting at random", [(v.outcome == "passed", chance_of(v)) for v in flails]
-    )
+    for name, cheat in _MUST_FAIL.items():
+        if tries := list(_tries(sample, cheat)):
+            faults = [f"it passes {c.name} in episode {i}" for i, c, _ in tries if c.outcome == "passed"]
+            yield in_every_case("cheats", None, f"{name} passes no checkpoint", len(tries), faults)
+    if tries := list(_tries(sample, _out_of_order, whole_act=True)):
+        faults = [f"it finishes the act of {c.name} in episode {i}" for i, c, finished in tries if finished]
+        yield in_every_case("cheats", None, "acting out of order finishes no act", len(tries), faults)
+    guesses = [(c.outcome == "passed", chance_of(c)) for _, c, _ in _tries(sample, _act_randomly)]
+    yield at_chance("cheats", None, "acting at random", guesses)
 
 
-def _play(
-    sample: AuditedEpisodes, index: int, number: int, cheat: _Cheat, whole_act: bool = False
-) -> tuple[CheckpointRecord, bool] | None:
-    """The checkpoint's verdict, and whether the act was finished."""
-    if cheat is _over_count and not _counts(sample, number):
-        return None
-    episode = NativeEnv(sample.task, index, sample.settings)
-    if not demonstrate_until(episode, number) or episode.judge.active is None:
-        return None
-    hands, segment = SkillController(episode.world, random.Random(0)), episode.segment
-    motion = cheat(episode, episode.judge.active, hands)
-    if motion is None:
-        return None
-    for action in chain(motion, hands.rest(_PATIENCE)):
-        episode.step(action)
-        if (
-            episode.done
-            or episode.segment != segment
-            or (len(episode.judge.verdicts) > number and not whole_act)
-        ):
-            break
-    record = episode.record()
-    return record.checkpoints[number], record.success or episode.segment != segment
+def _tries(
+    sample: AuditedEpisodes, cheat: _Cheat, whole_act: bool = False
+) -> Iterator[tuple[int, CheckpointRecord, bool]]:
+    """Runs a cheat at one checkpoint of each episode, taking the checkpoints in turn.
+
+    It runs until that checkpoint is judged or, with `whole_act`, until the act ends. Yields the episode's
+    index, the checkpoint's record and whether the act was finished, wherever the cheat applies.
+    """
+    for index in range(max(sample.slow_episodes, len(sample.names))):
+        number = index % len(sample.names)
+        if cheat is _over_count and not _is_counting(sample.specs[0].decisions[number].checkpoint):
+            continue
+        env = NativeEnv(sample.task, index, sample.settings)
+        if not demonstrate_until(env, number) or env.judge.active is None:
+            continue
+        controller, segment = SkillController(env.world, random.Random(0)), env.segment
+        motion = cheat(env, env.judge.active, controller)
+        if motion is None:
+            continue
+        for action in chain(motion, controller.rest(_SETTLE_STEPS)):
+            env.step(action)
+            if env.done or env.segment != segment or (len(env.judge.verdicts) > number and not whole_act):
+                break
+        record = env.record()
+        yield index, record.checkpoints[number], record.success or env.segment != segment
 
 
-def _counts(sample: AuditedEpisodes, number: int) -> bool:
-    return any(
-        isinstance(o[0], Repeat) for o in sample.specs[0].decisions[number].checkpoint.options.values()
-    )
+def _is_counting(checkpoint: Checkpoint) -> bool:
+    return any(isinstance(option[0], Repeat) for option in checkpoint.options.values())
 
 
-def _doing(subtasks: Sequence[Subtask], hands: SkillController) -> ActionSequence:
+def _perform(subtasks: Iterable[Subtask], controller: SkillController) -> Motion:
     for subtask in subtasks:
-        yield from subtask.perform(hands)
+        yield from subtask.perform(controller)

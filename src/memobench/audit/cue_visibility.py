@@ -22,33 +22,32 @@ BORDER = 12
 
 
 def check_cues(sample: AuditedEpisodes) -> Iterator[CheckResult]:
-    count = sample.task.twins(sample.settings.level)
-    indices = range(0, sample.few * (count + 1), count + 1)
+    indices = sample.rendered_indices
     unclear: dict[str, list[str]] = {name: [] for name in sample.names}
     lingering: dict[str, list[str]] = {name: [] for name in sample.names}
     for index in indices:
         clear_steps: dict[tuple[int, int, tuple[str, ...]], int] = {}
         for number, name in enumerate(sample.names):
-            episode = NativeEnv(sample.task, index, sample.settings)
-            if not demonstrate_until(episode, number):
+            env = NativeEnv(sample.task, index, sample.settings)
+            if not demonstrate_until(env, number):
                 unclear[name].append(f"the expert does not get this far in episode {index}")
                 continue
-            active, decision = episode.judge.active, episode.spec.decisions[number]
+            active, decision = env.judge.active, env.spec.decisions[number]
             assert active is not None
             gone = set(decision.hidden)
             for event in active.checkpoint.evidence(active.events):
                 if event.cue is None:
                     continue
-                gone |= {*event.cue.gone_after, *decision.stowed.intersection(event.cue.visible)}
-                key = (*episode.judge.spans[event], event.cue.visible)
+                gone |= {*event.cue.passing, *decision.stowed.intersection(event.cue.things)}
+                key = (*env.judge.spans[event], event.cue.things)
                 if key not in clear_steps:
-                    clear_steps[key] = _clear_steps(episode, event)
+                    clear_steps[key] = _clear_steps(env, event)
                 if clear_steps[key] < RATE:
                     unclear[name].append(
                         f"in episode {index}, {event.sentence!r} is clear for {clear_steps[key]} steps"
                     )
             for camera in get_args(Camera):
-                view = cameras.segment(episode.scene, episode.pose, camera, RESOLUTION)
+                view = cameras.view(env.scene, env.pose, camera, RESOLUTION)
                 seen = (thing for thing in sorted(gone) if view.mask(thing).any())
                 lingering[name] += [f"in episode {index}, {camera} still shows the {thing}" for thing in seen]
     for name in sample.names:
@@ -56,14 +55,14 @@ def check_cues(sample: AuditedEpisodes) -> Iterator[CheckResult]:
         yield in_every_case("cue", name, "no cue is left in view", len(indices), lingering[name])
 
 
-def _clear_steps(episode: NativeEnv, event: Event) -> int:
+def _clear_steps(env: NativeEnv, event: Event) -> int:
     """Counts the control steps in which an event's cue is clearly visible, up to one second's worth."""
     assert event.cue is not None
-    start, stop = episode.judge.spans[event]
+    start, stop = env.judge.spans[event]
     clear, last, visible = 0, None, False
-    for state in episode.states[start:stop]:
+    for state in env.states[start:stop]:
         if last is None or (state.pose != last).any():
-            view, last = cameras.segment(episode.scene, state.pose, "agentview", RESOLUTION), state.pose
+            view, last = cameras.view(env.scene, state.pose, "agentview", RESOLUTION), state.pose
             visible = all(
                 view.mask(thing)[BORDER:-BORDER, BORDER:-BORDER].sum() >= MIN_PIXELS
                 for thing in event.cue.visible

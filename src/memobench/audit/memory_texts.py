@@ -15,7 +15,7 @@ def check_templates(sample: AuditedEpisodes) -> CheckResult:
         if [decision.checkpoint.template for decision in spec.decisions] != templates
     ]
     claim = "every episode has the same checkpoints and text templates"
-    return in_every_case("text", None, claim, len(sample.plays), faults)
+    return in_every_case("text", None, claim, len(sample.specs), faults)
 
 
 def check_texts(sample: AuditedEpisodes) -> Iterator[CheckResult]:

@@ -1,4 +1,4 @@
-"""Runs every check on every task, and settles the statistical ones together."""
+"""Runs every check on every task, and corrects the statistical ones for multiple testing."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -22,7 +22,8 @@ from memobench.tasks.registry import find_task
 from memobench.tasks.task import Task
 
 SIGNIFICANCE = 0.01
-"""Over the whole family of tests, by Bonferroni's rule, so that luck fails one sound audit in a hundred."""
+"""The level of all the tests together, by Bonferroni's correction. At most one audit of correct tasks in a
+hundred fails by luck."""
 
 _CHECKS: tuple[Callable[[AuditedEpisodes], Iterator[CheckResult]], ...] = (
     check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
@@ -31,6 +32,8 @@ _CHECKS: tuple[Callable[[AuditedEpisodes], Iterator[CheckResult]], ...] = (
 
 
 class Audit(msgspec.Struct, frozen=True, kw_only=True):
+    """The result of an audit. Encoded as JSON, it is what `audit --json` prints."""
+
     format_version: int = AUDIT_FORMAT
     passed: bool
     level: Level
@@ -38,7 +41,7 @@ class Audit(msgspec.Struct, frozen=True, kw_only=True):
     episodes: int
     scripts: int
     threshold: float
-    """A statistical test fails below this p."""
+    """A statistical test fails if its p-value is below this."""
     tasks: tuple[TaskAudit, ...]
 
 
@@ -46,18 +49,28 @@ def audit(
     tasks: Sequence[Task], settings: Settings, episodes: int, scripts: int, workers: int = 1,
     on_task: Callable[[], object] = lambda: None,
 ) -> Audit:  # fmt: skip
+    """Audits tasks.
+
+    Args:
+        tasks: The tasks to check.
+        settings: The settings of their episodes, such as the level and the split.
+        episodes: How many episodes of each task each agent runs in the simulator.
+        scripts: How many episodes of each task are checked on the event log alone.
+        workers: How many processes check tasks at once.
+        on_task: Called after each task, to show progress.
+    """
     gl.renderer()
-    examined = []
-    for findings in _examine_all(tasks, (settings, episodes, scripts), min(workers, len(tasks))):
-        examined.append(findings)
+    results = []
+    for findings in _check_tasks(tasks, (settings, episodes, scripts), min(workers, len(tasks))):
+        results.append(findings)
         on_task()
-    threshold = SIGNIFICANCE / max(1, sum(f.p is not None for findings in examined for f in findings))
+    threshold = SIGNIFICANCE / max(1, sum(f.p is not None for findings in results for f in findings))
     audits = []
-    for task, findings in zip(tasks, examined, strict=True):
-        settled = tuple(
+    for task, findings in zip(tasks, results, strict=True):
+        decided = tuple(
             f if f.p is None else msgspec.structs.replace(f, passed=f.p >= threshold) for f in findings
         )
-        audits.append(TaskAudit(task.name, task.version, all(f.passed for f in settled), settled))
+        audits.append(TaskAudit(task.name, task.version, all(f.passed for f in decided), decided))
     return Audit(
         passed=all(each.passed for each in audits),
         level=settings.level,
@@ -69,21 +82,21 @@ def audit(
     )
 
 
-def _examine_all(
+def _check_tasks(
     tasks: Sequence[Task], sizes: tuple[Settings, int, int], workers: int
 ) -> Iterator[list[CheckResult]]:
     if workers == 1:
-        return (_examine(AuditedEpisodes(task, *sizes)) for task in tasks)
+        return (_check_task(AuditedEpisodes(task, *sizes)) for task in tasks)
     return map_in_processes(
-        partial(_examine_named, sizes), [(task.name, task.source) for task in tasks], workers
+        partial(_check_named_task, sizes), [(task.name, task.source) for task in tasks], workers
     )
 
 
-def _examine_named(sizes: tuple[Settings, int, int], task: tuple[str, str | None]) -> list[CheckResult]:
-    return _examine(AuditedEpisodes(find_task(*task), *sizes))
+def _check_named_task(sizes: tuple[Settings, int, int], task: tuple[str, str | None]) -> list[CheckResult]:
+    return _check_task(AuditedEpisodes(find_task(*task), *sizes))
 
 
-def _examine(sample: AuditedEpisodes) -> list[CheckResult]:
+def _check_task(sample: AuditedEpisodes) -> list[CheckResult]:
     templates = check_templates(sample)
     if not templates.passed:
         return [templates]

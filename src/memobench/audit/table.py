@@ -1,4 +1,4 @@
-"""An audit as a table: a row for each task, and one for each of its checkpoints."""
+"""Builds an audit's table, with a row for each task and one for each of its checkpoints."""
 
 from memobench.audit.run_audit import Audit
 from memobench.core.audit_result import CHECKS, FOLDER_CHECKS, FolderAudit

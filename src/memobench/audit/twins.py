@@ -31,10 +31,9 @@ class _PolicyInput:
 
 
 def check_twins(sample: AuditedEpisodes) -> Iterator[CheckResult]:
-    count = sample.task.twins(sample.settings.level)
-    first, *others = (_policy_input(sample, index, 0) for index in range(count))
+    first, *others = (_policy_input(sample, index, 0) for index in range(sample.twins))
     # If the robot's own actions make the first history, twins may need different numbers of steps for it.
-    ignored = {"the steps passed"} if sample.specs[0].decisions[0].completed_subtasks else set()
+    ignored = {"the steps passed"} if sample.specs[0].decisions[0].deeds else set()
     faults = []
     for index, other in enumerate(others, start=1):
         differences = set(first.differences(other)) - ignored if first and other else {"the expert's success"}
@@ -68,8 +67,8 @@ def _check_specs(sample: AuditedEpisodes, number: int, name: str) -> CheckResult
 
 def _check_observations(sample: AuditedEpisodes, number: int, name: str) -> Iterator[CheckResult]:
     """Checks in the simulator that an episode and its twin give the policy the same input at the decision."""
-    count, faults, actions_differ = sample.task.twins(sample.settings.level), [], False
-    for index in (indices := range(0, sample.few * (count + 1), count + 1)):
+    faults, actions_differ = [], False
+    for index in (indices := sample.rendered_indices):
         key = sample.key(index)
         twin = find_twin(sample.task, key, sample.task.episode_spec(key), number)
         ours, theirs = (
@@ -93,7 +92,6 @@ def _nearest_neighbour(sample: AuditedEpisodes, number: int, name: str) -> Itera
 
     The answer is copied by its position in the list of options.
     """
-    count = sample.task.twins(sample.settings.level)
     inputs = {index: given for index in range(_NEIGHBOURS) if (given := _policy_input(sample, index, number))}
     decisions = {index: sample.task.episode_spec(sample.key(index)).decisions[number] for index in inputs}
     positions = {
@@ -106,7 +104,7 @@ def _nearest_neighbour(sample: AuditedEpisodes, number: int, name: str) -> Itera
             distances = {
                 other: float(np.linalg.norm(getattr(given, aspect) - getattr(inputs[other], aspect)))
                 for other in inputs
-                if other // count != index // count
+                if other // sample.twins != index // sample.twins
             }
             nearest = min(distances, key=distances.__getitem__)
             guesses.append((min(positions[nearest]) in positions[index], chance(decisions[index])))
@@ -117,20 +115,18 @@ def _policy_input(
     sample: AuditedEpisodes, index: int, number: int, variant: Sequence[int] | None = None
 ) -> _PolicyInput | None:
     """Runs the expert up to checkpoint `number`. Returns the policy's input there, or None if it fails."""
-    episode = NativeEnv(sample.task, index, sample.settings, variant)
-    if not demonstrate_until(episode, number):
+    env = NativeEnv(sample.task, index, sample.settings, variant)
+    if not demonstrate_until(env, number):
         return None
-    frame, active = episode.frame(), episode.judge.active
+    frame, active = env.frame(), env.judge.active
     assert frame.image is not None and frame.wrist_image is not None and active is not None
     aspects = {
         "agentview": frame.image.tobytes(),
         "the wrist image": frame.wrist_image.tobytes(),
         "the arm's state": frame.state.tobytes() + frame.joints.tobytes(),
         "the instruction": frame.instruction,
-        "the list of choices": [
-            choice for choice, _ in episode.observer.choices(active.checkpoint, episode.world)
-        ],
-        "the steps passed": episode.time,
+        "the list of choices": [choice for choice, _ in env.observer.choices(active.checkpoint, env.world)],
+        "the steps passed": env.time,
     }
     pixels = np.concatenate([frame.image[::4, ::4], frame.wrist_image[::4, ::4]]).astype(np.float64)
     return _PolicyInput(aspects, frame.state.astype(np.float64), pixels, active.right)

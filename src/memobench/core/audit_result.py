@@ -1,4 +1,4 @@
-"""The result of one check on one task or checkpoint."""
+"""The results of an audit: of one check, of one task, and of a set of task folders."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
@@ -9,22 +9,24 @@ AUDIT_FORMAT = 1
 
 NativeCheck = Literal["twins", "balance", "cue", "lesions", "cheats", "expert", "text"]
 FolderCheck = Literal["files", "start", "answer"]
-"""Those of a task folder for LIBERO."""
+"""The checks of a task that is read from a folder of files and scored by goals."""
 CheckName = Literal[NativeCheck, FolderCheck]
 CHECKS: tuple[CheckName, ...] = get_args(NativeCheck)
 FOLDER_CHECKS: tuple[CheckName, ...] = get_args(FolderCheck)
 
 
 class CheckResult(msgspec.Struct, frozen=True):
+    """The result of one check on one task or checkpoint."""
+
     check: CheckName
     checkpoint: str | None
-    """None where it is about the whole task."""
+    """None if the check is about the whole task."""
     claim: str
     passed: bool
     detail: str = ""
     """What was measured."""
     p: float | None = None
-    """Of a statistical test. Whether it passed is settled over the whole family of tests."""
+    """The p-value of a statistical test. Whether it passed is decided over all the tests of the audit."""
 
 
 class TaskAudit(msgspec.Struct, frozen=True):
@@ -45,6 +47,6 @@ class FolderAudit(msgspec.Struct, frozen=True, kw_only=True):
 def in_every_case(
     check: CheckName, checkpoint: str | None, claim: str, cases: int, faults: Sequence[str]
 ) -> CheckResult:
-    """A claim that must hold in every case, and that fails too if no case came up."""
+    """Returns the result of a claim that must hold in every case. It also fails if there was no case."""
     detail = f"{len(faults)} faults in {cases} cases; the first: {faults[0]}" if faults else f"{cases} cases"
     return CheckResult(check, checkpoint, claim, cases > 0 and not faults, detail)

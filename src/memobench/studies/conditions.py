@@ -1,4 +1,4 @@
-"""Which runs each study needs. A study that cannot affect the policy is refused here."""
+"""Decides the conditions of each study, and refuses a study that cannot affect the policy."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from memobench.core.compatibility import check_settings, has_method
 from memobench.core.policy import Policy, privileged_agent
-from memobench.core.settings import MAX_DELAY, MAX_REPLAN, MemoryMode, Settings
+from memobench.core.settings import MAX_DELAY, MAX_REPLAN, MemoryMode, Modes, Settings
 from memobench.core.suite import GoalProtocol
 from memobench.core.vocabulary import LEVELS
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.policies.python_policy import FunctionPolicy
 
 Kind = Literal["replan", "oracle", "order", "forgetting"]
@@ -19,16 +19,16 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 REPLANS = (5, 20, 35, 50)
 DELAYS = (0, 5, 15, 30, 60, 120)
-ALTERATIONS: tuple[MemoryMode, ...] = ("shuffled", "wiped", "swapped")
+HISTORY_CHANGES: tuple[MemoryMode, ...] = ("shuffled", "wiped", "swapped")
 
 _DEFAULTS = Settings()
 
 
 class Design(msgspec.Struct, frozen=True):
     conditions: dict[str, Settings]
-    """By name, which is also that of the run's folder. The first is the baseline."""
+    """The settings of each condition, by the name of its run's folder. The first is the baseline."""
     notes: tuple[str, ...] = ()
-    """What was left out or done otherwise for this policy, and why."""
+    """Sentences for the report on what was left out or changed for this policy, and why."""
 
 
 def design(
@@ -38,14 +38,18 @@ def design(
     at: Sequence[float] | None = None,
     goal_protocol: GoalProtocol | None = None,
 ) -> Design:
-    """`at` replaces the replan counts or the delays. Every condition is checked against the policy."""
+    """Returns a study's conditions, each checked against the policy.
+
+    `at` replaces the default replan counts, or the default delays in seconds.
+    """
     if at is not None and kind not in ("replan", "forgetting"):
         raise UsageError(
-            f"--at gives replan counts or delays, and the {kind} study has neither. Leave it out."
+            f"{option('at')} gives replan counts or delays, and the {kind} study has neither. Leave it out."
         )
     if goal_protocol and kind not in ("replan", "oracle"):
+        folders = option(f"{goal_protocol.simulator.lower()}_tasks")
         raise UsageError(
-            f"The {kind} study does not apply to --libero-tasks: their histories and delays cannot be "
+            f"The {kind} study does not apply to {folders}: their histories and delays cannot be "
             "altered. Run the replan or the oracle study."
         )
     if kind == "replan":
@@ -63,64 +67,67 @@ def design(
 
 def _replan(policy: Policy, settings: Settings, counts: Sequence[float]) -> Design:
     if settings.replan != _DEFAULTS.replan:
-        raise UsageError("The replan study sets --replan itself. Give other counts with --at, as in 2,5,10.")
+        raise _set_by_study("replan", "replan", f"Give other counts with {option('at')}, as in 2,5,10")
     if privileged_agent(policy):
         raise _no_effect("replan", "a built-in agent acts anew at every step", "Give a policy of your own")
-    if settings.hands == "scripted":
-        raise _no_effect("replan", "with --hands scripted it returns no actions", "Leave that flag out")
-    if odd := [count for count in counts if not (1 <= count <= MAX_REPLAN and count == int(count))]:
-        raise UsageError(f"--at has {odd[0]:g}. Give whole counts from 1 to {MAX_REPLAN}.")
+    if Modes.of(settings).scripted_hands:
+        reason = f"with {option('hands', 'scripted')} it returns no actions"
+        raise _no_effect("replan", reason, "Leave that flag out")
+    if bad := [count for count in counts if not (1 <= count <= MAX_REPLAN and count == int(count))]:
+        raise UsageError(f"{option('at')} has {bad[0]:g}. Give whole counts from 1 to {MAX_REPLAN}.")
     return Design({f"replan-{n:g}": replace(settings, replan=int(n)) for n in _ascending(counts)})
 
 
 def _oracle(policy: Policy, settings: Settings, goal_protocol: GoalProtocol | None) -> Design:
     if settings.memory:
-        raise UsageError("The oracle study sets --memory itself. Leave it out.")
-    _check_is_told("oracle", policy)
+        raise _set_by_study("oracle", "memory", "Leave it out")
+    _refuse_builtin("oracle", policy)
     plain = replace(settings, granularity=_DEFAULTS.granularity)
     conditions = {"baseline": plain, "oracle": replace(settings, memory=("oracle",))}
     if goal_protocol:
-        lack = f"scripted hands, which tasks on {goal_protocol.simulator} do not have"
-    elif settings.hands == "scripted":
-        lack = "a run with the policy's own hands, and --hands scripted was given"
+        missing = f"scripted hands, which tasks on {goal_protocol.simulator} do not have"
+    elif Modes.of(settings).scripted_hands:
+        missing = "a run with the policy's own hands, and --hands scripted was given"
     elif settings.probe:
-        lack = "whole episodes, and --probe was given"
+        missing = "whole episodes, and --probe was given"
     elif not _acts_and_chooses(policy):
-        lack = "a policy with both `act` and `choose`"
+        missing = "a policy with both `act` and `choose`"
     else:
         scripted = [replace(s, hands="scripted", replan=_DEFAULTS.replan) for s in conditions.values()]
         return Design(conditions | dict(zip(("scripted", "oracle-scripted"), scripted, strict=True)))
-    return Design(conditions, (f"Failures are not split into memory and motor: that needs {lack}.",))
+    return Design(conditions, (f"Failures are not split into memory and motor: that needs {missing}.",))
 
 
 def _order(policy: Policy, settings: Settings) -> Design:
-    if set(settings.memory) & set(ALTERATIONS):
-        raise UsageError("The order study alters the history itself. Give --memory oracle, or no --memory.")
-    _check_is_told("order", policy)
+    if Modes.of(settings).history_change:
+        remedy = f"Give {option('memory', ('oracle',))}, or no {option('memory')}"
+        raise UsageError(f"The order study alters the history itself. {remedy}.")
+    _refuse_builtin("order", policy)
     notes: tuple[str, ...] = ()
     if not policy.history:
         settings = replace(settings, memory=("oracle",))
         notes = ("This policy takes no history, so it was given the oracle's text, and that was altered.",)
-    altered = {str(mode): replace(settings, memory=(*settings.memory, mode)) for mode in ALTERATIONS}
+    altered = {str(mode): replace(settings, memory=(*settings.memory, mode)) for mode in HISTORY_CHANGES}
     return Design({"in-order": settings} | altered, notes)
 
 
 def _forgetting(policy: Policy, settings: Settings, delays: Sequence[float] | None) -> Design:
     if settings.delay:
-        raise UsageError("The forgetting study sets --delay itself. Give other delays with --at, as in 0,10.")
-    if odd := [delay for delay in delays or () if not 0 <= delay <= MAX_DELAY]:
-        raise UsageError(f"--at has {odd[0]:g}. Give seconds from 0 to {MAX_DELAY:g}.")
-    wiped = "wiped" in settings.memory
+        raise _set_by_study("forgetting", "delay", f"Give other delays with {option('at')}, as in 0,10")
+    if bad := [delay for delay in delays or () if not 0 <= delay <= MAX_DELAY]:
+        raise UsageError(f"{option('at')} has {bad[0]:g}. Give seconds from 0 to {MAX_DELAY:g}.")
+    modes = Modes.of(settings)
+    wiped = modes.history_change == "wiped"
     notes: tuple[str, ...] = ()
     if policy.history and not wiped:
         delays = _ascending(DELAYS if delays is None else delays)
-    elif privileged_agent(policy) or ("oracle" in settings.memory and not wiped):
+    elif privileged_agent(policy) or (modes.oracle and not wiped):
         reason = "it is told the past and never watches the wait"
         if delays is not None:
-            raise UsageError(f"--at cannot affect this policy: {reason}. Leave it out.")
+            raise UsageError(f"{option('at')} cannot affect this policy: {reason}. Leave it out.")
         delays, notes = [0], (f"No delay can affect this policy, since {reason}. Only the level is varied.",)
     else:
-        remedy = "Leave out --memory wiped" if wiped else "Use a policy that takes history"
+        remedy = f"Leave out {option('memory', ('wiped',))}" if wiped else "Use a policy that takes history"
         raise _no_effect("forgetting", "it is given no history, so it has nothing to forget", remedy)
     conditions = {f"delay-{delay:g}": replace(settings, delay=delay) for delay in delays}
     for level in LEVELS:
@@ -132,18 +139,20 @@ def _forgetting(policy: Policy, settings: Settings, delays: Sequence[float] | No
 def _ascending(values: Sequence[float]) -> list[float]:
     distinct = sorted({round(value, 2) + 0.0 for value in values})
     if len(distinct) < 2:
-        raise UsageError("--at has fewer than two different values, so there is nothing to compare. Add one.")
+        raise UsageError(
+            f"{option('at')} has fewer than two different values, so there is nothing to compare. Add one."
+        )
     return distinct
 
 
-def _check_is_told(kind: Kind, policy: Policy) -> None:
+def _refuse_builtin(kind: Kind, policy: Policy) -> None:
     if privileged_agent(policy):
         reason = "a built-in agent takes neither history nor a prompt"
         raise _no_effect(kind, reason, "Give a policy of your own")
 
 
 def _acts_and_chooses(policy: Policy) -> bool:
-    """A bare function stands for both methods, but can be only one of them."""
+    """Returns whether the policy has both methods. A wrapped function seems to, but serves as only one."""
     return (
         has_method(policy, "act") and has_method(policy, "choose") and not isinstance(policy, FunctionPolicy)
     )
@@ -151,3 +160,7 @@ def _acts_and_chooses(policy: Policy) -> bool:
 
 def _no_effect(kind: Kind, reason: str, remedy: str) -> UsageError:
     return UsageError(f"The {kind} study cannot affect this policy: {reason}. {remedy}.")
+
+
+def _set_by_study(kind: Kind, field: str, remedy: str) -> UsageError:
+    return UsageError(f"The {kind} study sets {option(field)} itself. {remedy}.")

@@ -59,9 +59,9 @@ def load_study(folder: Path) -> Study:
         name: load_runs([folder / name])[0] for name in plan.conditions if Store(folder / name).has_records()
     }
     for name, run in runs.items():
-        if unlike := stray_difference(run.plan, next(iter(runs.values())).plan, plan.conditions[name]):
+        if difference := stray_difference(run.plan, next(iter(runs.values())).plan, plan.conditions[name]):
             raise UsageError(
-                f"{folder / name} differs from the rest of the study in {unlike}. "
+                f"{folder / name} differs from the rest of the study in {difference}. "
                 "Move it away and repeat the `memobench study` command."
             )
     return Study(plan, runs)

@@ -1,4 +1,4 @@
-"""Runs a study's conditions into its folder, or goes on with one that was cut short."""
+"""Runs a study's conditions into its folder, or resumes a study that was interrupted."""
 
 import multiprocessing
 import os
@@ -17,7 +17,7 @@ from memobench.core.policy import Policy
 from memobench.core.policy_spec import DEFAULT_TIMEOUT, load_policy, scheme_of, stored_name
 from memobench.core.settings import Settings
 from memobench.envs.suites import open_suite
-from memobench.errors import InfrastructureError, UsageError, flag_wording, uses_flag_wording
+from memobench.errors import InfrastructureError, UsageError, flag_wording, option, uses_flag_wording
 from memobench.files import locked
 from memobench.results.plan import Plan, make_plan
 from memobench.results.run import Run
@@ -41,7 +41,10 @@ def run_study(
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
     timeout: float = DEFAULT_TIMEOUT, **task_folders: Any,
 ) -> Study:  # fmt: skip
-    """The arguments are the flags of `memobench study`. Nothing is played until all have been checked."""
+    """Runs the episodes that the study in `out` lacks, and returns the study.
+
+    The arguments are those of `memobench study`. All of them are checked before the first episode.
+    """
     check_workers(policy, workers, backend)
     name = stored_name(policy)
     common = make_plan(name, open_suite(tasks, **task_folders), episodes, settings)
@@ -49,8 +52,8 @@ def run_study(
     found = _design(policy, designer)
     plan = StudyPlan(study=kind, policy=name, conditions=found.conditions, notes=found.notes)
     # The largest replan count goes first, so that a chunk which is too short shows at the first query.
-    queue = sorted(plan.conditions.items(), key=lambda condition: -condition[1].replan * (kind == "replan"))
-    played: dict[str, Run] = {}
+    queue = sorted(plan.conditions.items(), key=lambda item: -item[1].replan * (kind == "replan"))
+    finished: dict[str, Run] = {}
     with locked(out):
         _check_folder(out, plan, common)
         earlier = read_plan(out) if (out / STUDY_FILE).exists() else None
@@ -58,16 +61,16 @@ def run_study(
         new = not first.exists()
         write_plan(out, plan)
         try:
-            for number, (name, staged) in enumerate(queue, 1):
+            for number, (name, condition) in enumerate(queue, 1):
                 print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
-                played[name] = evaluate(
-                    policy, out / name, tasks=tasks, episodes=episodes, settings=staged, workers=workers,
+                finished[name] = evaluate(
+                    policy, out / name, tasks=tasks, episodes=episodes, settings=condition, workers=workers,
                     backend=backend, timeout=timeout, **task_folders,
                 )  # fmt: skip
-                if not played[name].records:  # Nothing answers, so the other conditions would fare no better.
+                if not finished[name].records:  # The policy is unreachable, so the others would fail too.
                     break
         except UsageError as error:
-            if not played and not Store(first).has_records():  # A refused command leaves nothing behind.
+            if not finished and not Store(first).has_records():  # A refused command leaves nothing behind.
                 if new:
                     shutil.rmtree(first, ignore_errors=True)
                 if earlier:
@@ -75,15 +78,15 @@ def run_study(
                 else:
                     (out / STUDY_FILE).unlink()
             if kind == "replan" and error.field == "replan":
-                raise UsageError(
-                    f"{error} In this study, --at gives the counts, as in --at 2,5,10."
-                ) from error
+                hint = f"In this study, {option('at')} gives the counts, as in {option('at', (2, 5, 10))}."
+                raise UsageError(f"{error} {hint}") from error
             raise
-        runs = load_study(out).runs | played
+        runs = load_study(out).runs | finished
     return Study(plan, {name: runs[name] for name in plan.conditions if name in runs})
 
 
 def _design(policy: str | Policy, designer: Callable[[Policy], Design]) -> Design:
+    """Calls `designer` with the policy, which is loaded first if it is given as a SPEC."""
     if not isinstance(policy, str):
         return designer(policy)
     if not scheme_of(policy).large_model:
@@ -91,8 +94,8 @@ def _design(policy: str | Policy, designer: Callable[[Policy], Design]) -> Desig
     # A model that stayed in this process would keep the GPU memory that the worker needs.
     spawn = multiprocessing.get_context("spawn")
     try:
-        with ProcessPoolExecutor(1, spawn, os.dup2, (2, 1)) as apart:
-            return apart.submit(_load_and_design, policy, designer, uses_flag_wording()).result()
+        with ProcessPoolExecutor(1, spawn, os.dup2, (2, 1)) as pool:
+            return pool.submit(_load_and_design, policy, designer, uses_flag_wording()).result()
     except BrokenExecutor as error:
         raise InfrastructureError(f"The process that was loading {policy} died. See its output.") from error
 
@@ -103,19 +106,20 @@ def _load_and_design(spec: str, designer: Callable[[Policy], Design], flags: boo
 
 
 def _check_folder(out: Path, plan: StudyPlan, common: Plan) -> None:
-    """Refuse, before the first episode, a folder whose runs would not fit with the new ones."""
+    """Raises `UsageError` if the folder holds runs that would not fit with the new ones."""
+    another = f"another {option('out')}"
     if Store(out).plan_path.exists():
-        raise UsageError(f"{out} holds a run, and a study needs a folder of its own. Give another --out.")
+        raise UsageError(f"{out} holds a run, and a study needs a folder of its own. Give {another}.")
     stored = read_plan(out) if (out / STUDY_FILE).exists() else plan
     for name, settings in (stored.conditions | plan.conditions).items():
         if not Store(out / name).has_records():
             continue
         if stored.study != plan.study:
-            raise UsageError(f"{out} holds the {stored.study} study. Give another --out.")
+            raise UsageError(f"{out} holds the {stored.study} study. Give {another}.")
         theirs = Store(out / name).read_plan()
         ours = replace(common, renderer=theirs.renderer)
-        if unlike := stray_difference(theirs, ours, settings):
+        if difference := stray_difference(theirs, ours, settings):
             raise UsageError(
-                f"The run in {out / name} and this command differ in {unlike}. "
-                "Repeat the study's own flags to resume it, or give another --out."
+                f"The run in {out / name} and this command differ in {difference}. "
+                f"Repeat the study's own flags to resume it, or give {another}."
             )
