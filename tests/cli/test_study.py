@@ -119,7 +119,7 @@ def test_an_agent_that_moves_in_only_five_actions_of_a_chunk_needs_replan_5(tmp_
 
 
 def test_a_short_chunk_is_refused_before_any_episode_is_scored(tmp_path):
-    with pytest.raises(UsageError, match=r"chunk of 10.*--replan 50.*--at"):
+    with pytest.raises(UsageError, match=r"chunk of 10.*replan=50.*`at` gives"):
         in_process("replan", Carrier(chunk=10), tmp_path / "study", observe="state")
     assert not (tmp_path / "study").exists()
 

@@ -18,7 +18,7 @@ from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.skills import ActionSequence, SkillController
 from memobench.tasks.subtasks import Repeat, Subtask
 
-_Cheat = Callable[[NativeEnv, ActiveCheckpoint, SkillController], Motion | None]
+_Cheat = Callable[[NativeEnv, ActiveCheckpoint, SkillController], ActionSequence | None]
 """A function that returns a cheat's actions, or None if that cheat does not apply to this checkpoint."""
 
 _SETTLE_STEPS = 20
@@ -26,18 +26,18 @@ _SETTLE_STEPS = 20
 later."""
 
 
-def _stand_still(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion:
+def _stand_still(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> ActionSequence:
     return repeat(np.zeros(7), 2 * _SETTLE_STEPS)
 
 
-def _act_randomly(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion:
+def _act_randomly(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> ActionSequence:
     """Holds each random action for 8 steps, with a downward bias, so that the arm moves about the table."""
     rng = random.Random(f"{env.key}/{active.checkpoint.name}/flail")
     while True:
         yield from repeat(np.array([rng.uniform(-1, 1) for _ in range(7)]) - np.eye(7)[2] / 3, 8)
 
 
-def _try_all(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion:
+def _try_all(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> ActionSequence:
     """Performs every option, starting with a wrong one, so that any pass is due to searching."""
     options = active.checkpoint.options
     order = sorted(options, key=lambda label: label in active.right)
@@ -45,7 +45,7 @@ def _try_all(env: NativeEnv, active: ActiveCheckpoint, controller: SkillControll
     return _perform([subtask for label in order for subtask in options[label]], controller)
 
 
-def _empty_handed(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion:
+def _empty_handed(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> ActionSequence:
     """Follows the expert's path for the right option, with the gripper open and 7 cm too high."""
     expert_env = NativeEnv(env.task, env.key.index, env.settings)
     demonstrate_until(expert_env, len(env.judge.verdicts))
@@ -53,10 +53,12 @@ def _empty_handed(env: NativeEnv, active: ActiveCheckpoint, controller: SkillCon
     option = expert_env.judge.active.checkpoint.options[right_choice(active)]
     for action in _perform(option, SkillController(expert_env.world, random.Random(0))):
         expert_env.world.step(action)
-        yield from controller.mime(expert_env.world.hand + np.array([0, 0, 0.07]))
+        yield from controller.step_toward(expert_env.world.hand + np.array([0, 0, 0.07]))
 
 
-def _over_count(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion | None:
+def _over_count(
+    env: NativeEnv, active: ActiveCheckpoint, controller: SkillController
+) -> ActionSequence | None:
     """Repeats the right option's motion once too often."""
     subtask = active.checkpoint.options[right_choice(active)][0]
     if not isinstance(subtask, Repeat):
@@ -64,10 +66,12 @@ def _over_count(env: NativeEnv, active: ActiveCheckpoint, controller: SkillContr
     return dataclasses.replace(subtask, times=subtask.times + 1).perform(controller)
 
 
-def _out_of_order(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> Motion | None:
+def _out_of_order(
+    env: NativeEnv, active: ActiveCheckpoint, controller: SkillController
+) -> ActionSequence | None:
     """Performs the right subtasks that remain in the act, in reverse order."""
     rights = {decision.checkpoint: decision.right for decision in env.spec.decisions}
-    agenda = env.act.agenda[env.act.agenda.index(active.checkpoint) :]
+    entries = env.act.entries[env.act.entries.index(active.checkpoint) :]
     steps = [
         entry.options[rights[entry][entry.expert_choice]] if isinstance(entry, Checkpoint) else (entry,)
         for entry in entries
@@ -127,6 +131,6 @@ def _is_counting(checkpoint: Checkpoint) -> bool:
     return any(isinstance(option[0], Repeat) for option in checkpoint.options.values())
 
 
-def _perform(subtasks: Iterable[Subtask], controller: SkillController) -> Motion:
+def _perform(subtasks: Iterable[Subtask], controller: SkillController) -> ActionSequence:
     for subtask in subtasks:
         yield from subtask.perform(controller)

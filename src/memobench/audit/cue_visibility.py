@@ -38,8 +38,8 @@ def check_cues(sample: AuditedEpisodes) -> Iterator[CheckResult]:
             for event in active.checkpoint.evidence(active.events):
                 if event.cue is None:
                     continue
-                gone |= {*event.cue.passing, *decision.stowed.intersection(event.cue.things)}
-                key = (*env.judge.spans[event], event.cue.things)
+                gone |= {*event.cue.gone_after, *decision.stowed.intersection(event.cue.visible)}
+                key = (*env.judge.spans[event], event.cue.visible)
                 if key not in clear_steps:
                     clear_steps[key] = _clear_steps(env, event)
                 if clear_steps[key] < RATE:
@@ -47,7 +47,7 @@ def check_cues(sample: AuditedEpisodes) -> Iterator[CheckResult]:
                         f"in episode {index}, {event.sentence!r} is clear for {clear_steps[key]} steps"
                     )
             for camera in get_args(Camera):
-                view = cameras.view(env.scene, env.pose, camera, RESOLUTION)
+                view = cameras.segment(env.scene, env.pose, camera, RESOLUTION)
                 seen = (thing for thing in sorted(gone) if view.mask(thing).any())
                 lingering[name] += [f"in episode {index}, {camera} still shows the {thing}" for thing in seen]
     for name in sample.names:
@@ -62,7 +62,7 @@ def _clear_steps(env: NativeEnv, event: Event) -> int:
     clear, last, visible = 0, None, False
     for state in env.states[start:stop]:
         if last is None or (state.pose != last).any():
-            view, last = cameras.view(env.scene, state.pose, "agentview", RESOLUTION), state.pose
+            view, last = cameras.segment(env.scene, state.pose, "agentview", RESOLUTION), state.pose
             visible = all(
                 view.mask(thing)[BORDER:-BORDER, BORDER:-BORDER].sum() >= MIN_PIXELS
                 for thing in event.cue.visible

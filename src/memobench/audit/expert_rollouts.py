@@ -96,7 +96,7 @@ def _misjudged(sample: AuditedEpisodes, records: Sequence[EpisodeRecord], lesion
                     f"at {result.name} of episode {record.index} it meant {intended!r}, and was judged "
                     f"{result.outcome} for {result.chosen!r}"
                 )
-            if intended != decision.right[decision.checkpoint.favourite]:
+            if intended != decision.right[decision.checkpoint.expert_choice]:
                 break  # After this choice, its event log differs from the script's.
     return faults
 

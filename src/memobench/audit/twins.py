@@ -33,7 +33,7 @@ class _PolicyInput:
 def check_twins(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     first, *others = (_policy_input(sample, index, 0) for index in range(sample.twins))
     # If the robot's own actions make the first history, twins may need different numbers of steps for it.
-    ignored = {"the steps passed"} if sample.specs[0].decisions[0].deeds else set()
+    ignored = {"the steps passed"} if sample.specs[0].decisions[0].completed_subtasks else set()
     faults = []
     for index, other in enumerate(others, start=1):
         differences = set(first.differences(other)) - ignored if first and other else {"the expert's success"}
