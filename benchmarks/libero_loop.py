@@ -9,7 +9,7 @@ from libero_plain import play_plainly
 from measuring import REPLAN, describe_machine, figure, table
 from speed import CLOCKS, pin_to_one_core
 
-from memobench.envs.libero.protocol import FIRST_SEED
+from memobench.envs.libero.world import FIRST_SEED
 from memobench.sim import gl
 
 TARGET = 3.5

@@ -16,5 +16,6 @@ def test_importing_loads_nothing_heavy_and_writes_no_file(tmp_path):
 
 def test_every_public_name_is_the_thing_of_that_name():
     for module in (memobench, memobench.kit):
-        for name in set(module.__all__) - {"Operation"}:
+        for name in set(module.__all__) - {"Operation", "Sighting"}:
             assert getattr(module, name).__name__.endswith(name)
+    assert memobench.Sighting is memobench.VisibleObject

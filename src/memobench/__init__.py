@@ -10,7 +10,7 @@ from memobench import plugins as _plugins
 
 if TYPE_CHECKING:
     from memobench import kit
-    from memobench.core.policy import Choice, Frame, Observation, Policy, Sighting
+    from memobench.core.policy import Choice, Frame, Observation, Policy, Sighting, VisibleObject
     from memobench.core.policy_spec import load_policy
     from memobench.core.settings import Settings
     from memobench.envs.libero.demo_labels import read_demo_labels
@@ -33,6 +33,7 @@ __all__ = [
     "Settings",
     "Sighting",
     "UsageError",
+    "VisibleObject",
     "evaluate",
     "kit",
     "load_policy",
@@ -48,33 +49,33 @@ def __getattr__(name: str) -> Any:
         from importlib.metadata import version
 
         return version("memobench")
-    home: Any
+    module: Any
     match name:
         case "kit":
             import memobench.kit
 
             return memobench.kit
         case "BenchmarkError" | "InfrastructureError" | "MemobenchError" | "PolicyError" | "UsageError":
-            from memobench import errors as home
-        case "Choice" | "Frame" | "Observation" | "Policy" | "Sighting":
-            from memobench.core import policy as home
+            from memobench import errors as module
+        case "Choice" | "Frame" | "Observation" | "Policy" | "Sighting" | "VisibleObject":
+            from memobench.core import policy as module
         case "Settings":
-            from memobench.core import settings as home
+            from memobench.core import settings as module
         case "load_policy":
-            from memobench.core import policy_spec as home
+            from memobench.core import policy_spec as module
         case "Run" | "load_runs":
-            from memobench.results import run as home
+            from memobench.results import run as module
         case "evaluate":
-            from memobench.runner import evaluate as home
+            from memobench.runner import evaluate as module
         case "summarize":
-            from memobench.metrics import summary as home
+            from memobench.metrics import summary as module
         case "make_env":
-            from memobench.gym import env as home
+            from memobench.gym import env as module
         case "read_demo_labels":
-            from memobench.envs.libero import demo_labels as home
+            from memobench.envs.libero import demo_labels as module
         case _:
             raise AttributeError(f"module 'memobench' has no attribute {name!r}")
-    return getattr(home, name)
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

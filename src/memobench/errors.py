@@ -8,7 +8,7 @@ _as_flags = False
 
 
 class MemobenchError(Exception):
-    """An error whose message alone tells the user the cause and the remedy."""
+    """The base of memobench's errors. The message gives the cause and the remedy."""
 
 
 class UsageError(MemobenchError):
@@ -28,7 +28,7 @@ class PolicyError(MemobenchError):
 
 
 class InfrastructureError(MemobenchError):
-    """A lost connection, a time-out or an exception in the model. The episode is retried and never scored."""
+    """A lost connection, a timeout or an exception in the model. The episode is retried and never scored."""
 
 
 class BenchmarkError(MemobenchError):

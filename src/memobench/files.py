@@ -1,4 +1,4 @@
-"""How every stored file is read and written: within limits, by version, whole, and by one writer."""
+"""Reads and writes stored files, with size limits, format versions, atomic writes and folder locks."""
 
 import errno
 import json
@@ -12,7 +12,7 @@ from typing import TypeVar
 import filelock
 import msgspec
 
-from memobench.errors import InfrastructureError, MemobenchError, UsageError
+from memobench.errors import InfrastructureError, MemobenchError, UsageError, option
 
 MAX_JSON_BYTES = 4 << 20
 PARTIAL = ".partial"
@@ -22,7 +22,7 @@ Stored = TypeVar("Stored", bound=msgspec.Struct)
 
 
 class DamagedFile(Exception):
-    """A file does not hold what it should. The message says how."""
+    """A file is unreadable or has the wrong content. The message gives the cause."""
 
 
 class _Versioned(msgspec.Struct):
@@ -30,6 +30,7 @@ class _Versioned(msgspec.Struct):
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Returns a file's content. Raises `DamagedFile` if it is unreadable or over `limit` bytes."""
     try:
         if path.stat().st_size > limit:
             raise DamagedFile(f"it is larger than {limit >> 20} MiB")
@@ -40,11 +41,21 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise DamagedFile(error.strerror) from error
 
 
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """Decodes UTF-8, UTF-16 or UTF-32, with or without a BOM. `errors` is as for `bytes.decode`."""
+    return data.decode(json.detect_encoding(data), errors)
+
+
 def read_stored(path: Path, kind: type[Stored], version: int, limit: int = MAX_JSON_BYTES) -> Stored:
-    """Raises `DamagedFile`, or `UsageError` for another format version."""
+    """Reads a JSON file of at most `limit` bytes as a `kind`.
+
+    Raises:
+        DamagedFile: if it cannot be read or parsed.
+        UsageError: if its `format_version` is not `version`.
+    """
     data = read_bytes(path, limit)
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = decode_text(data)
         found = msgspec.json.decode(text, type=_Versioned).format_version
         if found == version:
             return msgspec.json.decode(text, type=kind)
@@ -54,11 +65,15 @@ def read_stored(path: Path, kind: type[Stored], version: int, limit: int = MAX_J
 
 
 def encode_stored(value: msgspec.Struct) -> bytes:
+    """Returns the indented JSON that `read_stored` reads."""
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
 def write_atomic(path: Path, data: bytes, *, only_writer: bool = True) -> None:
-    """Leaves `path` either as it was or complete. Others may write it unless `only_writer`."""
+    """Writes a file under a temporary name and renames it, so that `path` is never incomplete.
+
+    Set `only_writer` to False if other processes may write the same path at the same time.
+    """
     partial = path.with_name((path.name if only_writer else uuid.uuid4().hex) + PARTIAL)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -75,32 +90,39 @@ def write_atomic(path: Path, data: bytes, *, only_writer: bool = True) -> None:
 
 
 def write_error(path: Path, error: OSError) -> MemobenchError:
+    """Returns the error for a failed write: infrastructure for a full or failing disk, and usage otherwise."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
         return InfrastructureError(
             f"Cannot write {path}: {error.strerror}. The finished episodes are kept. "
             "Make room on the disk, then repeat the command to go on."
         )
     cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-    return UsageError(f"Cannot write to {path}: {cause}. Give --out a folder that you can write to.")
+    return UsageError(
+        f"Cannot write to {path}: {cause}. Give {option('out')} a folder that you can write to."
+    )
 
 
 @contextmanager
 def locked(folder: Path, advice: str = "") -> Iterator[None]:
-    """Be the folder's only writer. The system lets go of the lock when its holder dies."""
+    """Creates a folder and locks it against other writers. The lock is released if this process dies.
+
+    `advice` is appended to the message of the `UsageError` for a folder that is already locked.
+    """
     lock, new = filelock.FileLock(folder / LOCK, timeout=0), not os.path.lexists(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout as error:
         raise UsageError(
-            f"Another command is writing to {folder}. Wait for it to end, or give another --out.{advice}"
+            f"Another command is writing to {folder}. Wait for it to end, "
+            f"or give another {option('out')}.{advice}"
         ) from error
     except OSError as error:
         raise write_error(folder, error) from error
     try:
         yield
     finally:
-        with suppress(OSError):  # A command that was refused leaves nothing behind.
+        with suppress(OSError):  # Remove a new folder to which nothing was written.
             if new and names_in(folder) == {LOCK}:
                 (folder / LOCK).unlink()
                 folder.rmdir()
@@ -108,7 +130,7 @@ def locked(folder: Path, advice: str = "") -> Iterator[None]:
 
 
 def names_in(folder: Path) -> set[str]:
-    """Of a folder that is to be written to, and that need not exist yet."""
+    """Returns the names in an output folder, or none if the folder does not exist yet."""
     try:
         return {path.name for path in folder.iterdir()}
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Opens NumPy archives: traces and demonstrations, which have a JSON header, and the cache's."""
+"""Opens `.npz` archives safely: traces, demonstrations and cached arrays."""
 
 import io
 import tokenize
@@ -18,18 +18,18 @@ READ_ERRORS = (
     ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, SyntaxError, tokenize.TokenError,
     zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
-"""What reading a damaged one may raise."""
+"""The exceptions that reading a damaged archive may raise."""
 
 _Header = TypeVar("_Header")
 
 
 @contextmanager
 def open_npz(data: bytes) -> Iterator[Any]:
-    """Gives the arrays, once their size and checksums are found sound."""
+    """Checks an archive's unpacked size and checksums, and yields its arrays by name."""
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_ARCHIVE_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_ARCHIVE_BYTES >> 30} GiB")
-        # NumPy acts on an array's own header before the checksum is reached, and may never reach it.
+        # NumPy trusts an array's header, and with a damaged one may stop reading before the checksum.
         if name := archive.zip.testzip():
             raise ValueError(f"the checksum of {name} is wrong")
         yield archive
@@ -39,7 +39,10 @@ def open_npz(data: bytes) -> Iterator[Any]:
 def open_versioned_npz(
     data: bytes, key: str, kind: type[_Header], version: int, source: str
 ) -> Iterator[tuple[_Header, Any]]:
-    """Gives the header under `key`, and the arrays. Raises `UsageError` for another format version."""
+    """Yields the JSON header that is stored under `key`, and the arrays.
+
+    Raises `UsageError`, which names `source`, if the header's `format_version` is not `version`.
+    """
     with open_npz(data) as archive:
         text = archive[key].tobytes()
         if (found := msgspec.json.decode(text)["format_version"]) != version:

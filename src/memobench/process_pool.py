@@ -21,13 +21,13 @@ ONE_THREAD = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
 }
-"""The workers fill the cores between them, so thread pools inside them would only contend."""
+"""Environment variables for workers. There is a worker for each core, so more threads would only compete."""
 _A = TypeVar("_A")
 _T = TypeVar("_T")
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, within its container's quota."""
+    """Returns the number of cores that this process may use, within its container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # The quota reads `max` where there is none.
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
@@ -36,15 +36,18 @@ def usable_cores() -> int:
 
 
 def map_in_processes(
-    function: Callable[[_A], _T], arguments: Sequence[_A], workers: int, together: int = 1
+    function: Callable[[_A], _T], arguments: Sequence[_A], workers: int, chunksize: int = 1
 ) -> Iterator[_T]:
-    """Yields the results in order. A process takes `together` arguments at once. One worker needs none."""
+    """Yields the results in order. Each process is sent `chunksize` arguments at a time.
+
+    With one worker or one argument, the function runs in this process.
+    """
     if (workers := min(workers, len(arguments))) <= 1:
         yield from map(function, arguments)
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_process)
     try:
-        yield from pool.map(partial(_call, function, uses_flag_wording()), arguments, chunksize=together)
+        yield from pool.map(partial(_call, function, uses_flag_wording()), arguments, chunksize=chunksize)
     except BrokenExecutor as error:
         raise InfrastructureError(
             f"A worker died, perhaps for lack of memory. Repeat the command with fewer {option('workers')}."

@@ -43,6 +43,7 @@ class ProgressDisplay:
             self.bars.stop()
 
     def say(self, message: str) -> None:
+        """Prints a message above the bars."""
         self._console.print(message)
 
     def log(self, message: str) -> None:
@@ -53,7 +54,7 @@ class ProgressDisplay:
 
     @contextmanager
     def bar(self, title: str) -> Iterator[Callable[[float, str], None]]:
-        """Shows one bar. Yields a function of the share that is done, from 0 to 1, and a remark."""
+        """Shows one bar. Yields a function that takes the fraction done, from 0 to 1, and a status text."""
         task = self.bars.add_task(title, total=1.0, remark="")
 
         def show(share: float, remark: str) -> None:

@@ -82,5 +82,5 @@ def test_addresses_and_the_order_of_tasks_do_not_count():
     "change", [{"episodes": 0}, {"episodes": 10**9}, {"shard": (2, 2)}, {"shard": (-1, 2)}, {"shard": (0, 0)}]
 )
 def test_impossible_counts_are_refused(change):
-    with pytest.raises(UsageError, match=f"--{next(iter(change))} is"):
+    with pytest.raises(UsageError, match=f"`{next(iter(change))}` is"):
         replace(PLAN, **change)

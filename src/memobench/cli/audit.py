@@ -66,10 +66,10 @@ def main(
             result = audit(selected, settings, episodes, scripts, workers, on_task)
     else:
         from memobench.envs.libero.audit import audit_folders
-        from memobench.envs.libero.protocol import check_settings
+        from memobench.envs.libero.suite import check_libero_settings
         from memobench.envs.libero.task_folders import select_folders
 
-        check_settings(settings)
+        check_libero_settings(settings)
         if scripts != SCRIPTS:
             raise UsageError(
                 "--scripts does not apply to --libero-tasks: they have no event log. Leave it out."

@@ -1,4 +1,8 @@
-"""Refuses a setting that cannot affect a policy, since its run would pass for a finding."""
+"""Checks that the settings apply to a policy.
+
+A setting that cannot affect the policy is refused, because its run would look like evidence that the policy
+is robust to it.
+"""
 
 from typing import NoReturn, get_args
 
@@ -7,8 +11,8 @@ from memobench.core.settings import Modes, Settings
 from memobench.errors import UsageError, option
 
 _DEFAULTS = Settings()
-_OF_PIXELS = ("noise", "lighting")
-_OF_SIGHT = (*_OF_PIXELS, "camera", "occlusion")
+_PIXEL_PERTURBATIONS = ("noise", "lighting")
+_VISUAL_PERTURBATIONS = (*_PIXEL_PERTURBATIONS, "camera", "occlusion")
 
 
 def check_settings(policy: Policy, settings: Settings) -> None:
@@ -36,19 +40,19 @@ def check_settings(policy: Policy, settings: Settings) -> None:
     if blind and modes.state_observations:
         refuse("observe", "it looks at nothing")
     for kind in settings.perturb:
-        if blind and kind in _OF_SIGHT:
+        if blind and kind in _VISUAL_PERTURBATIONS:
             refuse("perturb", "it looks at no picture", value=(kind,))
-        if modes.state_observations and kind in _OF_PIXELS:
+        if modes.state_observations and kind in _PIXEL_PERTURBATIONS:
             refuse("perturb", f"{option('observe', 'state')} has no pixels", value=(kind,))
 
 
 def uses_cameras(policy: Policy) -> bool:
-    """Whether it asks for any camera."""
+    """Returns whether the policy asks for any camera, in its queries or in its history."""
     return bool(policy.cameras or (policy.history and policy.history_cameras))
 
 
 def has_method(policy: Policy, name: str) -> bool:
-    """Whether it has one of its own, in place of `Policy`'s."""
+    """Returns whether the policy overrides the method of `Policy` with this name."""
     return getattr(getattr(policy, name), "__func__", None) is not getattr(Policy, name)
 
 

@@ -1,4 +1,4 @@
-"""What a policy is given, and what it returns."""
+"""The `Policy` interface, and the observations that a policy is given."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -13,100 +13,155 @@ ActionMode = Literal["delta", "joint"]
 
 
 @dataclass(frozen=True, order=True)
-class Sighting:
-    """One thing that a camera can see, for `--observe state`. Look-alikes have the same `kind`."""
+class VisibleObject:
+    """An object that a camera can see. Under `Settings(observe="state")` these replace the images.
+
+    Attributes:
+        kind: What the object looks like, such as `carton`. Identical-looking objects have the same kind.
+        position: World coordinates (x, y, z) in metres, rounded to the millimetre.
+        text: The text on the object if it is a card, and otherwise empty.
+    """
 
     kind: str
     position: tuple[float, float, float]
-    """World coordinates in metres, to the millimetre."""
     text: str = ""
-    """What is written on it, if it is a card."""
+
+
+Sighting = VisibleObject
+"""An older name of `VisibleObject`, which keeps working."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One option, for `--hands scripted`."""
+    """One option that a policy can choose under `Settings(hands="scripted")`.
+
+    Attributes:
+        words: The option in words, such as `take the carton`. Identical-looking targets get the same words.
+        pixel: The row and column of its target in the `agentview` image. With state observations, that image
+            is taken to be 224 pixels wide.
+    """
 
     words: str
     pixel: tuple[int, int]
-    """Row and column of its target in the `agentview` image."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Frame:
-    """The robot's senses at one step, before that step's action."""
+    """What the robot observes at one control step, before that step's action. Steps are at 20 Hz.
+
+    Attributes:
+        image: The `agentview` camera's RGB image, uint8 of shape (resolution, resolution, 3), upright and not
+            mirrored. None if the policy did not ask for this camera.
+        wrist_image: The wrist camera's image, in the same form.
+        state: float32 of shape (8,): the world position of the grip site in metres (3), the hand's axis-angle
+            in radians (3) and the two finger positions in metres.
+        joints: float32 of shape (8,): the seven joint angles in radians, and one finger's position in metres,
+            from 0 (closed) to 0.04.
+        instruction: The task's instruction. During a watch segment, it is that of the next act segment.
+        watching: True if the policy has no control at this step.
+        objects: Under `Settings(observe="state")`, the visible objects, which replace the images. They are
+            sorted, so their order reveals nothing. Otherwise None.
+    """
 
     image: Image | None
-    """`agentview`: height × width × RGB, upright and not mirrored. None if the policy did not ask for it."""
     wrist_image: Image | None
     state: NDArray[np.float32]
-    """The grip site's position (3), the hand's axis-angle (3) and the two finger positions."""
     joints: NDArray[np.float32]
-    """The seven joint angles and one finger position, from 0 (shut) to 0.04."""
     instruction: str
-    """While watching, the instruction of the act segment to come."""
     watching: bool
-    """Whether the policy has no control at this step."""
-    objects: tuple[Sighting, ...] | None = None
-    """Under `--observe state`, in place of the images. Sorted, so the order says nothing."""
+    objects: tuple[VisibleObject, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Observation(Frame):
-    """The frame at which the policy is asked what to do."""
+    """The `Frame` at which a policy is queried, with the text and the options of that query.
+
+    Attributes:
+        prompt: The text to give a model: the instruction, followed by `memory` if there is one.
+        memory: Under `Settings(memory=("oracle",))`, what there is to remember, in words. Otherwise None.
+        options: Under `Settings(hands="scripted")`, the options to choose from, from left to right.
+    """
 
     prompt: str
-    """The text to give a model: the instruction, followed by `memory` if there is one."""
     memory: str | None = None
-    """Under `--memory oracle`, the true memory in words."""
     options: tuple[Choice, ...] = ()
-    """Under `--hands scripted`, what there is to choose from."""
 
 
 class Policy:
-    """Subclass this, and write `act`, or `choose` for scripted hands.
+    """The base class of policies. Override `act`, or `choose` for `Settings(hands="scripted")`.
 
-    `reset` starts each episode, and each altered past under `--memory`. Before each query, `observe` is
-    called with the frames of history that have passed since the last query, oldest first. Only the images
-    named here are drawn.
+    Each episode starts with `reset`. Before each query, `observe` is called with the history frames since the
+    last query, oldest first. Only the cameras that the attributes name are rendered.
+
+    Attributes:
+        history: 0 for no history, or n for every n-th frame, including watched frames and those in the middle
+            of an action chunk. If a query falls on such a frame, `observe` is given that frame too.
+        cameras: The images that a query includes: any of `agentview` and `wrist`.
+        history_cameras: The images that a history frame includes.
+        action_mode: `delta` for 6 end-effector deltas in [-1, 1] and the gripper, where 1 means 0.05 m or 0.5
+            rad in world axes. `joint` for 7 absolute joint targets in radians and the gripper. In both, a
+            positive last value closes the gripper and a negative one opens it.
+        stepwise: True for a policy that buffers its own chunks and may answer a query with one action. It is
+            then queried again at the next step, provided that `Settings.replan` is at its default.
+
+    Example:
+        >>> class HoldStill(Policy):
+        ...     def act(self, observation):
+        ...         return np.tile([0, 0, 0, 0, 0, 0, -1.0], (5, 1))
+        >>> run = evaluate(HoldStill(), "runs/still", tasks="pointed-out", episodes=4)
     """
 
     history: int = 0
-    """0 for no history, or n for every n-th frame, watched and mid-chunk frames included. The frame of
-    a query is given to `observe` as well when its turn falls there."""
     cameras: tuple[Camera, ...] = ("agentview", "wrist")
-    """The images in a query."""
     history_cameras: tuple[Camera, ...] = ("agentview", "wrist")
-    """The images in a frame of history."""
     action_mode: ActionMode = "delta"
-    """`delta`: 6 end-effector deltas in [-1, 1] and the gripper. `joint`: 7 absolute joint targets in
-    radians and the gripper. In both, a positive last value closes the gripper and a negative one opens it."""
     stepwise: bool = False
-    """Set by a policy that keeps its own chunks and may answer each step with one action. It is then asked
-    again at the next step, as long as `--replan` is left at its default."""
 
     _builtin_agent: "PrivilegedPolicy | None" = None
 
     def reset(self) -> None:
-        """Forget the last episode."""
+        """Clears the policy's memory.
+
+        It is called at the start of each episode. If `Settings.memory` alters the history, it is also called
+        at each checkpoint, before the altered history is sent.
+        """
 
     def observe(self, frame: Frame) -> None:
-        """Take in one frame of history."""
+        """Receives one history frame. It is called only if `history` is above 0.
+
+        Args:
+            frame: The next frame, with the images of `history_cameras`.
+        """
 
     def act(self, observation: Observation) -> ArrayLike:
-        """Return a chunk of at least `--replan` actions, one to a row."""
+        """Returns the next action chunk.
+
+        Args:
+            observation: The present frame, with the images of `cameras`, and the prompt.
+
+        Returns:
+            Actions of shape (n, 7) in `delta` mode or (n, 8) in `joint` mode, with n at least
+                `Settings.replan`. The first `replan` of them are executed, one at each control step.
+        """
         raise NotImplementedError
 
     def choose(self, observation: Observation) -> int:
-        """Return an index into `observation.options`."""
+        """Picks an option at a checkpoint, for the scripted expert to carry out.
+
+        Args:
+            observation: The present frame, the prompt and the options.
+
+        Returns:
+            An index into `observation.options`.
+        """
         raise NotImplementedError
 
     def close(self) -> None:
-        """Let go of connections and other resources."""
+        """Releases connections and other resources."""
 
 
 class PrivilegedPolicy(Protocol):
-    """A built-in agent. It reads the env itself in place of observations, and acts anew at every step."""
+    """A built-in agent. It reads the env's state in place of observations, and returns one action a step."""
 
     action_mode: ActionMode
     reads_event_log: bool

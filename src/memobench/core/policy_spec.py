@@ -1,4 +1,4 @@
-"""Turns a policy SPEC, as given to `--policy`, into a policy. Each kind of SPEC has a `Scheme`."""
+"""Loads a policy from its SPEC, the string that names it. Each kind of SPEC has a `Scheme`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

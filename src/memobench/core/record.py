@@ -1,4 +1,4 @@
-"""What is stored of one scored episode."""
+"""The stored result of one episode and of its checkpoints."""
 
 from typing import Literal, get_args
 
@@ -9,7 +9,7 @@ from memobench.core.vocabulary import Family, Operation
 RECORD_FORMAT = 1
 
 Outcome = Literal["passed", "stale", "wrong", "fumbled", "idle", "unreached", "unmet"]
-"""On LIBERO a checkpoint is `passed` or `unmet`, since a task folder tells no options apart."""
+"""A checkpoint that is a goal (see `GoalProtocol`) has no options, so it is only `passed` or `unmet`."""
 FailureMode = Literal[
     "storage_failure",
     "stale_memory",
@@ -21,7 +21,7 @@ FailureMode = Literal[
 ]
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)[:-1]
-"""Those of our own tasks."""
+"""The outcomes of a checkpoint that is a choice among options."""
 FAILURE_MODES: tuple[FailureMode, ...] = get_args(FailureMode)
 MEMORY_FAILURES: tuple[FailureMode, ...] = FAILURE_MODES[:4]
 FAILURE_OF: dict[Operation, FailureMode] = {
@@ -29,11 +29,11 @@ FAILURE_OF: dict[Operation, FailureMode] = {
     "update": "stale_memory",
     "compression": "compression_collapse",
 }
-"""What the paper calls a failure at each operation."""
+"""The paper's name for a failure at each memory operation."""
 
 
 class CheckpointRecord(msgspec.Struct, frozen=True, kw_only=True):
-    """The verdict on one checkpoint. Steps count from the episode's start, watched ones included."""
+    """The result of one checkpoint. Steps count from the episode's start, including watched steps."""
 
     name: str
     operation: Operation
@@ -43,34 +43,34 @@ class CheckpointRecord(msgspec.Struct, frozen=True, kw_only=True):
     chosen: str | None
     """The option of the first commit or, where there was no commit, of the first attempt."""
     step: int | None
-    """When the outcome was settled. None if unreached."""
+    """The step at which the outcome was decided. None if the checkpoint was not reached."""
     chance: float | None
-    """The choice accuracy of the best guess without memory. None on LIBERO."""
+    """The choice accuracy of the best guess without memory. None for a checkpoint that is a goal."""
     committed: bool = False
-    """Whether `chosen` is a commit and not a mere attempt."""
+    """True if `chosen` was committed to, and False if it was only attempted."""
     opened: int | None = None
-    """When the choice came up. None if unreached."""
+    """The step at which the choice came up. None if the checkpoint was not reached."""
     options: tuple[str, ...] = ()
     storage_level: float | None = None
     """For an update: the choice accuracy that storage alone can reach, by ruling out the first value."""
     cue_shown: bool | None = None
-    """Whether, for each cue that the answer rests on, a frame sent to the policy held it. None if the
-    checkpoint was unreached, or the agent or the oracle reads the event log."""
+    """Whether each cue that the answer depends on appeared in a frame that was sent to the policy. None if
+    the checkpoint was not reached, or if the agent or the oracle reads the event log."""
     memory: tuple[str, ...] = ()
     """The true memory in words: coarse, medium and fine."""
     swapped: tuple[str, ...] | None = None
-    """Under `--memory swapped`: the options that are right by the history which the policy was given."""
+    """With a `swapped` history: the options that are right according to the history that was sent."""
 
 
 class EpisodeRecord(msgspec.Struct, frozen=True, kw_only=True):
-    """The verdict on one episode. It holds no timing, so equal episodes give equal bytes."""
+    """The result of one episode. It holds no timings, so equal episodes are stored as equal bytes."""
 
     format_version: int = RECORD_FORMAT
     task: str
     family: Family
     index: int
     scene: int
-    """Twins share this number. Intervals take the scenes of a task as their units."""
+    """The scene's number, which twins share. Confidence intervals are clustered by it."""
     success: bool
     status: Literal["ok", "policy_error"] = "ok"
     error: str | None = None
@@ -78,6 +78,6 @@ class EpisodeRecord(msgspec.Struct, frozen=True, kw_only=True):
     failure_mode: FailureMode | None = None
     """None on success."""
     steps: int
-    """Steps that the policy drove."""
+    """The number of steps that the policy controlled."""
     watch_steps: int
     checkpoints: tuple[CheckpointRecord, ...]

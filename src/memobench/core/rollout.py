@@ -50,7 +50,7 @@ class Env(Protocol):
 
 
 class HistorySource(Protocol):
-    """Supplies what a policy is told of the past: frames of history, and the oracle's text."""
+    """Supplies a policy's information about the past: history frames, and the oracle's text."""
 
     @property
     def text(self) -> str | None:
@@ -116,9 +116,8 @@ class Rollout:
     def _action(self) -> Array:
         if self._agent:
             return self._stopwatch.time(self._agent.action)
-        if (
-            not self._chunk or self._env.time != self._chunk_time
-        ):  # A watch segment drops the rest of a chunk.
+        # The rest of a chunk is dropped if a watch segment has played since its last action.
+        if not self._chunk or self._env.time != self._chunk_time:
             self._chunk = deque(self._query())
         self._chunk_time = self._env.time + 1
         return self._chunk.popleft()
@@ -149,7 +148,7 @@ class Rollout:
         return Observation(**fields, prompt=prompt, memory=history.text, options=options)
 
     def _call(self, method: Callable[..., _T], *arguments: object) -> _T:
-        """Calls the policy. An exception that is not one of ours is the infrastructure's fault."""
+        """Calls a method of the policy. Any exception but a `MemobenchError` becomes an infrastructure error."""
         try:
             return self._stopwatch.time(method, *arguments)
         except MemobenchError:

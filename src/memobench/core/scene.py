@@ -1,4 +1,4 @@
-"""A scene as plain data: everything but the robot and the table, and the layout of its pose vector."""
+"""A scene as plain data (everything but the robot and the table), and the layout of its pose vector."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,20 +16,21 @@ Image = NDArray[np.uint8]
 
 CAMERAS: tuple[Camera, ...] = get_args(Camera)
 TABLE_HEIGHT = 0.9
+"""The world z of the table top, in metres."""
 HOME = (0.0, -0.161037389, 0.0, -2.44459747, 0.0, 2.2267522, 0.785398163)
-"""LIBERO's reset pose of the arm."""
+"""The arm's joint angles at reset, in radians. They are LIBERO's."""
 OFF_SCENE_Y = 0.9
-"""A body whose y is beyond this is out of the scene, and no camera shows it."""
+"""A body whose world y exceeds this, in metres, is out of the scene, and no camera shows it."""
 OPEN_FINGERS = (0.04, -0.04)
 RATE = 20
-"""Control steps in a second."""
+"""The control frequency in Hz."""
 POSITION_SCALE = 0.05
 ROTATION_SCALE = 0.5
-"""Metres and radians of goal offset for an action of 1."""
+"""The offset of the controller's goal for a delta action of 1, in metres and in radians."""
 
 
 class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One piece of a part, in the part's frame."""
+    """One geometric primitive of a body or a part. Lengths are in metres, in the frame of its owner."""
 
     form: Literal["box", "cylinder", "capsule", "ellipsoid", "lathe", "prism"]
     size: tuple[float, ...]
@@ -40,15 +41,15 @@ class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
     turn: Vec3 = (0.0, 0.0, 0.0)
     """Degrees about the part's x, then y, then z axis."""
     colour: Colour | None = None
-    """None for a shape that is felt but not seen."""
+    """RGB from 0 to 1, or None for an invisible shape that only collides."""
     solid: bool = False
-    """Only boxes collide."""
+    """Whether it collides. Only a box can."""
     light: str = ""
-    """If set, the shape glows while this channel is 1 and is not there while it is 0."""
+    """The name of a light channel, or empty. The shape glows while that is 1, and is hidden while it is 0."""
 
 
 class Joint(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A part's one degree of freedom against its body, in metres or radians."""
+    """The one degree of freedom of a part relative to its body, in metres (slide) or radians (hinge)."""
 
     form: Literal["slide", "hinge"]
     axis: Vec3
@@ -72,19 +73,19 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Body(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
-    """A thing in the scene. Its origin is at the middle of its base, and its name is its channel."""
+    """An object or a fixture. Its origin is at the centre of its base, and its name is its pose channel."""
 
     name: str
     kind: str
-    """What a viewer would call it. Look-alikes share a kind."""
+    """What a viewer would call it. Identical-looking bodies have the same kind."""
     shapes: tuple[Shape, ...]
     mass: float = 0.0
-    """Above zero for a loose object. A fixture has none, and only the script moves it."""
+    """In kilograms. It is above 0 for a loose object, and 0 for a fixture, which only the script moves."""
     parts: tuple[Part, ...] = ()
 
 
 class CameraPerturbation(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Departures from the standard pictures."""
+    """Changes to the lighting, the camera's pose and the images. The defaults change nothing."""
 
     light: Colour = (1.0, 1.0, 1.0)
     """Scales the lamps' red, green and blue."""
@@ -98,17 +99,17 @@ class CameraPerturbation(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def flickers(self) -> bool:
-        """Whether pictures of one pose differ from step to step."""
+        """Whether images of the same pose differ from step to step."""
         return bool(self.noise or self.occlusion)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where each channel stands in a pose vector.
+    """The slice of the pose vector that each named channel occupies.
 
-    The vector starts with MuJoCo's `qpos`: `arm` (7), `fingers` (2), then in the order of the bodies each
-    loose object (position and wxyz quaternion) and each part. Then come the fixtures (7 each), the lights,
-    and `card:text`, an index into `Scene.cards`.
+    The vector starts with MuJoCo's `qpos`: `arm` (7), `fingers` (2), and then, in the order of the bodies,
+    each loose object (position and wxyz quaternion) and each part. It goes on with the fixtures (7 each), the
+    lights, and `card:text`, which is an index into `Scene.cards`.
     """
 
     channels: dict[str, slice]
@@ -119,6 +120,8 @@ class Layout:
 
 
 class Scene(msgspec.Struct, frozen=True, dict=True):
+    """The bodies on the table, and how the cameras are perturbed."""
+
     bodies: tuple[Body, ...]
     cards: tuple[str, ...] = ()
     """The texts that the body named `card` can show."""
@@ -126,6 +129,7 @@ class Scene(msgspec.Struct, frozen=True, dict=True):
 
     @property
     def pieces(self) -> list[Body | Part]:
+        """All bodies, followed by all their parts."""
         return [*self.bodies, *(part for body in self.bodies for part in body.parts)]
 
     @cached_property

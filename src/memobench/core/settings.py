@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 
 from memobench.core.vocabulary import GRANULARITIES, LEVELS, SPLITS, Granularity, Level, Split
-from memobench.errors import UsageError, unknown
+from memobench.errors import UsageError, option, unknown
 
 MemoryMode = Literal["oracle", "shuffled", "wiped", "swapped"]
 HandsMode = Literal["policy", "scripted"]
@@ -19,27 +19,45 @@ RESOLUTIONS = range(32, 1025)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """How episodes are staged and what the policy is given."""
+    """How episodes are set up, and what the policy is given. It is immutable.
+
+    Args:
+        split: `train`, `val` or `test`. No scene is in two splits.
+        level: `easy`, `standard` or `hard`. It changes the numbers of options, moves and decoys.
+        delay: Extra seconds between a cue and its use, from 0 to 600.
+        replan: How many actions of each chunk are executed before the next query, from 1 to 1,000.
+        resolution: The height and width of each image in pixels, from 32 to 1,024.
+        memory: `oracle` adds the true memory to the prompt. At most one of `shuffled`, `wiped` and `swapped`
+            alters the history frames and, together with `oracle`, the oracle's text.
+        granularity: How much the oracle's text says: `coarse`, `medium` or `fine`.
+        probe: Whether to test each checkpoint on its own, with the expert's steps up to it shown as history.
+        hands: With `policy`, the policy moves the arm. With `scripted`, it only chooses among options, and
+            the expert moves the arm.
+        observe: `pixels` for images, or `state` for the positions of the visible objects.
+        perturb: Any of `noise`, `lighting`, `camera` and `occlusion`, which disturb the images, and `drift`,
+            `slip` and `jolt`, which disturb the arm. docs/experiments.md gives their sizes.
+
+    Raises:
+        UsageError: for a value that is unknown or out of range.
+
+    Example:
+        >>> Settings(replan=10, memory=("oracle",), perturb=("noise", "lighting"))
+    """
 
     split: Split = "test"
     level: Level = "standard"
     delay: float = 0.0
-    """Extra seconds between a cue and its use."""
     replan: int = 5
-    """How many actions of each chunk are executed."""
     resolution: int = 224
     memory: tuple[MemoryMode, ...] = ()
-    """`oracle` adds the true memory to the prompt. At most one of the others alters the history: the
-    frames, and with `oracle` its text too."""
     granularity: Granularity = "medium"
-    """Which of a checkpoint's three texts the oracle gives."""
     probe: bool = False
     hands: HandsMode = "policy"
     observe: ObserveMode = "pixels"
     perturb: tuple[Perturbation, ...] = ()
 
     def __post_init__(self) -> None:
-        for flag, values, options in (
+        for field, values, options in (
             ("split", (self.split,), SPLITS),
             ("level", (self.level,), LEVELS),
             ("memory", self.memory, get_args(MemoryMode)),
@@ -50,28 +68,27 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         ):
             for value in values:
                 if value not in options:
-                    raise unknown(f"--{flag}", str(value), options)
+                    raise unknown(option(field), str(value), options)
         if not (math.isfinite(self.delay) and 0 <= self.delay <= MAX_DELAY):
-            raise UsageError(f"--delay is {self.delay}. Give seconds from 0 to {MAX_DELAY:g}.")
+            raise UsageError(f"{option('delay')} is {self.delay}. Give seconds from 0 to {MAX_DELAY:g}.")
         if not 1 <= self.replan <= MAX_REPLAN:
-            raise UsageError(f"--replan is {self.replan}. Give a count from 1 to {MAX_REPLAN}.")
+            raise UsageError(f"{option('replan')} is {self.replan}. Give a count from 1 to {MAX_REPLAN}.")
         if self.resolution not in RESOLUTIONS:
-            raise UsageError(
-                f"--resolution is {self.resolution}. Give {RESOLUTIONS[0]} to {RESOLUTIONS[-1]} pixels."
-            )
+            least, most = RESOLUTIONS[0], RESOLUTIONS[-1]
+            raise UsageError(f"{option('resolution')} is {self.resolution}. Give {least} to {most} pixels.")
         if len(set(self.memory) - {"oracle"}) > 1:
             raise UsageError(
-                f"--memory {','.join(self.memory)} alters the history twice. "
+                f"{option('memory', tuple(self.memory))} alters the history twice. "
                 "Give one of shuffled, wiped and swapped, with or without oracle."
             )
-        # One spelling for one experiment, so that runs compare equal.
+        # Normalize the values, so that settings which mean the same compare equal.
         msgspec.structs.force_setattr(self, "memory", tuple(sorted(set(self.memory))))
         msgspec.structs.force_setattr(self, "perturb", tuple(sorted(set(self.perturb))))
         msgspec.structs.force_setattr(self, "delay", float(self.delay))
 
 
 class Modes(NamedTuple):
-    """What the mode fields of `Settings` mean. Read these instead of comparing the fields' words."""
+    """The mode fields of `Settings`, decoded. Use this instead of comparing those fields with strings."""
 
     oracle: bool
     """Whether the prompt holds the true memory."""

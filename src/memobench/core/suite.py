@@ -17,13 +17,17 @@ MAX_STEPS = 100_000
 
 
 class PlannedCheckpoint(msgspec.Struct, frozen=True):
+    """A checkpoint as `run.json` lists it."""
+
     name: str
     operation: Operation
 
 
 class PlannedTask(msgspec.Struct, frozen=True):
+    """A task as `run.json` lists it."""
+
     name: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+ -]*\Z")]
-    """Also the name of a folder."""
+    """It is also the name of the task's folder in a run."""
     family: Family
     version: int
     """For a task that is read from a folder of files, a digest of their content."""
@@ -81,6 +85,9 @@ class Suite(Protocol):
         """Plays and scores one episode."""
 
 
-def package_versions() -> dict[str, str]:
-    """Returns the versions of memobench and of the packages that decide its own physics and pixels."""
-    return {name: version(name) for name in ("memobench", "mujoco", "robosuite", "fast-simplification")}
+def package_versions(extra: tuple[str, ...] = ("fast-simplification",)) -> dict[str, str]:
+    """Returns the versions of memobench and of the packages that determine its physics and images.
+
+    `extra` names those other than MuJoCo and robosuite. The default is for memobench's own simulator.
+    """
+    return {name: version(name) for name in ("memobench", "mujoco", "robosuite", *extra)}

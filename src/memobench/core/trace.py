@@ -1,4 +1,4 @@
-"""The motion of one episode, from which any frame can be drawn again without the task's code."""
+"""The recorded motion of one episode, from which any frame can be rendered without the task's code."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 class Span(msgspec.Struct, frozen=True):
-    """Words that hold from step `start` up to, but not including, `stop`."""
+    """A text that applies from step `start` up to, but not including, step `stop`."""
 
     start: int
     stop: int
@@ -34,20 +34,23 @@ class BddlScene(msgspec.Struct, frozen=True):
 
 
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
+    """The part of a trace that is stored as JSON: the scene, and what happened at which step."""
+
     format_version: int = TRACE_FORMAT
     scene: Scene
     bddl_scene: BddlScene | None = msgspec.field(default=None, name="libero")
     """Set for an episode of a task folder. `scene` is then empty, and its simulator lays out the poses."""
     instructions: tuple[Span, ...]
-    """They cover every step."""
+    """The instruction at each step. The spans cover the whole episode."""
     cues: tuple[Span, ...]
-    """When each event could be seen."""
+    """The steps during which each event was visible."""
     queries: tuple[int, ...]
-    """The steps at which the policy was asked."""
+    """The steps at which the policy was queried."""
     tidied: tuple[float, ...]
-    """For each tidying, the farthest that it moved an object, in metres."""
+    """After an act, the objects glide to their scripted poses. For each such tidying, this is the largest
+    distance that an object moved, in metres."""
     snapped: tuple[float, ...]
-    """For each tidying, the residue that its last step removed, in metres."""
+    """For each tidying, the largest distance that an object moved in its last step, in metres."""
 
     @property
     def libero(self) -> BddlScene | None:
@@ -57,26 +60,39 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Trace:
+    """The recorded motion of one episode of T control steps, as `Run.trace` returns it.
+
+    Attributes:
+        timeline: The scene, the instructions, the cues and the steps at which the policy was queried.
+        poses: float32 of shape (T + 1, width): the pose vector before each step, and after the last, in
+            metres and radians. `timeline.scene.layout` names the columns.
+        actions: float64 of shape (T, 7), or (T, 8) for joint targets: the executed actions. They are zero at
+            watched steps.
+        watching: bool of shape (T,): True where the policy had no control.
+
+    Example:
+        >>> trace = run.trace("pointed-out", 0)
+        >>> executed = trace.actions[~trace.watching]
+    """
+
     timeline: Timeline
     poses: NDArray[np.float32]
-    """(steps + 1, width): the world before each step, and after the last. `Scene.layout` names columns."""
     actions: NDArray[np.float64]
-    """(steps, 7 or 8): what was executed. Zero while watching."""
     watching: NDArray[np.bool_]
-    """(steps,): whether the policy had no control."""
 
     @property
     def steps(self) -> int:
+        """The number of control steps, including watched ones."""
         return len(self.watching)
 
     @property
     def acts(self) -> list[tuple[int, int]]:
-        """The start and the stop of each stretch that the policy drove."""
+        """The first step and the exclusive last step of each period that the policy controlled."""
         edges = np.flatnonzero(np.diff(self.watching, prepend=True, append=True)).tolist()
         return list(zip(edges[::2], edges[1::2], strict=True))
 
     def to_bytes(self) -> bytes:
-        """A NumPy `.npz` archive."""
+        """Returns the trace as the content of a compressed `.npz` file."""
         buffer = io.BytesIO()
         np.savez_compressed(
             buffer,
@@ -89,6 +105,18 @@ class Trace:
 
     @classmethod
     def from_bytes(cls, data: bytes, source: str = "The trace") -> "Trace":
+        """Reads a trace.
+
+        Args:
+            data: The content of a trace's `.npz` file.
+            source: What error messages call the file.
+
+        Returns:
+            The trace.
+
+        Raises:
+            UsageError: if the data is damaged, or has another format version.
+        """
         try:
             with open_versioned_npz(data, "timeline", Timeline, TRACE_FORMAT, source) as (timeline, archive):
                 poses = np.ascontiguousarray(archive["poses"])

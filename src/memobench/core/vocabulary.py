@@ -1,4 +1,4 @@
-"""The closed vocabularies of the benchmark."""
+"""The fixed sets of names: task families, memory operations, levels, splits and granularities."""
 
 import fnmatch
 from typing import Literal, get_args
@@ -17,5 +17,5 @@ GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
 
 
 def selects(pattern: str, name: str, family: Family) -> bool:
-    """Whether one word of `--tasks`, in lower case, names a task: as a glob, a family or `all`."""
+    """Returns whether a lower-case pattern (a glob, a family or `all`) selects the given task."""
     return pattern in (family, "all") or fnmatch.fnmatchcase(name, pattern)

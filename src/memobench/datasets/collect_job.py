@@ -21,12 +21,12 @@ from memobench.datasets.demonstration import (
 )
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.expert import Expert
-from memobench.envs.native.history import History
+from memobench.envs.native.history import NativeHistory
 from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.envs.native.suite import NativeSuite
 from memobench.results.plan import NO_RENDERER, EpisodeId, WorkerSetup
-from memobench.runner import worker
 from memobench.runner.job import Job, StoredEpisode
+from memobench.runner.process_backend import worker_main
 from memobench.tasks.task import Task
 
 ATTEMPTS = 4
@@ -69,7 +69,11 @@ def _record_trajectory(task: Task, index: int, settings: Settings, agent: _Recor
     """Plays the episode once, which may fail."""
     settings = msgspec.structs.replace(settings, memory=("oracle",), resolution=OPTION_RESOLUTION)
     env, mode = NativeEnv(task, index, settings), agent.action_mode
-    history, commanded, texts = History(env, BuiltinPolicy(agent)), dict[int, Array](), list[OracleText]()
+    history, commanded, texts = (
+        NativeHistory(env, BuiltinPolicy(agent)),
+        dict[int, Array](),
+        list[OracleText](),
+    )
 
     def action() -> Array:
         history.update()
@@ -137,4 +141,4 @@ class CollectJob(Job[StoredEpisode]):
 
 
 if __name__ == "__main__":
-    worker.main(CollectJob)
+    worker_main(CollectJob)

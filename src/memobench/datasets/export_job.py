@@ -12,8 +12,8 @@ from memobench.datasets.manifest import read_manifest
 from memobench.datasets.partial_export import Staging, sync
 from memobench.files import write_atomic, write_error
 from memobench.results.plan import EpisodeId, WorkerSetup
-from memobench.runner import worker
 from memobench.runner.job import Job
+from memobench.runner.process_backend import worker_main
 from memobench.sim.gl import renderer
 
 
@@ -52,4 +52,4 @@ class ExportJob(Job[None]):
 
 
 if __name__ == "__main__":
-    worker.main(ExportJob)
+    worker_main(ExportJob)

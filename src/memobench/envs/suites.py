@@ -7,7 +7,7 @@ from pathlib import Path
 from memobench.core.scene import Camera, Image
 from memobench.core.suite import GoalProtocol
 from memobench.core.trace import Trace
-from memobench.envs.libero.replay import drawing
+from memobench.envs.libero.replay import open_libero_replay
 from memobench.envs.libero.suite import LiberoSuite
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.suite import NativeSuite
@@ -38,5 +38,5 @@ def open_suite(
 def open_replay(trace: Trace, resolution: int) -> AbstractContextManager[Callable[[int, Camera], Image]]:
     """Returns a context that gives a function from a step and a camera to that image of a stored episode."""
     if trace.timeline.bddl_scene:
-        return drawing(trace, resolution)
+        return open_libero_replay(trace, resolution)
     return nullcontext(lambda step, camera: render_step(trace, step, camera, resolution))

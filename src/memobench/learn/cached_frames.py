@@ -51,7 +51,7 @@ def load_frames(
     missing = {path: None for path, file in zip(paths, files, strict=True) if not file.exists()}
     render = partial(_render, inputs, which)
     workers = min(workers or usable_cores(), len(missing) // _MIN_DEMOS_PER_PROCESS)
-    rendered = map_in_processes(render, list(missing), workers, together=4)
+    rendered = map_in_processes(render, list(missing), workers, chunksize=4)
     for path, file in zip(paths, files, strict=True):
         if path not in missing and (arrays := read_cached_arrays(file)) and arrays.keys() == _FIELDS:
             yield FrameBatch(**arrays)

@@ -1,4 +1,4 @@
-"""What a run sets out to do: the content of `run.json`."""
+"""The plan of a run, as stored in `run.json`, and the comparison of two plans."""
 
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
@@ -8,13 +8,13 @@ import msgspec
 from memobench.core.policy_spec import policy_identity
 from memobench.core.settings import Modes, Settings
 from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, Suite
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 
 RUN_FORMAT = 1
 MAX_EPISODES = 100_000
 MAX_SHARDS = 10_000
 NO_RENDERER = "none"
-"""The renderer of a run whose policy looks at nothing."""
+"""The renderer's name in a run whose policy uses no camera."""
 
 
 class EpisodeId(NamedTuple):
@@ -36,27 +36,32 @@ class WorkerSetup(msgspec.Struct, frozen=True, tag=True):
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything that determines a run's results."""
+
     format_version: int = RUN_FORMAT
     policy: str
     """The policy's SPEC, without secrets."""
     tasks: Annotated[tuple[PlannedTask, ...], msgspec.Meta(min_length=1)]
     episodes: int
-    """Per task."""
+    """The number of episodes of each task."""
     settings: Settings
     goal_protocol: GoalProtocol | None = msgspec.field(default=None, name="libero")
     """Set if the run's checkpoints are goals, not choices."""
     shard: tuple[int, int] = (0, 1)
     versions: dict[str, str]
-    """Of memobench, and of the packages that decide physics and pixels."""
+    """The versions of memobench and of the packages that determine the physics and the images."""
     renderer: str
 
     def __post_init__(self) -> None:
         if not 1 <= self.episodes <= MAX_EPISODES:
-            raise UsageError(f"--episodes is {self.episodes}. Give a count from 1 to {MAX_EPISODES}.")
+            raise UsageError(
+                f"{option('episodes')} is {self.episodes}. Give a count from 1 to {MAX_EPISODES}."
+            )
         part, parts = self.shard
         if not 0 <= part < parts <= MAX_SHARDS:
             raise UsageError(
-                f"--shard is {part}/{parts}. Give i/n, with i from 0 to n - 1 and n up to {MAX_SHARDS}."
+                f"{option('shard')} is {part}/{parts}. "
+                f"Give i/n, with i from 0 to n - 1 and n up to {MAX_SHARDS}."
             )
         names = [task.name for task in self.tasks]
         if len(set(names)) < len(names):
@@ -68,21 +73,21 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         return self.goal_protocol
 
     def indices(self) -> dict[str, range]:
-        """The episodes of each task that fall to this shard.
+        """Returns the episode indices of each task that belong to this shard.
 
-        They are consecutive, which keeps twins together. Which stretch of a task a shard gets moves on
-        from task to task, so that remainders are spread evenly. Stored shards depend on this rule.
+        They are consecutive, which keeps twins together. The block that a shard gets rotates from task to
+        task, so that remainders are spread evenly. Stored shards depend on this rule.
         """
         part, parts = self.shard
         names = [task.name for task in self.tasks]
-        stretch = {name: (part + rank) % parts for rank, name in enumerate(sorted(names))}
+        block = {name: (part + rank) % parts for rank, name in enumerate(sorted(names))}
         return {
-            name: range(stretch[name] * self.episodes // parts, (stretch[name] + 1) * self.episodes // parts)
+            name: range(block[name] * self.episodes // parts, (block[name] + 1) * self.episodes // parts)
             for name in names
         }
 
     def episode_keys(self) -> list[EpisodeId]:
-        """This shard's episodes, in order."""
+        """Returns this shard's episodes, in order."""
         return [EpisodeId(task, index) for task, indices in self.indices().items() for index in indices]
 
 
@@ -103,12 +108,12 @@ def make_plan(
 
 
 def plan_difference(first: Plan, second: Plan) -> str | None:
-    """What keeps the episodes of two plans from being pooled, in words, or None.
+    """Returns in words the differences that prevent pooling two plans' episodes, or None if there are none.
 
-    Which of the shards each is does not count, nor do the addresses of servers.
+    The index of the shard and the addresses of servers are ignored.
     """
     found = [
-        f"{field} ({_show(one)} against {_show(other)})"
+        f"{field} ({_format_value(one)} against {_format_value(other)})"
         for field, one, other in _fields(first, second)
         if one != other
     ]
@@ -122,10 +127,8 @@ def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
         for name in GoalProtocol.__struct_fields__:
             yield name, getattr(first.goal_protocol, name), getattr(second.goal_protocol, name)
     elif first.goal_protocol or second.goal_protocol:
-        one, other = (
-            GoalProtocol.simulator if plan.goal_protocol else "memobench's" for plan in (first, second)
-        )
-        yield "simulator", one, other
+        names = [GoalProtocol.simulator if plan.goal_protocol else "memobench's" for plan in (first, second)]
+        yield "simulator", names[0], names[1]
         return
     ours, theirs = ({task.name: task for task in plan.tasks} for plan in (first, second))
     yield "tasks", tuple(sorted(ours.keys() - theirs)), tuple(sorted(theirs.keys() - ours))
@@ -140,17 +143,15 @@ def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
     yield "the number of shards", first.shard[1], second.shard[1]
     for name in sorted(first.versions | second.versions):
         yield f"the version of {name}", first.versions.get(name), second.versions.get(name)
-    # A stored run by state may name no renderer, though one decided what was in sight. It goes with any.
-    if not Modes.of(first.settings).state_observations or NO_RENDERER not in (
-        first.renderer,
-        second.renderer,
-    ):
+    # An older run with state observations may name no renderer, although one decided what was visible.
+    unnamed = NO_RENDERER in (first.renderer, second.renderer)
+    if not (unnamed and Modes.of(first.settings).state_observations):
         yield "renderer", first.renderer, second.renderer
 
 
-def _show(value: object) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, tuple):
-        return ",".join(map(_show, value)) or "none"
+        return ",".join(map(_format_value, value)) or "none"
     if isinstance(value, PlannedCheckpoint):
         return f"{value.name}:{value.operation}"
     return "none" if value is None else str(value)

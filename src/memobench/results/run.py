@@ -1,4 +1,4 @@
-"""A run as read back from disk, and the merging of shards."""
+"""Loads runs from their folders, and merges shards."""
 
 import os
 from collections import Counter
@@ -16,38 +16,60 @@ from memobench.files import DamagedFile
 from memobench.results.plan import EpisodeId, Plan, plan_difference
 from memobench.results.store import Store
 
-LISTED = 8
-"""How many damaged files or missing shards are named."""
+MAX_LISTED = 8
+"""The most damaged files or missing shards that a run's notes name."""
 
 
 @dataclass(frozen=True)
 class Run:
-    """The scored episodes of one plan, from one folder or from its shards."""
+    """The scored episodes of one evaluation, as `evaluate` and `load_runs` return them.
+
+    Attributes:
+        name: The folder's name or, for merged shards, the part of their names that they share.
+        plan: The content of `run.json`: the policy, the tasks, the settings and the versions.
+        records: One record for each scored episode, in the plan's order of tasks and then by index.
+            docs/formats.md lists their fields.
+        folders: The run's folder, or those of its shards.
+        notes: Warnings for the reader, such as which shard is missing or which file is damaged.
+
+    Example:
+        >>> (run,) = load_runs(["runs/pi05"])
+        >>> failed = [record for record in run.records if not record.success]
+        >>> trace = run.trace(failed[0].task, failed[0].index)
+    """
 
     name: str
     plan: Plan
     records: tuple[EpisodeRecord, ...]
-    """In the plan's order of tasks, then by index."""
     folders: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
-    """What a reader must be told, such as which shard is missing or which file is damaged."""
 
     @property
     def planned(self) -> int:
+        """The number of episodes in the whole run, over all tasks and all shards."""
         return len(self.plan.tasks) * self.plan.episodes
 
     @property
     def complete(self) -> bool:
+        """Whether every planned episode is scored."""
         return len(self.records) == self.planned
 
     @property
     def missing(self) -> list[EpisodeId]:
-        """The episodes that are not scored. For a lone shard, only those that fall to it."""
+        """The (task, index) of each unscored episode. For a single shard, only its own episodes count."""
         scored = {(record.task, record.index) for record in self.records}
         return [key for key in self.plan.episode_keys() if key not in scored]
 
     def record(self, task: str, index: int) -> EpisodeRecord:
-        """Raises `UsageError` if there is no such episode."""
+        """Returns the record of one episode.
+
+        Args:
+            task: The task's name, in any letter case.
+            index: The episode's index, from 0.
+
+        Raises:
+            UsageError: if the run has no such episode, or has not scored it.
+        """
         names = {planned.name.lower(): planned.name for planned in self.plan.tasks}
         if task.lower() not in names:
             raise unknown("task", task, names.values())
@@ -59,7 +81,18 @@ class Run:
         raise UsageError(f"Episode {index} of {task} is not scored in {self.name}. Finish the run first.")
 
     def trace(self, task: str, index: int) -> Trace:
-        """The motion that led to `record(task, index)`."""
+        """Reads the poses and actions of one episode from disk.
+
+        Args:
+            task: The task's name, in any letter case.
+            index: The episode's index, from 0.
+
+        Returns:
+            The trace that belongs to `record(task, index)`.
+
+        Raises:
+            UsageError: if the episode is not scored, or its files are missing or damaged.
+        """
         record = self.record(task, index)
         key = EpisodeId(record.task, index)
         for store in map(Store, self.folders):
@@ -70,9 +103,21 @@ class Run:
 
 
 def load_runs(folders: Sequence[str | Path]) -> list[Run]:
-    """Read run folders. Shards of one plan are merged into one run; other runs stand side by side.
+    """Reads run folders, and merges the shards of each plan into one run.
 
-    Shards of different plans are refused, unless each plan has all of its shards.
+    Args:
+        folders: Folders that `evaluate` or `memobench eval` wrote. One that is given twice is read once.
+
+    Returns:
+        One run for each unsharded folder and for each set of shards. A damaged record counts as missing, and
+            is named in the run's `notes`.
+
+    Raises:
+        UsageError: for a folder that holds no run, or for shards of different plans unless each plan has all
+            of its shards.
+
+    Example:
+        >>> (run,) = load_runs(["runs/big/0", "runs/big/1"])
     """
     paths: dict[str, Path] = {}
     for folder in map(Path, folders):
@@ -85,17 +130,17 @@ def load_runs(folders: Sequence[str | Path]) -> list[Run]:
                 break
         else:
             groups.append([run])
-    _refuse_unlike([group for group in groups if _is_shard(group[0])])
+    _check_mergeable([group for group in groups if _is_shard(group[0])])
     runs = [_merge(shards) for group in groups for shards in _split_by_server(group)]
-    return _named_apart(runs)
+    return _with_unique_names(runs)
 
 
 def _read_folder(folder: Path) -> Run:
     store = Store(folder)
     plan = store.read_plan()
     records, damaged = store.read_records(plan)
-    if len(damaged) > LISTED:
-        damaged[LISTED:] = [f"{len(damaged) - LISTED} more records in {folder} are damaged."]
+    if len(damaged) > MAX_LISTED:
+        damaged[MAX_LISTED:] = [f"{len(damaged) - MAX_LISTED} more records in {folder} are damaged."]
     name = folder.name if folder.name not in ("", "..") else folder.resolve().name
     return Run(name, plan, _in_order(plan, records), (folder,), tuple(damaged))
 
@@ -109,12 +154,12 @@ def _is_shard(run: Run) -> bool:
     return run.plan.shard[1] > 1
 
 
-def _absent(shards: Sequence[Run]) -> list[int]:
+def _missing_shards(shards: Sequence[Run]) -> list[int]:
     return sorted(set(range(shards[0].plan.shard[1])) - {shard.plan.shard[0] for shard in shards})
 
 
-def _refuse_unlike(groups: Sequence[Sequence[Run]]) -> None:
-    partial = next((group for group in groups if _absent(group)), None)
+def _check_mergeable(groups: Sequence[Sequence[Run]]) -> None:
+    partial = next((group for group in groups if _missing_shards(group)), None)
     if partial is not None and len(groups) > 1:
         one, other = partial[0], next(group for group in groups if group is not partial)[0]
         raise UsageError(
@@ -124,11 +169,11 @@ def _refuse_unlike(groups: Sequence[Sequence[Run]]) -> None:
 
 
 def _split_by_server(group: list[Run]) -> list[list[Run]]:
-    """Addresses that each have a full set of shards may well be different models, so they stay apart."""
+    """Splits shards by server address if each address has a full set, since the models may then differ."""
     by_address: dict[str, list[Run]] = {}
     for shard in group:
         by_address.setdefault(shard.plan.policy, []).append(shard)
-    return [group] if any(map(_absent, by_address.values())) else list(by_address.values())
+    return [group] if any(map(_missing_shards, by_address.values())) else list(by_address.values())
 
 
 def _merge(shards: Sequence[Run]) -> Run:
@@ -143,18 +188,18 @@ def _merge(shards: Sequence[Run]) -> Run:
     for shard in shards:
         part, folder = shard.plan.shard[0], shard.folders[0]
         notes += shard.notes
-        unlike = sum(records.setdefault(EpisodeId(r.task, r.index), r) != r for r in shard.records)
+        conflicts = sum(records.setdefault(EpisodeId(r.task, r.index), r) != r for r in shard.records)
         if counted.setdefault(part, folder) != folder:
             notes.append(f"Shard {part}/{parts} is in both {counted[part]} and {folder}, and counts once.")
-        if unlike:
-            notes.append(f"They disagree on {unlike} of its episodes, where {counted[part]} is used.")
+        if conflicts:
+            notes.append(f"They disagree on {conflicts} of its episodes, where {counted[part]} is used.")
     for part, folder in counted.items():
         keys = msgspec.structs.replace(plan, shard=(part, parts)).episode_keys()
         if (scored := sum(key in records for key in keys)) < len(keys):
             notes.append(f"Shard {part}/{parts} in {folder} has {scored} of its {len(keys)} episodes.")
-    if absent := _absent(shards):
-        names = ", ".join(f"{part}/{parts}" for part in absent[:LISTED])
-        more = f" and {len(absent) - LISTED} more" if len(absent) > LISTED else ""
+    if absent := _missing_shards(shards):
+        names = ", ".join(f"{part}/{parts}" for part in absent[:MAX_LISTED])
+        more = f" and {len(absent) - MAX_LISTED} more" if len(absent) > MAX_LISTED else ""
         notes.append(f"Missing shard{'s' * (len(absent) > 1)}: {names}{more}.")
     folders = tuple(shard.folders[0] for shard in shards)
     if len(shards) == 1:
@@ -164,12 +209,12 @@ def _merge(shards: Sequence[Run]) -> Run:
 
 
 def _shared_name(shards: Sequence[Run]) -> str:
-    """`pi` for `pi-0` and `pi-1`, and for `pi/0` and `pi/1` or `pi/shard-0` and `pi/shard-1`."""
+    """Returns `pi` for the shards `pi-0` and `pi-1`, `pi/0` and `pi/1`, or `pi/shard-0` and `pi/shard-1`."""
     names = [shard.name for shard in shards]
     stem = os.path.commonprefix(names).rstrip("0123456789").rstrip("-_. ").removesuffix("shard")  # noqa: RUF071
     return stem.rstrip("-_. ") or shards[0].folders[0].resolve().parent.name or names[0]
 
 
-def _named_apart(runs: Sequence[Run]) -> list[Run]:
+def _with_unique_names(runs: Sequence[Run]) -> list[Run]:
     counts = Counter(run.name for run in runs)
     return [run if counts[run.name] == 1 else replace(run, name=str(run.folders[0])) for run in runs]

@@ -1,4 +1,4 @@
-"""A run's folder: where its files lie, and how they are read and written."""
+"""The layout of a run folder, and the reading and writing of its files."""
 
 import os
 import re
@@ -17,6 +17,8 @@ from memobench.results.plan import RUN_FORMAT, EpisodeId, Plan
 
 @dataclass(frozen=True)
 class Store:
+    """The files of one run folder."""
+
     folder: Path
 
     @property
@@ -53,7 +55,7 @@ class Store:
         return record
 
     def read_records(self, plan: Plan) -> tuple[dict[EpisodeId, EpisodeRecord], list[str]]:
-        """The sound records of the plan's episodes, and a sentence on each damaged one."""
+        """Returns the readable records of the plan's episodes, and a message for each damaged one."""
         records, damaged = {}, []
         for task, indices in plan.indices().items():
             for path in sorted((self.episodes_path / task).glob("*.json")):
@@ -80,14 +82,14 @@ class Store:
         write_atomic(self.plan_path, encode_stored(plan))
 
     def write_episode(self, record: EpisodeRecord, trace: bytes) -> None:
-        """The record goes last, so an episode that counts always has its trace."""
+        """Writes the trace and then the record, so that a scored episode always has its trace."""
         key = EpisodeId(record.task, record.index)
         write_atomic(self.trace_path(key), trace)
         write_atomic(self.record_path(key), encode_stored(record))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the run's only writer, and clear away what an earlier one left half written."""
+        """Locks the folder against other writers, and removes files that an earlier one left unfinished."""
         with locked(self.folder, " Each shard needs a folder of its own."):
             for leftover in self.episodes_path.glob(f"*/*{PARTIAL}"):
                 with suppress(OSError):

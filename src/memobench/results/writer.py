@@ -28,10 +28,10 @@ class RunWriter:
             self.stored_plan = replace(self._wanted, renderer=setup.renderer)
             self.store.write_plan(self.stored_plan)
         theirs = replace(self.stored_plan, renderer=setup.renderer, versions=setup.versions)
-        if theirs != self.stored_plan and (unlike := plan_difference(self.stored_plan, theirs)):
+        if theirs != self.stored_plan and (difference := plan_difference(self.stored_plan, theirs)):
             raise UsageError(
-                f"The run in {self.store.folder} and a worker differ in {unlike}, which can change results. "
-                f"Use machines that are set up alike, or give another {option('out')}."
+                f"The run in {self.store.folder} and a worker differ in {difference}, which can change "
+                f"results. Use machines that are set up alike, or give another {option('out')}."
             )
 
     def _resumed_plan(self) -> Plan:
@@ -42,12 +42,12 @@ class RunWriter:
                 f"Restore that file, or give another {option('out')}."
             )
         stored = store.read_plan()
-        unlike = plan_difference(stored, replace(wanted, renderer=stored.renderer))
-        if unlike is None and stored.shard != wanted.shard:
-            unlike = "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
-        if unlike is not None:
+        difference = plan_difference(stored, replace(wanted, renderer=stored.renderer))
+        if difference is None and stored.shard != wanted.shard:
+            difference = "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
+        if difference is not None:
             raise UsageError(
-                f"The run in {store.folder} and this command differ in {unlike}. "
+                f"The run in {store.folder} and this command differ in {difference}. "
                 f"Repeat the run's own settings to resume it, or give another {option('out')}."
             )
         return stored

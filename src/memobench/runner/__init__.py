@@ -1,1 +1,1 @@
-"""Many episodes: the plan, the store, resuming and workers."""
+"""Runs the episodes of a plan on a pool of workers, locally or on Ray, and retries those that fail."""

@@ -1,4 +1,4 @@
-"""How many workers a run gets, where they run, and which server each talks to."""
+"""Decides how many workers a run gets, where they run, and which server each one uses."""
 
 from dataclasses import dataclass
 
@@ -18,10 +18,11 @@ class Allocation:
     backend: Backend
     workers: int
     specs: list[str]
-    """One for each worker, then one for each spare server."""
+    """The policy SPEC of each worker, followed by one for each spare server."""
 
 
 def check_workers(policy: str | Policy, workers: int | None, backend: str) -> None:
+    """Raises `UsageError` for a backend or a number of workers that is invalid or cannot run this policy."""
     if backend not in BACKENDS:
         raise unknown(option("backend"), backend, BACKENDS)
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
@@ -34,23 +35,22 @@ def check_workers(policy: str | Policy, workers: int | None, backend: str) -> No
 
 
 def allocate_workers(policy: str | Policy, workers: int | None, backend: str) -> Allocation:
-    """The caller closes the backend."""
+    """Returns the workers of a run. `workers` is None for the default. The caller closes the backend."""
     if not isinstance(policy, str):
         return Allocation(InProcessBackend(), 1, [stored_name(policy)])
     spec, scheme = policy.strip(), scheme_of(policy)
     addresses, holds_model = list(dict.fromkeys(scheme.servers(spec))), scheme.large_model
-    place: Backend
+    chosen: Backend
     if backend == "ray":
         from memobench.runner.ray_backend import RayBackend
 
-        place = cluster = RayBackend()
+        chosen = cluster = RayBackend()
         default = cluster.share_gpus(workers) if holds_model else cluster.cores
     else:
-        place = ProcessBackend()
+        chosen = ProcessBackend()
         default = 1 if holds_model else usable_cores()
     if scheme.is_stateful(spec):
-        return Allocation(place, min(workers or len(addresses), len(addresses)), addresses)
+        return Allocation(chosen, min(workers or len(addresses), len(addresses)), addresses)
     count = workers or (default if holds_model else max(default, len(addresses)))
-    return Allocation(
-        place, count, [addresses[i % len(addresses)] for i in range(max(count, len(addresses)))]
-    )
+    specs = [addresses[i % len(addresses)] for i in range(max(count, len(addresses)))]
+    return Allocation(chosen, count, specs)

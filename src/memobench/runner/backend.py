@@ -1,4 +1,4 @@
-"""What the scheduler needs of a place to run workers, and the simplest such place."""
+"""The interface through which the scheduler runs workers, and its in-process implementation."""
 
 import time
 from typing import Any, Protocol
@@ -8,20 +8,20 @@ from memobench.runner.job import Job, Reply, Worker
 
 
 class Backend(Protocol):
-    """Runs workers, each known by the number of its slot, and each on one request at a time."""
+    """Runs workers. Each is identified by the number of its slot, and handles one request at a time."""
 
     def start(self, slot: int, job: Job[Any]) -> None:
-        """Start a worker. Its first reply is `WorkerSetup` or `Failed`."""
+        """Starts a worker. Its first reply is `WorkerSetup` or `Failed`."""
 
     def submit(self, slot: int, key: EpisodeId) -> None: ...
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
-        """The replies that come within `seconds`. A worker's death comes as a `Failed` with `lost` set."""
+        """Returns the replies that arrive within `seconds`. A dead worker gives a `Failed` with `lost` set."""
 
     def stop(self, slot: int) -> None: ...
 
     def close(self) -> None:
-        """Stop every worker."""
+        """Stops every worker."""
 
 
 class InProcessBackend:

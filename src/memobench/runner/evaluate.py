@@ -1,4 +1,4 @@
-"""Evaluate a policy into a run folder, or go on with a run that was cut short."""
+"""Evaluates a policy into a run folder, or resumes an interrupted run."""
 
 from pathlib import Path
 

@@ -9,8 +9,8 @@ from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
 from memobench.envs.suites import AnySuite
 from memobench.results.plan import NO_RENDERER, EpisodeId, WorkerSetup
-from memobench.runner import worker
 from memobench.runner.job import Job, StoredEpisode
+from memobench.runner.process_backend import worker_main
 from memobench.sim.gl import renderer
 
 
@@ -47,4 +47,4 @@ class EvaluationJob(Job[StoredEpisode]):
 
 
 if __name__ == "__main__":
-    worker.main(EvaluationJob)
+    worker_main(EvaluationJob)

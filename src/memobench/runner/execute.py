@@ -1,4 +1,4 @@
-"""Has workers play the episodes that a run folder lacks, and stores what they send."""
+"""Runs the missing episodes of a run folder on workers, and stores the results."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -44,17 +44,19 @@ def execute_plan(
             if stored.policy != plan.policy:
                 display.say(f"They are from {stored.policy}, which is taken to be the same model.")
         if writer.pending or stored is None:
-            pool = allocate_workers(policy, workers, backend)
-            if workers is not None and pool.workers < workers:
+            allocation = allocate_workers(policy, workers, backend)
+            if workers is not None and allocation.workers < workers:
                 display.say(
-                    f"Using {pool.workers} of {workers} workers: a server of this kind holds one "
+                    f"Using {allocation.workers} of {workers} workers: a server of this kind holds one "
                     f"episode at a time. For more, list more servers in {option('policy')}."
                 )
-            scheduler = Scheduler(writer.pending, list(map(make_job, pool.specs)), pool.workers, pool.backend)
-            with closing(pool.backend), display:
+            scheduler = Scheduler(
+                writer.pending, list(map(make_job, allocation.specs)), allocation.workers, allocation.backend
+            )
+            with closing(allocation.backend), display:
                 for event in scheduler.run():
                     if isinstance(event, Retry):
-                        display.fault(event)
+                        display.report_retry(event)
                     elif isinstance(event, Finished):
                         writer.accept(event.setup)
                         writer.store.write_episode(*event.result)
@@ -62,6 +64,6 @@ def execute_plan(
                     else:
                         writer.accept(event)
             notes = scheduler.notes()
-            display.sum_up()
+            display.print_summary()
         run = Run(folder.name, plan, ()) if writer.stored_plan is None else load_runs([folder])[0]
     return replace(run, notes=(*notes, *run.notes))

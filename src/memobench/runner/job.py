@@ -42,7 +42,7 @@ Reply = WorkerSetup | Finished[Any] | Failed
 class Job(msgspec.Struct, Generic[Result], dict=True):
     """A function of an episode, with the data that it needs. Each worker is sent a copy of the fields.
 
-    A subclass's module is also the program of its worker processes: it calls `worker.main` when it is run.
+    A local worker runs the subclass's module as its program, so that module must call `worker_main`.
     """
 
     result_type: ClassVar[Any]

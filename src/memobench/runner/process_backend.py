@@ -1,35 +1,40 @@
-"""Workers as processes on this machine.
+"""Runs workers as processes on this machine. It holds both ends of the pipe to each worker.
 
-Each is a fresh interpreter that runs its job's module. `multiprocessing` would run the user's script
-again in every worker, and could not give them an environment of their own.
+Each worker is a fresh interpreter, started as `python -m JOB_MODULE PIPE_DESCRIPTOR PARENT_PID`.
+`multiprocessing` would run the user's script again in every worker, and could not give the workers their own
+environment variables.
 """
 
+import ctypes
+import gc
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 import msgspec
 
-from memobench.errors import InfrastructureError, option, uses_flag_wording
+from memobench.errors import InfrastructureError, flag_wording, option, uses_flag_wording
 from memobench.process_pool import ONE_THREAD
 from memobench.results.plan import EpisodeId
-from memobench.runner.job import Failed, Job, Reply
+from memobench.runner.job import Failed, Job, Reply, Worker
 
-GRACE = 5.0
+GRACE_SECONDS = 5.0
 """Seconds that an idle worker is given to close its policy."""
 STDERR = 2
-KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
-"""Or glibc gives each picture's memory back to the system, and takes page faults on the next."""
+PR_SET_PDEATHSIG = 1
+MALLOC_SETTINGS = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+"""Without these, glibc returns each image's memory to the system, and the next image causes page faults."""
 
 
 @dataclass
-class _Process:
+class _WorkerProcess:
     process: subprocess.Popen[bytes]
     connection: Connection
     job: Job[Any]
@@ -37,7 +42,7 @@ class _Process:
 
     def send(self, request: object) -> None:
         self.busy = True
-        with suppress(OSError):  # `receive` reports a death.
+        with suppress(OSError):  # If the worker has died, `receive` reports it.
             self.connection.send_bytes(msgspec.msgpack.encode(request))
 
     def receive(self) -> Reply:
@@ -45,15 +50,15 @@ class _Process:
         with suppress(EOFError, OSError):
             if self.connection.poll():
                 return self.job.decode_reply(self.connection.recv_bytes())
-        code = self.end(GRACE)
-        how = (
-            f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
-        )
+        code = self.end(GRACE_SECONDS)
+        how = f"exited with {code}"
+        if code < 0:
+            how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
         hint = f" If memory ran out, give fewer {option('workers')}." if code == -signal.SIGKILL else ""
         return Failed("infrastructure", f"The worker {how}.{hint}", lost=True)
 
     def end(self, grace: float) -> int:
-        """End the process, and whatever its policy started."""
+        """Kills the worker and its children, after `grace` seconds if it is idle. Returns its exit code."""
         self.connection.close()
         try:
             with suppress(subprocess.TimeoutExpired):
@@ -65,9 +70,11 @@ class _Process:
 
 
 class ProcessBackend:
+    """A `Backend` of local processes."""
+
     def __init__(self) -> None:
-        self._workers: dict[int, _Process] = {}
-        self._leaving: list[tuple[_Process, float]] = []
+        self._workers: dict[int, _WorkerProcess] = {}
+        self._stopping: list[tuple[_WorkerProcess, float]] = []
 
     def start(self, slot: int, job: Job[Any]) -> None:
         try:
@@ -76,23 +83,23 @@ class ProcessBackend:
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-m", job.__module__, str(theirs.fileno()), str(os.getpid())],
                     pass_fds=[theirs.fileno()],
-                    env=ONE_THREAD | KEEP_MEMORY | dict(os.environ),
+                    env=ONE_THREAD | MALLOC_SETTINGS | dict(os.environ),
                     stdin=subprocess.DEVNULL,
-                    stdout=STDERR,  # What a policy prints is not a result.
-                    start_new_session=True,  # Ctrl-C goes to the driver alone.
+                    stdout=STDERR,  # Keep what a policy prints out of the results.
+                    start_new_session=True,  # Ctrl-C goes to the parent process alone.
                 )
         except OSError as error:
             raise InfrastructureError(
                 f"Cannot start a worker: {error}. Give fewer {option('workers')}."
             ) from error
-        self._workers[slot] = _Process(process, ours, job)
+        self._workers[slot] = _WorkerProcess(process, ours, job)
         self._workers[slot].send(([str(entry) for entry in sys.path], uses_flag_wording(), job))
 
     def submit(self, slot: int, key: EpisodeId) -> None:
         self._workers[slot].send(key)
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
-        self._reap(patient=False)
+        self._reap(block=False)
         busy = {slot: worker for slot, worker in self._workers.items() if worker.busy}
         ready = wait([worker.connection for worker in busy.values()], seconds)
         return [
@@ -107,16 +114,52 @@ class ProcessBackend:
         if worker.connection.closed:
             return
         worker.connection.close()
-        self._leaving.append((worker, time.monotonic() + (0 if worker.busy else GRACE)))
+        self._stopping.append((worker, time.monotonic() + (0 if worker.busy else GRACE_SECONDS)))
 
     def close(self) -> None:
         for slot in list(self._workers):
             self.stop(slot)
-        self._reap(patient=True)
+        self._reap(block=True)
 
-    def _reap(self, patient: bool) -> None:
-        for worker, deadline in list(self._leaving):
+    def _reap(self, block: bool) -> None:
+        for worker, deadline in list(self._stopping):
             grace = max(0.0, deadline - time.monotonic())
-            if patient or not grace or worker.process.poll() is not None:
+            if block or not grace or worker.process.poll() is not None:
                 worker.end(grace)
-                self._leaving.remove((worker, deadline))
+                self._stopping.remove((worker, deadline))
+
+
+def worker_main(job_type: type[Job[Any]]) -> None:
+    """The main loop of a worker process. It reads a job, and answers requests until the pipe is closed."""
+    descriptor, parent = map(int, sys.argv[1:])
+    _exit_with_parent(parent)
+    os.set_inheritable(descriptor, False)
+    connection = Connection(descriptor)
+    with suppress(EOFError, ConnectionError):
+        sys.path[:], flags, fields = msgspec.msgpack.decode(connection.recv_bytes())
+        with flag_wording(flags), closing(msgspec.convert(fields, job_type)) as job:
+            worker = Worker(job)
+            key = _answer(connection, worker, _answer(connection, worker, None))
+            gc.collect()
+            gc.freeze()  # Everything is imported by now, so the garbage collector need not scan it again.
+            while True:
+                key = _answer(connection, worker, key)
+
+
+def _answer(connection: Connection, worker: Worker, key: EpisodeId | None) -> EpisodeId:
+    """Sends the reply to one request, and returns the next request."""
+    connection.send_bytes(msgspec.msgpack.encode(worker.handle(key)))
+    return msgspec.msgpack.decode(connection.recv_bytes(), type=EpisodeId)
+
+
+def _exit_with_parent(parent: int) -> None:
+    """Makes this process exit when its parent does, even if that is killed while this one is blocked."""
+    if sys.platform == "linux":  # This works also while native code keeps the thread below from running.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

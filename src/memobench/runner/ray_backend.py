@@ -1,4 +1,4 @@
-"""Workers as actors on a Ray cluster. Their results come back to the driver, so no disk is shared."""
+"""Runs workers as actors on a Ray cluster. They send their results back, so no shared disk is needed."""
 
 import logging
 import math
@@ -21,11 +21,11 @@ except ImportError as error:
     raise UsageError(f"{option('backend', 'ray')} needs Ray. {install_hint('ray')}") from error
 
 RESTARTS = 2
-"""How often Ray itself restarts a lost worker and plays its episode again, before we hear of it."""
+"""How many times Ray restarts a lost worker and repeats its episode before it reports the loss."""
 
 
 class _Actor:
-    """A restarted actor loads its policy again at the request that Ray repeats."""
+    """A worker on Ray. After a restart, it loads its policy again at the request that Ray repeats."""
 
     def __init__(self, job_type: type[Job[Any]], job: bytes, flags: bool) -> None:
         self._worker, self._flags = Worker(msgspec.msgpack.decode(job, type=job_type)), flags
@@ -42,7 +42,7 @@ class RayBackend:
         self._joined = not ray.is_initialized()
         if self._joined:
             try:
-                _knock(os.environ.get("RAY_ADDRESS", ""))
+                _check_reachable(os.environ.get("RAY_ADDRESS", ""))
                 ray.init(address="auto", logging_level=logging.ERROR, log_to_driver=False)
             except (OSError, ValueError, RuntimeError) as error:
                 raise UsageError(
@@ -57,7 +57,7 @@ class RayBackend:
         self._requests: dict[Any, int] = {}
 
     def share_gpus(self, workers: int | None) -> int:
-        """Divide the GPUs among workers that each hold a model. Returns how many workers that makes."""
+        """Divides the GPUs among workers that each hold a model, and returns the number of workers."""
         workers = workers or max(1, self._gpus)
         if self._gpus:
             self._gpu_share = math.floor(1000 / math.ceil(workers / self._gpus)) / 1000
@@ -69,7 +69,7 @@ class RayBackend:
             num_cpus=1,
             num_gpus=self._gpu_share,
             max_restarts=RESTARTS,
-            max_task_retries=-1,  # Bounded by the restarts. A count is used up before a death is noticed.
+            max_task_retries=-1,  # Restarts bound this. A finite count runs out before Ray notices a death.
             runtime_env={"env_vars": threads},
         )
         self._actors[slot] = actor.remote(type(job), msgspec.msgpack.encode(job), uses_flag_wording())
@@ -98,8 +98,8 @@ class RayBackend:
             ray.shutdown()
 
 
-def _knock(address: str) -> None:
-    """Ray would keep trying a dead address for many minutes."""
+def _check_reachable(address: str) -> None:
+    """Raises `ConnectionError` if nothing answers at the address. Ray would retry it for many minutes."""
     url = urlsplit(address if "://" in address else f"//{address}")
     if url.port:
         try:

@@ -1,13 +1,11 @@
-"""What a run says on stderr while it goes on."""
+"""Shows the progress of a run on stderr."""
 
 import time
 from collections import Counter
 from datetime import timedelta
 from typing import Any
 
-from rich.progress import (
-    TaskID,
-)
+from rich.progress import TaskID
 
 from memobench.progress import ProgressDisplay
 from memobench.results.plan import Plan
@@ -25,17 +23,17 @@ class RunProgress(ProgressDisplay):
         self._totals = {task: len(indices) for task, indices in plan.indices().items()}
         self._done = done.copy()
         self.planned, self.done = sum(self._totals.values()), done.total()
-        self._whole = self.bars.add_task(plan.policy, total=self.planned, completed=self.done, remark="")
+        self._run_bar = self.bars.add_task(plan.policy, total=self.planned, completed=self.done, remark="")
         self._task_bars: dict[str, TaskID] = {}
-        self._causes: set[str] = set()
+        self._reported_errors: set[str] = set()
         self._start = time.monotonic()
         self._played = 0
         self._policy_seconds = self._simulator_seconds = 0.0
 
-    def fault(self, retry: Retry) -> None:
-        """Each cause is told once, however many episodes it strikes."""
-        if retry.message not in self._causes:
-            self._causes.add(retry.message)
+    def report_retry(self, retry: Retry) -> None:
+        """Prints the cause of a retry. Each distinct message is printed only once."""
+        if retry.message not in self._reported_errors:
+            self._reported_errors.add(retry.message)
             what = "A worker did not start" if retry.key is None else f"Not scored: {retry.key}"
             self.say(f"{what}. {retry.message}")
 
@@ -46,7 +44,7 @@ class RunProgress(ProgressDisplay):
         self._played += 1
         self._policy_seconds += finished.policy_seconds
         self._simulator_seconds += finished.simulator_seconds
-        self.bars.update(self._whole, advance=1, remark=f"{self.done}/{self.planned}")
+        self.bars.update(self._run_bar, advance=1, remark=f"{self.done}/{self.planned}")
         done, total = self._done[task], self._totals[task]
         if task not in self._task_bars and len(self._task_bars) < MAX_TASK_BARS and len(self._totals) > 1:
             self._task_bars[task] = self.bars.add_task(f"  {task}", total=total, remark="")
@@ -57,7 +55,8 @@ class RunProgress(ProgressDisplay):
         left = (time.monotonic() - self._start) / self._played * (self.planned - self.done)
         self.log(f"{self.done} of {self.planned} episodes, about {_duration(left)} left.")
 
-    def sum_up(self) -> None:
+    def print_summary(self) -> None:
+        """Prints the elapsed time, and how it was divided between the policy and the simulator."""
         if not self._played:
             return
         share = self._policy_seconds / (self._policy_seconds + self._simulator_seconds)

@@ -1,4 +1,4 @@
-"""Which worker plays which episode, what is tried again, and when to give up."""
+"""Assigns episodes to workers, retries them after infrastructure errors, and decides when to give up."""
 
 import time
 from collections import defaultdict, deque
@@ -13,15 +13,15 @@ from memobench.runner.backend import Backend
 from memobench.runner.job import Failed, Finished, Job, Reply
 
 ATTEMPTS = 3
-"""After this many faults of the infrastructure an episode is left missing, once each server has had it."""
+"""An episode is left missing after this many infrastructure errors, once every server has tried it."""
 PAUSES = (1.0, 2.0, 4.0)
-"""Seconds that a slot rests after each fault in a row. After one more fault it is given up."""
-TICK = 0.2
+"""Seconds that a slot pauses after each consecutive error. One more error, and it is given up."""
+POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
 class Retry:
-    """A fault of the infrastructure."""
+    """An infrastructure error, after which the scheduler may try again."""
 
     key: EpisodeId | None
     """None if the worker was still starting."""
@@ -30,19 +30,19 @@ class Retry:
 
 @dataclass(eq=False)
 class _Slot:
-    """A place for one worker, tied to one server. It outlasts the workers that fill it."""
+    """A place for one worker, tied to one server. It keeps its state when its worker is replaced."""
 
     number: int
     job: Job[Any]
-    filled: bool = False
+    has_worker: bool = False
     busy: bool = False
-    playing: EpisodeId | None = None
+    episode: EpisodeId | None = None
     batch: deque[EpisodeId] = field(default_factory=deque)
-    """Consecutive episodes, so that twins meet the scene which the worker has already compiled."""
+    """Consecutive episodes, so that twins reuse the scene that the worker has already compiled."""
     faults: int = 0
-    """In a row."""
+    """The number of consecutive errors."""
     last_fault: str = ""
-    rests_until: float = 0.0
+    paused_until: float = 0.0
 
     @property
     def given_up(self) -> bool:
@@ -50,32 +50,33 @@ class _Slot:
 
 
 class Scheduler:
+    """Runs the episodes `keys`. There is a slot for each job, and those after the first `workers` are spares."""
+
     def __init__(
         self, keys: Sequence[EpisodeId], jobs: Sequence[Job[Any]], workers: int, backend: Backend
     ) -> None:
-        """There is a slot for each job. Those past the first `workers` are spares."""
         self._backend = backend
         self._workers = workers
         self._slots = [_Slot(number, job) for number, job in enumerate(jobs)]
         self._batches = deque(deque(batch) for _, batch in groupby(keys, lambda key: key.task))
         self._faults: defaultdict[EpisodeId, list[_Slot]] = defaultdict(list)
-        self._left: dict[EpisodeId, str] = {}
+        self._abandoned: dict[EpisodeId, str] = {}
         self._started = False
 
     def run(self) -> Iterator[WorkerSetup | Finished[Any] | Retry]:
-        """Go on until each episode is scored or left missing. One worker starts even if there are none."""
+        """Yields events until each episode is scored or given up. A worker starts even with no episodes."""
         while slots := [slot for slot in self._slots if not slot.given_up][: self._workers]:
-            if not (self._waiting() or not self._started or any(slot.playing for slot in slots)):
+            if not (self._waiting() or not self._started or any(slot.episode for slot in slots)):
                 return
             for slot in slots:
                 self._dispatch(slot)
-            replies = self._backend.wait(TICK)
-            # Finished episodes first, so that an error beside them loses none.
+            replies = self._backend.wait(POLL_SECONDS)
+            # Handle finished episodes first, so that an error in the same batch of replies loses none.
             for number, reply in sorted(replies, key=lambda item: isinstance(item[1], Failed)):
                 yield self._receive(self._slots[number], reply)
 
     def notes(self) -> list[str]:
-        """Why episodes are missing, and which servers were given up."""
+        """Returns messages on why episodes are missing, and on which servers were given up."""
         lost = {slot.job.source: slot.last_fault for slot in self._slots if slot.given_up}
         notes = []
         for spec, fault in lost.items():
@@ -83,7 +84,7 @@ class Scheduler:
             what = spec if whole else f"a worker of {spec}"
             notes.append(f"Gave up on {what} after {len(PAUSES) + 1} faults in a row. The last: {fault}")
         by_fault = defaultdict(list)
-        for key, fault in self._left.items():
+        for key, fault in self._abandoned.items():
             by_fault[fault].append(key)
         for fault, keys in by_fault.items():
             others = f" and {len(keys) - 1} more" if len(keys) > 1 else ""
@@ -95,15 +96,15 @@ class Scheduler:
         return sum(map(len, self._batches)) + sum(len(slot.batch) for slot in self._slots)
 
     def _dispatch(self, slot: _Slot) -> None:
-        if slot.busy or time.monotonic() < slot.rests_until:
+        if slot.busy or time.monotonic() < slot.paused_until:
             return
-        if not slot.filled:
-            starting = sum(other.busy and other.playing is None for other in self._slots)
+        if not slot.has_worker:
+            starting = sum(other.busy and other.episode is None for other in self._slots)
             if starting < max(self._waiting(), not self._started):
-                slot.filled = slot.busy = True
+                slot.has_worker = slot.busy = True
                 self._backend.start(slot.number, slot.job)
         elif (key := self._next(slot)) is not None:
-            slot.playing, slot.busy = key, True
+            slot.episode, slot.busy = key, True
             self._backend.submit(slot.number, key)
         else:  # On a cluster, a worker that lost its machine may be waiting for this one's core.
             self._stop_worker(slot)
@@ -118,11 +119,11 @@ class Scheduler:
         return slot.batch.popleft() if slot.batch else None
 
     def _stop_worker(self, slot: _Slot) -> None:
-        slot.filled = False
+        slot.has_worker = False
         self._backend.stop(slot.number)
 
     def _receive(self, slot: _Slot, reply: Reply) -> WorkerSetup | Finished[Any] | Retry:
-        key, slot.playing, slot.busy = slot.playing, None, False
+        key, slot.episode, slot.busy = slot.episode, None, False
         if isinstance(reply, WorkerSetup):
             self._started = True
             return reply
@@ -135,34 +136,38 @@ class Scheduler:
         slot.faults += 1
         slot.last_fault = reply.message
         if key is not None:
-            self._put_back(slot, key)
+            self._requeue(slot, key)
         if reply.lost or key is None or slot.given_up:
             self._stop_worker(slot)
         if slot.given_up:
             self._requeue_abandoned()
         else:
-            slot.rests_until = time.monotonic() + PAUSES[slot.faults - 1]
+            slot.paused_until = time.monotonic() + PAUSES[slot.faults - 1]
         return Retry(key, reply.message)
 
-    def _put_back(self, slot: _Slot, key: EpisodeId) -> None:
-        """Unlike episodes come next, so that a few which always fail are not taken for a dead server."""
+    def _requeue(self, slot: _Slot, key: EpisodeId) -> None:
+        """Puts a failed episode back in the queue, or abandons it.
+
+        The slot goes on with episodes of other scenes, so that a few episodes that always fail are not
+        mistaken for a dead server.
+        """
         batch, slot.batch = slot.batch, deque()
         batch.rotate(len(batch) // 2)
         self._faults[key].append(slot)
-        if self._deserves_retry(key):
+        if self._should_retry(key):
             batch.append(key)
         else:
-            self._left[key] = slot.last_fault
+            self._abandoned[key] = slot.last_fault
         if batch:
             self._batches.append(batch)
 
-    def _deserves_retry(self, key: EpisodeId) -> bool:
-        """A fault on a slot that was later given up says nothing about the episode."""
+    def _should_retry(self, key: EpisodeId) -> bool:
+        """Returns whether to try an episode again. Errors on a slot that was later given up do not count."""
         tried = [slot.job.source for slot in self._faults[key] if not slot.given_up]
         untried = (slot.job.source not in tried for slot in self._slots if not slot.given_up)
         return len(tried) < ATTEMPTS or any(untried)
 
     def _requeue_abandoned(self) -> None:
-        for key in [key for key in self._left if self._deserves_retry(key)]:
-            del self._left[key]
+        for key in [key for key in self._abandoned if self._should_retry(key)]:
+            del self._abandoned[key]
             self._batches.append(deque([key]))

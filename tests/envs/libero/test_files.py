@@ -17,7 +17,7 @@ from libero_policies import TASKS, edit
 
 from memobench import UsageError
 from memobench.envs.libero.bddl import parse_problem
-from memobench.envs.libero.meta_file import Meta
+from memobench.envs.libero.meta_file import MetaFile
 from memobench.envs.libero.prompt_video import PromptVideoReader
 from memobench.envs.libero.task import BDDL, META, read_task
 from memobench.envs.libero.task_folders import select_folders
@@ -68,7 +68,7 @@ def test_any_goal_of_a_meta_file_reads_back(goal):
         )
 
     text = json.dumps(FIELDS | {"subtask_goals": [as_json(goal)] * 3})
-    assert Meta(text, "file").goals(NAMES) == (goal,) * 3
+    assert MetaFile(text, "file").goals(NAMES) == (goal,) * 3
 
 
 @given(st.randoms(use_true_random=True))
@@ -101,7 +101,7 @@ def test_any_value_in_a_meta_file_is_read_or_refused_with_its_key(key, value, as
     fields = FIELDS | {"subtask_goals": [["open", NAMES[0]]] * 3}
     fields[key] = [value, *fields[key][1:]] if as_row else value
     try:
-        meta = Meta(json.dumps(fields), "file")
+        meta = MetaFile(json.dumps(fields), "file")
         assert len(meta.memories()) == len(meta.goals(NAMES)) == 3
     except TaskFileError as error:
         assert str(error).startswith("file, ") and key in str(error)

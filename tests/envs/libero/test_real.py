@@ -16,8 +16,8 @@ from libero_policies import TASKS, Replay, Scripted, edit
 from memobench import Settings, evaluate, load_runs
 from memobench.envs.libero.bddl import parse_problem
 from memobench.envs.libero.goals import GoalProgress, advance
-from memobench.envs.libero.installation import environments
-from memobench.envs.libero.replay import drawing
+from memobench.envs.libero.installation import import_libero
+from memobench.envs.libero.replay import open_libero_replay
 from memobench.envs.libero.task import BDDL, META
 from memobench.envs.libero.world import LiberoWorld
 from memobench.report.video import encode
@@ -104,12 +104,12 @@ def test_frames_and_states_are_those_of_a_plain_loop(tmp_path, tasks):
         assert (
             np.array([getattr(o, name) for o in policy.observations]).tobytes() == plain[name][::5].tobytes()
         )
-    with drawing(run.trace("warm-the-stove", 1), 224) as draw:  # A trace has single precision.
+    with open_libero_replay(run.trace("warm-the-stove", 1), 224) as draw:  # A trace has single precision.
         assert np.abs(draw(70, "agentview").astype(int) - plain["image"][70]).mean() < 0.01
 
 
 def test_all_stock_files_parse_as_libero_parses_them(libero, tmp_path):
-    theirs = environments().bddl_utils.robosuite_parse_problem
+    theirs = import_libero().bddl_utils.robosuite_parse_problem
     paths = sorted(libero.glob("bddl_files/*/*.bddl"))
     assert len(paths) == 130
     for path in paths:
@@ -134,7 +134,7 @@ def test_our_verdict_on_a_stock_goal_is_libero_s(libero, number):
     problem = parse_problem(path.read_text(), path)
     with closing(LiberoWorld(problem.scene, 7)) as world:
         world.reset()
-        stock = environments().env_wrapper.ControlEnv(
+        stock = import_libero().env_wrapper.ControlEnv(
             str(path), use_camera_obs=False, has_offscreen_renderer=False
         )
         stock.seed(7)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from memobench.core.vocabulary import OPERATIONS, Operation
 from memobench.errors import UsageError, option
+from memobench.files import decode_text
 
 MAX_BYTES = 4 << 20
 DELIMITERS = ",;\t|"
@@ -65,7 +65,7 @@ def _read_text(path: Path) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UsageError(f"{path} is a workbook. Save it as CSV.")
     # Ids and labels are ASCII, which every code page encodes as UTF-8 does. Other bytes become escapes.
-    return data.decode(json.detect_encoding(data), "backslashreplace")
+    return decode_text(data, "backslashreplace")
 
 
 def _find_header(path: Path, text: str) -> tuple[_Rows, int, int]:

@@ -9,23 +9,22 @@ import numpy as np
 
 from memobench.core.audit_result import CheckResult, FolderAudit, TaskAudit, in_every_case
 from memobench.core.scene import Array
-from memobench.envs.libero.bddl import Problem
+from memobench.envs.libero.bddl import BddlProblem
 from memobench.envs.libero.goals import Goal, comes_true
-from memobench.envs.libero.installation import environments
-from memobench.envs.libero.protocol import FIRST_SEED
+from memobench.envs.libero.installation import import_libero
 from memobench.envs.libero.scene_check import check_scene
 from memobench.envs.libero.task import LiberoTask, TaskFolder, read_task
 from memobench.envs.libero.text_files import TaskFileError
-from memobench.envs.libero.world import LiberoWorld
+from memobench.envs.libero.world import FIRST_SEED, LiberoWorld
 from memobench.errors import PolicyError
 from memobench.process_pool import map_in_processes
 
-_SOUND = "its files are sound, and LIBERO can build and judge it"
+_FILES_CLAIM = "its files are sound, and LIBERO can build and judge it"
 
 
 @dataclass(frozen=True)
-class _Start:
-    """An episode once it has settled."""
+class _SettledState:
+    """The state of an episode after the settling steps, before the policy acts."""
 
     truths: dict[Goal, bool]
     positions: dict[str, Array]
@@ -37,16 +36,19 @@ def audit_folders(
     workers: int = 1,
     on_task: Callable[[], object] = lambda: None,
 ) -> FolderAudit:
-    """A broken file fails its own task, so that one audit lists them all."""
-    environments()
+    """Audits the first `episodes` episodes of each task, and calls `on_task` after each task.
+
+    A broken file fails only its own task, so that one audit lists all of them.
+    """
+    import_libero()
     audits, tasks = {}, []
     for folder in folders:
         try:
             tasks.append(read_task(folder))
         except TaskFileError as error:
-            audits[folder.name] = TaskAudit(folder.name, None, False, (_unsound(error),))
+            audits[folder.name] = TaskAudit(folder.name, None, False, (_failed_files_check(error),))
             on_task()
-    examined = map_in_processes(partial(_examine, tasks, episodes), tasks, workers)
+    examined = map_in_processes(partial(_check_task, tasks, episodes), tasks, workers)
     for task, findings in zip(tasks, examined, strict=True):
         audits[task.name] = TaskAudit(task.name, task.version, all(f.passed for f in findings), findings)
         on_task()
@@ -54,35 +56,34 @@ def audit_folders(
     return FolderAudit(passed=all(task.passed for task in in_order), episodes=episodes, tasks=in_order)
 
 
-def _unsound(error: Exception) -> CheckResult:
-    return CheckResult("files", None, _SOUND, False, str(error).removesuffix("."))
+def _failed_files_check(error: Exception) -> CheckResult:
+    return CheckResult("files", None, _FILES_CLAIM, False, str(error).removesuffix("."))
 
 
-def _rivals(task: LiberoTask, tasks: Sequence[LiberoTask]) -> list[LiberoTask]:
-    """The other tasks that a policy cannot tell from this one by their instruction and their objects."""
+def _indistinguishable_tasks(task: LiberoTask, tasks: Sequence[LiberoTask]) -> list[LiberoTask]:
+    """Returns the other tasks that have the same instruction and the same objects."""
 
-    def looks(problem: Problem) -> object:
-        return problem.instruction, {name: thing.kind for name, thing in problem.things.items()}
+    def appearance(problem: BddlProblem) -> object:
+        return problem.instruction, {name: entity.kind for name, entity in problem.objects.items()}
 
-    return [
-        other for other in tasks if other.name != task.name and looks(other.problem) == looks(task.problem)
-    ]
+    own = appearance(task.problem)
+    return [other for other in tasks if other.name != task.name and appearance(other.problem) == own]
 
 
-def _examine(tasks: Sequence[LiberoTask], episodes: int, task: LiberoTask) -> tuple[CheckResult, ...]:
+def _check_task(tasks: Sequence[LiberoTask], episodes: int, task: LiberoTask) -> tuple[CheckResult, ...]:
     try:
         check_scene(task)
-        starts = [_start(task, index) for index in range(episodes)]
+        starts = [_settled_state(task, index) for index in range(episodes)]
     except TaskFileError as error:
-        return (_unsound(error),)
+        return (_failed_files_check(error),)
     return (
-        CheckResult("files", None, _SOUND, True),
+        CheckResult("files", None, _FILES_CLAIM, True),
         *_check_starts(task, starts),
-        *_check_answers(task, _rivals(task, tasks), starts),
+        *_check_answers(task, _indistinguishable_tasks(task, tasks), starts),
     )
 
 
-def _start(task: LiberoTask, index: int) -> _Start:
+def _settled_state(task: LiberoTask, index: int) -> _SettledState:
     from robosuite.utils.errors import RandomizationError
 
     goals = task.problem.goal, *(checkpoint.goal for checkpoint in task.checkpoints)
@@ -90,30 +91,32 @@ def _start(task: LiberoTask, index: int) -> _Start:
         with closing(LiberoWorld(task.problem.scene, FIRST_SEED + index)) as world:
             world.reset()
             world.settle()
-            return _Start(
-                {atom: world.holds(atom) for goal in goals for atom in goal.atoms()}, world.positions()
-            )
+            truths = {atom: world.holds(atom) for goal in goals for atom in goal.atoms()}
+            return _SettledState(truths, world.positions())
     except (RandomizationError, PolicyError) as error:
         problem = f"In episode {index}, things cannot be placed or fly apart. Give them more room."
         raise TaskFileError(task.bddl_file, task.problem.places[":init"], problem) from error
 
 
-def _check_starts(task: LiberoTask, starts: Sequence[_Start]) -> Iterator[CheckResult]:
+def _check_starts(task: LiberoTask, starts: Sequence[_SettledState]) -> Iterator[CheckResult]:
     for name, goal in [(None, task.problem.goal), *((c.name, c.goal) for c in task.checkpoints)]:
         faults = [
             f"{goal} is met in episode {index} without a move"
             for index, start in enumerate(starts)
             if comes_true(goal, start.truths.__getitem__)
         ]
-        yield in_every_case(
-            "start", name, f"{'it' if name else 'the goal'} is false at the start", len(starts), faults
-        )
+        claim = f"{'it' if name else 'the goal'} is false at the start"
+        yield in_every_case("start", name, claim, len(starts), faults)
 
 
 def _check_answers(
-    task: LiberoTask, rivals: Sequence[LiberoTask], starts: Sequence[_Start]
+    task: LiberoTask, rivals: Sequence[LiberoTask], starts: Sequence[_SettledState]
 ) -> Iterator[CheckResult]:
-    """A goal names the same things in every episode, so only two things can make its answer vary."""
+    """Checks that each checkpoint's answer varies.
+
+    A goal names the same objects in every episode. So its answer varies only if an indistinguishable task has
+    another goal, or if one of those objects changes places with another of its class.
+    """
     for number, checkpoint in enumerate(task.checkpoints):
         reasons = [
             f"{rival.name} has the same instruction and objects, and another goal"
@@ -121,9 +124,9 @@ def _check_answers(
             if number < len(rival.checkpoints) and rival.checkpoints[number].goal != checkpoint.goal
         ]
         reasons += [
-            f"{thing} changes places with a look-alike"
-            for thing in map(task.problem.owner, checkpoint.goal.names_used())
-            if _changes_places(task.problem, thing, starts)
+            f"{entity} changes places with a look-alike"
+            for entity in map(task.problem.owner, checkpoint.goal.names_used())
+            if _changes_places(task.problem, entity, starts)
         ]
         fixed = (
             f"it is {checkpoint.goal} in all {len(starts)} episodes, and nothing that it names changes "
@@ -132,13 +135,13 @@ def _check_answers(
         yield CheckResult("answer", checkpoint.name, "its answer varies", bool(reasons), [*reasons, fixed][0])
 
 
-def _changes_places(problem: Problem, thing: str, starts: Sequence[_Start]) -> bool:
-    """Whether it ever starts nearer to where a sibling first did than to where it first did itself."""
+def _changes_places(problem: BddlProblem, entity: str, starts: Sequence[_SettledState]) -> bool:
+    """Returns whether an object ever starts nearer to a sibling's place in episode 0 than to its own."""
     first = starts[0].positions
-    if thing not in first:
+    if entity not in first:
         return False
-    alike = [thing, *problem.siblings(thing)]
+    alike = [entity, *problem.siblings(entity)]
     return any(
-        min(alike, key=lambda other: float(np.linalg.norm(start.positions[thing] - first[other]))) != thing
+        min(alike, key=lambda other: float(np.linalg.norm(start.positions[entity] - first[other]))) != entity
         for start in starts
     )

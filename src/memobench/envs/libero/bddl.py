@@ -1,13 +1,13 @@
-"""A task's BDDL file: checked, its goal taken out for us to judge, and the rest made safe for LIBERO."""
+"""Parses and checks a task's BDDL file. It extracts the goal, and makes the rest safe to give to LIBERO."""
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NoReturn
 
 import msgspec
 
-from memobench.envs.libero.bddl_syntax import Node, read_list
+from memobench.envs.libero.bddl_syntax import BddlNode, read_list
 from memobench.envs.libero.goals import CONNECTIVES, PREDICATES, SIMPLE, Goal, atom_problem
 from memobench.envs.libero.text_files import TaskFileError
 
@@ -25,83 +25,87 @@ class Entity(msgspec.Struct, frozen=True):
     kind: str
     """Its class in LIBERO."""
     place: str
+    """The line and column of its class in the file, for messages."""
 
 
-class Problem(msgspec.Struct, frozen=True, kw_only=True):
+class BddlProblem(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of a BDDL file."""
+
     name: str
-    """Of LIBERO's class for the scene."""
+    """The name of LIBERO's class for the scene."""
     instruction: str
-    things: dict[str, Entity]
+    objects: dict[str, Entity]
+    """The objects and fixtures, by name."""
     regions: dict[str, str]
     """The target of each region, by the region's full name."""
     goal: Goal
     scene: str
-    """The text to give LIBERO: plain numbers, no comments, and for a goal one atom that it can judge."""
+    """The BDDL text to give LIBERO. It has plain numbers, no comments, and one simple atom as its goal."""
     places: dict[str, str]
-    """Of the sections, and of the first use of each simple atom of the goal."""
+    """The line and column of each section, and of the first use of each simple atom in the goal."""
 
     @property
     def entities(self) -> set[str]:
-        return {*self.things, *self.regions}
+        return {*self.objects, *self.regions}
 
     def siblings(self, name: str) -> list[str]:
-        """The other things of a thing's class."""
-        kind = self.things[name].kind
-        return [other for other, thing in self.things.items() if thing.kind == kind and other != name]
+        """Returns the other objects of the same class."""
+        kind = self.objects[name].kind
+        return [other for other, entity in self.objects.items() if entity.kind == kind and other != name]
 
     def owner(self, entity: str) -> str:
-        """The thing itself, or the one that a region lies on."""
+        """Returns the object that a region lies on or, for an object, the object itself."""
         return self.regions.get(entity, entity)
 
 
-def parse_problem(text: str, file: object) -> Problem:
-    """`file` is for messages."""
-    return _Reader(file).problem(read_list(text, file))
+def parse_problem(text: str, file: object) -> BddlProblem:
+    """Parses BDDL text, or raises `TaskFileError`. `file` is the name that messages use."""
+    return _ProblemParser(file).problem(read_list(text, file))
 
 
-class _Reader:
+class _ProblemParser:
     def __init__(self, file: object) -> None:
         self._file = file
         self._places: dict[str, str] = {}
 
-    def problem(self, root: Node) -> Problem:
+    def problem(self, root: BddlNode) -> BddlProblem:
         sections = self._sections(root)
         name = self._words(sections["problem"], "(problem NAME)", 1)[0]
         if ":domain" in sections and self._words(sections[":domain"], "(:domain robosuite)") != ["robosuite"]:
             self._refuse(sections[":domain"], "LIBERO has one domain. Write (:domain robosuite).")
         instruction = self._words(sections[":language"], "(:language WORDS), with no brackets among them")
-        things: dict[str, Entity] = {}
+        objects: dict[str, Entity] = {}
         for key in (":fixtures", ":objects"):
-            self._declare(sections.get(key), things)
+            self._declare(sections.get(key), objects)
         regions = self._regions(sections.get(":regions"))
-        known = {*things, *regions}
+        known = {*objects, *regions}
         for fact in sections[":init"].items[1:]:
             self._atom(fact, known, _AT_START)
         written = sections[":goal"].items
         if len(written) != 2:
             self._refuse(sections[":goal"], "There must be one goal. Join several with (And ...).")
-        if sum(1 for _ in _atoms(written[1])) > MAX_GOAL_ATOMS:
+        if _count_atoms(written[1]) > MAX_GOAL_ATOMS:
             self._refuse(written[1], f"The goal has more than {MAX_GOAL_ATOMS} atoms. Split the task.")
         goal = self._goal(written[1], known)
-        written[1] = Node("", f"(and {next(goal.atoms())})")
-        return Problem(
+        written[1] = BddlNode("", f"(and {next(goal.atoms())})")
+        return BddlProblem(
             name=name,
             instruction=" ".join(instruction),
-            things=things,
+            objects=objects,
             regions=regions,
             goal=goal,
             scene=str(root),
             places=self._places | {key: section.place for key, section in sections.items()},
         )
 
-    def _refuse(self, node: Node, problem: str) -> NoReturn:
+    def _refuse(self, node: BddlNode, problem: str) -> NoReturn:
         raise TaskFileError(self._file, node.place, problem)
 
-    def _sections(self, root: Node) -> dict[str, Node]:
-        """One that we do not know is left to LIBERO, since a fork of it may."""
+    def _sections(self, root: BddlNode) -> dict[str, BddlNode]:
+        """Returns the sections by keyword. Unknown ones are kept, since a fork of LIBERO may know them."""
         if root.head != "define":
             self._refuse(root, "This is no BDDL problem. Open it with (define (problem NAME) ...).")
-        sections: dict[str, Node] = {}
+        sections: dict[str, BddlNode] = {}
         for node in root.items[1:]:
             if node.head is None or not (node.head == "problem" or node.head.startswith(":")):
                 self._refuse(node, "Expected a section, such as (:objects ...). Check the brackets.")
@@ -112,8 +116,8 @@ class _Reader:
                 self._refuse(root, f"There is no ({key} ...) in this list. Add it, or check the brackets.")
         return sections
 
-    def _words(self, node: Node, form: str, count: int | None = None) -> list[str]:
-        """Those after the head of a list that must hold nothing else."""
+    def _words(self, node: BddlNode, form: str, count: int | None = None) -> list[str]:
+        """Returns the words after a list's head, and refuses anything else. `form` is for the message."""
         rest = node.items[1:]
         for item in rest:
             if item.word is None:
@@ -122,11 +126,11 @@ class _Reader:
             self._refuse(node, f"Write {form}.")
         return [str(item) for item in rest]
 
-    def _declare(self, section: Node | None, things: dict[str, Entity]) -> None:
+    def _declare(self, section: BddlNode | None, objects: dict[str, Entity]) -> None:
         if section is None or len(section.items) == 1:
             return
         self._words(section, "NAME... - CLASS")
-        names: list[Node] = []
+        names: list[BddlNode] = []
         kinds: set[str] = set()
         items = iter(section.items[1:])
         for item in items:
@@ -144,16 +148,16 @@ class _Reader:
                 )
             kinds.add(str(kind))
             for name in names:
-                if name.word in things:
+                if name.word in objects:
                     self._refuse(name, f"{name.word!r} is declared twice. Rename one.")
-                things[str(name)] = Entity(str(kind), kind.place)
+                objects[str(name)] = Entity(str(kind), kind.place)
             names = []
         if names:
             self._refuse(names[0], f"{names[0].word!r:.80} has no class. Write NAME... - CLASS.")
-        if len(things) > MAX_ENTITIES:
+        if len(objects) > MAX_ENTITIES:
             self._refuse(section, f"There are more than {MAX_ENTITIES} objects. Remove some.")
 
-    def _regions(self, section: Node | None) -> dict[str, str]:
+    def _regions(self, section: BddlNode | None) -> dict[str, str]:
         listed = section.items[1:] if section else []
         if len(listed) > MAX_ENTITIES:
             self._refuse(listed[MAX_ENTITIES], f"There are more than {MAX_ENTITIES} regions. Remove some.")
@@ -166,8 +170,8 @@ class _Reader:
             regions[f"{target}_{region.head}"] = target
         return regions
 
-    def _attribute(self, node: Node) -> str | None:
-        """Check one attribute of a region. Returns the target, if it is that."""
+    def _attribute(self, node: BddlNode) -> str | None:
+        """Checks one attribute of a region. Returns the region's target if the attribute is `:target`."""
         if node.head == ":target":
             return self._words(node, "(:target FIXTURE)", 1)[0]
         forms = {
@@ -187,8 +191,8 @@ class _Reader:
                 number.word = repr(self._number(number))
         return None
 
-    def _number(self, node: Node) -> float:
-        """LIBERO would run an angle as Python code, so it is worked out here: pi/2 is as far as it goes."""
+    def _number(self, node: BddlNode) -> float:
+        """Evaluates a number, or a product or quotient such as pi/2, which LIBERO would run as Python."""
         text, value = node.word or "", math.nan
         if len(text) < 100 and re.fullmatch(rf"{_FACTOR}(?:[*/]{_FACTOR})*", text):
             value = 1.0
@@ -199,7 +203,7 @@ class _Reader:
             self._refuse(node, f"{str(node)!r:.60} is not a number. Write one such as -0.25 or pi/2.")
         return value
 
-    def _atom(self, node: Node, known: Collection[str], predicates: dict[str, int]) -> Goal:
+    def _atom(self, node: BddlNode, known: Collection[str], predicates: dict[str, int]) -> Goal:
         if node.head is None:
             self._refuse(node, "Expected a predicate in brackets, such as (On bowl_1 plate_1).")
         names = [str(item) for item in node.items[1:]]
@@ -207,7 +211,7 @@ class _Reader:
             self._refuse(node, problem)
         return Goal(node.head, tuple(names))
 
-    def _goal(self, node: Node, known: Collection[str]) -> Goal:
+    def _goal(self, node: BddlNode, known: Collection[str]) -> Goal:
         if node.head not in CONNECTIVES:
             goal = self._atom(node, known, PREDICATES)
             self._places.setdefault(str(next(goal.atoms())), node.place)
@@ -219,9 +223,5 @@ class _Reader:
         return Goal(node.head, parts=tuple(self._goal(part, known) for part in parts))
 
 
-def _atoms(node: Node) -> Iterator[Node]:
-    if node.head in CONNECTIVES:
-        for part in node.items[1:]:
-            yield from _atoms(part)
-    else:
-        yield node
+def _count_atoms(node: BddlNode) -> int:
+    return sum(map(_count_atoms, node.items[1:])) if node.head in CONNECTIVES else 1

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from memobench.core.suite import GoalProtocol
 from memobench.core.vocabulary import Operation
-from memobench.envs.libero.meta_file import Meta
+from memobench.envs.libero.meta_file import MetaFile
 from memobench.envs.libero.text_files import MAX_BYTES, TaskFileError
 from memobench.errors import UsageError, install_hint
+from memobench.files import decode_text
 
 MAX_FRAMES = 1_000_000
 _LAYOUT = "Give a file with the groups data/demo_N, each with actions and the attribute meta_data."
@@ -20,40 +21,52 @@ _LAYOUT = "Give a file with the groups data/demo_N, each with actions and the at
 
 @dataclass(frozen=True)
 class DemoLabels:
-    """The memory labels of one demonstration with K checkpoints."""
+    """The memory labels of one demonstration with K checkpoints.
+
+    Attributes:
+        name: The demonstration's group under `data`, which holds its actions, states and images.
+        frames: The number of frames.
+        first_acted_frame: The first frame after the prompt video, or 0 if the file does not say.
+        texts: K descriptions of what there is to remember, at the requested memory level.
+        operations: K memory operations (`storage`, `update` or `compression`), at the same level.
+        key_frames: K frame indices, at which each checkpoint is met. -1 where the file marks none.
+    """
 
     name: str
-    """Its group under `data`, which holds the actions, states and images."""
     frames: int
     first_acted_frame: int
-    """The frames before it are a prompt. 0 if the file does not say."""
     texts: tuple[str, ...]
-    """K texts, at the level that was asked for. So are the operations."""
     operations: tuple[Operation, ...]
     key_frames: tuple[int, ...]
-    """The frame at which each checkpoint is met, or -1 where the file marks none."""
 
     @property
     def checkpoints(self) -> NDArray[np.int64]:
-        """(frames,): for each frame, the index of the checkpoint that is met at it or next after it.
+        """For each frame, the index of the checkpoint that is met at it or next after it.
 
-        Frames after the last key frame keep its checkpoint.
+        It is int64 of shape (frames,). Frames after the last key frame keep that checkpoint.
         """
         marked = sorted((frame, number) for number, frame in enumerate(self.key_frames) if frame >= 0)
         frames, numbers = np.array(marked, np.int64).T
-        labels: NDArray[np.int64] = numbers[
-            np.searchsorted(frames, np.arange(self.frames)).clip(max=len(frames) - 1)
-        ]
-        return labels
+        following = np.searchsorted(frames, np.arange(self.frames)).clip(max=len(frames) - 1)
+        return np.asarray(numbers[following])
 
 
 def read_demo_labels(path: str | Path, memory_level: int = 1) -> list[DemoLabels]:
-    """The labels of each demonstration in an HDF5 file, in the order of their numbers.
+    """Reads the memory labels of the demonstrations in an HDF5 file. It needs the `data` extra.
 
-    `memory_level` is 0 for the coarse texts, 1 for the medium ones and 2 for the fine ones.
+    Args:
+        path: A file with the groups `data/demo_N`, each with `actions` and the attribute `meta_data`.
+        memory_level: 0 for the coarse texts, 1 for the medium ones and 2 for the fine ones.
+
+    Returns:
+        The labels of each demonstration, in the order of N.
 
     Raises:
         UsageError: for a file in another layout, or one whose labels are missing or do not fit.
+
+    Example:
+        >>> demo = read_demo_labels("task_demo.hdf5")[0]
+        >>> text_of_each_frame = [demo.texts[number] for number in demo.checkpoints]
     """
     try:
         import h5py
@@ -66,11 +79,8 @@ def read_demo_labels(path: str | Path, memory_level: int = 1) -> list[DemoLabels
     try:
         with h5py.File(path, "r") as file:
             data = file.get("data")
-            names = (
-                [n for n in data if re.fullmatch("demo_[0-9]{1,9}", n)]
-                if isinstance(data, h5py.Group)
-                else []
-            )
+            groups = data if isinstance(data, h5py.Group) else ()
+            names = [name for name in groups if re.fullmatch("demo_[0-9]{1,9}", name)]
             if not names:
                 raise TaskFileError(path, "data", f"There is no demonstration. {_LAYOUT}")
             names.sort(key=lambda name: int(name.removeprefix("demo_")))
@@ -91,10 +101,10 @@ def _labels(demo: Any, name: str, where: str, level: int) -> DemoLabels:
     if len(text) > MAX_BYTES:
         raise TaskFileError(where, "meta_data", f"It is larger than {MAX_BYTES >> 10} KiB. {_LAYOUT}")
     try:
-        text = text.decode() if isinstance(text, bytes) else text
+        text = decode_text(text) if isinstance(text, bytes) else text
     except UnicodeDecodeError as error:
         raise TaskFileError(where, "meta_data", "It is not UTF-8 text. Write it again as that.") from error
-    meta = Meta(text.removeprefix("\ufeff"), f"{where}, meta_data")
+    meta = MetaFile(text.removeprefix("\ufeff"), f"{where}, meta_data")
     memories, key_frames = meta.memories(), meta.key_frames()
     if max(key_frames) < 0:
         raise TaskFileError(

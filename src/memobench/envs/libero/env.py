@@ -1,4 +1,4 @@
-"""One episode on LIBERO, a step at a time, and the call that plays it in the usual loop."""
+"""One episode on LIBERO, as an env that is stepped."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -10,47 +10,31 @@ from numpy.typing import ArrayLike
 from memobench.core.actions import WIDTHS, checked_chunk
 from memobench.core.policy import ActionMode, Frame, Policy
 from memobench.core.record import CheckpointRecord, EpisodeRecord
-from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
 from memobench.core.scene import Array, Camera, Image, Scene
 from memobench.core.settings import Modes, Settings
 from memobench.core.suite import GoalProtocol
 from memobench.core.trace import BddlScene, Span, Timeline, Trace
 from memobench.envs.libero.judge import GoalJudge
 from memobench.envs.libero.prompt_video import PromptVideoReader
-from memobench.envs.libero.protocol import FIRST_SEED
 from memobench.envs.libero.renderer import LiberoRenderer
 from memobench.envs.libero.task import LiberoTask
-from memobench.envs.libero.world import LiberoObservation, LiberoWorld
+from memobench.envs.libero.world import FIRST_SEED, LiberoObservation, LiberoWorld
 from memobench.errors import BenchmarkError, PolicyError
 
 
-def run_episode(
-    task: LiberoTask,
-    index: int,
-    policy: Policy,
-    settings: Settings,
-    protocol: GoalProtocol,
-    stopwatch: Stopwatch | None = None,
-) -> tuple[EpisodeRecord, Trace]:
-    """Plays and scores one episode. Errors are classed as in memobench's own simulator."""
-    with as_benchmark_error(f"{task.name}/{index}"), ExitStack() as stack:
-        env = LiberoEnv(task, index, settings, protocol, stack)
-        rollout = Rollout(env, policy, _History(env, policy), stopwatch)
-        rollout.run()
-        return env.record(), env.trace(rollout.queries)
-
-
 class LiberoEnv:
-    """The prompt video, if there is one, and then the policy's steps. `stack` closes what it opens."""
+    """Plays the prompt video, if there is one, as watched steps, and then takes the policy's actions.
+
+    `Env` says what each method does. The simulator, the renderer and the video are closed with `stack`.
+    """
 
     def __init__(
         self, task: LiberoTask, index: int, settings: Settings, protocol: GoalProtocol, stack: ExitStack
     ) -> None:
         self.task, self.settings = task, settings
         self._index, self._protocol, self._stack = index, protocol, stack
-        self._world = world = stack.enter_context(
-            closing(LiberoWorld(task.problem.scene, FIRST_SEED + index))
-        )
+        self._world = world = LiberoWorld(task.problem.scene, FIRST_SEED + index)
+        stack.callback(world.close)
         world.reset()
         try:
             world.settle()
@@ -58,8 +42,8 @@ class LiberoEnv:
             raise BenchmarkError("The physics blew up while the scene settled. Check its :init.") from error
         self._judge = GoalJudge(task, world.holds)
         self._watched = task.prompt.frames if task.prompt else 0
-        self._readings: list[LiberoObservation] = [world.reading]
-        """One for each step taken, as things stood before it, and one for the present."""
+        self._observations: list[LiberoObservation] = [world.observation]
+        """The observation before each step taken, and the present one."""
         self._actions: list[Array] = []
         self._latest: tuple[int, dict[Camera, Image]] = (-1, {})
         self._prompt_shown = False
@@ -70,7 +54,7 @@ class LiberoEnv:
 
     @property
     def time(self) -> int:
-        return len(self._readings) - 1
+        return len(self._observations) - 1
 
     @property
     def watching(self) -> bool:
@@ -78,20 +62,19 @@ class LiberoEnv:
 
     @property
     def oracle_text(self) -> str:
-        """That of the first checkpoint not yet met or, once all are, of the last."""
+        """The memory text of the first unmet checkpoint or, once all are met, of the last one."""
         number = self._judge.first_unmet
-        return self.task.checkpoints[-1 if number is None else number].memory.texts[
-            self._protocol.memory_level
-        ]
+        checkpoint = self.task.checkpoints[-1 if number is None else number]
+        return checkpoint.memory.texts[self._protocol.memory_level]
 
     def step(self, action: ArrayLike | None = None, mode: ActionMode = "delta") -> None:
         if self.watching:
-            self._readings.append(self._world.reading)
+            self._observations.append(self._world.observation)
             return
         executed = checked_chunk(action, mode, single=True)[0]
         self._world.step(executed)
         self._actions.append(executed)
-        self._readings.append(self._world.reading)
+        self._observations.append(self._world.observation)
         self._judge.update(self._world.holds, self.time)
         self.done = self._judge.success or len(self._actions) == self._protocol.max_steps
 
@@ -99,14 +82,14 @@ class LiberoEnv:
         self._error, self.done = message, True
 
     def frame(self, cameras: Collection[Camera], time: int | None = None) -> Frame:
-        """Of the present, or of an earlier step. Those of the prompt video must be asked for in order."""
+        """Returns the frame of step `time`, or the present one. Request prompt video frames in order."""
         time = self.time if time is None else time
-        reading, images = self._readings[time], self._images(time, cameras)
+        observation, images = self._observations[time], self._images(time, cameras)
         return Frame(
             image=images.get("agentview"),
             wrist_image=images.get("wrist"),
-            state=reading.state.astype(np.float32),
-            joints=reading.joints.astype(np.float32),
+            state=observation.state.astype(np.float32),
+            joints=observation.joints.astype(np.float32),
             instruction=self.task.problem.instruction,
             watching=time < self._watched,
         )
@@ -153,49 +136,48 @@ class LiberoEnv:
             snapped=(),
         )
         actions = np.vstack([np.zeros((watched, WIDTHS["delta"])), *self._actions])
-        poses = np.array([reading.pose for reading in self._readings], np.float32)
+        poses = np.array([observation.pose for observation in self._observations], np.float32)
         return Trace(timeline, poses, actions, np.arange(self.time) < watched)
 
     def _images(self, time: int, cameras: Collection[Camera]) -> dict[Camera, Image]:
         if cameras and time < self._watched:
-            views = self._screening.views(time)
+            views = self._video_reader.views(time)
             self._prompt_shown = True
             return {camera: views[camera] for camera in cameras}
-        # A query often falls on a frame of history, which is then drawn once.
-        drawn = self._latest[1] if self._latest[0] == time else {}
+        # A query often falls on a frame of history, which is then rendered only once.
+        rendered = self._latest[1] if self._latest[0] == time else {}
         for camera in cameras:
-            if camera not in drawn:
-                drawn[camera] = self._pictures.draw(self._readings[time].pose, camera)
-        self._latest = time, drawn
-        return {camera: drawn[camera].copy() for camera in cameras}
+            if camera not in rendered:
+                rendered[camera] = self._renderer.render(self._observations[time].pose, camera)
+        self._latest = time, rendered
+        return {camera: rendered[camera].copy() for camera in cameras}
 
     @cached_property
-    def _pictures(self) -> LiberoRenderer:
+    def _renderer(self) -> LiberoRenderer:
         return self._stack.enter_context(closing(LiberoRenderer(self._world.model, self.settings.resolution)))
 
     @cached_property
-    def _screening(self) -> PromptVideoReader:
+    def _video_reader(self) -> PromptVideoReader:
         assert self.task.prompt is not None
-        return self._stack.enter_context(
-            closing(PromptVideoReader(self.task.prompt, self.settings.resolution))
-        )
+        reader = PromptVideoReader(self.task.prompt, self.settings.resolution)
+        return self._stack.enter_context(closing(reader))
 
 
-class _History:
-    """Every n-th frame as it was, and the oracle's text."""
+class LiberoHistory:
+    """The `HistorySource` of a `LiberoEnv`: every n-th frame unchanged, and the oracle's text."""
 
-    def __init__(self, episode: LiberoEnv, policy: Policy) -> None:
-        self._episode, self._policy = episode, policy
+    def __init__(self, env: LiberoEnv, policy: Policy) -> None:
+        self._env, self._policy = env, policy
         self._next = 0
 
     @property
     def text(self) -> str | None:
-        return self._episode.oracle_text if self._episode.oracle else None
+        return self._env.oracle_text if self._env.oracle else None
 
     def update(self) -> bool:
         return False
 
     def frames(self) -> Iterator[Frame]:
-        while self._policy.history and self._next <= self._episode.time:
-            yield self._episode.frame(self._policy.history_cameras, self._next)
+        while self._policy.history and self._next <= self._env.time:
+            yield self._env.frame(self._policy.history_cameras, self._next)
             self._next += self._policy.history

@@ -1,4 +1,4 @@
-"""Goals, and the pure logic that judges them. LIBERO is asked only whether simple atoms hold."""
+"""Goal expressions and their evaluation over time. LIBERO is asked only whether simple atoms hold."""
 
 import difflib
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -7,12 +7,12 @@ from typing import NamedTuple
 import msgspec
 
 HOLD_STEPS = 5
-"""For how many steps running each part of a `then` must hold."""
+"""The number of consecutive steps for which each part of a `then` must hold."""
 
 SIMPLE = {"on": 2, "in": 2, "open": 1, "close": 1, "turnon": 1, "turnoff": 1, "up": 1}
 """LIBERO's predicates, and how many names each takes."""
 LATCHES = {"wasopen": "open", "wasturnedon": "turnon"}
-"""Each is true from the first step at which a simple predicate held."""
+"""Predicates that stay true from the first step at which the given simple predicate held."""
 PREDICATES = SIMPLE | dict.fromkeys(LATCHES, 1)
 CONNECTIVES = ("and", "or", "not", "then")
 
@@ -28,7 +28,7 @@ class Goal(msgspec.Struct, frozen=True, cache_hash=True):
         return f"({' '.join([self.word, *self.names, *map(str, self.parts)])})"
 
     def atoms(self) -> Iterator["Goal"]:
-        """The simple atoms that decide it."""
+        """Yields the simple atoms on which the goal depends."""
         if self.names:
             yield Goal(LATCHES.get(self.word, self.word), self.names)
         for part in self.parts:
@@ -43,22 +43,25 @@ class Goal(msgspec.Struct, frozen=True, cache_hash=True):
 
 
 Truth = Callable[[Goal], bool]
-"""Whether a simple atom holds at present."""
+"""A function that returns whether a simple atom holds now."""
 
 
 class GoalProgress(NamedTuple):
-    """Where a goal stands after a step."""
+    """The state of a goal's evaluation after a step."""
 
     holds: bool = False
     parts: tuple["GoalProgress", ...] = ()
     done: int = 0
-    """How many parts of a `then` are behind it."""
+    """How many parts of a `then` are complete."""
     streak: int = 0
-    """For how many steps running the next part has held."""
+    """The number of consecutive steps for which the next part has held."""
 
 
 def advance(goal: Goal, before: GoalProgress, truth: Truth, due: bool = True) -> GoalProgress:
-    """One step on. A `then` moves only when it is `due`: inside another, once its turn has come."""
+    """Returns the progress after one more step.
+
+    A `then` advances only if it is `due`. Inside another `then`, it is due once the parts before it are done.
+    """
     if goal.word in LATCHES:
         return GoalProgress(before.holds or truth(Goal(LATCHES[goal.word], goal.names)))
     if goal.names:
@@ -80,7 +83,7 @@ def advance(goal: Goal, before: GoalProgress, truth: Truth, due: bool = True) ->
 
 
 def comes_true(goal: Goal, truth: Truth) -> bool:
-    """Whether the goal is met at some step in a world that stands still."""
+    """Returns whether the goal would be met at some step if nothing in the world changed."""
     before, after = None, advance(goal, GoalProgress(), truth)
     while not after.holds and after != before:
         before, after = after, advance(goal, after, truth)
@@ -90,7 +93,7 @@ def comes_true(goal: Goal, truth: Truth) -> bool:
 def atom_problem(
     word: str, names: Collection[str], known: Collection[str], predicates: Mapping[str, int] = PREDICATES
 ) -> str | None:
-    """Why this is no atom over the `known` names, with the remedy."""
+    """Returns the cause and the remedy if this is not a valid atom over the `known` names, or else None."""
     if word not in predicates:
         return f"Unknown predicate {word!r:.60}.{hint(word, predicates)} Use one of: {', '.join(predicates)}."
     if len(names) != predicates[word]:
@@ -106,5 +109,6 @@ def atom_problem(
 
 
 def hint(word: str, options: Collection[str]) -> str:
+    """Returns a sentence that suggests the option nearest to a misspelt word, or an empty string."""
     close = difflib.get_close_matches(word[:80], [option[:80] for option in options], n=1)
     return f" Did you mean {close[0]!r}?" if close else ""

@@ -1,4 +1,4 @@
-"""Finds the user's LIBERO, and imports it without its questions and its file in the home folder."""
+"""Finds the user's LIBERO, and imports it without its interactive prompt and its file in the home folder."""
 
 import hashlib
 import importlib
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from memobench.cache import cache_path, write_cached
-from memobench.errors import UsageError, install_hint
+from memobench.errors import UsageError, install_hint, option
 
 INSTALL = (
     f"{install_hint('libero')}. For a lighter install without torch, and for the fork that the paper's "
@@ -25,16 +25,16 @@ INSTALL = (
 
 
 def package_folder() -> Path:
-    """The folder of `libero.libero`. Nothing is imported."""
+    """Returns the folder of `libero.libero`, without importing it."""
     spec = importlib.util.find_spec("libero")
     for folder in (spec and spec.submodule_search_locations) or ():
         if Path(folder, "libero", "envs").is_dir():
             return Path(folder, "libero")
-    raise UsageError(f"--libero-tasks needs LIBERO, which is not installed. {INSTALL}")
+    raise UsageError(f"{option('libero_tasks')} needs LIBERO, which is not installed. {INSTALL}")
 
 
 def libero_version() -> str:
-    """With a digest of the simulator's source, since forks keep the number of what they were forked from."""
+    """Returns LIBERO's version with a digest of its source, since forks keep the original's number."""
     folder = package_folder()
     digest = hashlib.sha256()
     for path in sorted((folder / "envs").rglob("*.py")):
@@ -45,15 +45,15 @@ def libero_version() -> str:
 
 
 @cache
-def environments() -> Any:
-    """The module `libero.libero.envs`."""
+def import_libero() -> Any:
+    """Imports and returns the module `libero.libero.envs`."""
     from memobench.sim import gl
 
     folder = package_folder()
     gl.preload_triton()
-    # robosuite imports an OpenGL back end whether it draws or not, and takes EGL unless told otherwise.
+    # robosuite imports an OpenGL back end whether it renders or not, and takes EGL unless told otherwise.
     variables = {"MUJOCO_GL": gl.renderer().partition(":")[0]} | _configuration(folder)
-    _quiet_robosuite()
+    _silence_robosuite()
     try:
         with _environment(variables), redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
             module = importlib.import_module("libero.libero.envs")
@@ -70,7 +70,10 @@ def environments() -> Any:
 
 
 def _configuration(folder: Path) -> dict[str, str]:
-    """Without a file of its paths, LIBERO asks a question and writes one to the home folder."""
+    """Returns the environment variables that point LIBERO to a configuration file, if the user has none.
+
+    Without one, LIBERO prompts for input and writes to the home folder.
+    """
     if Path(os.environ.get("LIBERO_CONFIG_PATH", "~/.libero"), "config.yaml").expanduser().is_file():
         return {}
     names = {"bddl_files": "bddl_files", "init_states": "init_files", "datasets": "../datasets"}
@@ -88,8 +91,8 @@ def _configuration(folder: Path) -> dict[str, str]:
     return {"LIBERO_CONFIG_PATH": str(file.parent)}
 
 
-def _quiet_robosuite() -> None:
-    """Without a module of private settings, robosuite warns in every worker and opens a log in /tmp."""
+def _silence_robosuite() -> None:
+    """Gives robosuite a private settings module. Without one, it warns in each worker and logs to /tmp."""
     spec = importlib.util.find_spec("robosuite")
     if spec and spec.origin and not Path(spec.origin).with_name("macros_private.py").exists():
         private = types.ModuleType("robosuite.macros_private")
@@ -99,13 +102,11 @@ def _quiet_robosuite() -> None:
 
 @contextmanager
 def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
+    before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        for name in variables.keys() - before:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from memobench.core.record import FAILURE_OF, FailureMode
-from memobench.envs.libero.bddl import Problem
+from memobench.envs.libero.bddl import BddlProblem
 from memobench.envs.libero.goals import Goal, GoalProgress, Truth, advance, comes_true
 from memobench.envs.libero.task import LiberoTask
 
 
-class Latch:
+class GoalLatch:
     """A goal, and the first step at which it held."""
 
     def __init__(self, goal: Goal) -> None:
@@ -23,19 +23,19 @@ class Latch:
 
 
 class GoalJudge:
-    """Checkpoints latch in any order. Only the task's own goal ends the episode."""
+    """Tracks a task's goals. Checkpoints may be met in any order, and only the task's goal ends it."""
 
     def __init__(self, task: LiberoTask, at_start: Truth) -> None:
         self._task = task
-        self.goal = Latch(task.problem.goal)
-        self.checkpoints = [Latch(checkpoint.goal) for checkpoint in task.checkpoints]
-        self._mistakes: list[list[Latch]] = []
+        self.goal = GoalLatch(task.problem.goal)
+        self.checkpoints = [GoalLatch(checkpoint.goal) for checkpoint in task.checkpoints]
+        self._mistakes: list[list[GoalLatch]] = []
         goals = [checkpoint.goal for checkpoint in task.checkpoints]
         for number, goal in enumerate(goals):
             others = _with_a_sibling(task.problem, goal) if task.family == "object" else ()
-            # What holds from the start, or was asked for before, is no sign of a mix-up.
-            telling = [g for g in others if g not in goals[:number] and not comes_true(g, at_start)]
-            self._mistakes.append(list(map(Latch, telling)))
+            # A goal that holds from the start, or that an earlier checkpoint asked for, is not a mix-up.
+            mistakes = [g for g in others if g not in goals[:number] and not comes_true(g, at_start)]
+            self._mistakes.append(list(map(GoalLatch, mistakes)))
 
     def update(self, truth: Truth, step: int) -> None:
         self.goal.update(truth, step)
@@ -53,7 +53,7 @@ class GoalJudge:
         return next((n for n, checkpoint in enumerate(self.checkpoints) if checkpoint.step is None), None)
 
     def failure(self, level: int) -> FailureMode | None:
-        """What to call the episode if it ends now. `level` is the column of the operations."""
+        """Returns the failure mode if the episode were to end now. `level` is the memory level."""
         if self.success:
             return None
         if (number := self.first_unmet) is None:
@@ -63,12 +63,12 @@ class GoalJudge:
         return FAILURE_OF[self._task.checkpoints[number].memory.operations[level]]
 
 
-def _with_a_sibling(problem: Problem, goal: Goal) -> Iterator[Goal]:
-    """The goal with one of its things, and that thing's regions, exchanged for another of the same class."""
+def _with_a_sibling(problem: BddlProblem, goal: Goal) -> Iterator[Goal]:
+    """Yields each goal in which one object, with its regions, is exchanged for another of its class."""
     named, entities = goal.names_used(), problem.entities
-    for thing in dict.fromkeys(problem.owner(name) for name in named):
-        for sibling in problem.siblings(thing) if thing in problem.things else ():
-            partners = {thing: sibling, sibling: thing}
+    for entity in dict.fromkeys(problem.owner(name) for name in named):
+        for sibling in problem.siblings(entity) if entity in problem.objects else ():
+            partners = {entity: sibling, sibling: entity}
             exchange = {
                 name: partners[owner] + name.removeprefix(owner)
                 for name in named

@@ -12,7 +12,7 @@ from memobench.envs.libero.text_files import MAX_DEPTH, TaskFileError
 
 MAX_CHECKPOINTS = 100
 MAX_ATOMS = 500
-"""In all the goals of a meta file."""
+"""The limit for all the goals of a meta file together."""
 
 
 class MemoryLabel(msgspec.Struct, frozen=True):
@@ -22,8 +22,8 @@ class MemoryLabel(msgspec.Struct, frozen=True):
     operations: tuple[Operation, ...]
 
 
-class Meta:
-    """The JSON of a meta file. Each method checks the part that it returns."""
+class MetaFile:
+    """The parsed JSON of a meta file. Each method validates the part that it returns."""
 
     def __init__(self, text: str, file: object) -> None:
         self._file, self._atoms = file, 0
@@ -53,15 +53,15 @@ class Meta:
                 self._refuse(place, "Each of the three must be a text that is not blank. Write it in quotes.")
             if any("\ud800" <= letter <= "\udfff" for text in words for letter in text):
                 self._refuse(place, "A \\u escape here is half of a character. Write the character itself.")
-            numbers = [_whole(code) for code in self._levels(at, codes)]
+            numbers = [_as_integer(code) for code in self._levels(at, codes)]
             operations = [OPERATIONS[n] for n in numbers if n is not None and 0 <= n < len(OPERATIONS)]
             if len(operations) < len(GRANULARITIES):
-                self._refuse(at, f"It is {_shown(codes)}. Give 0 (storage), 1 (update) or 2 (compression).")
+                self._refuse(at, f"It is {_quoted(codes)}. Give 0 (storage), 1 (update) or 2 (compression).")
             memories.append(MemoryLabel(tuple(words), tuple(operations)))
         return tuple(memories)
 
     def goals(self, known: Collection[str]) -> tuple[Goal, ...]:
-        """`known` names the task's entities."""
+        """Returns each checkpoint's goal. `known` holds the names of the task's objects and regions."""
         if "key_frame" in self._fields:
             self.key_frames()
         return tuple(self._goal(goal, place, known, 1) for place, goal in self._rows("subtask_goals"))
@@ -80,7 +80,7 @@ class Meta:
         fields: dict[str, object] = {}
         for key, value in pairs:
             if key.strip().lower() in fields:
-                self._refuse(_shown(key), "This key is given twice in one object. Keep one.")
+                self._refuse(_quoted(key), "This key is given twice in one object. Keep one.")
             fields[key.strip().lower()] = value
         return fields
 
@@ -103,13 +103,13 @@ class Meta:
 
     def _levels(self, place: str, row: object) -> list[object]:
         if not isinstance(row, list) or len(row) != len(GRANULARITIES):
-            self._refuse(place, f"It is {_shown(row)}. Give a list of three: coarse, medium and fine.")
+            self._refuse(place, f"It is {_quoted(row)}. Give a list of three: coarse, medium and fine.")
         return row
 
     def _frame(self, place: str, value: object) -> int:
-        frame = _whole(value)
+        frame = _as_integer(value)
         if frame is None or frame < -1:
-            self._refuse(place, f"It is {_shown(value)}. Give a frame's number, or -1 for none.")
+            self._refuse(place, f"It is {_quoted(value)}. Give a frame's number, or -1 for none.")
         return frame
 
     def _goal(self, value: object, place: str, known: Collection[str], depth: int) -> Goal:
@@ -133,18 +133,18 @@ class Meta:
         raise TaskFileError(
             self._file,
             place,
-            f'{_shown(value)} is not a goal. Write an atom such as ["on", "cup_1", "plate_1"], '
+            f'{_quoted(value)} is not a goal. Write an atom such as ["on", "cup_1", "plate_1"], '
             '{"and": [GOALS]}, {"or": [GOALS]} or {"not": GOAL}.',
         )
 
 
-def _whole(value: object) -> int | None:
+def _as_integer(value: object) -> int | None:
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return value if type(value) is int else None
 
 
-def _shown(value: object) -> str:
+def _quoted(value: object) -> str:
     try:
         text = json.dumps(value)
     except RecursionError:

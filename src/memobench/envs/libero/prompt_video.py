@@ -12,7 +12,7 @@ import PIL.Image
 import PIL.ImageOps
 
 from memobench.core.scene import Camera, Image
-from memobench.envs.libero.text_files import TaskFileError
+from memobench.envs.libero.text_files import TaskFileError, unreadable
 
 MAX_BYTES = 256 << 20
 MAX_FRAMES = 12_000
@@ -26,7 +26,7 @@ class PromptVideo(msgspec.Struct, frozen=True):
 
 
 def read_prompt(path: Path) -> PromptVideo:
-    """The whole video is decoded, so that a damaged one shows before the first episode."""
+    """Checks a video and counts its frames. All are decoded, so damage is found before the first episode."""
     digest = _digest(path)
     frames = sum(1 for _ in _decode(path))
     if not frames:
@@ -35,7 +35,7 @@ def read_prompt(path: Path) -> PromptVideo:
 
 
 class PromptVideoReader:
-    """One showing, from first frame to last. A frame twice as wide as high holds both cameras' views."""
+    """Decodes a prompt video once, in order. A frame twice as wide as high holds both cameras' images."""
 
     def __init__(self, prompt: PromptVideo, resolution: int) -> None:
         if _digest(Path(prompt.path)) != prompt.digest:
@@ -44,17 +44,17 @@ class PromptVideoReader:
         self._next = 0
 
     def views(self, number: int) -> dict[Camera, Image]:
-        """Of a frame that comes after the last one asked for. With one view, the wrist's is black."""
+        """Returns the images of a frame after the last one requested. A missing wrist image is black."""
         for _ in range(number - self._next):
             next(self._frames)
         image, self._next = next(self._frames).to_ndarray(format="rgb24").astype(np.uint8), number + 1
         front, wrist = np.hsplit(image, 2) if image.shape[1] == 2 * len(image) else (image, 0 * image)
-        return {"agentview": self._fitted(front), "wrist": self._fitted(wrist)}
+        return {"agentview": self._resized(front), "wrist": self._resized(wrist)}
 
     def close(self) -> None:
         self._frames.close()
 
-    def _fitted(self, image: Image) -> Image:
+    def _resized(self, image: Image) -> Image:
         size = self._resolution, self._resolution
         return np.array(PIL.ImageOps.pad(PIL.Image.fromarray(image), size, PIL.Image.Resampling.BILINEAR))
 
@@ -68,16 +68,14 @@ def _digest(path: Path) -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise TaskFileError(
-            path, "", f"It cannot be read ({error.strerror}). Check its permissions."
-        ) from error
+        raise unreadable(path, error) from error
 
 
 def _decode(path: Path) -> Generator[av.VideoFrame]:
     count = 0
     too_long = f"It has more than {MAX_FRAMES:,} frames. Shorten it."
     try:
-        # The format is named, or a playlist under this name could open other files and addresses.
+        # Force the format. Otherwise a playlist with this file name could open other files and URLs.
         with path.open("rb") as file, closing(av.open(file, "r", format="mp4")) as container:
             if not container.streams.video:
                 raise TaskFileError(path, "", "It has no picture. Replace or remove it.")

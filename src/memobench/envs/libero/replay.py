@@ -1,4 +1,4 @@
-"""Draws a stored LIBERO episode again."""
+"""Renders the frames of a stored LIBERO episode."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -16,11 +16,11 @@ _REMEDY = "Install the LIBERO that the run's run.json names."
 
 
 @contextmanager
-def drawing(trace: Trace, resolution: int) -> Iterator[Callable[[int, Camera], Image]]:
-    """Gives a function that draws a step. While the prompt video played, that is the scene at rest."""
+def open_libero_replay(trace: Trace, resolution: int) -> Iterator[Callable[[int, Camera], Image]]:
+    """Yields a function that renders a step. A step of the prompt video shows the scene at rest."""
     stored = trace.timeline.bddl_scene
     assert stored is not None
-    # LIBERO runs parts of this text as code, and the trace may be anybody's.
+    # LIBERO runs parts of this text as code, and a trace is not trusted.
     scene = parse_problem(stored.bddl, "The trace's scene").scene
     with ExitStack() as stack:
         try:
@@ -30,7 +30,7 @@ def drawing(trace: Trace, resolution: int) -> Iterator[Callable[[int, Camera], I
             raise
         except Exception as error:
             raise UsageError(f"LIBERO cannot build the trace's scene ({error!r:.200}). {_REMEDY}") from error
-        pictures = stack.enter_context(closing(LiberoRenderer(world.model, resolution)))
-        if pictures.width != trace.poses.shape[1]:
+        renderer = stack.enter_context(closing(LiberoRenderer(world.model, resolution)))
+        if renderer.width != trace.poses.shape[1]:
             raise UsageError(f"The trace does not fit the scene that this LIBERO builds. {_REMEDY}")
-        yield lambda step, camera: pictures.draw(trace.poses[step].astype(np.float64), camera)
+        yield lambda step, camera: renderer.render(trace.poses[step].astype(np.float64), camera)

@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from memobench.envs.libero.goals import Goal, hint
-from memobench.envs.libero.installation import environments
-from memobench.envs.libero.protocol import FIRST_SEED
+from memobench.envs.libero.installation import import_libero
 from memobench.envs.libero.task import LiberoTask
 from memobench.envs.libero.text_files import TaskFileError
-from memobench.envs.libero.world import LiberoWorld
-from memobench.errors import UsageError
+from memobench.envs.libero.world import FIRST_SEED, LiberoWorld
+from memobench.errors import UsageError, option
 
-_vetted: set[int] = set()
-"""The versions of the tasks that have passed, since a study asks again for each condition."""
+_checked_versions: set[int] = set()
+"""The versions of the tasks that have passed. A study would otherwise check them for each condition."""
 
 
 def check_scene(task: LiberoTask) -> None:
-    """Raises `UsageError`, with the file and the place."""
-    if task.version in _vetted:
+    """Builds the scene and evaluates each atom. On failure, raises `UsageError` with the file and line."""
+    if task.version in _checked_versions:
         return
     with closing(_build(task)) as world:
         for file, place, atom in _atoms(task):
@@ -30,11 +29,11 @@ def check_scene(task: LiberoTask) -> None:
                     f"LIBERO cannot judge {atom} ({error!r:.200}). Name a region that the object's model "
                     "has, and a predicate that suits it: Open needs a door or a drawer, and In a region.",
                 ) from error
-    _vetted.add(task.version)
+    _checked_versions.add(task.version)
 
 
 def _build(task: LiberoTask) -> LiberoWorld:
-    libero, problem = environments(), task.problem
+    libero, problem = import_libero(), task.problem
     if problem.name not in libero.TASK_MAPPING:
         raise TaskFileError(
             task.bddl_file,
@@ -47,17 +46,17 @@ def _build(task: LiberoTask) -> LiberoWorld:
     except UsageError:
         raise
     except Exception as error:
-        # A table is declared like any fixture, but has no class. Only LIBERO's attempt tells them apart.
+        # A table is declared like any fixture, but has no class. So only LIBERO's error can tell.
         lacking = error.args if isinstance(error, KeyError) else ()
-        for thing in problem.things.values():
-            if thing.kind in lacking and thing.kind not in libero.OBJECTS_DICT:
+        for entity in problem.objects.values():
+            if entity.kind in lacking and entity.kind not in libero.OBJECTS_DICT:
                 raise TaskFileError(
                     task.bddl_file,
-                    thing.place,
-                    f"The installed LIBERO has no object class {thing.kind!r:.80}."
-                    f"{hint(thing.kind, libero.OBJECTS_DICT)} The paper's spatial tasks use classes that "
+                    entity.place,
+                    f"The installed LIBERO has no object class {entity.kind!r:.80}."
+                    f"{hint(entity.kind, libero.OBJECTS_DICT)} The paper's spatial tasks use classes that "
                     "only the authors' fork of LIBERO has. Install that fork in place of stock LIBERO, or "
-                    "leave the task out with --tasks.",
+                    f"leave the task out with {option('tasks')}.",
                 ) from error
         raise TaskFileError(
             task.bddl_file,

@@ -1,20 +1,19 @@
 """Task folders on LIBERO as a `Suite`."""
 
 import sys
-from importlib.metadata import version
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
 
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.record import EpisodeRecord
-from memobench.core.rollout import Stopwatch
-from memobench.core.settings import Settings
-from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask
+from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
+from memobench.core.settings import Modes, Settings
+from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, package_versions
 from memobench.core.trace import Trace
-from memobench.envs.libero.env import run_episode
-from memobench.envs.libero.installation import environments, libero_version
-from memobench.envs.libero.protocol import check_settings
+from memobench.envs.libero.env import LiberoEnv, LiberoHistory
+from memobench.envs.libero.installation import import_libero, libero_version
 from memobench.envs.libero.scene_check import check_scene
 from memobench.envs.libero.task import LiberoTask, read_task
 from memobench.envs.libero.task_folders import select_folders
@@ -29,7 +28,7 @@ class LiberoSuite(msgspec.Struct, frozen=True, tag=True):
 
     @classmethod
     def read(cls, folder: str | Path, selector: str | None, protocol: GoalProtocol) -> "LiberoSuite":
-        """Returns the suite of the tasks under `folder` that a value of `--tasks` names."""
+        """Returns the suite of the tasks under `folder` that `selector` names, or of all of them."""
         return cls({found.name: read_task(found) for found in select_folders(folder, selector)}, protocol)
 
     def planned_tasks(self, settings: Settings) -> tuple[PlannedTask, ...]:
@@ -38,12 +37,11 @@ class LiberoSuite(msgspec.Struct, frozen=True, tag=True):
             checkpoints = (PlannedCheckpoint(c.name, c.memory.operations[level]) for c in task.checkpoints)
             return PlannedTask(task.name, task.family, task.version, tuple(checkpoints))
 
-        check_settings(settings)
+        check_libero_settings(settings)
         return tuple(map(planned, self.tasks.values()))
 
     def versions(self) -> dict[str, str]:
-        packages = ("memobench", "mujoco", "robosuite")
-        return {name: version(name) for name in packages} | {"libero": libero_version()}
+        return package_versions(extra=()) | {"libero": libero_version()}
 
     def check_tasks(self, progress: bool) -> None:
         if progress:
@@ -62,9 +60,38 @@ class LiberoSuite(msgspec.Struct, frozen=True, tag=True):
                 "This policy returns joint targets, and LIBERO's controller takes end-effector deltas. For "
                 f"{option('libero_tasks')}, give a policy that returns those."
             )
-        environments()
+        import_libero()
 
     def run_episode(
         self, task: str, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch
     ) -> tuple[EpisodeRecord, Trace]:
-        return run_episode(self.tasks[task], index, policy, settings, self.goal_protocol, stopwatch)
+        with as_benchmark_error(f"{task}/{index}"), ExitStack() as stack:
+            env = LiberoEnv(self.tasks[task], index, settings, self.goal_protocol, stack)
+            rollout = Rollout(env, policy, LiberoHistory(env, policy), stopwatch)
+            rollout.run()
+            return env.record(), env.trace(rollout.queries)
+
+
+def check_libero_settings(settings: Settings) -> None:
+    """Raises `UsageError` for a setting that needs memobench's simulator, or data that task folders lack."""
+    no_expert, fixed = "there is no expert for them", "their files fix the scenes"
+    reasons = {
+        "split": fixed,
+        "level": fixed,
+        "delay": fixed,
+        "granularity": f"{option('memory_level')} picks the oracle's text",
+        "probe": no_expert,
+        "hands": no_expert,
+        "observe": "LIBERO gives only pixels",
+        "perturb": "LIBERO is run as it is",
+    }
+    for name, reason in reasons.items():
+        if getattr(settings, name) != getattr(Settings(), name):
+            raise UsageError(
+                f"{option(name)} does not apply to {option('libero_tasks')}: {reason}. Leave it out."
+            )
+    if mode := Modes.of(settings).history_change:
+        raise UsageError(
+            f"{option('memory', (mode,))} does not apply to {option('libero_tasks')}: their files do not say "
+            f"when a choice comes up. Give {option('memory', ('oracle',))}, or no {option('memory')}."
+        )

@@ -6,11 +6,12 @@ from pathlib import Path
 import msgspec
 
 from memobench.core.vocabulary import Family
-from memobench.envs.libero.bddl import Problem, parse_problem
+from memobench.envs.libero.bddl import BddlProblem, parse_problem
 from memobench.envs.libero.goals import Goal
-from memobench.envs.libero.meta_file import MemoryLabel, Meta
+from memobench.envs.libero.meta_file import MemoryLabel, MetaFile
 from memobench.envs.libero.prompt_video import PromptVideo, read_prompt
-from memobench.envs.libero.text_files import TaskFileError, read_text
+from memobench.envs.libero.text_files import TaskFileError, read_text, unreadable
+from memobench.errors import option
 
 BDDL, META, VIDEO = "task_config.bddl", "task_config.meta.json", "prompt.mp4"
 
@@ -28,19 +29,19 @@ class GoalCheckpoint(msgspec.Struct, frozen=True):
 
 
 class LiberoTask(msgspec.Struct, frozen=True, kw_only=True):
-    """Plain data, so that workers are sent the task and not the name of a file that may change."""
+    """A task as plain data, so that workers are sent its content and not files that may change."""
 
     name: str
     family: Family
     bddl_file: str
     meta_file: str
-    problem: Problem
+    problem: BddlProblem
     checkpoints: tuple[GoalCheckpoint, ...]
     prompt: PromptVideo | None
 
     @property
     def version(self) -> int:
-        """A digest of what the files mean. Their layout, comments and letter case are no part of it."""
+        """A digest of the files' content. Whitespace, comments and letter case do not affect it."""
         content = self.problem.scene, self.problem.goal, self.checkpoints, self.prompt and self.prompt.digest
         return int.from_bytes(hashlib.sha256(msgspec.json.encode(content)).digest()[:6])
 
@@ -53,10 +54,10 @@ def read_task(folder: TaskFolder) -> LiberoTask:
             path / (META if bddl else BDDL),
             "",
             "This file is missing, and no task is scored without it. Add it, or leave the task out with "
-            "--tasks.",
+            f"{option('tasks')}.",
         )
     problem = parse_problem(read_text(bddl), bddl)
-    meta = Meta(read_text(meta_file), meta_file)
+    meta = MetaFile(read_text(meta_file), meta_file)
     pairs = zip(meta.goals(problem.entities), meta.memories(), strict=True)
     return LiberoTask(
         name=folder.name,
@@ -70,7 +71,7 @@ def read_task(folder: TaskFolder) -> LiberoTask:
 
 
 def find_file(folder: Path, name: str) -> Path | None:
-    """In any letter case."""
+    """Returns the file with this name in any letter case, or None."""
     found = [path for path in entries(folder) if path.name.lower() == name]
     if len(found) > 1:
         raise TaskFileError(folder, "", f"It has both {found[0].name} and {found[1].name}. Keep one.")
@@ -78,10 +79,8 @@ def find_file(folder: Path, name: str) -> Path | None:
 
 
 def entries(folder: Path) -> list[Path]:
-    """Without what is hidden, or left by an archiver or by Python."""
+    """Lists a folder, without hidden entries and those such as `__MACOSX` and `__pycache__`."""
     try:
         return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
     except OSError as error:
-        raise TaskFileError(
-            folder, "", f"It cannot be read ({error.strerror}). Check its permissions."
-        ) from error
+        raise unreadable(folder, error) from error

@@ -1,4 +1,4 @@
-"""Finds the task folders under `--libero-tasks`, names them, and picks those that `--tasks` asks for."""
+"""Finds the task folders under a root folder, names them, and selects among them."""
 
 import os
 import re
@@ -8,34 +8,39 @@ from pathlib import Path
 
 from memobench.core.vocabulary import FAMILIES, Family, selects
 from memobench.envs.libero.task import BDDL, META, TaskFolder, entries
-from memobench.errors import UsageError, unknown
+from memobench.errors import UsageError, option, unknown
 
 MAX_FOLDERS = 2000
 _LAYOUT = f"FAMILY/TASK/{BDDL}"
 
 
 def select_folders(root: str | Path, selector: str | None = None) -> list[TaskFolder]:
-    """`root` holds the families, or is one family or one task. The order is by family and name."""
+    """Returns the tasks that `selector` names, or all, by family and then by name.
+
+    `root` is a folder of families, one family or one task.
+    """
     folders = _named(_task_paths(Path(root).expanduser()))
     if selector is None:
         return folders
-    # A name with a comma in it is tried whole before the commas are taken to separate names.
-    words = [selector] if any(f.name == _plain(selector) for f in folders) else selector.split(",")
+    # A name with a comma in it is matched as a whole before commas are treated as separators.
+    words = [selector] if any(f.name == _slug(selector) for f in folders) else selector.split(",")
     chosen: set[TaskFolder] = set()
     for word in filter(str.strip, words):
-        pattern = _plain(word, keep="*?")
+        pattern = _slug(word, keep="*?")
         found = {f for f in folders if selects(pattern, f.name, f.family)}
         if not found:
             raise unknown("task", word.strip(), dict.fromkeys(n for f in folders for n in (f.family, f.name)))
         chosen |= found
     if not chosen:
-        raise UsageError(f"--tasks {selector!r} names nothing. Give names, families or globs.")
+        raise UsageError(f"{option('tasks')} {selector!r} names nothing. Give names, families or globs.")
     return [folder for folder in folders if folder in chosen]
 
 
 def _task_paths(root: Path) -> list[Path]:
     if not os.path.isdir(root):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
-        raise UsageError(f"--libero-tasks is {root}, which is not a folder. Give one that holds {_LAYOUT}.")
+        raise UsageError(
+            f"{option('libero_tasks')} is {root}, which is not a folder. Give one that holds {_LAYOUT}."
+        )
     if _is_task(root):
         return [root]
     paths: list[Path] = []
@@ -50,7 +55,9 @@ def _task_paths(root: Path) -> list[Path]:
         if len(paths) > MAX_FOLDERS:
             raise _too_many(root)
     if not paths:
-        raise UsageError(f"There is no task in {root}. Give --libero-tasks a folder that holds {_LAYOUT}.")
+        raise UsageError(
+            f"There is no task in {root}. Give {option('libero_tasks')} a folder that holds {_LAYOUT}."
+        )
     return paths
 
 
@@ -62,7 +69,9 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _too_many(folder: Path) -> UsageError:
-    return UsageError(f"{folder} holds more than {MAX_FOLDERS:,} folders. Give --libero-tasks a part of it.")
+    return UsageError(
+        f"{folder} holds more than {MAX_FOLDERS:,} folders. Give {option('libero_tasks')} a part of it."
+    )
 
 
 def _is_task(folder: Path) -> bool:
@@ -71,8 +80,8 @@ def _is_task(folder: Path) -> bool:
 
 def _named(paths: list[Path]) -> list[TaskFolder]:
     # Not resolved, so that a link to a task takes its name and family from where the link is.
-    wholes = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
-    pairs = [(_plain(whole.name), _family(whole)) for whole in wholes]
+    absolutes = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
+    pairs = [(_slug(absolute.name), _family(absolute)) for absolute in absolutes]
     families = Counter(name for name, _ in set(pairs))
     folders: dict[str, TaskFolder] = {}
     for path, (name, family) in zip(paths, pairs, strict=True):
@@ -100,7 +109,7 @@ def _family(task: Path) -> Family:
     return found[0]
 
 
-def _plain(name: str, keep: str = "") -> str:
-    """In lower case, with a hyphen for each stretch of anything but letters and digits."""
+def _slug(name: str, keep: str = "") -> str:
+    """Returns the name in lower case, with a hyphen for each run of characters other than letters and digits."""
     letters = unicodedata.normalize("NFC", name).lower().replace("_", " ")
     return "-".join(re.findall(rf"[\w{keep}]+", letters))

@@ -1,13 +1,13 @@
-"""Reads the text of a task's file, within limits."""
+"""Reads a task's text files within size limits, and defines the error for a bad task file."""
 
-import json
 from pathlib import Path
 
 from memobench.errors import UsageError
+from memobench.files import decode_text
 
 MAX_BYTES = 256 << 10
 MAX_DEPTH = 32
-"""Of brackets in a BDDL file, and of goals in a meta file."""
+"""The deepest nesting of brackets in a BDDL file, and of goals in a meta file."""
 
 
 class TaskFileError(UsageError):
@@ -21,22 +21,26 @@ class TaskFileError(UsageError):
         return f"{file}, {place}: {problem}" if place else f"{file}: {problem}"
 
 
+def unreadable(path: Path, error: OSError) -> TaskFileError:
+    """Returns the error for a file or folder that the system cannot read."""
+    return TaskFileError(path, "", f"It cannot be read ({error.strerror}). Check its permissions.")
+
+
 def read_text(path: Path) -> str:
+    """Returns a file's text with Unix line endings, or raises `TaskFileError`."""
     try:
         if not path.is_file():
             raise TaskFileError(path, "", "This is not a file. Put the file in its place.")
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise TaskFileError(
-            path, "", f"It cannot be read ({error.strerror}). Check its permissions."
-        ) from error
+        raise unreadable(path, error) from error
     if len(data) > MAX_BYTES:
         raise TaskFileError(
             path, "", f"It is larger than {MAX_BYTES >> 10} KiB. Check that it is the right file."
         )
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+        return decode_text(data).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise TaskFileError(

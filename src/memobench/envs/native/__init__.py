@@ -1,1 +1,1 @@
-"""One episode: the policy interface, the judge and the record."""
+"""memobench's own simulator as an env, with its judge, its expert and its `Suite`."""

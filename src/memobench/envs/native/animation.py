@@ -1,4 +1,4 @@
-"""Plays a watch segment. Nothing is simulated, so it ends exactly on the script's resting state."""
+"""Animates a watch segment. It uses no physics, so it ends exactly on the script's resting state."""
 
 import math
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from memobench.tasks.nominal_state import ease
 
 
 def watch_poses(scene: Scene, watch: Watch, pose: Array) -> Iterator[Array]:
-    """The pose after each step."""
+    """Yields the pose vector after each step of a watch segment that starts from `pose`."""
     channels = scene.layout.channels
     if watch.tidy_to is not None:
         rest = resting_pose(scene, watch.tidy_to)
-        yield from _tidy(scene, pose, rest)
+        yield from _tidy_poses(scene, pose, rest)
         pose = rest
     for animation in watch.animations:
         for step in range(1, animation.steps + 1):
@@ -28,27 +28,26 @@ def watch_poses(scene: Scene, watch: Watch, pose: Array) -> Iterator[Array]:
 
 
 def largest_displacement(scene: Scene, a: Array, b: Array) -> float:
-    """The largest distance between an object's positions in two poses."""
+    """Returns the largest distance, in metres, between a loose object's positions in two pose vectors."""
     starts = (scene.layout.channels[body.name].start for body in scene.bodies if body.mass)
     return max((math.dist(a[i : i + 3], b[i : i + 3]) for i in starts), default=0.0)
 
 
-def _tidy(scene: Scene, start: Array, rest: Array) -> Iterator[Array]:
-    """The fingers open, the arm goes up and home, and whatever is out of place glides back."""
+def _tidy_poses(scene: Scene, start: Array, rest: Array) -> Iterator[Array]:
+    """Yields poses in which the fingers open, the arm rises and goes home, and objects glide to `rest`."""
     channels, joints = scene.layout.channels, scene.layout.joints
     start = start.copy()
-    turns = [
-        slice(channels[body.name].start + 3, channels[body.name].stop) for body in scene.bodies if body.mass
-    ]
-    for turn in turns:
-        start[turn] *= math.copysign(1, start[turn] @ rest[turn])
+    loose = [channels[body.name] for body in scene.bodies if body.mass]
+    quaternions = [slice(channel.start + 3, channel.stop) for channel in loose]
+    for quaternion in quaternions:
+        start[quaternion] *= math.copysign(1, start[quaternion] @ rest[quaternion])
     for step in range(1, TIDY_STEPS):
         t, pose = step / TIDY_STEPS, rest.copy()
         share = np.full(joints.stop, ease(1.5 * t - 0.5))
         share[channels["arm"]], share[channels["fingers"]] = ease(1.25 * t - 0.2), ease(6 * t)
         pose[joints] = start[joints] + share * (rest[joints] - start[joints])
         pose[1] -= 0.2 * ease(3 * min(t - 0.1, 1 - t))  # The shoulder lifts the hand clear of the table.
-        for turn in turns:
-            pose[turn] /= np.linalg.norm(pose[turn])
+        for quaternion in quaternions:
+            pose[quaternion] /= np.linalg.norm(pose[quaternion])
         yield pose
     yield rest

@@ -1,7 +1,7 @@
-"""Watches for the first attempt and the first commit among a checkpoint's choices."""
+"""Detects which of a checkpoint's choices the robot first attempts, and which it first commits to."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from memobench.core.scene import Array
 from memobench.sim import predicates
@@ -11,13 +11,13 @@ from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.subtasks import Repeat, Subtask
 
 COMMIT_STEPS = 3
-"""For how many steps an attempt or a commit must hold, so that a bump is neither."""
+"""The number of consecutive steps for which an attempt or a commit must hold, so that a bump is neither."""
 HOVER_STEPS = 10
-"""For how many open fingers must stay at a choice to be an attempt, so that passing by is none."""
+"""The number of steps for which open fingers must stay at a choice, so that passing by is no attempt."""
 
 
 class Debouncer:
-    """Fires once a condition that was false has held for so many steps."""
+    """Fires once when a condition turns true and stays true for `steps` steps."""
 
     def __init__(self, already: bool = False, steps: int = COMMIT_STEPS) -> None:
         self._steps, self._streak = steps, steps if already else 0
@@ -27,67 +27,73 @@ class Debouncer:
         return self._streak == self._steps
 
 
+class ChoiceDebouncer:
+    """A `Debouncer` for each choice of a checkpoint. `already` tells where the condition holds at first."""
+
+    def __init__(
+        self, subtasks: Mapping[str, Subtask], already: Callable[[Subtask], bool], steps: int = COMMIT_STEPS
+    ) -> None:
+        self._each = [(label, one, Debouncer(already(one), steps)) for label, one in subtasks.items()]
+
+    def fired(self, holds: Callable[[Subtask], bool]) -> list[str]:
+        """Takes one step's condition, and returns the labels of the choices for which it fires."""
+        return [label for label, subtask, debouncer in self._each if debouncer.fires(holds(subtask))]
+
+
 class RepetitionCounter:
     """Counts presses of a button, or the times that a door was opened and then shut."""
 
     def __init__(self, counted: Button | Control, world: World) -> None:
         self._counted, self.count = counted, 0
-        self._onset, self._opened = Debouncer(self._worked(world)), False
+        self._onset, self._opened = Debouncer(self._activated(world)), False
 
     def update(self, world: World) -> None:
-        self._opened |= self._onset.fires(self._worked(world))
+        self._opened |= self._onset.fires(self._activated(world))
         if self._opened and (isinstance(self._counted, Button) or predicates.is_shut(world, self._counted)):
             self.count, self._opened = self.count + 1, False
 
-    def _worked(self, world: World) -> bool:
+    def _activated(self, world: World) -> bool:
         if isinstance(self._counted, Button):
             return predicates.pressed(world, self._counted)
         return predicates.is_open(world, self._counted)
 
 
 class MissedGraspDetector:
-    """Reaches that miss: fingers that close on air near a choice, or stay open there.
+    """Detects reaches that miss: fingers that close on nothing near a choice, or that stay open there.
 
-    A grab is judged by where it begins. After its first grab a policy goes on blindly, so later misses say
-    nothing of what it meant.
+    A grasp is attributed by where it begins. Only the first counts, because a policy usually carries on as if
+    it had succeeded, so later misses do not show what it intended.
     """
 
     def __init__(self, subtasks: Mapping[str, Subtask], world: World) -> None:
-        self._subtasks, self._closing, self._first = subtasks, world.closing, True
-        self._hovers = {
-            label: Debouncer(subtask.hovered(world), HOVER_STEPS) for label, subtask in subtasks.items()
-        }
-        self.astray = False
-        """Whether the present grab began between two choices. Whichever it then brushes was not meant."""
+        self._subtasks, self._closing, self._first_grasp = subtasks, world.closing, True
+        self._hovers = ChoiceDebouncer(subtasks, lambda subtask: subtask.hovered(world), HOVER_STEPS)
+        self.ambiguous = False
+        """Whether the present grasp began between two choices. If so, touching one of them is no attempt."""
 
     def update(self, world: World) -> list[str]:
-        """The choices that a miss was meant for, at the step when that is known."""
+        """Returns the labels of the choices that a miss was aimed at, at the step when that becomes known."""
         begins, self._closing = world.closing and not self._closing, world.closing
-        self.astray &= world.closing
-        near = {
-            label: subtask for label, subtask in self._subtasks.items() if begins and subtask.missed(world)
-        }
+        self.ambiguous &= world.closing
+        near = {label: one for label, one in self._subtasks.items() if begins and one.missed(world)}
+        if not near and self._first_grasp:
+            return self._hovers.fired(lambda one: one.hovered(world) and self._is_nearest(one, world))
         if not near:
-            return [
-                label
-                for label, subtask in self._subtasks.items()
-                if self._first
-                and self._hovers[label].fires(subtask.hovered(world) and self._is_nearest(subtask, world))
-            ]
-        meant = [label for label, subtask in near.items() if self._is_nearest(subtask, world)]
-        self.astray = not meant and not any(subtask.attempted(world) for subtask in near.values())
-        first, self._first = self._first, False
-        return meant if first else []
+            return []
+        intended = [label for label, subtask in near.items() if self._is_nearest(subtask, world)]
+        self.ambiguous = not intended and not any(subtask.attempted(world) for subtask in near.values())
+        first, self._first_grasp = self._first_grasp, False
+        return intended if first else []
 
     def _is_nearest(self, subtask: Subtask, world: World) -> bool:
         hand = world.hand[:2]
         least = math.dist(hand, subtask.target(world)[:2]) + predicates.MISS_MARGIN
-        rivals = (other for other in self._subtasks.values() if other.subject != subtask.subject)
-        return all(math.dist(hand, rival.target(world)[:2]) >= least for rival in rivals)
+        others = (other for other in self._subtasks.values() if other.subject != subtask.subject)
+        return all(math.dist(hand, other.target(world)[:2]) >= least for other in others)
 
 
 class PoseSnapshot:
-    """A world's channels as they were."""
+    """A copy of a world's pose at one step, indexed by channel like the world itself."""
 
     def __init__(self, world: World) -> None:
         self._pose, self._channels = world.pose, world.scene.layout.channels
@@ -97,13 +103,20 @@ class PoseSnapshot:
 
 
 class ChoiceDetector:
+    """Tracks one checkpoint. `attempt` and `commit` are the labels of choices, or None.
+
+    A condition that already holds when the detector is made does not count.
+
+    Args:
+        ignoring: Choices whose subject is one of these objects are not tracked.
+    """
+
     def __init__(self, checkpoint: Checkpoint, world: World, ignoring: Collection[object] = ()) -> None:
-        """Choices that touch anything in `ignoring` are left out. What holds already is no choice."""
         self.before: State = PoseSnapshot(world)
         self.commit: str | None = None
         self.attempt: str | None = None
         self.ready = False
-        """Whether the robot got as far as having a choice to make."""
+        """Whether the robot has done what must come before the choice, such as picking up the item."""
         self._subtasks = {
             label: option[0]
             for label, option in checkpoint.choices.items()
@@ -111,48 +124,30 @@ class ChoiceDetector:
         }
         self._options = [option[0] for option in checkpoint.options.values()]
         repeat = self._options[0]
-        self._tally = RepetitionCounter(repeat.counted, world) if isinstance(repeat, Repeat) else None
-        self._commits = {
-            label: Debouncer(subtask.committed(world, self.before))
-            for label, subtask in self._subtasks.items()
-        }
-        self._attempts = {
-            label: Debouncer(subtask.attempted(world)) for label, subtask in self._subtasks.items()
-        }
-        self._grabs = MissedGraspDetector(self._subtasks, world)
+        self._counter = RepetitionCounter(repeat.counted, world) if isinstance(repeat, Repeat) else None
+        self._commits = ChoiceDebouncer(self._subtasks, lambda subtask: subtask.committed(world, self.before))
+        self._attempts = ChoiceDebouncer(self._subtasks, lambda subtask: subtask.attempted(world))
+        self._misses = MissedGraspDetector(self._subtasks, world)
 
     def update(self, world: World) -> None:
-        if self._tally:
-            self._tally.update(world)
+        if self._counter:
+            self._counter.update(world)
         self.ready = self.ready or any(subtask.ready(world) for subtask in self._options)
         if self.attempt is None:
-            missed = self._grabs.update(world)
-            fired = [
-                label
-                for label, subtask in self._subtasks.items()
-                if self._attempts[label].fires(subtask.attempted(world) and not self._grabs.astray)
-            ]
-            self.attempt = self._pick(fired or missed, world)
-        fired = [
-            label
-            for label, subtask in self._subtasks.items()
-            if self._commits[label].fires(subtask.committed(world, self.before))
-        ]
-        self.commit = self._pick(fired, world)
+            missed = self._misses.update(world)
+            fired = self._attempts.fired(lambda one: one.attempted(world) and not self._misses.ambiguous)
+            self.attempt = self._nearest_choice(fired or missed, world)
+        fired = self._commits.fired(lambda subtask: subtask.committed(world, self.before))
+        self.commit = self._nearest_choice(fired, world)
 
-    def _pick(self, labels: list[str], world: World) -> str | None:
-        """Of choices made at the same step, the one nearest the hand."""
+    def _nearest_choice(self, labels: list[str], world: World) -> str | None:
+        """Returns the label whose target is nearest the hand or, for a count, the label of the count made."""
         if not labels:
             return None
-        label = min(
-            labels, key=lambda label: float(((self._subtasks[label].target(world) - world.hand) ** 2).sum())
-        )
-        if self._tally is None or not isinstance(self._subtasks[label], Repeat):
+        offsets = {label: self._subtasks[label].target(world) - world.hand for label in labels}
+        label = min(labels, key=lambda label: float((offsets[label] ** 2).sum()))
+        if self._counter is None or not isinstance(self._subtasks[label], Repeat):
             return label
-        count = self._tally.count
-        named = (
-            name
-            for name, subtask in self._subtasks.items()
-            if isinstance(subtask, Repeat) and subtask.times == count
-        )
-        return next(named, str(count))
+        count = self._counter.count
+        counts = {name: one.times for name, one in self._subtasks.items() if isinstance(one, Repeat)}
+        return next((name for name, times in counts.items() if times == count), str(count))

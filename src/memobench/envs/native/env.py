@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -40,8 +42,8 @@ class NativeEnv:
         self.seed = task.scene_seed(self.key)
         """The scene's seed, which twins share."""
         self.spec = task.episode_spec(self.key, settings.delay, variant)
-        optics = camera_perturbation(settings.perturb, self.seed)
-        self.scene = msgspec.structs.replace(self.spec.scene, optics=optics)
+        perturbation = camera_perturbation(settings.perturb, self.seed)
+        self.scene = msgspec.structs.replace(self.spec.scene, optics=perturbation)
         self.world, self.judge = World(self.scene), Judge(self.spec.decisions)
         self._noise = ActuatorNoise(settings.perturb, self.seed)
         self.observer = Observer(self.scene, settings, self._noise)
@@ -56,7 +58,7 @@ class NativeEnv:
         self._demonstrating = False
         self._actions: dict[int, Array] = {}
         self._animation: Iterator[Array] = iter(())
-        self._tidyings: list[int] = []
+        self._tidy_times: list[int] = []
         self._error: str | None = None
         self._next_segment()
 
@@ -97,7 +99,7 @@ class NativeEnv:
         try:
             executed = checked_chunk(action, mode, single=True)[0]
             if not self._demonstrating:
-                executed = self._noise.executed(executed, self.world, self.time)
+                executed = self._noise.perturb_action(executed, self.world, self.time)
             self.world.step(executed)
         except PolicyError as error:
             self.forfeit(str(error))
@@ -109,7 +111,7 @@ class NativeEnv:
         if self.judge.update(self.world, self.time):
             self._next_segment()
         elif self.time >= self._deadline:
-            self.judge.time_up(self.time)
+            self.judge.time_out(self.time)
             self.done = True
 
     @contextmanager
@@ -130,10 +132,11 @@ class NativeEnv:
         self._deadline += steps
 
     def forfeit(self, message: str) -> None:
-        """End the episode as the policy's error."""
+        """Ends the episode as a `policy_error`."""
         self._error, self.done = message, True
 
     def record(self) -> EpisodeRecord:
+        """Returns the episode's result so far."""
         failure = "policy_error" if self._error is not None else self.judge.failure
         return EpisodeRecord(
             task=self.task.name,
@@ -158,20 +161,15 @@ class NativeEnv:
             actions[time, : len(action)] = action
         texts = [state.instruction for state in self.states]
         starts = [time for time, text in enumerate(texts) if time == 0 or text != texts[time - 1]]
-        tidied = [(start, start + TIDY_STEPS) for start in self._tidyings if start + TIDY_STEPS <= self.time]
+        tidied = [(time, time + TIDY_STEPS) for time in self._tidy_times if time + TIDY_STEPS <= self.time]
+        moved = partial(largest_displacement, self.scene)
         timeline = Timeline(
             scene=self.scene,
-            instructions=tuple(
-                Span(a, b, texts[a]) for a, b in zip(starts, [*starts[1:], self.time], strict=False)
-            ),
+            instructions=tuple(Span(a, b, texts[a]) for a, b in pairwise([*starts, self.time])),
             cues=tuple(Span(*span, event.sentence) for event, span in self.judge.spans.items()),
             queries=tuple(queries),
-            tidied=tuple(
-                largest_displacement(self.scene, poses[start], poses[stop]) for start, stop in tidied
-            ),
-            snapped=tuple(
-                largest_displacement(self.scene, poses[stop - 1], poses[stop]) for _, stop in tidied
-            ),
+            tidied=tuple(moved(poses[start], poses[stop]) for start, stop in tidied),
+            snapped=tuple(moved(poses[stop - 1], poses[stop]) for _, stop in tidied),
         )
         watching = np.array([state.watching for state in self.states], bool)
         return Trace(timeline, poses.astype(np.float32), actions, watching)
@@ -186,8 +184,8 @@ class NativeEnv:
         if isinstance(segment, Watch):
             self._deadline = self.time + segment.steps
             self._animation = watch_poses(self.scene, segment, self.pose)
-            self.judge.witness(segment.events, self.time)
-            self._tidyings += [self.time] if segment.tidy_to is not None else []
+            self.judge.log_watched(segment.events, self.time)
+            self._tidy_times += [self.time] if segment.tidy_to is not None else []
         else:
             self.restart_time_limit()
             self.world.load(self.pose)

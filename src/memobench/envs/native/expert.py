@@ -1,4 +1,4 @@
-"""The expert, and the same hands with a planted fault."""
+"""The scripted expert, which can be given a memory fault or a slipping grasp."""
 
 import random
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ SLIP_CHANCE = 0.5
 
 
 def choice_from_log(checkpoint: Checkpoint, events: Sequence[Event], lesion: Lesion | None, seed: str) -> str:
-    """The choice that a reading of the log leads to, or a guess where it does not know."""
+    """Returns the option that the event log implies under `lesion`, or a seeded guess if it implies none."""
     if known := checkpoint.answer(events, lesion):
         return known[checkpoint.expert_choice % len(known)]
     return random.Random(f"{seed}/{checkpoint.name}/guess").choice(list(checkpoint.options))

@@ -1,4 +1,4 @@
-"""What a policy is told of the past: frames and oracle text, as they were or as `--memory` alters them."""
+"""Supplies a policy's history frames and oracle text, unchanged or as `Settings.memory` alters them."""
 
 import dataclasses
 import random
@@ -18,35 +18,39 @@ from memobench.tasks.twins import find_twin
 _T = TypeVar("_T")
 
 
-class History:
-    """An altered past is given afresh, after a reset, as each checkpoint comes up. Only that way can a
-    second cue come before a first, or a stateful policy lose what it saw in its own queries."""
+class NativeHistory:
+    """The `HistorySource` of a `NativeEnv`.
 
-    def __init__(self, episode: NativeEnv, policy: Policy) -> None:
-        self._episode, self._policy = episode, policy
-        modes = Modes.of(episode.settings)
+    An altered history is sent in full at each checkpoint, after the policy is reset. There is no other way to
+    put a later cue before an earlier one, or to make a stateful policy forget its own earlier queries.
+    """
+
+    def __init__(self, env: NativeEnv, policy: Policy) -> None:
+        self._env, self._policy = env, policy
+        modes = Modes.of(env.settings)
         self._oracle, self._change = modes.oracle, modes.history_change
         self._active: ActiveCheckpoint | None = None
-        self._told = 0
+        self._next_unsent = 0
         self._past: list[tuple[NativeEnv, StepState]] = []
         self.texts: tuple[str, ...] = ()
-        """The oracle's words for the checkpoint at hand, coarse to fine."""
+        """The oracle's texts for the active checkpoint, from coarse to fine."""
         self.seen: set[int] = set()
-        """The steps whose `agentview` was sent."""
+        """The steps whose `agentview` image was sent to the policy."""
         self.swapped: dict[str, tuple[str, ...]] = {}
+        """For each checkpoint's name, the options that are right in the twin whose history was sent."""
 
     @property
     def text(self) -> str | None:
-        """Those of the oracle's words that the policy is given."""
-        return self.texts[GRANULARITIES.index(self._episode.settings.granularity)] if self.texts else None
+        """The oracle's text at the run's granularity, or None."""
+        return self.texts[GRANULARITIES.index(self._env.settings.granularity)] if self.texts else None
 
     def update(self) -> bool:
-        """Call before each query. Returns whether the policy must be reset, to be given another past."""
-        episode, active = self._episode, self._episode.judge.active
+        """Prepares for a query. Returns whether the policy must be reset, to be given an altered history."""
+        env, active = self._env, self._env.judge.active
         if active is None or active is self._active:
             return False
-        self._active, source = active, episode
-        rng = random.Random(f"{episode.key}/{active.checkpoint.name}/shuffle")
+        self._active, source = active, env
+        rng = random.Random(f"{env.key}/{active.checkpoint.name}/shuffle")
         if self._change == "swapped":
             source = self._twin()
             assert source.judge.active is not None
@@ -54,48 +58,49 @@ class History:
             active = source.judge.active
         if self._oracle and self._change != "wiped":
             evidence = active.checkpoint.evidence(active.events)
-            evidence = _disordered(evidence, rng) if self._change == "shuffled" else evidence
+            evidence = _shuffled(evidence, rng) if self._change == "shuffled" else evidence
             self.texts = active.checkpoint.text(evidence)
         if self._change is None:
             return False
-        past = [] if self._change == "wiped" else self._due(source.states)
-        past = _disordered(past, rng) if self._change == "shuffled" else past
-        self._past = [(source, dataclasses.replace(moment, watching=True)) for moment in past]
-        self._told = episode.time
+        past = [] if self._change == "wiped" else self._sampled(source.states)
+        past = _shuffled(past, rng) if self._change == "shuffled" else past
+        self._past = [(source, dataclasses.replace(step_state, watching=True)) for step_state in past]
+        self._next_unsent = env.time
         self.seen.clear()
         return True
 
     def frames(self) -> Iterator[Frame]:
-        """Those that the policy asked for and has not had, up to the present one."""
-        episode, cameras = self._episode, self._policy.history_cameras
-        fresh = self._due([*episode.states[self._told :], episode.state])
+        """Yields the frames that the policy asked for and has not been sent, up to the present step."""
+        env, cameras = self._env, self._policy.history_cameras
+        fresh = self._sampled([*env.states[self._next_unsent :], env.state])
         if self._change == "wiped" and self._policy.history:
-            fresh = [episode.state]
-        owed, self._past, self._told = self._past + [(episode, m) for m in fresh], [], episode.time + 1
-        for source, moment in owed:
-            if source is episode and "agentview" in cameras:
-                self.seen.add(moment.time)
-            yield source.observer.frame(moment, cameras)
+            fresh = [env.state]
+        unsent, self._past, self._next_unsent = self._past + [(env, m) for m in fresh], [], env.time + 1
+        for source, step_state in unsent:
+            if source is env and "agentview" in cameras:
+                self.seen.add(step_state.time)
+            yield source.observer.frame(step_state, cameras)
 
-    def _due(self, moments: Sequence[StepState]) -> list[StepState]:
+    def _sampled(self, states: Sequence[StepState]) -> list[StepState]:
         every = self._policy.history
-        return [moment for moment in moments if moment.time % every == 0] if every else []
+        return [step_state for step_state in states if step_state.time % every == 0] if every else []
 
     def _twin(self) -> NativeEnv:
-        episode, number = self._episode, len(self._episode.judge.verdicts)
-        found = find_twin(episode.task, episode.key, episode.spec, number)
+        """Returns the env of a twin, which the expert has played up to the active checkpoint."""
+        env, number = self._env, len(self._env.judge.verdicts)
+        found = find_twin(env.task, env.key, env.spec, number)
         if found is not None:
-            twin = NativeEnv(episode.task, episode.key.index, episode.settings, found.variant)
+            twin = NativeEnv(env.task, env.key.index, env.settings, found.variant)
             if demonstrate_until(twin, number):
                 return twin
-        name = episode.spec.decisions[number].checkpoint.name
+        name = env.spec.decisions[number].checkpoint.name
         raise BenchmarkError(
             f"{name!r} has no twin whose history could be swapped in. Run `memobench audit`."
         )
 
 
-def _disordered(items: list[_T], rng: random.Random) -> list[_T]:
-    """In any order but the true one."""
+def _shuffled(items: list[_T], rng: random.Random) -> list[_T]:
+    """Returns the items in a random order that differs from the given one, if there are two or more."""
     true = list(range(len(items)))
     order = true
     while order == true and len(items) > 1:

@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from memobench.core.record import FAILURE_OF, CheckpointRecord, FailureMode, Outcome
 from memobench.envs.native.choice_detector import ChoiceDetector, PoseSnapshot
 from memobench.sim.entities import Item, State
@@ -16,58 +18,61 @@ from memobench.tasks.subtasks import Put, Subtask
 
 @dataclass
 class ActiveCheckpoint:
-    """A checkpoint whose choice is being detected, from the start of the subtasks that lead up to it."""
+    """The next checkpoint. It is tracked from the start of the subtasks that lead up to it."""
 
     checkpoint: Checkpoint
     events: list[Event]
-    """The log as it will stand when the choice comes up."""
+    """The event log as it will be when the choice comes up."""
     right: tuple[str, ...]
     detector: ChoiceDetector
     opened: int | None = None
-    """When the lead-up was finished."""
+    """The step at which the subtasks before the choice were finished, or None."""
 
 
 class Judge:
+    """Follows the subtasks and checkpoints of each act, logs the events, and records each verdict."""
+
     def __init__(self, decisions: Sequence[Decision]) -> None:
         self.events: list[Event] = []
         self.spans: dict[Event, tuple[int, int]] = {}
-        """From when until when each event could be seen."""
+        """For each event, the first step at which it was visible, and the exclusive last."""
         self.verdicts: list[CheckpointRecord] = []
         self.failure: FailureMode | None = None
         self.active: ActiveCheckpoint | None = None
         self._decisions = decisions
-        self._asked_at: list[int] = []
-        self._agenda: deque[Checkpoint | Subtask | Event] = deque()
-        self._owed: deque[Subtask] = deque()
-        self._goal: dict[Item, Put] = {}
+        self._log_lengths: list[int] = []
+        self._remaining: deque[Checkpoint | Subtask | Event] = deque()
+        self._due_subtasks: deque[Subtask] = deque()
+        self._placements: dict[Item, Put] = {}
         self._before: State = {}
-        self._streak = self._since = 0
+        self._streak = self._entry_start = 0
 
     @property
     def current(self) -> Checkpoint | Subtask | None:
-        """The checkpoint or the required subtask that is due. None once only the act's goal is left."""
-        entry = self._agenda[0] if self._agenda else None
+        """The checkpoint or subtask that is due, or None if only the act's final goal remains."""
+        entry = self._remaining[0] if self._remaining else None
         return None if isinstance(entry, Event) else entry
 
     @property
     def due_subtask(self) -> Subtask | None:
-        """The subtask that is due: a required one, part of the option taken, or putting an item back."""
-        return self._owed[0] if self._owed else None
+        """The next subtask: one of the act's own, a part of the chosen option, or putting an item back."""
+        return self._due_subtasks[0] if self._due_subtasks else None
 
-    def witness(self, events: Sequence[Event], time: int) -> None:
-        """Log the events of a watch segment that starts at `time`."""
+    def log_watched(self, events: Sequence[Event], time: int) -> None:
+        """Logs the events of a watch segment that starts at step `time`."""
         for event in events:
             assert event.cue is not None
             self.events.append(event)
-            # What a step of the video does is first seen in the frame after it.
+            # The effect of an animation step first shows in the next frame.
             self.spans[event] = time + event.cue.start + 1, time + event.cue.stop + 1
 
     def begin(self, act: Act, world: World, time: int) -> None:
-        self._agenda, self._goal, self._since = deque(act.entries), {}, time
-        self._take_up(world, time)
+        """Starts judging an act segment at step `time`."""
+        self._remaining, self._placements, self._entry_start = deque(act.entries), {}, time
+        self._start_next_entry(world, time)
 
     def update(self, world: World, time: int) -> bool:
-        """Look at the world after a step. Returns whether the act is over, for better or worse."""
+        """Checks the world after a step. Returns whether the act has ended, in success or in failure."""
         active = self.active
         if active and active.detector.commit is None:
             active.detector.update(world)
@@ -76,16 +81,19 @@ class Judge:
                     self._fail(active, commit, time)
                     return True
                 if active.opened is not None:
-                    self._owed.extend(active.checkpoint.choices[commit])
-        if self._owed:
-            self._follow(world, time)
-        if not self._agenda and not self._owed:
-            # The goal: all that the robot set down in this act is still where it belongs.
-            self._owed.extend(put for put in self._goal.values() if not put.done(world, self._before))
-            return not self._owed
+                    self._due_subtasks.extend(active.checkpoint.choices[commit])
+        if self._due_subtasks:
+            self._check_due_subtask(world, time)
+        if not self._remaining and not self._due_subtasks:
+            # The act's final goal: every item that the robot put down in it is still in its place.
+            self._due_subtasks.extend(
+                put for put in self._placements.values() if not put.done(world, self._before)
+            )
+            return not self._due_subtasks
         return False
 
-    def time_up(self, time: int) -> None:
+    def time_out(self, time: int) -> None:
+        """Fails the act at its step limit. If there was no commit, the first attempt counts as the choice."""
         active = self.active
         self.failure = "execution_failure"
         if active is None:
@@ -96,58 +104,60 @@ class Judge:
             self._fail(active, chosen, time)
         elif active.opened is not None and detector.ready:
             self.failure = "no_attempt"
-            self._rule(active, "idle", None, time)
+            self._give_verdict(active, "idle", None, time)
 
     def records(self) -> list[CheckpointRecord]:
-        """The verdicts, and then the checkpoints that never came up."""
+        """Returns the verdicts so far, followed by an `unreached` record for each other checkpoint."""
         left = self._decisions[len(self.verdicts) :]
-        return self.verdicts + [_record(d.checkpoint, d.events, "unreached") for d in left]
+        return self.verdicts + [_unreached(d.checkpoint, d.events) for d in left]
 
-    def _follow(self, world: World, time: int) -> None:
-        subtask = self._owed[0]
+    def _check_due_subtask(self, world: World, time: int) -> None:
+        subtask = self._due_subtasks[0]
         self._streak = self._streak + 1 if subtask.done(world, self._before) else 0
         if self._streak < subtask.hold:
             return
-        self._owed.popleft()
+        self._due_subtasks.popleft()
         self._streak = 0
         if isinstance(subtask, Put):
-            self._goal[subtask.item] = subtask
-        if self._owed or not self._agenda:
+            self._placements[subtask.item] = subtask
+        if self._due_subtasks or not self._remaining:
             return
-        if isinstance(self._agenda.popleft(), Checkpoint):
+        if isinstance(self._remaining.popleft(), Checkpoint):
             active, self.active = self.active, None
             assert active is not None and active.detector.commit is not None
-            self._rule(active, "passed", active.detector.commit, time)
-            self._agenda.extendleft(active.checkpoint.events_on_pass(active.detector.commit))
-        self._take_up(world, time)
+            self._give_verdict(active, "passed", active.detector.commit, time)
+            self._remaining.extendleft(active.checkpoint.events_on_pass(active.detector.commit))
+        self._start_next_entry(world, time)
 
-    def _take_up(self, world: World, time: int) -> None:
-        """Start on the head of the agenda."""
-        while self._agenda and isinstance(event := self._agenda[0], Event):
+    def _start_next_entry(self, world: World, time: int) -> None:
+        """Logs any events that come next in the act, and starts on the subtask or checkpoint after them."""
+        while self._remaining and isinstance(event := self._remaining[0], Event):
             self.events.append(event)
-            self.spans[event] = self._since, time
-            self._agenda.popleft()
-        self._before, self._since = PoseSnapshot(world), time
+            self.spans[event] = self._entry_start, time
+            self._remaining.popleft()
+        self._before, self._entry_start = PoseSnapshot(world), time
         if self.active is None:
-            self.active = self._listen(world)
+            self.active = self._next_checkpoint(world)
         current, active = self.current, self.active
         if isinstance(current, Subtask):
-            self._owed.append(current)
+            self._due_subtasks.append(current)
         elif active is not None:
             active.opened = time
             if active.detector.commit is None:
                 active.detector = ChoiceDetector(active.checkpoint, world)
             else:
-                self._owed.extend(active.checkpoint.choices[active.detector.commit])
+                self._due_subtasks.extend(active.checkpoint.choices[active.detector.commit])
 
-    def _listen(self, world: World) -> ActiveCheckpoint | None:
-        """A commit during the lead-up counts too, or searching then would pay."""
+    def _next_checkpoint(self, world: World) -> ActiveCheckpoint | None:
+        """Starts tracking the act's next checkpoint, if it has one.
+
+        A commit counts even before the choice comes up. Otherwise a policy could search for the answer then.
+        """
         events, touched = list(self.events), list[object]()
-        for entry in self._agenda:
+        for entry in self._remaining:
             if isinstance(entry, Checkpoint):
-                return ActiveCheckpoint(
-                    entry, events, entry.right(events), ChoiceDetector(entry, world, touched)
-                )
+                detector = ChoiceDetector(entry, world, touched)
+                return ActiveCheckpoint(entry, events, entry.right(events), detector)
             if isinstance(entry, Event):
                 events.append(entry)
             else:
@@ -159,38 +169,36 @@ class Judge:
         outcome: Outcome = "wrong"
         if chosen in active.right:
             outcome, self.failure = "fumbled", "execution_failure"
-        elif chosen in checkpoint.stale(active.events, self._asked_at):
+        elif chosen in checkpoint.stale(active.events, self._log_lengths):
             outcome, self.failure = "stale", "stale_memory"
         elif checkpoint.looks_alike(chosen, active.right):
             self.failure = "reference_drift"
         else:
             self.failure = FAILURE_OF[checkpoint.operation]
-        self._rule(active, outcome, chosen, time)
+        self._give_verdict(active, outcome, chosen, time)
 
-    def _rule(self, active: ActiveCheckpoint, outcome: Outcome, chosen: str | None, time: int) -> None:
+    def _give_verdict(
+        self, active: ActiveCheckpoint, outcome: Outcome, chosen: str | None, time: int
+    ) -> None:
         opened = time if active.opened is None else active.opened
         committed = active.detector.commit is not None
+        record = _unreached(active.checkpoint, active.events)
         self.verdicts.append(
-            _record(active.checkpoint, active.events, outcome, chosen, committed, opened, time)
+            replace(record, outcome=outcome, chosen=chosen, committed=committed, opened=opened, step=time)
         )
-        self._asked_at.append(len(active.events))
+        self._log_lengths.append(len(active.events))
 
 
-def _record(
-    checkpoint: Checkpoint, events: Sequence[Event], outcome: Outcome, chosen: str | None = None,
-    committed: bool = False, opened: int | None = None, step: int | None = None,
-) -> CheckpointRecord:  # fmt: skip
+def _unreached(checkpoint: Checkpoint, events: Sequence[Event]) -> CheckpointRecord:
     right, options = checkpoint.right(events), checkpoint.options
     return CheckpointRecord(
         name=checkpoint.name,
         operation=checkpoint.operation,
-        outcome=outcome,
+        outcome="unreached",
         expected=right,
-        chosen=chosen,
-        step=step,
+        chosen=None,
+        step=None,
         chance=len(right) / len(options),
-        committed=committed,
-        opened=opened,
         options=tuple(options),
         storage_level=checkpoint.storage_level(events),
         memory=checkpoint.text(checkpoint.evidence(events)),

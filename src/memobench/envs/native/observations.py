@@ -1,4 +1,4 @@
-"""Turns a pose into what a policy is given."""
+"""Makes a policy's observations from a pose vector."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from memobench.core.policy import Choice, Frame, Sighting
+from memobench.core.policy import Choice, Frame, VisibleObject
 from memobench.core.scene import Array, Camera, Scene
 from memobench.core.settings import Modes, Settings
 from memobench.envs.native.perturbations import ActuatorNoise
@@ -16,12 +16,12 @@ from memobench.tasks.checkpoint import Checkpoint
 
 VISIBILITY_RESOLUTION = 224
 VISIBILITY_PIXELS = 6
-"""Under `--observe state`, a thing is seen if it covers this many pixels of a camera at that resolution."""
+"""With state observations, an object is visible if it covers this many pixels at that resolution."""
 
 
 @dataclass(frozen=True)
 class StepState:
-    """Enough to make a frame, at any later time."""
+    """What is needed to make the `Frame` of one step, at any later time."""
 
     time: int
     pose: Array
@@ -33,25 +33,27 @@ _arm = cache(ArmKinematics)
 
 
 class Observer:
-    def __init__(self, scene: Scene, settings: Settings, wear: ActuatorNoise) -> None:
-        self._scene, self._settings, self._wear = scene, settings, wear
+    """Makes the frames and the options of one episode, as its settings ask."""
+
+    def __init__(self, scene: Scene, settings: Settings, noise: ActuatorNoise) -> None:
+        self._scene, self._settings, self._noise = scene, settings, noise
         self._by_state = Modes.of(settings).state_observations
 
-    def frame(self, moment: StepState, wanted: Collection[Camera]) -> Frame:
-        scene, pose, time, size = self._scene, moment.pose, moment.time, self._settings.resolution
+    def frame(self, step_state: StepState, wanted: Collection[Camera]) -> Frame:
+        scene, pose, time, size = self._scene, step_state.pose, step_state.time, self._settings.resolution
         images = {} if self._by_state else cameras.render_cameras(scene, pose, wanted, size, time)
         return Frame(
             image=images.get("agentview"),
             wrist_image=images.get("wrist"),
-            state=self._wear.sensed(_arm().state(pose), time).astype(np.float32),
+            state=self._noise.perturb_state(_arm().state(pose), time).astype(np.float32),
             joints=pose[:8].astype(np.float32),
-            instruction=moment.instruction,
-            watching=moment.watching,
-            objects=self._sightings(moment, wanted) if self._by_state else None,
+            instruction=step_state.instruction,
+            watching=step_state.watching,
+            objects=self._visible_objects(step_state, wanted) if self._by_state else None,
         )
 
     def choices(self, checkpoint: Checkpoint, world: World) -> list[tuple[Choice, str]]:
-        """Each choice and its label, in an order that depends on nothing but the choices."""
+        """Returns each `Choice` with its label, from left to right, so that the order reveals no answer."""
         size = VISIBILITY_RESOLUTION if self._by_state else self._settings.resolution
         listed = [
             (Choice(option[0].words, cameras.pixel(self._scene, option[0].target(world), size)), label)
@@ -59,14 +61,18 @@ class Observer:
         ]
         return sorted(listed, key=lambda entry: (entry[0].pixel[::-1], entry[0].words))
 
-    def _sightings(self, moment: StepState, wanted: Collection[Camera]) -> tuple[Sighting, ...]:
+    def _visible_objects(
+        self, step_state: StepState, wanted: Collection[Camera]
+    ) -> tuple[VisibleObject, ...]:
         seen = {}
         for camera in wanted:
-            view = cameras.segment(self._scene, moment.pose, camera, VISIBILITY_RESOLUTION, moment.time)
+            view = cameras.segment(
+                self._scene, step_state.pose, camera, VISIBILITY_RESOLUTION, step_state.time
+            )
             pixels = np.bincount(view.labels.ravel() + 1, minlength=len(view.elements) + 1)[1:]
             for index in np.flatnonzero(pixels >= VISIBILITY_PIXELS):
-                thing = view.elements[index]
+                element = view.elements[index]
                 x, y, z = (view.positions[index].round(3) + 0.0).tolist()
-                text = self._scene.cards[int(moment.pose[-1])] if thing.name == "card" else ""
-                seen[index] = Sighting(thing.kind, (x, y, z), text)
+                text = self._scene.cards[int(step_state.pose[-1])] if element.name == "card" else ""
+                seen[index] = VisibleObject(element.kind, (x, y, z), text)
         return tuple(sorted(seen.values()))

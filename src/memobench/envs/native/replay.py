@@ -1,4 +1,4 @@
-"""Draws a stored episode again."""
+"""Renders the frames of a stored episode of memobench's own simulator."""
 
 import numpy as np
 
@@ -8,5 +8,8 @@ from memobench.sim.cameras import render
 
 
 def render_step(trace: Trace, step: int, camera: Camera, resolution: int) -> Image:
-    """What a policy was, or would have been, sent before `step`."""
+    """Returns the image that a policy was, or would have been, sent before `step`.
+
+    It is uint8 RGB of shape (resolution, resolution, 3).
+    """
     return render(trace.timeline.scene, trace.poses[step].astype(np.float64), camera, resolution, step)

@@ -1,9 +1,9 @@
-"""Runs one episode of our own simulator with a policy, and keeps the three kinds of fault apart."""
+"""Runs and scores one episode of memobench's own simulator with a policy."""
 
 import math
 import operator
 
-import msgspec
+from msgspec.structs import replace
 
 from memobench.core.policy import ActionMode, Choice, Observation, Policy
 from memobench.core.record import EpisodeRecord
@@ -12,7 +12,7 @@ from memobench.core.scene import Array
 from memobench.core.settings import Modes, Settings
 from memobench.core.trace import Trace
 from memobench.envs.native.env import NativeEnv
-from memobench.envs.native.history import History
+from memobench.envs.native.history import NativeHistory
 from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.envs.native.probes import join_probes
 from memobench.envs.native.scripted_executor import ScriptedExecutor, demonstrate_until
@@ -47,10 +47,10 @@ class _NativeRollout(Rollout):
     """Adds what needs a task's script: scripted hands, and noting which cues the policy was shown."""
 
     _env: NativeEnv
-    _history: History
+    _history: NativeHistory
 
     def __init__(self, env: NativeEnv, policy: Policy, stopwatch: Stopwatch | None) -> None:
-        super().__init__(env, policy, History(env, policy), stopwatch)
+        super().__init__(env, policy, NativeHistory(env, policy), stopwatch)
         self._modes = Modes.of(env.settings)
         self._executor = ScriptedExecutor(env, self._choose)
         self._shown: dict[str, bool] = {}
@@ -94,15 +94,12 @@ class _NativeRollout(Rollout):
 
     def _record(self) -> EpisodeRecord:
         record, modes = self._env.record(), self._modes
-        told = modes.history_change == "swapped" or (modes.oracle and modes.history_change != "wiped")
+        no_cues = modes.history_change == "swapped" or (modes.oracle and modes.history_change != "wiped")
+        shown, swapped = {} if no_cues else self._shown, self._history.swapped
         checkpoints = tuple(
-            msgspec.structs.replace(
-                verdict,
-                cue_shown=None if told else self._shown.get(verdict.name),
-                swapped=self._history.swapped.get(verdict.name),
-            )
+            replace(verdict, cue_shown=shown.get(verdict.name), swapped=swapped.get(verdict.name))
             if verdict.outcome != "unreached"
             else verdict
             for verdict in record.checkpoints
         )
-        return msgspec.structs.replace(record, checkpoints=checkpoints)
+        return replace(record, checkpoints=checkpoints)

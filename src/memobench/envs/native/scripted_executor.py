@@ -1,4 +1,4 @@
-"""The expert's hands at work on an episode. Who makes the choices is up to the caller."""
+"""Moves the arm through an episode with scripted skills. The caller makes the choices."""
 
 import random
 from collections.abc import Callable
@@ -11,65 +11,72 @@ from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.skills import ActionSequence, SkillController
 from memobench.tasks.subtasks import Subtask
 
-_SETTLE = 8
+_SETTLE_STEPS = 8
 
 
 def right_choice(active: ActiveCheckpoint) -> str:
+    """Returns the label of the right option that the expert takes."""
     return active.right[active.checkpoint.expert_choice % len(active.right)]
 
 
 class ScriptedExecutor:
-    """Does the required subtasks, and carries out the option that `choose` names at each checkpoint.
+    """Performs an episode's subtasks, and at each checkpoint the option that `choose` returns.
 
     The motions are seeded by the scene and the act alone, so twins move alike until their choices differ.
-    Each `attempt` after the first has other motions.
+
+    Args:
+        choose: Returns the label of the option to take.
+        slips: Returns whether the grasp is to slip at a checkpoint.
+        attempt: Each value gives different motions.
     """
 
     def __init__(
-        self, episode: NativeEnv, choose: Callable[[ActiveCheckpoint], str] | None = None,
-        slips: Callable[[ActiveCheckpoint], bool] | None = None, attempt: int = 0,
-    ) -> None:  # fmt: skip
-        self._episode, self._choose, self._slips = episode, choose or right_choice, slips
-        self._seed = f"{episode.seed}/attempt {attempt}" if attempt else episode.seed
+        self,
+        env: NativeEnv,
+        choose: Callable[[ActiveCheckpoint], str] = right_choice,
+        slips: Callable[[ActiveCheckpoint], bool] = lambda active: False,
+        attempt: int = 0,
+    ) -> None:
+        self._env, self._choose, self._slips = env, choose, slips
+        self._seed = f"{env.seed}/attempt {attempt}" if attempt else env.seed
         self._segment = -1
         self._motion: ActionSequence = iter(())
 
     def action(self) -> Array:
-        """For the present step of an act segment."""
-        episode = self._episode
-        if self._segment != episode.segment:
-            self._segment = episode.segment
-            self._motion = self._work(
-                SkillController(episode.world, random.Random(f"{self._seed}/act {episode.segment}"))
-            )
+        """Returns the delta action, of shape (7,), for the present step of an act segment."""
+        env = self._env
+        if self._segment != env.segment:
+            self._segment = env.segment
+            rng = random.Random(f"{self._seed}/act {env.segment}")
+            self._motion = self._run_act(SkillController(env.world, rng))
         return next(self._motion)
 
-    def _work(self, hands: SkillController) -> ActionSequence:
-        judge, chosen = self._episode.judge, None
-        while not hands.slipping:
-            active, owed = judge.active, judge.due_subtask
-            if owed is not None:
-                yield from self._carry_out(owed, hands)
+    def _run_act(self, skills: SkillController) -> ActionSequence:
+        judge, chosen = self._env.judge, None
+        while not skills.slipping:
+            active, due = judge.active, judge.due_subtask
+            if due is not None:
+                yield from self._perform(due, skills)
             elif active is not None and isinstance(judge.current, Checkpoint):
                 if chosen is None or chosen[0] is not active:
                     chosen = active, self._choose(active)
-                hands.slipping = self._slips is not None and self._slips(active)
-                yield from self._carry_out(active.checkpoint.choices[chosen[1]][0], hands)
+                skills.slipping = self._slips(active)
+                yield from self._perform(active.checkpoint.choices[chosen[1]][0], skills)
             else:
-                yield from hands.rest()
+                yield from skills.rest()
         while True:
-            yield from hands.rest(100)
+            yield from skills.rest(100)
 
-    def _carry_out(self, subtask: Subtask, hands: SkillController) -> ActionSequence:
-        """Then give the judge time. Whatever it still waits for afterwards is tried again."""
-        yield from subtask.perform(hands)
-        for action in hands.rest(_SETTLE):
-            if self._episode.judge.due_subtask is not subtask:
+    def _perform(self, subtask: Subtask, skills: SkillController) -> ActionSequence:
+        """Performs a subtask, and rests until the judge accepts it. If it does not, `_run_act` tries again."""
+        yield from subtask.perform(skills)
+        for action in skills.rest(_SETTLE_STEPS):
+            if self._env.judge.due_subtask is not subtask:
                 break
             yield action
 
 
-class _Reached(Exception):
+class _CheckpointReached(Exception):
     """The expert is about to choose at the checkpoint where the demonstration ends."""
 
 
@@ -78,12 +85,12 @@ def demonstrate_until(env: NativeEnv, number: int) -> bool:
 
     def choose(active: ActiveCheckpoint) -> str:
         if len(env.judge.verdicts) == number:
-            raise _Reached
+            raise _CheckpointReached
         return right_choice(active)
 
     try:
         with env.demonstration():
             step_until_done(env, ScriptedExecutor(env, choose).action)
-    except _Reached:
+    except _CheckpointReached:
         return True
     return False

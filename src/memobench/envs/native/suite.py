@@ -22,7 +22,7 @@ class NativeSuite(msgspec.Struct, frozen=True, tag=True):
 
     @classmethod
     def select(cls, selector: str | None) -> "NativeSuite":
-        """Returns the suite of the tasks that a value of `--tasks` names."""
+        """Returns the suite of the tasks that `selector` names, as the `tasks` of `evaluate` does."""
         return cls({task.name: task.source for task in select_tasks(selector)})
 
     def task(self, name: str) -> Task:
@@ -39,10 +39,10 @@ class NativeSuite(msgspec.Struct, frozen=True, tag=True):
         return package_versions()
 
     def check_tasks(self, progress: bool) -> None:
-        """Planning has built each script already."""
+        """Does nothing, since `planned_tasks` has already built each task's script."""
 
     def prepare(self, policy: Policy) -> None:
-        """Every policy can play these tasks."""
+        """Does nothing, since every policy can run on these tasks."""
 
     def run_episode(
         self, task: str, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch

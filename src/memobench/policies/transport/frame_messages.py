@@ -1,6 +1,6 @@
 """Whole frames as messages, for choices between memobench's own client and `memobench serve`."""
 
-from memobench.core.policy import Choice, Frame, Observation, Sighting
+from memobench.core.policy import Choice, Frame, Observation, VisibleObject
 from memobench.policies.transport.codec import Message
 
 
@@ -26,5 +26,7 @@ def observation_from(message: Message) -> Observation:
 def _with_sightings(message: Message) -> Message:
     if message["objects"] is None:
         return message
-    seen = tuple(Sighting(one["kind"], tuple(one["position"]), one["text"]) for one in message["objects"])
+    seen = tuple(
+        VisibleObject(one["kind"], tuple(one["position"]), one["text"]) for one in message["objects"]
+    )
     return message | {"objects": seen}
