@@ -39,7 +39,7 @@ class Sweep(Policy):
         return self.actions[REPLAN * (len(self.seen) - 1) :]
 
     def between_queries(self) -> Cost:
-        """From the first to the last, so building the scene is left out."""
+        """Returns the cost from the first query to the last, which excludes building the scene."""
         cpu, wall = np.subtract(self.clocks[-1], self.clocks[0]).tolist()
         return Cost(cpu, wall, REPLAN * (len(self.clocks) - 1))
 

@@ -5,7 +5,7 @@ import sys
 import libero_packages
 import numpy as np
 from backend_side import STEPS, Sweep, bddl_file, play
-from libero_plain import play_plainly
+from libero_plain import run_plain_loop
 from measuring import REPLAN, describe_machine, figure, table
 from speed import CLOCKS, pin_to_one_core
 
@@ -19,7 +19,7 @@ def main() -> int:
     sys.path.append(str(libero_packages.set_up()))
     pin_to_one_core()
     policy = Sweep()
-    ours, plain = play(policy), play_plainly(bddl_file(), FIRST_SEED, policy.actions)
+    ours, plain = play(policy), run_plain_loop(bddl_file(), FIRST_SEED, policy.actions)
     plain["state"] = plain["state"].astype(np.float32)
     alike = all(
         np.array([getattr(seen, name) for seen in policy.seen]).tobytes() == plain[name][::REPLAN].tobytes()

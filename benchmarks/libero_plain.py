@@ -16,7 +16,7 @@ from measuring import MODEL_PIXELS, PIXELS, Cost
 WAIT = [0, 0, 0, 0, 0, 0, -1]
 
 
-def play_plainly(bddl: Path, seed: int, actions: np.ndarray) -> dict[str, np.ndarray]:
+def run_plain_loop(bddl: Path, seed: int, actions: np.ndarray) -> dict[str, np.ndarray]:
     """The `image`, `wrist_image` and `state` before each action, and the `cpu` and `wall` seconds in all."""
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "actions.npy"), actions)

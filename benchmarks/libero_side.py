@@ -19,7 +19,7 @@ from measuring import (
     PIXELS,
     REPLAN,
     Cost,
-    Side,
+    SimulatorCosts,
     TaskCosts,
     counting_triangles,
     peak_megabytes,
@@ -97,7 +97,7 @@ def scene_triangles(env: OffScreenRenderEnv) -> int:
     return triangles[0]
 
 
-def measure() -> Side:
+def measure() -> SimulatorCosts:
     path = Path(get_libero_path("bddl_files"), "libero_10", f"{LIBERO_TASK}.bddl")
     env = OffScreenRenderEnv(bddl_file_name=str(path), camera_heights=PIXELS, camera_widths=PIXELS)
     env.seed(7)
@@ -122,7 +122,7 @@ def measure() -> Side:
             env.reset()
             observation = env.set_init_state(start)
     loop, camera_step = drive(env, observation, actions)
-    side = Side(
+    side = SimulatorCosts(
         tasks={LIBERO_TASK: TaskCosts(step, camera_step, reset, scene_triangles(env), contact)},
         loop=loop,
         peak_megabytes=peak_megabytes(resource.RUSAGE_SELF),

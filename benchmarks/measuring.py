@@ -1,4 +1,4 @@
-"""What the speed benchmarks measure with, and how they write a figure."""
+"""The timers, result types and table formatting that the speed benchmarks share."""
 
 import platform
 import re
@@ -20,7 +20,7 @@ class Cost:
     """Seconds spent on `count` steps or resets."""
 
     cpu: float = 0.0
-    """Of all threads, and of the child processes that ended meanwhile."""
+    """The CPU time of all threads, and of the child processes that ended during the measurement."""
     wall: float = 0.0
     count: int = 0
 
@@ -36,7 +36,7 @@ class Cost:
         return Cost(self.cpu + other.cpu, self.wall + other.wall, self.count + other.count)
 
     def milliseconds(self, clock: str) -> float:
-        """For each step or reset, by the `cpu` or the `wall` clock."""
+        """Returns the time of one step or reset, by the `cpu` or the `wall` clock."""
         return 1000 * getattr(self, clock) / self.count
 
 
@@ -52,8 +52,8 @@ class TaskCosts:
 
 
 @dataclass
-class Floor:
-    """MuJoCo alone, on the states that our side went through."""
+class MujocoBaseline:
+    """The cost of MuJoCo alone, on the states that memobench went through."""
 
     physics: Cost
     """`mj_step`, for one control step."""
@@ -64,7 +64,7 @@ class Floor:
 
 
 @dataclass
-class Side:
+class SimulatorCosts:
     """All that was measured of one simulator."""
 
     tasks: dict[str, TaskCosts]
@@ -73,10 +73,10 @@ class Side:
     peak_megabytes: float
     renderer: str
     versions: dict[str, str]
-    floor: Floor | None = None
+    floor: MujocoBaseline | None = None
 
     def cost(self, name: str) -> Cost:
-        """Over all tasks."""
+        """Returns the sum of one cost over all tasks."""
         if name == "loop":
             return self.loop
         return sum((getattr(task, name) for task in self.tasks.values()), Cost())

@@ -14,8 +14,8 @@ from measuring import (
     PIXELS,
     REPLAN,
     Cost,
-    Floor,
-    Side,
+    MujocoBaseline,
+    SimulatorCosts,
     TaskCosts,
     counting_triangles,
     peak_megabytes,
@@ -35,9 +35,9 @@ from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import Task
 
 EPISODES = 2
-"""Of each task, in the loop. The other rows play the first."""
+"""Episodes of each task in the evaluation loop. The other measurements use only the first."""
 SAMPLED = 10
-"""Of so many steps, one is timed with cameras."""
+"""One step in this many is timed with cameras."""
 SETTINGS = Settings(resolution=PIXELS)
 WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
@@ -51,16 +51,16 @@ def run(policy: str, out: str, tasks: str | None = None, episodes: int = EPISODE
     return done
 
 
-def stretches(trace: Trace) -> Iterator[np.ndarray]:
-    """The actions between one watch segment and the next."""
+def act_segments(trace: Trace) -> Iterator[np.ndarray]:
+    """Yields the actions of each act segment."""
     return (trace.actions[start:stop] for start, stop in trace.acts)
 
 
 def loop_cost(expert: Run) -> Cost:
-    """A whole run, the worker's start, resets, watched steps and files included, over the driven steps."""
+    """Returns a whole run's cost for each controlled step, including start-up, resets and files."""
     traces = [expert.trace(key.task, key.number) for key in expert.plan.episode_keys()]
     cost, driven = Cost(), sum(record.steps for record in expert.records)
-    with replaying(in_turn(part for t in traces for part in stretches(t))) as port, cost.timing(driven):
+    with replaying(in_turn(part for t in traces for part in act_segments(t))) as port, cost.timing(driven):
         replayed = run(f"openpi://{HOST}:{port}", "replayed")
     ends = [[(r.task, r.index, r.steps, r.success) for r in one.records] for one in (expert, replayed)]
     if ends[0] != ends[1]:
@@ -68,34 +68,34 @@ def loop_cost(expert: Run) -> Cost:
     return cost
 
 
-def replay(episode: NativeEnv, trace: Trace) -> Iterator[np.ndarray]:
-    """Lets the watch segments pass, and leaves each stretch of actions to the caller."""
-    for actions in stretches(trace):
-        while episode.watching:
-            episode.step()
+def replay(env: NativeEnv, trace: Trace) -> Iterator[np.ndarray]:
+    """Steps through the watch segments, and yields each act's actions for the caller to execute."""
+    for actions in act_segments(trace):
+        while env.watching:
+            env.step()
         yield actions
-    if not episode.record().success:
-        raise RuntimeError(f"The expert's actions did not solve {episode.key}.")
+    if not env.record().success:
+        raise RuntimeError(f"The expert's actions did not solve {env.key}.")
 
 
 def time_steps(task: Task, trace: Trace, cost: Cost) -> None:
     """Like LIBERO's `step`: control, physics, the check for success, and the state."""
-    episode = NativeEnv(task, 0, SETTINGS)
-    for actions in replay(episode, trace):
+    env = NativeEnv(task, 0, SETTINGS)
+    for actions in replay(env, trace):
         with cost.timing(len(actions)):
             for action in actions:
-                episode.step(action)
-                episode.frame(())
+                env.step(action)
+                env.frame(())
 
 
 def time_bare_physics(task: Task, trace: Trace, cost: Cost) -> list[bool]:
-    """On a copy of the state after each step. Returns, for each, whether a finger touched something."""
-    episode, touches = NativeEnv(task, 0, SETTINGS), []
-    model, data = episode.world.model, episode.world._data
+    """Times MuJoCo on a copy of each step's state. Returns whether a finger had contact at each step."""
+    env, touches = NativeEnv(task, 0, SETTINGS), []
+    model, data = env.world.model, env.world._data
     fingers, spare = {model.body(finger).id for finger in FINGERS}, mujoco.MjData(model)
     state = np.empty(mujoco.mj_stateSize(model, WHOLE_STATE))
-    for action in itertools.chain.from_iterable(replay(episode, trace)):
-        episode.step(action)
+    for action in itertools.chain.from_iterable(replay(env, trace)):
+        env.step(action)
         touches.append(not fingers.isdisjoint(model.geom_bodyid[data.contact.geom].flat))
         mujoco.mj_getState(model, data, state, WHOLE_STATE)
         mujoco.mj_setState(model, spare, state, WHOLE_STATE)
@@ -104,22 +104,20 @@ def time_bare_physics(task: Task, trace: Trace, cost: Cost) -> list[bool]:
     return touches
 
 
-def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> None:
-    """A reset from nothing, steps with cameras, and after each of those the same pictures drawn plainly."""
+def time_rendering(task: Task, trace: Trace, costs: TaskCosts, floor: MujocoBaseline) -> None:
+    """Times a cold reset, steps with cameras, and the same images rendered by MuJoCo alone."""
     physics_model.cache_clear()
     while cameras._cached_scenes:
         gl.run_on_gl_thread(cameras._cached_scenes.popitem()[1].renderer.free)
     with costs.reset.timing():
-        episode = NativeEnv(task, 0, SETTINGS)
-        episode.frame(CAMERAS)
-    plain = {
-        size: gl.run_on_gl_thread(lambda: SceneRenderer(episode.scene)) for size in (PIXELS, MODEL_PIXELS)
-    }
+        env = NativeEnv(task, 0, SETTINGS)
+        env.frame(CAMERAS)
+    plain = {size: gl.run_on_gl_thread(lambda: SceneRenderer(env.scene)) for size in (PIXELS, MODEL_PIXELS)}
 
-    def draw_plainly() -> None:
+    def render_with_mujoco() -> None:
         for size, cost in ((PIXELS, floor.pictures), (MODEL_PIXELS, floor.small_pictures)):
             with cost.timing():
-                plain[size].set_state(episode.pose, "")
+                plain[size].set_state(env.pose, "")
                 for camera in CAMERAS:
                     plain[size].render_in_one_pass(camera, size)
 
@@ -128,20 +126,20 @@ def time_pictures(task: Task, trace: Trace, costs: TaskCosts, floor: Floor) -> N
             plain[PIXELS].render_in_one_pass("agentview", PIXELS)
         costs.triangles = max(costs.triangles, *triangles)
 
-    for number, action in enumerate(itertools.chain.from_iterable(replay(episode, trace)), 1):
+    for number, action in enumerate(itertools.chain.from_iterable(replay(env, trace)), 1):
         if number % SAMPLED:
-            episode.step(action)
+            env.step(action)
             continue
         with costs.camera_step.timing():
-            episode.step(action)
-            episode.frame(CAMERAS)
-        gl.run_on_gl_thread(draw_plainly)
+            env.step(action)
+            env.frame(CAMERAS)
+        gl.run_on_gl_thread(render_with_mujoco)
     gl.run_on_gl_thread(count_triangles)
     for each in plain.values():
         gl.run_on_gl_thread(each.free)
 
 
-def measure() -> Side:
+def measure() -> SimulatorCosts:
     # The first worker on a machine also compiles the controller and makes the meshes, so it is the largest.
     with replaying(in_turn([np.zeros((REPLAN, 7))])) as port:
         run(f"openpi://{HOST}:{port}", "first", "pointed-out", 1)
@@ -152,20 +150,20 @@ def measure() -> Side:
     first = select_tasks()[0]  # This warms the present process up.
     time_steps(first, expert.trace(first.name, 0), Cost())
     NativeEnv(first, 0, SETTINGS).frame(CAMERAS)
-    families, floor = {}, Floor(Cost(), Cost(), Cost())
+    families, floor = {}, MujocoBaseline(Cost(), Cost(), Cost())
     for family in FAMILIES:
         costs, touches = TaskCosts(Cost(), Cost(), Cost(), 0, 0.0), []
         for task in select_tasks(family):
             trace = expert.trace(task.name, 0)
             time_steps(task, trace, costs.step)
             touches += time_bare_physics(task, trace, floor.physics)
-            time_pictures(task, trace, costs, floor)
+            time_rendering(task, trace, costs, floor)
         costs.contact = float(np.mean(touches))
         families[family] = costs
     from OpenGL import GL
 
     renderer = gl.run_on_gl_thread(lambda: GL.glGetString(GL.GL_RENDERER)).decode()
-    return Side(families, loop, peak, renderer, expert.plan.versions, floor)
+    return SimulatorCosts(families, loop, peak, renderer, expert.plan.versions, floor)
 
 
 if __name__ == "__main__":

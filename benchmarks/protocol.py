@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import tyro
 from measuring import REPLAN, describe_machine, figure, table
-from replay_server import HOST, Script, chunks, cue, replaying
+from replay_server import HOST, Script, chunks, replaying, request_key
 
 from memobench import Settings, load_runs
 from memobench.envs.native.env import NativeEnv
@@ -38,24 +38,24 @@ class Timed:
     steps: int
 
 
-def rehearse(task: str, index: int) -> Script:
+def expert_replies(task: str, index: int) -> Script:
     """The expert's episode, as the replies of a server."""
-    episode, script = NativeEnv(find_task(task), index, Settings()), []
-    driver = ScriptedExecutor(episode)
-    while not episode.done:
-        if episode.watching:
-            episode.step()
+    env, script = NativeEnv(find_task(task), index, Settings()), []
+    driver = ScriptedExecutor(env)
+    while not env.done:
+        if env.watching:
+            env.step()
             continue
-        cues, actions, segment = [], [], episode.segment
-        while not episode.done and episode.segment == segment:
+        cues, actions, segment = [], [], env.segment
+        while not env.done and env.segment == segment:
             if len(actions) % REPLAN == 0:
-                frame = episode.frame(() if actions else ("agentview",))
-                cues.append(cue(frame.state, frame.instruction, frame.image))
+                frame = env.frame(() if actions else ("agentview",))
+                cues.append(request_key(frame.state, frame.instruction, frame.image))
             actions.append(driver.action())
-            episode.step(actions[-1])
+            env.step(actions[-1])
         script += zip(cues, chunks(np.array(actions)), strict=True)
-    if not episode.record().success:
-        raise RuntimeError(f"The expert failed {episode.key}.")
+    if not env.record().success:
+        raise RuntimeError(f"The expert failed {env.key}.")
     return script
 
 
@@ -91,7 +91,9 @@ def main(episodes: int = 50, scaling_episodes: int = 6) -> int:
     keys = [(task.name, n) for task in select_tasks() for n in range(max(episodes, scaling_episodes))]
     print(f"Rehearsing {len(keys)} episodes with the expert...", file=sys.stderr)
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-        scripts = dict(zip(keys, pool.map(rehearse, *zip(*keys, strict=True), chunksize=10), strict=True))
+        scripts = dict(
+            zip(keys, pool.map(expert_replies, *zip(*keys, strict=True), chunksize=10), strict=True)
+        )
 
     one, two = (evaluate(scripts, scaling_episodes, workers) for workers in (1, 2))
     whole = evaluate(scripts, episodes, 2)

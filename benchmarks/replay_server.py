@@ -18,32 +18,32 @@ HOST = "127.0.0.1"
 HORIZON = 10
 """The length of pi0.5's chunks on LIBERO."""
 ANY = 0
-"""The cue of a chunk that answers whatever is asked."""
+"""The key of chunks that answer any request."""
 
 Script = Sequence[tuple[int, np.ndarray]]
-"""Cues and their chunks. Those of one cue are given in turn, and after the last the first comes again."""
+"""The chunks for each request key. They are returned in order, and then again from the first."""
 
 
-def cue(state: np.ndarray, prompt: str, image: np.ndarray | None = None) -> int:
-    """Tells apart the requests of episodes that run at once. Where the arm is at home, add the image."""
+def request_key(state: np.ndarray, prompt: str, image: np.ndarray | None = None) -> int:
+    """Returns a key that identifies a request among parallel episodes. Add the image if the arm is home."""
     start = zlib.crc32(prompt.encode() + (b"" if image is None else image[::4].tobytes()))
     return zlib.crc32(state[:4].tobytes(), start) << 32 | zlib.crc32(state[4:].tobytes())
 
 
 def chunks(actions: np.ndarray) -> list[np.ndarray]:
-    """The replies that give a stretch of actions, (steps, 7)."""
+    """Splits actions of shape (steps, 7) into the server's replies."""
     starts = range(0, len(actions), REPLAN)
     return [actions.take(range(start, start + HORIZON), axis=0, mode="clip") for start in starts]
 
 
-def in_turn(stretches: Iterable[np.ndarray]) -> Script:
-    """For a single client."""
-    return [(ANY, chunk) for actions in stretches for chunk in chunks(actions)]
+def in_turn(act_segments: Iterable[np.ndarray]) -> Script:
+    """Returns a script that gives the actions in order, whatever is asked. It suits a single client."""
+    return [(ANY, chunk) for actions in act_segments for chunk in chunks(actions)]
 
 
 @contextmanager
 def replaying(script: Script) -> Iterator[int]:
-    """Gives the port."""
+    """Runs the server, and yields its port."""
     with socket.create_server((HOST, 0)) as taken:
         port = taken.getsockname()[1]
     with tempfile.NamedTemporaryFile(suffix=".npz") as file, tempfile.TemporaryFile("w+") as log:
@@ -77,8 +77,8 @@ class _Replay:
         asked = request["observation/state"], request["prompt"]
         replies = (
             self._replies.get(ANY)
-            or self._replies.get(cue(*asked))
-            or self._replies.get(cue(*asked, request["observation/image"]))
+            or self._replies.get(request_key(*asked))
+            or self._replies.get(request_key(*asked, request["observation/image"]))
         )
         if not replies:
             return {"actions": np.zeros((HORIZON, 7))}

@@ -10,7 +10,7 @@ from typing import TypeVar
 import libero_packages
 import msgspec
 import tyro
-from measuring import PIXELS, REPLAN, Cost, Side, describe_machine, figure, table
+from measuring import PIXELS, REPLAN, Cost, SimulatorCosts, describe_machine, figure, table
 
 from memobench.errors import UsageError
 from memobench.process_pool import ONE_THREAD
@@ -32,15 +32,15 @@ _T = TypeVar("_T")
 class Result(msgspec.Struct, kw_only=True):
     format_version: int = 1
     machine: str
-    libero: Side
+    libero: SimulatorCosts
     libero_at_best: Cost
-    memobench: Side
+    memobench: SimulatorCosts
     ratios: dict[str, dict[str, float]]
     """LIBERO's time over ours, for each target and clock."""
     missed: list[str]
 
 
-def judge(libero: Side, at_best: Cost, ours: Side, machine: str) -> Result:
+def judge(libero: SimulatorCosts, at_best: Cost, ours: SimulatorCosts, machine: str) -> Result:
     ratios = {
         name: {c: libero.cost(name).milliseconds(c) / ours.cost(name).milliseconds(c) for c in CLOCKS}
         for name in TARGETS
@@ -84,7 +84,7 @@ def markdown(result: Result) -> str:
     return "\n\n".join([table(totals), note, table(tasks), table(over_floor(result.memobench))])
 
 
-def over_floor(ours: Side) -> list[list[str]]:
+def over_floor(ours: SimulatorCosts) -> list[list[str]]:
     physics, pictures, small = (cost.milliseconds("cpu") for cost in vars(ours.floor).values())
     floors = {"step": physics, "camera_step": physics + pictures, "loop": physics + small / REPLAN}
     rows = [["CPU time", "Bare MuJoCo", "memobench", "Ours over bare"]]
@@ -128,8 +128,8 @@ def main(out: Path = Path("build/bench.json")) -> int:
     """
     packages = libero_packages.set_up()
     pin_to_one_core()
-    ours = measure("memobench_side.py", Side, cold=True)
-    libero = measure("libero_side.py", Side, PYTHONPATH=str(packages))
+    ours = measure("memobench_side.py", SimulatorCosts, cold=True)
+    libero = measure("libero_side.py", SimulatorCosts, PYTHONPATH=str(packages))
     at_best = measure("backend_side.py", Cost, PYTHONPATH=str(packages))
     result = judge(libero, at_best, ours, describe_machine())
     print(markdown(result))

@@ -1,4 +1,4 @@
-"""`memobench` in a process of its own, as a user runs it."""
+"""Runs the `memobench` command in a process of its own, as a user does."""
 
 import contextlib
 import os
@@ -33,7 +33,7 @@ def episode_files(folder, pattern="*.json"):
 
 @contextlib.contextmanager
 def running(*arguments, env=None):
-    """The command leads a process group, as in a shell, and can import the modules beside this one."""
+    """Starts the command as the leader of a process group, with the test support modules importable."""
     path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
     with subprocess.Popen(
         [sys.executable, "-m", "memobench", *map(str, arguments)],

@@ -1,4 +1,4 @@
-"""Evaluation's view of a stored demonstration, and the comparison of an export with it."""
+"""Replays a stored demonstration through evaluation, and compares an export with what the policy was sent."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ LUMA = np.float32([0.299, 0.587, 0.114])
 
 
 class Replay(Policy):
-    """Gives the actions again, and keeps all that it is sent, a frame for each step."""
+    """Returns the given actions one at a time, and records the frame of every step."""
 
     history = 1
     cameras = ()
@@ -70,7 +70,7 @@ def assert_same_values(read, truth, drop_watched=False):
 
 
 def error(image, other):
-    """Of brightness, in grey levels squared. Video keeps that in full, and colour at half the resolution."""
+    """Returns the mean squared luma error. Video keeps luma at full resolution, and colour at half."""
     return float(np.mean(((image.astype(np.float32) - other) @ LUMA) ** 2))
 
 

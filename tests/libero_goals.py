@@ -1,4 +1,4 @@
-"""Goals for tests, written by hand or drawn at random."""
+"""Goal expressions for tests: constructors, and a Hypothesis strategy."""
 
 from hypothesis import strategies as st
 

@@ -14,7 +14,7 @@ LEFT, RIGHT, PLATE, FAR_PLATE, KNOB = (-0.1, -0.08), (-0.1, 0.12), (0.08, 0.02),
 
 
 def carry(source, target, pick=ON_TABLE, drop=ON_PLATE):
-    """Moves, each of steps, place, height, yaw and gripper."""
+    """Returns the moves of a pick and place, each as (steps, xy, height, yaw, gripper)."""
     return [
         (22, source, ABOVE, 0, OPEN),
         (14, source, pick, 0, OPEN),

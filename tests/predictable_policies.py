@@ -1,4 +1,4 @@
-"""Agents for `pointed-out` whose results are known in advance. They use only what any policy is given."""
+"""Policies for `pointed-out` whose results are known in advance. They use only ordinary observations."""
 
 from collections import deque
 
@@ -12,14 +12,14 @@ HOLD_STILL = [0, 0, 0, 0, 0, 0, -1.0]
 
 
 def places(frame, kind):
-    """From left to right."""
+    """Returns the positions of the visible objects of a kind, from left to right."""
     return sorted(
         (np.array(seen.position) for seen in frame.objects if seen.kind == kind), key=lambda p: p[1]
     )
 
 
 def named_in(observation):
-    """The carton that the prompt names last, or else the leftmost."""
+    """Returns the index of the carton that the prompt names last, or else 0."""
     return max(range(len(SIDES)), key=lambda index: observation.prompt.rfind(SIDES[index]))
 
 
@@ -33,7 +33,7 @@ class Reader(Policy):
 
 
 class Carrier(Reader):
-    """A reader with hands, for `--observe state`. Only the first 5 actions of a chunk move them."""
+    """A `Reader` that moves the arm, from state observations. Only a chunk's first 5 actions move it."""
 
     cameras = ("agentview",)
 
@@ -70,9 +70,9 @@ def short_chunks():
 
 
 class Watcher(Policy):
-    """For `--observe state`: picks the carton that it last saw lit, within `seconds`, or else the leftmost.
+    """Picks the carton that it last saw lit within `seconds`, or else the leftmost, from state observations.
 
-    So it depends on the order of its history. Its own hands never move.
+    Its choice therefore depends on the order of its history. Its `act` holds the arm still.
     """
 
     history = 20
@@ -102,18 +102,18 @@ def twelve_seconds():
 
 
 class Recorder(Policy):
-    """Keeps all that it is given, in a list for each reset, and chooses as told."""
+    """Records its queries, and its history frames in one list for each reset. It chooses `picks` in turn."""
 
     def __init__(self, picks=(0,), history=0, cameras=()):
         self.history, self.cameras, self.history_cameras = history, cameras, cameras
         self._picks = iter(picks)
-        self.pasts, self.queries = [], []
+        self.histories, self.queries = [], []
 
     def reset(self):
-        self.pasts.append([])
+        self.histories.append([])
 
     def observe(self, frame):
-        self.pasts[-1].append(frame)
+        self.histories[-1].append(frame)
 
     def choose(self, observation):
         self.queries.append(observation)

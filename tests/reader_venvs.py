@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1] / ".venvs"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Requirements:
     conda: str
     """From conda-forge, which has CPU builds of torch where pip would fetch gigabytes of CUDA."""
     pip: str
@@ -23,22 +23,22 @@ class Recipe:
     """Installed without dependencies, so that pip leaves torch alone."""
 
 
-RECIPES = {
+REQUIREMENTS = {
     # The last release that reads v2.1, with the torch, datasets, pyarrow and numpy that openpi has.
-    "lerobot-v2": Recipe(
+    "lerobot-v2": Requirements(
         "python=3.11 pytorch=2.7.1=cpu* torchvision=*=cpu* torchcodec=*=cpu* numpy=1.26",
         "datasets==3.6.0 pyarrow==20.0.0 numpy<2 pandas<3 huggingface-hub<1 av==14.2.0 jsonlines "
         "draccus==0.10.0 deepdiff termcolor einops imageio safetensors",
         "lerobot==0.3.3",
     ),
-    "lerobot-v3": Recipe(
+    "lerobot-v3": Requirements(
         "python=3.12 pytorch=2.13.0=cpu* torchvision=*=cpu*",
         "datasets>=4.8,<6 av>=15,<16 jsonlines draccus>=0.11.6,<0.12 termcolor einops safetensors gymnasium "
         "opencv-python-headless<4.15 requests",
         "lerobot==0.7.1",
     ),
     # The versions that OpenVLA-OFT pins.
-    "rlds": Recipe(
+    "rlds": Requirements(
         "python=3.11",
         "tensorflow-cpu==2.15.0 tensorflow-datasets==4.9.3 tensorflow-metadata==1.14.0 setuptools<80 "
         "importlib_resources",
@@ -47,24 +47,24 @@ RECIPES = {
 
 
 def python_of(name):
-    recipe, folder = RECIPES[name], ROOT / name
+    requirements, folder = REQUIREMENTS[name], ROOT / name
     python, stamp = folder / "bin" / "python", folder / "recipe.txt"
     ROOT.mkdir(exist_ok=True)
     with filelock.FileLock(ROOT / f"{name}.lock"):
-        if stamp.exists() and stamp.read_text() == repr(recipe):
+        if stamp.exists() and stamp.read_text() == repr(requirements):
             return python
         assert shutil.which("micromamba"), "The readers' environments are made with micromamba. Install it."
         shutil.rmtree(folder, ignore_errors=True)
         create = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge"]
-        subprocess.run([*create, "pip", *recipe.conda.split()], check=True)
+        subprocess.run([*create, "pip", *requirements.conda.split()], check=True)
         install = [python, "-m", "pip", "install", "-q", "--no-compile"]
-        subprocess.run([*install, *recipe.pip.split()], check=True)
-        if recipe.bare:
-            subprocess.run([*install, "--no-deps", *recipe.bare.split()], check=True)
-        stamp.write_text(repr(recipe))
+        subprocess.run([*install, *requirements.pip.split()], check=True)
+        if requirements.bare:
+            subprocess.run([*install, "--no-deps", *requirements.bare.split()], check=True)
+        stamp.write_text(repr(requirements))
     return python
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or RECIPES:
+    for name in sys.argv[1:] or REQUIREMENTS:
         print(python_of(name))

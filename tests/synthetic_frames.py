@@ -1,4 +1,4 @@
-"""Made-up frames, for tests of a policy without the simulator."""
+"""Random frames and observations, for testing a policy without the simulator."""
 
 from contextlib import closing
 

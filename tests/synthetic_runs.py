@@ -1,4 +1,4 @@
-"""Records and runs whose right summary is known, because they are built by hand."""
+"""Synthetic records and runs, whose correct summary is known in advance."""
 
 import msgspec
 
@@ -33,7 +33,7 @@ def checkpoint(number, operation, outcome, **fields):
 def episode(
     index, outcomes, operations=OPERATIONS, *, task="t", family="temporal", twins=4, cue=None, **fields
 ):
-    """`outcomes` are those of the first checkpoints, in one string. The others are unreached."""
+    """Returns a record. `outcomes` lists those of the first checkpoints, and the others are unreached."""
     words = outcomes.split()
     words += ["unreached"] * (len(operations) - len(words))
     checkpoints = tuple(
@@ -79,7 +79,7 @@ def run_of(records, *, name="run", policy="policy", planned=None, **settings):
 
 
 def stored(run, folder, shard=(0, 1)):
-    """Write the run, or one shard of it, to a folder. Its traces are empty."""
+    """Writes the run, or one shard of it, to a folder. Its traces are empty."""
     store, plan = Store(folder), msgspec.structs.replace(run.plan, shard=shard)
     store.write_plan(plan)
     keys = set(plan.episode_keys())

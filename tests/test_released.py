@@ -1,4 +1,4 @@
-"""What a released memobench offered, it still offers; and what that wrote, it still reads or writes."""
+"""The public names, flags and stored formats of the released version still work."""
 
 import csv
 import json

@@ -90,7 +90,7 @@ def write_atomic(path: Path, data: bytes, *, only_writer: bool = True) -> None:
 
 
 def write_error(path: Path, error: OSError) -> MemobenchError:
-    """Returns the error for a failed write: infrastructure for a full or failing disk, and usage otherwise."""
+    """Returns the error for a failed write. Only a full or failing disk is an `InfrastructureError`."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
         return InfrastructureError(
             f"Cannot write {path}: {error.strerror}. The finished episodes are kept. "

@@ -49,7 +49,7 @@ CHANGED_SETTINGS = {
 
 
 @pytest.mark.parametrize("name", Settings.__struct_fields__)
-def test_every_setting_counts(name):
+def test_any_changed_setting_is_a_plan_difference(name):
     other = replace(PLAN, settings=Settings(**{name: CHANGED_SETTINGS[name]}))
     assert plan_difference(PLAN, other).startswith(f"{name} (")
 
@@ -72,7 +72,7 @@ def test_a_difference_names_its_field(change, words):
     assert plan_difference(PLAN, replace(PLAN, **change)).startswith(words)
 
 
-def test_addresses_and_the_order_of_tasks_do_not_count():
+def test_addresses_and_the_order_of_tasks_are_no_plan_difference():
     assert (
         plan_difference(PLAN, replace(PLAN, policy="openpi://two:1,three:2", tasks=PLAN.tasks[::-1])) is None
     )

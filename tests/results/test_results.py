@@ -76,13 +76,13 @@ def test_copies_that_disagree_give_one_answer_and_say_so(tmp_path):
         ((1, 3), {}, "number of shards"),
     ],
 )
-def test_unlike_shards_are_refused(tmp_path, shard, fields, words):
+def test_shards_of_different_plans_are_refused(tmp_path, shard, fields, words):
     with pytest.raises(UsageError, match=words):
         load_runs([save(tmp_path / "a", (0, 2)), save(tmp_path / "b", shard, **fields)])
 
 
 @pytest.mark.parametrize("policies", [("expert", "random"), ("openpi://one:1", "openpi://two:1")])
-def test_full_sets_of_shards_stand_side_by_side(tmp_path, policies):
+def test_complete_sets_of_shards_stay_separate_runs(tmp_path, policies):
     folders = [path for n, policy in enumerate(policies) for path in shards(tmp_path / str(n), policy=policy)]
     runs = load_runs(folders)
     assert [(run.plan.policy, run.complete) for run in runs] == [(policy, True) for policy in policies]
@@ -100,7 +100,7 @@ def test_whole_runs_are_never_pooled(tmp_path):
 
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(share=st.floats(0, 0.99))
-def test_a_record_cut_anywhere_counts_as_missing(tmp_path_factory, share):
+def test_a_record_truncated_anywhere_counts_as_missing(tmp_path_factory, share):
     folder = save(tmp_path_factory.mktemp("run"), records=RECORDS[:2])
     path = Store(folder).record_path(EpisodeId("b", 1))
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
@@ -110,7 +110,7 @@ def test_a_record_cut_anywhere_counts_as_missing(tmp_path_factory, share):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "damage",
     [
         lambda data: b"\xff" + data,
         lambda data: b'{"deep": ' + b"[" * 200_000 + data,
@@ -119,9 +119,9 @@ def test_a_record_cut_anywhere_counts_as_missing(tmp_path_factory, share):
         lambda data: data.replace(b'"wrong"', b'"splendid"'),
     ],
 )
-def test_a_spoilt_record_counts_as_missing(tmp_path, spoil):
+def test_a_damaged_record_counts_as_missing(tmp_path, damage):
     path = Store(save(tmp_path)).record_path(EpisodeId("b", 0))
-    path.write_bytes(spoil(path.read_bytes()))
+    path.write_bytes(damage(path.read_bytes()))
     (run,) = load_runs([tmp_path])
     assert (run.records, len(run.notes)) == (RECORDS[1:], 1)
 

@@ -99,7 +99,7 @@ def test_episodes_without_their_plan_are_not_adopted(tmp_path):
         play(Still(), tmp_path, episodes=1)
 
 
-def test_a_first_try_that_scored_nothing_does_not_bind_the_folder(tmp_path):
+def test_a_folder_with_no_scored_episode_accepts_other_settings(tmp_path):
     with pytest.raises(UsageError, match="replan"):
         play(Still(), tmp_path, episodes=1, settings=Settings(replan=101))
     assert play(Still(), tmp_path, episodes=1).complete
@@ -120,7 +120,7 @@ def test_an_exception_in_the_model_is_retried_and_never_scored(tmp_path, monkeyp
     assert play(fail_on(1), tmp_path, episodes=2).complete
 
 
-def test_our_own_fault_stops_the_run_with_the_key(tmp_path, monkeypatch):
+def test_a_benchmark_error_stops_the_run_with_the_key(tmp_path, monkeypatch):
     from memobench.envs.native.env import NativeEnv
 
     def break_records(count):
@@ -146,7 +146,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path, suffix):
     assert play(Still(), tmp_path, episodes=2).complete
 
 
-def test_the_policys_time_is_told_from_the_simulators(monkeypatch):
+def test_policy_time_is_measured_apart_from_simulator_time(monkeypatch):
     now = [0.0]
     monkeypatch.setattr("time.perf_counter", lambda: now[0])
     job = EvaluationJob("", 1, NativeSuite.select(TASK), Settings())
@@ -163,6 +163,6 @@ def test_the_policys_time_is_told_from_the_simulators(monkeypatch):
         (Still, {}, "instance"),
     ],
 )
-def test_an_object_stays_in_this_process(tmp_path, policy, options, words):
+def test_a_policy_object_cannot_use_workers_or_ray(tmp_path, policy, options, words):
     with pytest.raises(UsageError, match=words):
         play(policy, tmp_path, **options)

@@ -90,7 +90,7 @@ def test_ctrl_c_is_clean_and_a_second_command_is_kept_out_until_then(undisturbed
         repeat_and_compare(server, tmp_path, undisturbed)
 
 
-def test_a_killed_driver_takes_its_worker_along_and_frees_the_folder(undisturbed, tmp_path):
+def test_killing_the_command_ends_its_worker_and_unlocks_the_folder(undisturbed, tmp_path):
     with in_second_episode(undisturbed, tmp_path) as (server, process, worker):
         process.kill()
         wait_until(lambda: is_gone(worker), seconds=30)

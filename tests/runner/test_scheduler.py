@@ -68,7 +68,7 @@ def play(servers, fault=lambda server, key: None, *, keys=KEYS, workers=None, se
 
 @settings(derandomize=True, deadline=None, max_examples=80)
 @given(seed=st.integers(0, 999), workers=st.integers(1, 9), rate=st.sampled_from([0, 0.05, 0.3, 0.9]))
-def test_under_any_faults_no_episode_is_scored_twice_or_dropped_in_silence(seed, workers, rate):
+def test_under_any_faults_no_episode_is_scored_twice_or_silently_dropped(seed, workers, rate):
     rng = random.Random(seed)
 
     def fault(server, key):
@@ -116,7 +116,7 @@ def test_a_task_or_scene_that_always_fails_does_not_hold_up_the_rest(keys, fails
     assert scored == [key for key in keys if not fails(key)]
 
 
-def test_our_own_fault_stops_the_run():
+def test_a_benchmark_error_stops_the_run():
     with pytest.raises(BenchmarkError, match="a 3"):
         play("x", lambda server, key: key.number == 3 and Failed("benchmark", str(key)))
 

@@ -1,6 +1,5 @@
 """Runs a policy for one episode of any env, querying it whenever its action chunk runs out."""
 
-import dataclasses
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
@@ -144,11 +143,10 @@ class Rollout:
         self.queries.append(env.time)
         frame = env.frame(policy.cameras)
         prompt = oracle_prompt(frame.instruction, history.text)
-        fields = {field.name: getattr(frame, field.name) for field in dataclasses.fields(frame)}
-        return Observation(**fields, prompt=prompt, memory=history.text, options=options)
+        return Observation(**vars(frame), prompt=prompt, memory=history.text, options=options)
 
     def _call(self, method: Callable[..., _T], *arguments: object) -> _T:
-        """Calls a method of the policy. Any exception but a `MemobenchError` becomes an infrastructure error."""
+        """Calls the policy. Any exception but a `MemobenchError` becomes an `InfrastructureError`."""
         try:
             return self._stopwatch.time(method, *arguments)
         except MemobenchError:

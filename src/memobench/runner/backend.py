@@ -16,7 +16,7 @@ class Backend(Protocol):
     def submit(self, slot: int, key: EpisodeId) -> None: ...
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
-        """Returns the replies that arrive within `seconds`. A dead worker gives a `Failed` with `lost` set."""
+        """Returns the replies that arrive within `seconds`. A dead worker gives `Failed(lost=True)`."""
 
     def stop(self, slot: int) -> None: ...
 

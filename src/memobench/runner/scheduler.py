@@ -50,7 +50,7 @@ class _Slot:
 
 
 class Scheduler:
-    """Runs the episodes `keys`. There is a slot for each job, and those after the first `workers` are spares."""
+    """Runs the episodes `keys`. Each job has a slot, and those after the first `workers` are spares."""
 
     def __init__(
         self, keys: Sequence[EpisodeId], jobs: Sequence[Job[Any]], workers: int, backend: Backend

@@ -73,7 +73,7 @@ def test_any_goal_of_a_meta_file_reads_back(goal):
 
 @given(st.randoms(use_true_random=True))
 @settings(max_examples=200)
-def test_a_mangled_file_is_read_or_refused_with_its_place(rng):
+def test_a_corrupted_file_is_read_or_refused_with_its_place(rng):
     words = re.findall(r"[()]|[^\s()]+", TEXT.partition("\n")[2])
     for _ in range(rng.randint(1, 3)):
         at = rng.randrange(len(words))
@@ -148,7 +148,7 @@ def test_a_change_of_meaning_changes_the_version(tasks):
     assert len(versions) == 4
 
 
-def test_an_angle_is_worked_out_and_never_run():
+def test_an_angle_is_evaluated_without_running_code():
     scene = parse_problem(TEXT.replace("((0 0))", "((-pi/2 0.5*np.pi))"), "file").scene
     assert f"(({-math.pi / 2!r} {math.pi / 2!r}))" in scene
 
@@ -239,7 +239,7 @@ def test_absurd_size_or_nesting_is_refused_at_once(tasks, name, text, message):
 
 
 @pytest.mark.parametrize("lost", [[META], [BDDL], [META, BDDL]])
-def test_a_task_that_lacks_a_file_does_not_drop_out(tasks, lost):
+def test_a_task_that_lacks_a_file_is_refused_and_not_skipped(tasks, lost):
     for name in lost:
         (tasks / STOVE / name).unlink()
     for root in (tasks, tasks / "temporal"):

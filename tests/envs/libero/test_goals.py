@@ -1,4 +1,4 @@
-"""The goal logic and the judge, on made-up truths."""
+"""The goal logic and the judge, on synthetic sequences of true atoms."""
 
 from functools import cache
 
@@ -29,7 +29,7 @@ def verdicts(goal, history):
 
 
 def by_definition(goal, history):
-    """The same from the words of the protocol: a search over the whole history, with no state."""
+    """Judges the goal straight from the protocol's definition, by a stateless search of the history."""
 
     @cache
     def holds(goal, since, step):
@@ -60,7 +60,7 @@ def test_any_goal_is_judged_as_its_definition_says(goal, history):
 
 @given(goals(), st.frozensets(st.sampled_from(ATOMS)))
 @settings(max_examples=50)
-def test_what_comes_true_without_a_move_is_what_waiting_shows(goal, true):
+def test_comes_true_agrees_with_stepping_an_unchanging_world(goal, true):
     assert comes_true(goal, true.__contains__) == any(verdicts(goal, [true] * 120))
 
 

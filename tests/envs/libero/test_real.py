@@ -1,4 +1,4 @@
-"""On real LIBERO."""
+"""Evaluations and audits of task folders on the real LIBERO simulator."""
 
 import json
 import re
@@ -71,7 +71,7 @@ def test_an_episode_has_1200_steps(tmp_path):
     assert (record.steps, record.failure_mode) == (1200, "storage_failure")
 
 
-def test_the_oracle_tells_the_first_unmet_checkpoint_at_the_memory_level(tmp_path):
+def test_the_oracle_gives_the_first_unmet_checkpoint_at_the_memory_level(tmp_path):
     policy = Scripted(agents.LIGHT)
     record, _ = play(
         policy, tmp_path, "warm-the-stove", 75, settings=Settings(memory=("oracle",)), memory_level=0
@@ -83,7 +83,7 @@ def test_the_oracle_tells_the_first_unmet_checkpoint_at_the_memory_level(tmp_pat
 
 
 def test_frames_and_states_are_those_of_a_plain_loop(tmp_path, tasks):
-    from libero_plain import play_plainly
+    from libero_plain import run_plain_loop
 
     # LIBERO draws for this fact once for each model that it has built, which moves everything else.
     edit(tasks / STOVE / BDDL, "(:init", "(:init (TurnOff flat_stove_1)")
@@ -91,7 +91,7 @@ def test_frames_and_states_are_those_of_a_plain_loop(tmp_path, tasks):
     assert record.checkpoints[0].step < 70  # So the flame appears in the pictures.
     stock = tmp_path / "stock.bddl"
     stock.write_text(re.sub(r"\(And .*", "(And (TurnOff flat_stove_1))", (tasks / STOVE / BDDL).read_text()))
-    plain = play_plainly(stock, 8, trace.actions)
+    plain = run_plain_loop(stock, 8, trace.actions)
     plain["state"] = plain["state"].astype(np.float32)
 
     policy = Replay(trace.actions, history=1)
@@ -104,8 +104,8 @@ def test_frames_and_states_are_those_of_a_plain_loop(tmp_path, tasks):
         assert (
             np.array([getattr(o, name) for o in policy.observations]).tobytes() == plain[name][::5].tobytes()
         )
-    with open_libero_replay(run.trace("warm-the-stove", 1), 224) as draw:  # A trace has single precision.
-        assert np.abs(draw(70, "agentview").astype(int) - plain["image"][70]).mean() < 0.01
+    with open_libero_replay(run.trace("warm-the-stove", 1), 224) as render:  # A trace has single precision.
+        assert np.abs(render(70, "agentview").astype(int) - plain["image"][70]).mean() < 0.01
 
 
 def test_all_stock_files_parse_as_libero_parses_them(libero, tmp_path):

@@ -81,7 +81,7 @@ def test_runs_are_compared_in_both_forms(tmp_path, command):
     assert "MCR ordered" in command("compare", a, b)[1]
 
 
-def test_unlike_runs_are_not_set_together(tmp_path, command):
+def test_runs_with_different_protocols_are_not_combined(tmp_path, command):
     run, fine = (
         write_run(tmp_path / "a"),
         write_run(tmp_path / "b", goal_protocol=GoalProtocol(memory_level=2)),

@@ -1,4 +1,4 @@
-"""The settings that make an experiment, seen from the policy's side."""
+"""What a policy is given under each experimental setting."""
 
 import dataclasses
 import itertools
@@ -18,7 +18,7 @@ from memobench.tasks.registry import find_task, select_tasks
 CARTONS, DRAWERS = "pointed-out", "moved-between-drawers"
 QUICK = (CARTONS, "stove-cycle", "buffered-swap")
 TASKS = [pytest.param(t.name, marks=() if t.name in QUICK else pytest.mark.full) for t in select_tasks(None)]
-EYE, EYES = ("agentview",), ("agentview", "wrist")
+ONE_CAMERA, BOTH_CAMERAS = ("agentview",), ("agentview", "wrist")
 PERTURBATIONS = ("noise", "lighting", "camera", "occlusion", "drift", "slip", "jolt")
 
 
@@ -45,11 +45,11 @@ def content(frame, *without):
     )
 
 
-def pictures(frames):
+def images(frames):
     return [frame.image.tobytes() for frame in frames]
 
 
-def first_query(index, task=CARTONS, cameras=EYES, **settings):
+def first_query(index, task=CARTONS, cameras=BOTH_CAMERAS, **settings):
     recorder = Recorder([-1], cameras=cameras)  # No such option, which ends the episode.
     run(recorder, index, task, **settings)
     return recorder.queries[0]
@@ -84,17 +84,17 @@ def test_the_oracle_moves_on_between_checkpoints_of_one_act():
 
 
 def test_a_shuffled_history_has_the_same_frames_in_another_order_and_is_seeded():
-    def last_past(**settings):
-        recorder = Recorder(answers(0), history=20, cameras=EYE)
+    def last_history(**settings):
+        recorder = Recorder(answers(0), history=20, cameras=ONE_CAMERA)
         run(recorder, **settings)
-        return pictures(recorder.pasts[-1])
+        return images(recorder.histories[-1])
 
-    true, shuffled = last_past(), last_past(memory=("shuffled",))
+    true, shuffled = last_history(), last_history(memory=("shuffled",))
     assert shuffled != true and sorted(shuffled) == sorted(true)
-    assert shuffled == last_past(memory=("shuffled",))
+    assert shuffled == last_history(memory=("shuffled",))
 
 
-def test_a_shuffled_oracle_tells_the_events_out_of_order():
+def test_a_shuffled_oracle_gives_the_events_out_of_order():
     recorder = Recorder(answers(0))
     run(recorder, memory=("oracle", "shuffled"), granularity="fine")
     first, second = (SIDES[answer] for answer in answers(0))
@@ -103,25 +103,27 @@ def test_a_shuffled_oracle_tells_the_events_out_of_order():
 
 
 @pytest.mark.parametrize("memory", [("wiped",), ("oracle", "wiped")])
-def test_a_wiped_history_leaves_twins_alike_and_the_cue_unshown(memory):
+def test_a_wiped_history_is_the_same_for_twins_and_shows_no_cue(memory):
     given = set()
     for index in twins_of(CARTONS):
-        recorder = Recorder([(answers(index)[0] + 1) % 4], history=5, cameras=EYE)
+        recorder = Recorder([(answers(index)[0] + 1) % 4], history=5, cameras=ONE_CAMERA)
         record, _ = run(recorder, index, memory=memory)
         assert record.checkpoints[0].cue_shown is False and recorder.queries[0].memory is None
-        given.add(tuple(map(content, itertools.chain(*recorder.pasts, recorder.queries))))
+        given.add(tuple(map(content, itertools.chain(*recorder.histories, recorder.queries))))
     assert len(given) == 1
 
 
 def test_a_swapped_history_is_frame_for_frame_that_of_a_twin():
-    def first_past(index, **settings):
-        recorder = Recorder([(answers(index)[0] + 1) % 4], history=10, cameras=EYE)
-        return run(recorder, index, **settings)[0].checkpoints[0], pictures(recorder.pasts[-1])
+    def first_history(index, **settings):
+        recorder = Recorder([(answers(index)[0] + 1) % 4], history=10, cameras=ONE_CAMERA)
+        return run(recorder, index, **settings)[0].checkpoints[0], images(recorder.histories[-1])
 
-    true = {verdict.expected: past for verdict, past in map(first_past, twins_of(CARTONS))}
-    swapped = [first_past(index, memory=("swapped",)) for index in twins_of(CARTONS)]
-    for verdict, past in swapped:
-        assert verdict.swapped != verdict.expected and past == true[verdict.swapped]
+    true = {
+        verdict.expected: history_images for verdict, history_images in map(first_history, twins_of(CARTONS))
+    }
+    swapped = [first_history(index, memory=("swapped",)) for index in twins_of(CARTONS)]
+    for verdict, history_images in swapped:
+        assert verdict.swapped != verdict.expected and history_images == true[verdict.swapped]
     assert {verdict.swapped for verdict, _ in swapped} == set(true), "The swapped answers are not balanced."
 
 
@@ -129,7 +131,7 @@ def test_a_swapped_history_is_frame_for_frame_that_of_a_twin():
     ("agent", "settings"),
     [(Reader, {"memory": ("oracle", "swapped")}), (Watcher, {"memory": ("swapped",), "observe": "state"})],
 )
-def test_an_agent_that_trusts_its_past_follows_the_swap_at_every_checkpoint(agent, settings):
+def test_an_agent_that_trusts_its_history_follows_the_swap_at_every_checkpoint(agent, settings):
     record, _ = run(agent(), probe=True, **settings)
     assert all((c.chosen,) == c.swapped != c.expected for c in record.checkpoints)
 
@@ -141,11 +143,11 @@ def test_every_checkpoint_can_be_swapped(task):
 
 
 @pytest.mark.parametrize("mode", ["shuffled", "wiped", "swapped"])
-def test_an_altered_history_reaches_a_policy_with_its_own_hands(mode):
-    plain, altered = Recorder(history=20, cameras=EYE), Recorder(history=20, cameras=EYE)
+def test_an_altered_history_reaches_a_policy_that_moves_the_arm(mode):
+    plain, altered = Recorder(history=20, cameras=ONE_CAMERA), Recorder(history=20, cameras=ONE_CAMERA)
     run(plain, hands="policy", replan=1000)
     run(altered, hands="policy", replan=1000, memory=(mode,))
-    assert pictures(altered.pasts[-1]) != pictures(plain.pasts[-1])
+    assert images(altered.histories[-1]) != images(plain.histories[-1])
     assert content(altered.queries[0]) == content(plain.queries[0])
 
 
@@ -161,11 +163,11 @@ def test_a_probe_reaches_the_checkpoints_after_a_failed_one():
 
 
 def test_a_probe_shows_the_experts_lead_up_as_watched_history():
-    whole, probed = (Recorder(answers(0), history=20, cameras=EYE) for _ in range(2))
+    whole, probed = (Recorder(answers(0), history=20, cameras=ONE_CAMERA) for _ in range(2))
     run(whole)
     record, _ = run(probed, probe=True)
-    assert pictures(probed.pasts[1]) == pictures(whole.pasts[0])
-    assert all(frame.watching for frame in probed.pasts[1][:-1])
+    assert images(probed.histories[1]) == images(whole.histories[0])
+    assert all(frame.watching for frame in probed.histories[1][:-1])
     assert all(checkpoint.cue_shown for checkpoint in record.checkpoints)
 
 
@@ -215,19 +217,19 @@ def test_a_state_observation_is_a_sorted_set_with_no_names_and_no_images():
     assert [seen.kind for seen in query.objects] == ["carton"] * 4 + ["plate"]
 
 
-def test_a_hidden_thing_is_absent_from_the_state_and_a_card_can_be_read():
-    drawers = Recorder([-1], history=10, cameras=EYES)
+def test_a_hidden_object_is_absent_from_the_state_and_a_card_can_be_read():
+    drawers = Recorder([-1], history=10, cameras=BOTH_CAMERAS)
     run(drawers, task=DRAWERS, observe="state")
-    assert places(drawers.pasts[0][0], "tomato") and not places(drawers.queries[0], "tomato")
-    stove = Recorder([-1], history=10, cameras=EYE)
+    assert places(drawers.histories[0][0], "tomato") and not places(drawers.queries[0], "tomato")
+    stove = Recorder([-1], history=10, cameras=ONE_CAMERA)
     record, _ = run(stove, task="stove-cycle", observe="state")
-    (text,) = {seen.text for frame in stove.pasts[0] for seen in frame.objects if seen.text}
+    (text,) = {seen.text for frame in stove.histories[0] for seen in frame.objects if seen.text}
     assert " ".join(text.split()) in record.checkpoints[0].expected[0]
     assert not any(seen.text for seen in stove.queries[0].objects)
 
 
 @pytest.mark.parametrize("kind", PERTURBATIONS[:5])
-def test_a_perturbation_of_the_senses_is_real_seeded_and_alike_for_twins(kind):
+def test_an_observation_perturbation_has_an_effect_and_is_the_same_for_twins(kind):
     plain, perturbed = first_query(0), first_query(0, perturb=(kind,))
     if kind == "drift":
         assert 0.001 < np.abs(perturbed.state - plain.state).max() <= 0.0101
@@ -240,7 +242,7 @@ def test_a_perturbation_of_the_senses_is_real_seeded_and_alike_for_twins(kind):
 
 
 @pytest.mark.parametrize("kind", PERTURBATIONS[:4])
-def test_scenes_get_different_optics(kind):
+def test_scenes_get_different_camera_perturbations(kind):
     first, second = (NativeEnv(find_task(CARTONS), i, Settings(perturb=(kind,))).scene.optics for i in (0, 4))
     assert first != second
 
@@ -256,19 +258,19 @@ def test_a_moved_camera_moves_the_options_pixels_with_it():
 @pytest.mark.parametrize("kind", ["drift", "jolt"])
 def test_an_arm_that_is_told_to_hold_still_is_moved_alike_for_twins(kind):
     def hand_after_a_while(index, **settings):
-        episode = NativeEnv(find_task(CARTONS), index, Settings(**settings))
-        while episode.watching:
-            episode.step()
+        env = NativeEnv(find_task(CARTONS), index, Settings(**settings))
+        while env.watching:
+            env.step()
         for _ in range(40):
-            episode.step(HOLD_STILL)
-        return episode.world.hand
+            env.step(HOLD_STILL)
+        return env.world.hand
 
     drifted = hand_after_a_while(0, perturb=(kind,))
     assert np.linalg.norm(drifted - hand_after_a_while(0)) > 0.005
     assert np.allclose(drifted, hand_after_a_while(1, perturb=(kind,)), atol=1e-6)
 
 
-def test_a_slip_defeats_hands_that_do_not_look_in_some_scenes_and_there_for_all_twins():
+def test_a_slip_fails_an_open_loop_grasp_in_some_scenes_and_for_all_their_twins():
     def passed(index, *kinds):
         record, _ = run(Carrier(), index, hands="policy", observe="state", memory=("oracle",), perturb=kinds)
         return record.checkpoints[0].outcome
@@ -281,7 +283,7 @@ def test_a_slip_defeats_hands_that_do_not_look_in_some_scenes_and_there_for_all_
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_scripted_hands_get_over_slip_and_drift(task):
+def test_scripted_hands_recover_from_slip_and_drift(task):
     for index in (0, 5):
         assert run(load_policy("expert"), index, task, perturb=("slip", "drift"))[0].success
 
@@ -290,7 +292,7 @@ def test_scripted_hands_get_over_slip_and_drift(task):
     ("policy", "settings", "reason"),
     [
         (Reader(), {"memory": ("wiped",)}, "no history"),
-        (Reader(), {"granularity": "fine"}, "--memory oracle"),
+        (Reader(), {"granularity": "fine"}, r"`memory=\('oracle',\)`"),
         (Reader(), {"perturb": ("noise",)}, "no picture"),
         (Reader(), {"observe": "state"}, "looks at nothing"),
         (Reader(), {"replan": 20}, "no actions"),

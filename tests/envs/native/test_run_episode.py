@@ -65,25 +65,25 @@ def test_an_episode_is_the_same_alone_and_after_others():
     assert after[0] == alone[0] and np.array_equal(after[1].poses, alone[1].poses)
 
 
-def test_only_frames_that_were_asked_for_are_drawn(monkeypatch):
-    drawn = []
+def test_only_frames_that_were_asked_for_are_rendered(monkeypatch):
+    rendered = []
 
-    def pictures(scene, pose, wanted, size, time):
-        drawn.extend((time, camera) for camera in wanted)
+    def images(scene, pose, wanted, size, time):
+        rendered.extend((time, camera) for camera in wanted)
         return {}
 
-    monkeypatch.setattr(cameras, "render_cameras", pictures)
+    monkeypatch.setattr(cameras, "render_cameras", images)
     run_episode(TASK, 0, BuiltinPolicy(Expert()), Settings())
-    assert not drawn
+    assert not rendered
     policy = Still(history=20, history_cameras=("agentview",), cameras=("wrist",))
     _, trace = run_episode(TASK, 0, policy, Settings(replan=50))
     queries = trace.timeline.queries
     assert queries[0] == trace.watching.sum() and np.diff(queries).tolist() == [50] * (len(queries) - 1)
     history = [(time, "agentview") for time in range(0, queries[-1] + 1, 20)]
-    assert sorted(drawn) == sorted(history + [(time, "wrist") for time in queries])
+    assert sorted(rendered) == sorted(history + [(time, "wrist") for time in queries])
 
 
-def test_a_stored_trace_draws_what_the_policy_was_sent():
+def test_a_stored_trace_renders_what_the_policy_was_sent():
     policy = Still(np.full((50, 7), 0.1), history=25)
     _, trace = run_episode(TASK, 0, policy, Settings(replan=50, resolution=96))
     trace = Trace.from_bytes(trace.to_bytes())
@@ -125,7 +125,7 @@ def test_a_chunk_is_accepted_exactly_when_it_is_finite_rows_of_seven(reply):
 
 
 @given(st.binary(max_size=200))
-def test_junk_is_no_trace(junk):
+def test_random_bytes_are_refused_as_a_trace(junk):
     with pytest.raises(UsageError, match="damaged"):
         Trace.from_bytes(junk)
 
@@ -144,7 +144,7 @@ def test_an_exception_in_the_policy_is_not_scored():
         run_episode(TASK, 0, Broken(cameras=()), Settings())
 
 
-def test_a_predicate_that_raises_is_our_fault_and_names_the_episode():
+def test_a_predicate_that_raises_is_a_benchmark_error_and_names_the_episode():
     class Faulty(Fetch):
         def done(self, world, before):
             raise ZeroDivisionError

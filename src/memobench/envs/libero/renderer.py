@@ -29,9 +29,8 @@ class LiberoRenderer:
         self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
         self._options = mujoco.MjvOption()
         self._options.geomgroup[0] = 0  # Hide the collision geometry.
-        self._context = gl.run_on_gl_thread(
-            lambda: mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
-        )
+        font = mujoco.mjtFontScale.mjFONTSCALE_150
+        self._context = gl.run_on_gl_thread(lambda: mujoco.MjrContext(model, font))
 
     @property
     def width(self) -> int:

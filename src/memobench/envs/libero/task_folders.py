@@ -110,6 +110,6 @@ def _family(task: Path) -> Family:
 
 
 def _slug(name: str, keep: str = "") -> str:
-    """Returns the name in lower case, with a hyphen for each run of characters other than letters and digits."""
+    """Returns the name in lower case, with a hyphen for each run of non-alphanumeric characters."""
     letters = unicodedata.normalize("NFC", name).lower().replace("_", " ")
     return "-".join(re.findall(rf"[\w{keep}]+", letters))

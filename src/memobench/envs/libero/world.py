@@ -36,7 +36,7 @@ class LiberoObservation:
 
 
 class LiberoWorld:
-    """A LIBERO environment. Each episode builds a new one, as in the paper, since reuse changes placements."""
+    """A LIBERO environment. As in the paper, each episode builds one, since reuse changes placements."""
 
     def __init__(self, scene: str, seed: int) -> None:
         """`scene` is a `BddlProblem.scene`. Nothing is rendered, and no step is taken."""
@@ -72,9 +72,8 @@ class LiberoWorld:
 
     def positions(self) -> dict[str, Array]:
         """Returns the world position, in metres, of each object and fixture except the table."""
-        return {
-            name: np.array(self._env.sim.data.body_xpos[body]) for name, body in self._env.obj_body_id.items()
-        }
+        positions = self._env.sim.data.body_xpos
+        return {name: np.array(positions[body]) for name, body in self._env.obj_body_id.items()}
 
     @property
     def model(self) -> Any:

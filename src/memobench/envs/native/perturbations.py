@@ -55,9 +55,8 @@ class ActuatorNoise:
     def __init__(self, kinds: Collection[Perturbation], seed: str) -> None:
         rng = random.Random(f"{seed}/drift")
         self._drifts, self._slips = "drift" in kinds, "slip" in kinds
-        self._rates = np.array(
-            [math.tau / (RATE * rng.uniform(20, 60)) * rng.choice((-1, 1)) for _ in range(7)]
-        )
+        periods = [RATE * rng.uniform(20, 60) * rng.choice((-1, 1)) for _ in range(7)]
+        self._rates = math.tau / np.array(periods)
         self._slip_rng = random.Random(f"{seed}/slip")
         self._will_slip, self._slip_steps_left = False, 0
         self._heights: dict[str, float] = {}

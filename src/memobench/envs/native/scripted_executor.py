@@ -68,7 +68,7 @@ class ScriptedExecutor:
             yield from skills.rest(100)
 
     def _perform(self, subtask: Subtask, skills: SkillController) -> ActionSequence:
-        """Performs a subtask, and rests until the judge accepts it. If it does not, `_run_act` tries again."""
+        """Performs a subtask, and rests until the judge accepts it. Otherwise `_run_act` tries again."""
         yield from subtask.perform(skills)
         for action in skills.rest(_SETTLE_STEPS):
             if self._env.judge.due_subtask is not subtask:
