@@ -26,3 +26,12 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"](docs/{page.name}) |" not in prose(PAGES[0])] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_source_file_that_a_page_names_exists(page):
+    source = ROOT / "src" / "memobench"
+    ours = {"tests", "benchmarks", *(path.name for path in source.iterdir())}
+    named = re.findall(r"(?<![\w/.-])(\w+)(/[\w/]+\.py)\b", prose(page))
+    paths = [folder + rest for folder, rest in named if folder in ours]
+    assert [path for path in paths if not ((ROOT / path).exists() or (source / path).exists())] == []

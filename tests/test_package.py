@@ -1,5 +1,8 @@
+import ast
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import memobench
 
@@ -19,3 +22,9 @@ def test_every_public_name_resolves_to_the_object_of_that_name():
         for name in set(module.__all__) - {"Operation", "Sighting"}:
             assert getattr(module, name).__name__.endswith(name)
     assert memobench.Sighting is memobench.VisibleObject
+
+
+def test_no_two_classes_share_a_name():
+    modules = (ast.parse(path.read_bytes()) for path in Path(memobench.__file__).parent.rglob("*.py"))
+    names = Counter(node.name for module in modules for node in module.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
