@@ -20,9 +20,9 @@ class Replay(Policy):
     history = 1
     cameras = ()
 
-    def __init__(self, actions, mode, pictures=True):
+    def __init__(self, actions, mode, images=True):
         self.actions, self.action_mode, self.sent = actions, mode, []
-        self.history_cameras = Policy.history_cameras if pictures else ()
+        self.history_cameras = Policy.history_cameras if images else ()
         self.prompts, self.memories = {}, {}
 
     def observe(self, frame):
@@ -41,9 +41,9 @@ class Evaluated:
     trace: object
 
 
-def evaluated(task, index, take, settings, pictures=False, **changes):
-    """Evaluate the take's actions as a policy's."""
-    replay = Replay(take.actions, "joint" if take.actions.shape[1] == 8 else "delta", pictures)
+def evaluated(task, index, trajectory, settings, images=False, **changes):
+    """Evaluate the trajectory's actions as a policy's."""
+    replay = Replay(trajectory.actions, "joint" if trajectory.actions.shape[1] == 8 else "delta", images)
     settings = msgspec.structs.replace(settings, replan=1, **changes)
     return Evaluated(replay, *run_episode(task, index, replay, settings))
 
@@ -74,7 +74,7 @@ def error(image, other):
     return float(np.mean(((image.astype(np.float32) - other) @ LUMA) ** 2))
 
 
-def assert_same_picture(image, true, neighbours, lossless):
+def assert_same_image(image, true, neighbours, lossless):
     """It is `true` up to compression, and less like each neighbouring frame that can be told from that."""
     assert image.shape == true.shape
     difference, own = np.abs(image.astype(np.int16) - true).mean(), error(image, true)

@@ -3,7 +3,7 @@ import sys
 import pytest
 import tyro
 
-from memobench.cli.flags import StagingFlags
+from memobench.cli.flags import SettingsFlags
 from memobench.cli.main import main
 from memobench.core.settings import Settings
 from memobench.results.run import load_runs
@@ -29,7 +29,7 @@ def test_each_setting_has_a_flag_in_any_letter_case():
         "--split VAL --level Hard --delay 2 --replan 8 --resolution 64 --memory Wiped,ORACLE --probe "
         "--granularity FINE --hands Scripted --observe STATE --perturb slip,Noise,"
     )
-    assert tyro.cli(StagingFlags, args=flags.split()).settings() == Settings(
+    assert tyro.cli(SettingsFlags, args=flags.split()).settings() == Settings(
         split="val",
         level="hard",
         delay=2,
@@ -42,8 +42,8 @@ def test_each_setting_has_a_flag_in_any_letter_case():
         observe="state",
         perturb=("noise", "slip"),
     )
-    assert StagingFlags().settings() == Settings()
-    assert set(vars(StagingFlags())) == set(Settings.__struct_fields__)
+    assert SettingsFlags().settings() == Settings()
+    assert set(vars(SettingsFlags())) == set(Settings.__struct_fields__)
 
 
 @pytest.mark.parametrize(

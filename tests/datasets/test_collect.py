@@ -13,8 +13,8 @@ from memobench.datasets.collection import collect, load_collection
 from memobench.datasets.demonstration import read_trajectory, to_bytes
 from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.export_options import parse_options
-from memobench.datasets.manifest import survey
-from memobench.datasets.statistics import faults
+from memobench.datasets.manifest import build_manifest
+from memobench.datasets.statistics import normalisation_warnings
 from memobench.errors import UsageError
 from memobench.tasks.registry import find_task, select_tasks
 
@@ -70,7 +70,7 @@ def test_a_failed_play_is_tried_again_with_other_motions(two_lamps, monkeypatch)
 
 
 def test_joint_mode_falls_back_on_the_expert_itself(two_lamps, monkeypatch):
-    monkeypatch.setattr(collect_job._JointFollower, "action", lambda self: self.env.pose[:8])
+    monkeypatch.setattr(collect_job._JointPathFollower, "action", lambda self: self.env.pose[:8])
     assert [trajectory.labels.attempt for trajectory in assert_replays(two_lamps, 0, TRAIN)] == [0, 1]
 
 
@@ -109,9 +109,9 @@ def test_shards_merge_and_a_handful_of_episodes_can_be_normalised(tmp_path):
         load_collection(shards[:1])
     collection = load_collection(shards)
     for mode in ("delta", "joint"):
-        manifest = survey(collection, parse_options("lerobot-v2", actions=mode), "")
+        manifest = build_manifest(collection, parse_options("lerobot-v2", actions=mode), "")
         assert [entry.index for entry in manifest.episodes] == [0, 1, 2, 3]
-        assert not faults(manifest.statistics)
+        assert not normalisation_warnings(manifest.statistics)
 
 
 @pytest.mark.parametrize(
@@ -141,12 +141,12 @@ def test_other_settings_do_not_resume_a_collection(command, tmp_path):
 def test_the_first_format_is_still_read(mode):
     collection = load_collection([SAMPLE])
     (record,) = collection.demonstrations
-    clip = ExportEpisode(
+    episode = ExportEpisode(
         collection.trajectory(record, mode),
         parse_options("lerobot-v2", actions=mode, memory="oracle", resolution=32),
     )
     stored = json.loads((SAMPLE / "episodes/two-lamps/0000.json").read_text())
-    assert clip.prompts[0] == "Press the button whose lamp lit."
-    assert clip.prompts[-1].endswith(f"lit last. Memory: {stored['checkpoints'][1]['memory'][1]}")
-    assert list(clip.labels["operation"][clip.key_frames]) == ["storage", "update"]
-    assert next(clip.pictures("agentview")).std() > 10
+    assert episode.prompts[0] == "Press the button whose lamp lit."
+    assert episode.prompts[-1].endswith(f"lit last. Memory: {stored['checkpoints'][1]['memory'][1]}")
+    assert list(episode.labels["operation"][episode.key_frames]) == ["storage", "update"]
+    assert next(episode.images("agentview")).std() > 10

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from memobench.datasets.demonstration import read_trajectory
 from memobench.datasets.formats.rlds import Rlds
-from memobench.datasets.statistics import Columns, faults
+from memobench.datasets.statistics import ColumnBuffer, normalisation_warnings
 from memobench.errors import UsageError
 
 QUICK = ["--drop-watched", "--resolution", 32, "--workers", 1]
@@ -51,11 +51,11 @@ def test_an_export_is_replaced_only_when_asked_and_only_by_a_whole_one(command, 
     first, second = (
         ["export", SAMPLE, "--out", out, *QUICK, "--format", name] for name in ("LeRobot-V2", "rlds")
     )
-    code, said, err = command(*first)
-    assert code == 0 and f"ln -sfn '{out}' " in said and "memobench eval --policy openpi" in said
+    code, stdout, err = command(*first)
+    assert code == 0 and f"ln -sfn '{out}' " in stdout and "memobench eval --policy openpi" in stdout
     assert "about" in err and str(tmp_path) not in (out / "README.md").read_text()
     before = contents(out)
-    assert command(*first)[:2] == (0, said)
+    assert command(*first)[:2] == (0, stdout)
     code, _, err = command(*second)
     assert code == 2 and "format (lerobot-v2 against rlds)" in err and "--overwrite" in err
 
@@ -88,12 +88,12 @@ def test_the_printed_lines_link_the_set_where_its_trainer_looks(demos, command, 
         tmp_path / "it's $HOME",
         *QUICK,
     ]
-    code, said, err = command("export", demos, *flags)
-    assert code == 0 and "holds 1 demonstration" in said
+    code, stdout, err = command("export", demos, *flags)
+    assert code == 0 and "holds 1 demonstration" in stdout
     for text in (err, (tmp_path / "it's $HOME/README.md").read_text()):
         assert "because the expert failed them: out-of-reach" in text
     subprocess.run(
-        ["sh", "-c", next(line for line in said.splitlines() if "ln -s" in line)], cwd=tmp_path, check=True
+        ["sh", "-c", next(line for line in stdout.splitlines() if "ln -s" in line)], cwd=tmp_path, check=True
     )
     assert (tmp_path / "memobench-data/libero_10_no_noops/1.0.0/features.json").exists()
 
@@ -105,8 +105,8 @@ def test_a_dry_run_warns_of_a_flat_dimension_and_writes_nothing(demos, command, 
     np.savez(copy / ARCHIVE, **arrays)
     for path in copy.rglob("*.json"):  # As an editor might save them.
         path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
-    code, said, err = command("export", copy, "--format", "hdf5", "--out", tmp_path / "set", "--dry-run")
-    assert (code, said) == (0, "") and "The action drx is flat" in err and "MB and" in err
+    code, stdout, err = command("export", copy, "--format", "hdf5", "--out", tmp_path / "set", "--dry-run")
+    assert (code, stdout) == (0, "") and "The action drx is flat" in err and "MB and" in err
     assert list(tmp_path.iterdir()) == [copy]
 
 
@@ -223,10 +223,10 @@ def test_the_check_tells_flat_and_extreme_dimensions_from_sound_ones():
     ramp = np.linspace(-1, 1, 1001, dtype=np.float32)
     rows = np.column_stack([ramp, 0.005 * ramp, 0.05 * ramp, 0.05 * ramp])
     rows[-1, 2:] = 14 * 0.049, 16 * 0.049
-    with Columns(["sound", "flat", "bearable", "extreme"]) as columns:
+    with ColumnBuffer(["sound", "flat", "bearable", "extreme"]) as columns:
         for part in np.array_split(rows, 7):
             columns.add(part)
-        flat, extreme = faults({"action": columns.dimensions()})
+        flat, extreme = normalisation_warnings({"action": columns.dimensions()})
     assert (
         "action flat is flat" in flat and "action extreme has outliers" in extreme and "reaches 16" in extreme
     )

@@ -5,7 +5,7 @@ import json
 import h5py
 import numpy as np
 import pytest
-from demo_replay import assert_same_picture, assert_same_values, evaluated
+from demo_replay import assert_same_image, assert_same_values, evaluated
 from export_readers import CAMERAS, LOSSLESS, READERS, example
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -29,18 +29,18 @@ def checked(demos, two_lamps, tmp_path):
             parse_options(name, resolution=SIZE, **flags),
         )
         export(collection, tmp_path / "set", options, workers=1, progress=False)
-        told = {"memory": ("oracle",), "granularity": options.granularity} if options.oracle else {}
+        oracle = {"memory": ("oracle",), "granularity": options.granularity} if options.oracle else {}
         flip, found = -1 if options.profile == "libero" else 1, []
         for read, record in zip(READERS[name](tmp_path / "set"), collection.demonstrations, strict=True):
             trajectory = collection.trajectory(record, options.actions)
             truth = evaluated(
-                two_lamps, record.index, trajectory, collection.plan.settings, True, resolution=SIZE, **told
+                two_lamps, record.index, trajectory, collection.plan.settings, True, resolution=SIZE, **oracle
             )
             steps = assert_same_values(read, truth, options.drop_watched)
             for camera in CAMERAS:
                 sent = [getattr(truth.replay.sent[step], camera)[:, ::flip] for step in steps]
                 for row, true in enumerate(sent):
-                    assert_same_picture(
+                    assert_same_image(
                         read[camera][row], true, sent[max(row - 1, 0) : row + 2], name in LOSSLESS
                     )
             found.append((read, truth))

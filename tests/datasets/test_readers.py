@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from demo_replay import assert_same_picture, assert_same_values, evaluated
+from demo_replay import assert_same_image, assert_same_values, evaluated
 from export_readers import CAMERAS, LOSSLESS, READERS
 from reader_venvs import python_of
 
@@ -61,7 +61,7 @@ def assert_read_right(collection, options, scratch, find=find_task):
                 before, true, after = (
                     render_step(truth.trace, step, camera, options.resolution) for step in near
                 )
-                assert_same_picture(read[key][row], true, (before, after), name in LOSSLESS)
+                assert_same_image(read[key][row], true, (before, after), name in LOSSLESS)
     shutil.rmtree(root)  # It can be gigabytes.
 
 

@@ -13,7 +13,7 @@ from openpi_server import OpenpiServer
 
 from memobench import Settings, load_policy
 from memobench.core.suite import package_versions
-from memobench.doctor.training_set_check import check_fit, read_export
+from memobench.doctor.training_set_check import check_training_set, read_export
 from memobench.sim.gl import renderer
 
 RELEASED = Path(__file__).parents[1] / "samples" / "export-v1"
@@ -29,8 +29,8 @@ def warnings(two_lamps):
         options = replace(manifest.options, **{"resolution": 224} | (options or {}))
         manifest = replace(manifest, options=options, **fitting | fields)
         with closing(load_policy(spec)) as policy:
-            checks = check_fit(manifest, [two_lamps], Settings(**settings or {}), policy)
-        return [check.detail for check in checks if check.verdict != "ok"]
+            checks = check_training_set(manifest, [two_lamps], Settings(**settings or {}), policy)
+        return [check.detail for check in checks if check.status != "ok"]
 
     return of
 
@@ -87,8 +87,8 @@ def test_what_may_differ_gives_none(warnings, change):
 
 def test_the_command_that_an_export_prints_finds_that_it_fits(command, tmp_path):
     flags = ["--resolution", 32, "--profile", "libero", "--memory", "oracle", "--drop-watched"]
-    said = command("export", SAMPLE, "--format", "lerobot-v2", "--out", tmp_path / "my set", *flags)[1]
-    (line,) = (line for line in said.splitlines() if line.startswith("memobench doctor"))
+    stdout = command("export", SAMPLE, "--format", "lerobot-v2", "--out", tmp_path / "my set", *flags)[1]
+    (line,) = (line for line in stdout.splitlines() if line.startswith("memobench doctor"))
     with OpenpiServer("echo") as server:
         printed = shlex.split(line.replace("openpi://localhost:8000", server.spec))[1:]
         code, out, _ = command(*printed, "--tasks", "pointed-out")

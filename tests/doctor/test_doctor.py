@@ -17,7 +17,7 @@ from memobench.tasks.registry import find_task
 def doctor(capsys, *flags):
     code = main(["doctor", "--tasks", "pointed-out", "--resolution", "32", *flags])
     lines = [line.split(None, 2) for line in capsys.readouterr().out.splitlines()]
-    return code, {name: f"{verdict}: {detail}" for verdict, name, detail in lines}
+    return code, {name: f"{status}: {detail}" for status, name, detail in lines}
 
 
 def test_a_machine_alone(capsys):
@@ -59,22 +59,22 @@ def test_the_experts_actions_raise_no_sign_and_each_wrong_convention_does(mode):
     trace = run_episode(task, 0, BuiltinPolicy(Expert(action_mode=mode)), Settings())[1]
     first, actions = NativeEnv(task, 0, Settings()).frame(()), trace.actions[~trace.watching][:100]
 
-    def signs(arm=actions[:, :-1], gripper=actions[:, -1]):
+    def warnings(arm=actions[:, :-1], gripper=actions[:, -1]):
         chunks = np.split(np.column_stack([arm, gripper]), 10)
         checks = check_arm(mode, first, chunks), check_gripper(chunks)
-        return " ".join(check.detail for check in checks if check.verdict != "ok")
+        return " ".join(check.detail for check in checks if check.status != "ok")
 
-    assert not signs()
-    assert "+1 for open" in signs(gripper=-actions[:, -1])
-    assert "+1 for open" in signs(gripper=(1 - actions[:, -1]) / 2)
-    assert "never told to open" in signs(gripper=(1 + actions[:, -1]) / 2)
-    assert "outside [-1, 1]" in signs(gripper=1 - 2 * actions[:, -1])
+    assert not warnings()
+    assert "+1 for open" in warnings(gripper=-actions[:, -1])
+    assert "+1 for open" in warnings(gripper=(1 - actions[:, -1]) / 2)
+    assert "never told to open" in warnings(gripper=(1 + actions[:, -1]) / 2)
+    assert "outside [-1, 1]" in warnings(gripper=1 - 2 * actions[:, -1])
     if mode == "joint":
-        assert "not deltas" in signs(actions[:, :7] - first.joints[:7])
+        assert "not deltas" in warnings(actions[:, :7] - first.joints[:7])
     else:
-        assert "metres" in signs(0.05 * actions[:, :6])
-        assert "absolute" in signs(first.state[:6] + 0.05 * actions[:, :6])
-        assert "clipped" in signs(30 * actions[:, :6])
+        assert "metres" in warnings(0.05 * actions[:, :6])
+        assert "absolute" in warnings(first.state[:6] + 0.05 * actions[:, :6])
+        assert "clipped" in warnings(30 * actions[:, :6])
 
 
 class Sampler(Policy):
@@ -97,11 +97,11 @@ class Sampler(Policy):
 
 
 @pytest.mark.parametrize("noise", [0, 0.02])
-@pytest.mark.parametrize(("leak", "verdict"), [(None, "ok"), ("content", "failed"), ("count", "failed")])
-def test_memory_that_survives_a_reset_is_told_from_sampling_noise(leak, noise, verdict):
-    assert check_reset(Sampler(leak, noise), observation(), 1000).verdict == verdict
+@pytest.mark.parametrize(("leak", "status"), [(None, "ok"), ("content", "failed"), ("count", "failed")])
+def test_memory_that_survives_a_reset_is_told_from_sampling_noise(leak, noise, status):
+    assert check_reset(Sampler(leak, noise), observation(), 1000).status == status
 
 
 def test_noise_alone_is_seldom_called_a_leak():
-    verdicts = [check_reset(Sampler(None, 1, seed), observation(), 1000).verdict for seed in range(60)]
-    assert verdicts.count("failed") <= 2
+    statuses = [check_reset(Sampler(None, 1, seed), observation(), 1000).status for seed in range(60)]
+    assert statuses.count("failed") <= 2

@@ -49,16 +49,16 @@ def test_every_task_is_registered():
 def test_a_seed_is_the_episode_that_eval_plays_and_cues_are_ordinary_steps(mode):
     record, trace = demonstration(1, mode)
     env = make_env("Pointed-Out", resolution=32, action_mode=mode, profile="libero")
-    senses, info = env.reset(seed=1)
+    observation, info = env.reset(seed=1)
     rewards = []
     for step, action in enumerate(trace.actions):
         assert info["watching"] == trace.watching[step]
-        assert senses in env.observation_space
+        assert observation in env.observation_space
         if step % 25 == 0:
             assert np.array_equal(
-                senses["pixels"]["image"], render_step(trace, step, "agentview", 32)[:, ::-1]
+                observation["pixels"]["image"], render_step(trace, step, "agentview", 32)[:, ::-1]
             )
-        senses, reward, terminated, _, info = env.step(action)
+        observation, reward, terminated, _, info = env.step(action)
         rewards.append((reward, terminated))
     assert rewards == [(0, False)] * (trace.steps - 1) + [(1, True)]
     assert info["record"] == record
@@ -89,8 +89,8 @@ actions = np.load(sys.argv[1])
 single = gymnasium.make(sys.argv[2], resolution=32)
 single.reset(seed=0)  # A parent that has drawn already is the hard case for a fork.
 envs = gymnasium.make_vec(sys.argv[2], 2, vectorization_mode=sys.argv[3], resolution=32)
-senses, _ = envs.reset(seed=0)
-assert np.array_equal(senses["pixels"]["image"][1], single.reset(seed=1)[0]["pixels"]["image"])
+observation, _ = envs.reset(seed=0)
+assert np.array_equal(observation["pixels"]["image"][1], single.reset(seed=1)[0]["pixels"]["image"])
 print(sum(envs.step(pair)[1] for pair in actions).tolist())
 envs.close()
 """

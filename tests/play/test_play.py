@@ -26,7 +26,7 @@ from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
 from memobench.envs.native.run_episode import run_episode
 from memobench.play import human_policy
-from memobench.play.channel import Channel, End, Option, Question, Start
+from memobench.play.channel import Channel, ChoiceScreen, EndScreen, ScreenOption, StartScreen
 from memobench.play.server import serving
 from memobench.play.session import play
 from memobench.results.run import load_runs
@@ -36,42 +36,42 @@ from memobench.tasks.task import EpisodeKey
 SMALL = Settings(hands="scripted", resolution=32)
 
 
-class Visitor:
+class PageClient:
     """What the page's script does."""
 
     def __init__(self, address):
         self.http = httpx.Client(base_url=address, trust_env=False, timeout=120)
-        self.viewer = self.http.post("join", json={}).json()
+        self.page_id = self.http.post("join", json={}).json()
 
     def post(self, route, **fields):
-        return self.http.post(route, json={"viewer": self.viewer, **fields})
+        return self.http.post(route, json={"page_id": self.page_id, **fields})
 
     def next(self):
-        while not (turn := self.post("next").json())["screen"]:
+        while not (update := self.post("next").json())["screen"]:
             pass
-        return turn
+        return update
 
-    def until_asked(self):
-        turns = [self.next()]
-        while turns[-1]["screen"]["type"] == "Still":
-            turns.append(self.next())
-        return [turn["screen"] for turn in turns], turns[-1]["number"]
+    def until_prompt(self):
+        updates = [self.next()]
+        while updates[-1]["screen"]["type"] == "FrameScreen":
+            updates.append(self.next())
+        return [update["screen"] for update in updates], updates[-1]["number"]
 
     def play_out(self, option=0):
         """Gives every screen, in a list for each episode."""
         episodes = []
         while True:
-            (*stills, last), number = self.until_asked()
+            (*frames, last), number = self.until_prompt()
             if episodes:
-                episodes[-1] += stills + [last] * (last["type"] == "Question")
-            if last["type"] == "End":
+                episodes[-1] += frames + [last] * (last["type"] == "ChoiceScreen")
+            if last["type"] == "EndScreen":
                 return episodes
-            episodes += [[]] * (last["type"] == "Start")
-            assert self.post("answer", number=number, option=option * (last["type"] == "Question")).json()
+            episodes += [[]] * (last["type"] == "StartScreen")
+            assert self.post("answer", number=number, option=option * (last["type"] == "ChoiceScreen")).json()
 
 
 @contextmanager
-def sitting(out, monkeypatch, episodes=1):
+def play_session(out, monkeypatch, episodes=1):
     monkeypatch.setattr(human_policy, "FRAME_SECONDS", 0)
     addresses = queue.Queue()
     thread = Thread(target=play, args=(out, "pointed-out", episodes, SMALL, 0, addresses.put), daemon=True)
@@ -81,15 +81,15 @@ def sitting(out, monkeypatch, episodes=1):
 
 
 def test_twins_are_sent_nothing_different_but_their_video(tmp_path, monkeypatch):
-    with sitting(tmp_path, monkeypatch, episodes=4) as address:
-        episodes = Visitor(address).play_out()
-    questions = [next(s for s in screens if s["type"] == "Question") for screens in episodes]
+    with play_session(tmp_path, monkeypatch, episodes=4) as address:
+        episodes = PageClient(address).play_out()
+    questions = [next(s for s in screens if s["type"] == "ChoiceScreen") for screens in episodes]
     videos = [
         screens[: screens.index(question)] for screens, question in zip(episodes, questions, strict=True)
     ]
     assert len({json.dumps(question) for question in questions}) == 1
     assert len({json.dumps(video) for video in videos}) == 4
-    assert len({json.dumps([still | {"jpeg": ""} for still in video]) for video in videos}) == 1
+    assert len({json.dumps([screen | {"jpeg": ""} for screen in video]) for video in videos}) == 1
     assert not any(side in json.dumps(episodes) for side in SIDES)
     (run,) = load_runs([tmp_path])
     assert run.complete and run.plan.policy == "person" and run.plan.settings == SMALL
@@ -98,67 +98,67 @@ def test_twins_are_sent_nothing_different_but_their_video(tmp_path, monkeypatch)
 
 
 def test_no_frame_is_sent_twice_however_the_page_is_opened_again(tmp_path, monkeypatch):
-    with sitting(tmp_path, monkeypatch) as address:
-        first = Visitor(address)
+    with play_session(tmp_path, monkeypatch) as address:
+        first = PageClient(address)
         assert first.post("answer", number=first.next()["number"], option=0).json()
         seen = [first.next()["screen"] for _ in range(30)]
-        second = Visitor(address)
+        second = PageClient(address)
         assert first.post("next").status_code == 409
-        (*rest, question), number = second.until_asked()
-        third = Visitor(address)
+        (*rest, question), number = second.until_prompt()
+        third = PageClient(address)
         assert third.next() == {"number": number, "screen": question}
         for stale, option in [(number - 1, 0), (number, 4), (number, -1)]:
             assert third.post("answer", number=stale, option=option).json() is False
         third.post("answer", number=number, option=0)
-        while (turn := third.until_asked())[0][-1]["type"] != "End":
-            third.post("answer", number=turn[1], option=0)
+        while (update := third.until_prompt())[0][-1]["type"] != "EndScreen":
+            third.post("answer", number=update[1], option=0)
     assert len(seen) + len(rest) == load_runs([tmp_path])[0].records[0].checkpoints[0].opened + 1
 
 
 def test_episodes_come_in_a_random_order_and_only_the_missing_ones(tmp_path, monkeypatch):
-    asked = []
+    started = []
 
     def unattended(task, index, policy, settings):
-        asked.append(index)
-        if len(asked) == 7:
+        started.append(index)
+        if len(started) == 7:
             raise KeyboardInterrupt
         return replace(record, index=index), trace
 
     record, trace = run_episode(find_task("pointed-out"), 0, load_policy("random"), SMALL)
     monkeypatch.setattr("memobench.play.session.run_episode", unattended)
-    monkeypatch.setattr("memobench.play.session.FAREWELL", 0)
+    monkeypatch.setattr("memobench.play.session.END_SCREEN_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         play(tmp_path, "pointed-out", 20, SMALL, 0, print)
     assert play(tmp_path, "pointed-out", 20, SMALL, 0, print).complete
-    played = asked[:6] + asked[7:]
+    played = started[:6] + started[7:]
     assert sorted(played) == list(range(20)) != played
-    assert play(tmp_path, "pointed-out", 20, SMALL, 0, pytest.fail).complete and len(asked) == 21
+    assert play(tmp_path, "pointed-out", 20, SMALL, 0, pytest.fail).complete and len(started) == 21
 
 
 def test_other_hosts_and_origins_and_bad_requests_get_nothing():
-    booth = Channel()
-    with serving(booth, 0) as address, ThreadPoolExecutor() as pool:
-        answer = pool.submit(booth.present, Start("Go.", 0, 1), 60)
-        visitor, url = Visitor(address), httpx.URL(address)
-        assert url.host == "127.0.0.1" and visitor.http.get("", headers={"Host": "localhost:9"}).is_success
-        body = {"viewer": visitor.viewer, "number": 0, "option": 0}
-        strangers = [
+    channel = Channel()
+    with serving(channel, 0) as address, ThreadPoolExecutor() as pool:
+        answer = pool.submit(channel.present, StartScreen("Go.", 0, 1), 60)
+        client, url = PageClient(address), httpx.URL(address)
+        assert url.host == "127.0.0.1" and client.http.get("", headers={"Host": "localhost:9"}).is_success
+        body = {"page_id": client.page_id, "number": 0, "option": 0}
+        foreign_headers = [
             {"Host": "other.example"},
             {"Host": "localhost.other.example", "Origin": "http://localhost.other.example"},
             {"Origin": "http://other.example"},
             {"Origin": "null"},
             {"Origin": f"http://127.0.0.1:{url.port + 1}"},
         ]
-        for headers, route in itertools.product(strangers, ("join", "next", "answer")):
-            assert visitor.http.post(route, json=body, headers=headers).status_code == 403
+        for headers, route in itertools.product(foreign_headers, ("join", "next", "answer")):
+            assert client.http.post(route, json=body, headers=headers).status_code == 403
         for path in ("/", "/next", "/wrong/next", url.path[:-2] + "/", "/%C3%A9/"):
-            assert visitor.http.get(url.copy_with(path=path)).status_code == 403
-        assert visitor.http.get("booth.py").status_code == visitor.http.get("next").status_code == 404
+            assert client.http.get(url.copy_with(path=path)).status_code == 403
+        assert client.http.get("channel.py").status_code == client.http.get("next").status_code == 404
         for content in (b"{", b"\xff", b'{"option": "1"}', b"[" * 1000):
-            assert visitor.http.post("answer", content=content).status_code == 400
-        assert visitor.http.post("answer", content=b" " * 2000).status_code == 413
-        assert not answer.done() and visitor.next()["screen"]["instruction"] == "Go."
-        assert visitor.http.post("answer", json=body).json() is True
+            assert client.http.post("answer", content=content).status_code == 400
+        assert client.http.post("answer", content=b" " * 2000).status_code == 413
+        assert not answer.done() and client.next()["screen"]["instruction"] == "Go."
+        assert client.http.post("answer", json=body).json() is True
 
 
 def test_a_port_in_use_is_one_message_and_leaves_nothing(tmp_path, capfd):
@@ -174,7 +174,7 @@ def screen_is(browser, *kinds):  # noqa: F811
 
     def shown():
         kind, buttons = browser.execute_script(script)
-        return kind in kinds and bool(buttons) == (kind in ("Start", "Question")) and kind
+        return kind in kinds and bool(buttons) == (kind in ("StartScreen", "ChoiceScreen")) and kind
 
     return wait_until(shown)
 
@@ -187,57 +187,59 @@ def test_a_person_plays_in_a_browser_and_a_reload_gives_no_second_look(tmp_path,
     out = tmp_path / "ada"
     with running("play", "--out", out, "--tasks", "pointed-out", "--episodes", 1) as process:
         browser.get(next(line for line in process.stderr if line.startswith("http://")).strip())
-        screen_is(browser, "Start")
+        screen_is(browser, "StartScreen")
         assert "carton that lit up" in browser.find_element("id", "instruction").text
         browser.save_screenshot(tmp_path / "start.png")
         browser.find_element("css selector", "#options button").click()
-        screen_is(browser, "Still")
+        screen_is(browser, "FrameScreen")
         browser.save_screenshot(tmp_path / "video.png")
         browser.refresh()
-        assert screen_is(browser, "Start", "Still", "Question") != "Start"
-        screen_is(browser, "Question")
+        assert screen_is(browser, "StartScreen", "FrameScreen", "ChoiceScreen") != "StartScreen"
+        screen_is(browser, "ChoiceScreen")
         browser.refresh()
-        assert screen_is(browser, "Start", "Still", "Question") == "Question"
+        assert screen_is(browser, "StartScreen", "FrameScreen", "ChoiceScreen") == "ChoiceScreen"
         markers = browser.find_elements("css selector", "#markers button")
         assert [marker.text for marker in markers] == ["1", "2", "3", "4"]
         ActionChains(browser).move_to_element(markers[first]).perform()
         browser.save_screenshot(tmp_path / "question.png")
         markers[first].click()
-        screen_is(browser, "Still")
-        screen_is(browser, "Question")
+        screen_is(browser, "FrameScreen")
+        screen_is(browser, "ChoiceScreen")
         ActionChains(browser).send_keys(str(second + 1)).perform()
-        screen_is(browser, "End")
+        screen_is(browser, "EndScreen")
         browser.save_screenshot(tmp_path / "end.png")
-        assert "last episode" in browser.find_element("id", "curtain").text
+        assert "last episode" in browser.find_element("id", "overlay").text
         table, _ = process.communicate(timeout=120)
     assert process.returncode == 0 and "policy person" in table and not console_errors(browser)
     assert load_runs([out])[0].record("pointed-out", 0).success and len(episode_files(out, "*.npz")) == 1
 
 
 def test_a_tasks_words_stay_text_and_options_on_one_target_can_each_be_clicked(tmp_path, browser):  # noqa: F811
-    picture, booth = io.BytesIO(), Channel()
-    PIL.Image.fromarray(np.full((32, 32, 3), 120, np.uint8)).save(picture, "JPEG")
-    question = Question(MARKUP, picture.getvalue(), tuple(Option(MARKUP, (0.25, 0.75)) for _ in range(3)))
-    with serving(booth, 0) as address, ThreadPoolExecutor() as pool:
-        answer = pool.submit(booth.present, question, 60)
+    image, channel = io.BytesIO(), Channel()
+    PIL.Image.fromarray(np.full((32, 32, 3), 120, np.uint8)).save(image, "JPEG")
+    question = ChoiceScreen(
+        MARKUP, image.getvalue(), tuple(ScreenOption(MARKUP, (0.25, 0.75)) for _ in range(3))
+    )
+    with serving(channel, 0) as address, ThreadPoolExecutor() as pool:
+        answer = pool.submit(channel.present, question, 60)
         browser.get(address)
-        screen_is(browser, "Question")
+        screen_is(browser, "ChoiceScreen")
         assert "<img src=x" in browser.find_element("id", "instruction").text
         assert not browser.find_elements("tag name", "img") and browser.title == "memobench play"
-        stage, markers = (
-            browser.find_element("id", "stage").rect,
+        viewport, markers = (
+            browser.find_element("id", "viewport").rect,
             browser.find_elements("css selector", "#markers button"),
         )
         middle = markers[1].rect
-        assert (middle["y"] + middle["height"] / 2 - stage["y"]) / stage["height"] == pytest.approx(
+        assert (middle["y"] + middle["height"] / 2 - viewport["y"]) / viewport["height"] == pytest.approx(
             0.25, abs=0.01
         )
-        assert (middle["x"] + middle["width"] / 2 - stage["x"]) / stage["width"] == pytest.approx(
+        assert (middle["x"] + middle["width"] / 2 - viewport["x"]) / viewport["width"] == pytest.approx(
             0.75, abs=0.01
         )
         markers[2].click()
         assert answer.result() == 2
-        booth.present(End(1), 60)
+        channel.present(EndScreen(1), 60)
     assert not console_errors(browser)
 
 
@@ -245,8 +247,8 @@ def test_a_tasks_words_stay_text_and_options_on_one_target_can_each_be_clicked(t
 def test_ctrl_c_ends_a_waiting_command_with_the_way_to_go_on(tmp_path):
     with running("play", "--out", tmp_path, "--tasks", "pointed-out") as process:
         address = next(line for line in process.stderr if line.startswith("http://")).strip()
-        assert Visitor(address).next()["screen"] | {"instruction": ""} == {
-            "type": "Start",
+        assert PageClient(address).next()["screen"] | {"instruction": ""} == {
+            "type": "StartScreen",
             "instruction": "",
             "done": 0,
             "planned": 2,

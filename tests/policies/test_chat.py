@@ -79,15 +79,17 @@ def test_notes_are_all_that_is_kept():
     assert notes == ["none.", "NOTE-A", "NOTE-B", "none."]
 
 
-@pytest.mark.parametrize(("limits", "asked"), [(2, 3), (20, 9)])
-def test_rate_limits_are_retried_a_bounded_number_of_times(limits, asked):
+@pytest.mark.parametrize(("limits", "queries"), [(2, 3), (20, 9)])
+def test_rate_limits_are_retried_a_bounded_number_of_times(limits, queries):
     replies = [(429, {"Retry-After": "0"}, b"slow down")] * limits
     expectation = (
-        pytest.raises(InfrastructureError, match="HTTP 429") if limits >= asked else contextlib.nullcontext()
+        pytest.raises(InfrastructureError, match="HTTP 429")
+        if limits >= queries
+        else contextlib.nullcontext()
     )
     with chat_server(*replies, "B") as server, connected(server.spec) as policy, expectation:
         assert policy.choose(observation(options=OPTIONS)) == 1
-    assert len(server.log) == asked
+    assert len(server.log) == queries
 
 
 @pytest.mark.parametrize(

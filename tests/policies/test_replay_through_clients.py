@@ -95,20 +95,20 @@ def test_dialects_without_a_message_for_history(start, query, buffer, replan, wa
     chunks = iter(replaying(replan, replan, watched))
     with start(lambda _: next(chunks), **buffer) as server:
         play(server.spec + query, replan if replan > 1 else Settings().replan)  # Single actions need no flag.
-    asked = [(one, one.queries(replan, watched)) for one in references()]
+    queries = [(one, one.queries(replan, watched)) for one in references()]
     for field, camera in (("image", "agentview"), ("wrist", "wrist")):
-        expected = [image for one, steps in asked for image in one.digests(steps, camera)]
+        expected = [image for one, steps in queries for image in one.digests(steps, camera)]
         assert [digest(getattr(entry, field)) for entry in server.log] == expected
     if watched:
-        assert [entry.first for entry in server.log] == [t == 0 for _, steps in asked for t in steps]
+        assert [entry.first for entry in server.log] == [t == 0 for _, steps in queries for t in steps]
 
 
 def test_robomme():
     chunks = iter(replaying(16, 20, mode="joint"))
     with robomme_server(lambda _: next(chunks)) as server:
         play(server.spec, 16, "joint")
-    asked = [(one, step) for one in references("joint") for step in one.queries(16)]
-    for entry, (one, step) in zip(server.log, asked, strict=True):
+    queries = [(one, step) for one in references("joint") for step in one.queries(16)]
+    for entry, (one, step) in zip(server.log, queries, strict=True):
         assert list(map(digest, entry.memory)) == one.digests(range(step + 1))
         assert entry.video == np.argmin(one.watching)
         assert np.array_equal(entry.state, one.trace.poses[step, :8])

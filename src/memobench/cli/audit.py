@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from memobench.cli.flags import Level, LiberoTasks, Split, StagingFlags, Tasks, Workers
+from memobench.cli.flags import Level, LiberoTasks, SettingsFlags, Split, Tasks, Workers
 from memobench.cli.output import check_target, emit
 from memobench.errors import UsageError
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from memobench.core.audit_result import FolderAudit
 
 SCRIPTS = 240
-LEAST_SCRIPTS, MOST = 60, 100_000
+MIN_SCRIPTS, MAX_COUNT = 60, 100_000
 """With fewer scripts, a plain leak could not reach significance."""
 
 
@@ -49,13 +49,13 @@ def main(
     workers = usable_cores() if workers is None else workers
     for flag, value, least in (
         ("episodes", episodes, 1),
-        ("scripts", scripts, LEAST_SCRIPTS),
+        ("scripts", scripts, MIN_SCRIPTS),
         ("workers", workers, 1),
     ):
-        if not least <= value <= MOST:
-            raise UsageError(f"--{flag} is {value}. Give a count from {least} to {MOST}.")
+        if not least <= value <= MAX_COUNT:
+            raise UsageError(f"--{flag} is {value}. Give a count from {least} to {MAX_COUNT}.")
     check_target(out)
-    settings = StagingFlags(split=split, level=level).settings()
+    settings = SettingsFlags(split=split, level=level).settings()
     result: Audit | FolderAudit
     if libero_tasks is None:
         from memobench.audit.run_audit import audit

@@ -13,9 +13,9 @@ from memobench.cli.flags import (
     Episodes,
     Level,
     Perturb,
+    SettingsFlags,
     Shard,
     Split,
-    StagingFlags,
     Tasks,
     Workers,
     parse_shard,
@@ -46,11 +46,11 @@ def main(
         workers: How many episodes run at once.
         shard: Collect only part I of N, from 0. Give each part its own folder, and all of them to `export`.
     """
-    settings = StagingFlags(split=split, level=level, delay=delay, perturb=perturb).settings()
+    settings = SettingsFlags(split=split, level=level, delay=delay, perturb=perturb).settings()
     part = parse_shard(shard)
 
     from memobench.datasets.collection import collect
-    from memobench.datasets.counts import count_sections
+    from memobench.datasets.counts import counts_table
     from memobench.metrics.formatting import ending
     from memobench.phrasing import counted
     from memobench.report.terminal import print_sections
@@ -63,7 +63,7 @@ def main(
     if kept := [record for record in run.records if record.success]:
         total = counted(sum(len(record.checkpoints) for record in kept), "checkpoint instance")
         summary = f"{counted(len(kept), 'demonstration')} with {total}. Next: `memobench export` or `train`."
-        print_sections([Section(title="Demonstrations", table=count_sections(kept), sentences=(summary,))])
+        print_sections([Section(title="Demonstrations", table=counts_table(kept), sentences=(summary,))])
         sys.stdout.flush()
     problems = list(run.notes)
     if failed := [record for record in run.records if not record.success]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import STAGING, Episodes, Staging, Tasks, Timeout
+from memobench.cli.flags import DEFAULT_SETTINGS, Episodes, SettingsGroup, Tasks, Timeout
 
 STYLES = {"ok": "green", "skipped": "dim", "warning": "bold yellow", "failed": "bold red"}
 
@@ -21,7 +21,7 @@ def main(
     ] = None,
     timeout: Timeout = 40.0,
     trained_on: Annotated[Path | None, tyro.conf.arg(metavar="EXPORT")] = None,
-    staging: Staging = STAGING,
+    expert_settings: SettingsGroup = DEFAULT_SETTINGS,
 ) -> int:
     """Check this machine and your policy, and estimate how long eval will take with the same flags.
 
@@ -32,7 +32,7 @@ def main(
         workers: The number of workers for the estimate.
         trained_on: The export that the policy learned from, or its memobench.json. Eval must fit it.
     """
-    settings = staging.settings()
+    settings = expert_settings.settings()
 
     from rich.console import Console
     from rich.text import Text
@@ -42,15 +42,17 @@ def main(
     os.environ.setdefault("LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"])  # To draw as a worker does.
 
     from memobench.doctor.run_checks import run_checks
-    from memobench.doctor.training_set_check import check_fit, read_export
+    from memobench.doctor.training_set_check import check_training_set, read_export
     from memobench.sections import printable
     from memobench.tasks.registry import select_tasks
 
     chosen = select_tasks(tasks)
-    fit = partial(check_fit, read_export(trained_on), chosen, settings) if trained_on else None
+    data_check = (
+        partial(check_training_set, read_export(trained_on), chosen, settings) if trained_on else None
+    )
     console, failed = Console(soft_wrap=True), False
-    for check in run_checks(policy, chosen, episodes, settings, workers, timeout, fit):
-        verdict = (f"{check.verdict:<9}", STYLES[check.verdict])
-        console.print(Text.assemble(verdict, (f"{check.name:<11}", "bold"), printable(check.detail)))
-        failed |= check.verdict == "failed"
+    for check in run_checks(policy, chosen, episodes, settings, workers, timeout, data_check):
+        status = (f"{check.status:<9}", STYLES[check.status])
+        console.print(Text.assemble(status, (f"{check.name:<11}", "bold"), printable(check.detail)))
+        failed |= check.status == "failed"
     return int(failed)

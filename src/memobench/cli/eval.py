@@ -8,16 +8,16 @@ from typing import Annotated
 import tyro
 
 from memobench.cli.flags import (
-    LIBERO,
-    STAGING,
-    WORK,
+    DEFAULT_LIBERO,
+    DEFAULT_SETTINGS,
+    DEFAULT_WORKERS,
     Episodes,
-    Libero,
+    LiberoGroup,
     PolicySpec,
+    SettingsGroup,
     Shard,
-    Staging,
     Tasks,
-    Work,
+    WorkerGroup,
     parse_shard,
 )
 
@@ -30,9 +30,9 @@ def main(
     tasks: Tasks = None,
     episodes: Episodes = 50,
     shard: Shard = "0/1",
-    staging: Staging = STAGING,
-    work: Work = WORK,
-    libero: Libero = LIBERO,
+    settings_flags: SettingsGroup = DEFAULT_SETTINGS,
+    worker_flags: WorkerGroup = DEFAULT_WORKERS,
+    libero: LiberoGroup = DEFAULT_LIBERO,
 ) -> int:
     """Evaluate a policy. The same command again resumes.
 
@@ -40,12 +40,12 @@ def main(
         out: The folder for the results.
         shard: Run only part I of N, from 0. Give each part its own folder, and all of them to `report`.
     """
-    settings, part = staging.settings(), parse_shard(shard)
+    settings, part = settings_flags.settings(), parse_shard(shard)
 
     from memobench.runner.evaluate import evaluate
 
     run = evaluate(
-        policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **work.options(),
+        policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **worker_flags.options(),
         **libero.options(),
     )  # fmt: skip
 

@@ -53,14 +53,14 @@ def main(
     from rich.filesize import decimal
 
     from memobench.datasets.collection import load_collection
-    from memobench.datasets.dataset_card import cautions, commands
+    from memobench.datasets.dataset_card import commands, export_warnings
     from memobench.datasets.export import export
 
     collection = load_collection(demos, tasks, episodes)
     writer = export(collection, out, options, workers=workers, overwrite=overwrite, dry_run=dry_run)
     manifest = writer.manifest
-    for caution in cautions(manifest):
-        print(f"Warning: {caution}", file=sys.stderr)
+    for warning in export_warnings(manifest):
+        print(f"Warning: {warning}", file=sys.stderr)
     if not dry_run:
         print(
             f"{out} holds {manifest.summary}: "

@@ -63,7 +63,7 @@ _DEFAULTS = Settings()
 
 
 @dataclass(frozen=True)
-class StagingFlags:
+class SettingsFlags:
     """How episodes are staged, and what the policy is given."""
 
     split: Split = _DEFAULTS.split
@@ -97,14 +97,14 @@ class StagingFlags:
         return Settings(**values)
 
 
-class WorkOptions(TypedDict):
+class WorkerOptions(TypedDict):
     workers: int | None
     backend: str
     timeout: float
 
 
 @dataclass(frozen=True)
-class WorkFlags:
+class WorkerFlags:
     """Where the work is done. These do not change results."""
 
     workers: Annotated[
@@ -118,9 +118,9 @@ class WorkFlags:
     backend: Backend = "local"
     timeout: Timeout = DEFAULT_TIMEOUT
 
-    def options(self) -> WorkOptions:
+    def options(self) -> WorkerOptions:
         """As keywords of `evaluate`."""
-        return WorkOptions(workers=self.workers, backend=self.backend.strip().lower(), timeout=self.timeout)
+        return WorkerOptions(workers=self.workers, backend=self.backend.strip().lower(), timeout=self.timeout)
 
 
 class LiberoOptions(TypedDict):
@@ -156,12 +156,12 @@ class LiberoFlags:
         )
 
 
-Staging = Annotated[StagingFlags, tyro.conf.arg(name="")]
-Work = Annotated[WorkFlags, tyro.conf.arg(name="")]
-Libero = Annotated[LiberoFlags, tyro.conf.arg(name="")]
-STAGING = StagingFlags()
-WORK = WorkFlags()
-LIBERO = LiberoFlags()
+SettingsGroup = Annotated[SettingsFlags, tyro.conf.arg(name="")]
+WorkerGroup = Annotated[WorkerFlags, tyro.conf.arg(name="")]
+LiberoGroup = Annotated[LiberoFlags, tyro.conf.arg(name="")]
+DEFAULT_SETTINGS = SettingsFlags()
+DEFAULT_WORKERS = WorkerFlags()
+DEFAULT_LIBERO = LiberoFlags()
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -6,17 +6,17 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import STAGING, Delay, Episodes, Level, Perturb, Split, StagingFlags, Tasks
+from memobench.cli.flags import DEFAULT_SETTINGS, Delay, Episodes, Level, Perturb, SettingsFlags, Split, Tasks
 
 
 def main(
     out: Annotated[Path, tyro.conf.arg(metavar="RUN")],
     tasks: Tasks = None,
     episodes: Episodes = 2,
-    split: Split = STAGING.split,
-    level: Level = STAGING.level,
-    delay: Delay = STAGING.delay,
-    resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = STAGING.resolution,
+    split: Split = DEFAULT_SETTINGS.split,
+    level: Level = DEFAULT_SETTINGS.level,
+    delay: Delay = DEFAULT_SETTINGS.delay,
+    resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = DEFAULT_SETTINGS.resolution,
     perturb: Perturb = "",
     port: Annotated[int, tyro.conf.arg(metavar="N")] = 0,
 ) -> int:
@@ -28,7 +28,7 @@ def main(
         perturb: As in eval.
         port: On 127.0.0.1. 0 takes any free port.
     """
-    settings = StagingFlags(
+    settings = SettingsFlags(
         split=split, level=level, delay=delay, resolution=resolution, perturb=perturb, hands="scripted"
     ).settings()
 

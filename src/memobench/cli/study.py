@@ -6,7 +6,17 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import LIBERO, STAGING, WORK, Episodes, Libero, PolicySpec, Staging, Tasks, Work
+from memobench.cli.flags import (
+    DEFAULT_LIBERO,
+    DEFAULT_SETTINGS,
+    DEFAULT_WORKERS,
+    Episodes,
+    LiberoGroup,
+    PolicySpec,
+    SettingsGroup,
+    Tasks,
+    WorkerGroup,
+)
 from memobench.cli.output import save, warn
 from memobench.errors import UsageError, unknown
 
@@ -22,9 +32,9 @@ def main(
         str | None,
         tyro.conf.arg(metavar="LIST", help_behavior_hint="(default: 5,20,35,50 and 0,5,15,30,60,120)"),
     ] = None,
-    staging: Staging = STAGING,
-    work: Work = WORK,
-    libero: Libero = LIBERO,
+    settings_flags: SettingsGroup = DEFAULT_SETTINGS,
+    worker_flags: WorkerGroup = DEFAULT_WORKERS,
+    libero: LiberoGroup = DEFAULT_LIBERO,
 ) -> int:
     """Run a whole experiment, with its table and plot. The same command again resumes.
 
@@ -34,7 +44,7 @@ def main(
         out: The folder for the study. Each condition is an ordinary run inside it.
         at: The counts of the replan study, or the forgetting study's delays in seconds.
     """
-    settings, values, out = staging.settings(), _numbers(at), out.expanduser()
+    settings, values, out = settings_flags.settings(), _numbers(at), out.expanduser()
 
     from memobench.studies.conditions import KINDS
 
@@ -49,7 +59,7 @@ def main(
     from memobench.studies.tables import study_sections, study_warnings
 
     done = run_study(
-        kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, **work.options(),
+        kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, **worker_flags.options(),
         **libero.options(),
     )  # fmt: skip
     outcome = summarize_study(done)

@@ -48,7 +48,7 @@ class _RecordingExpert(Expert):
         return super().decide(active)
 
 
-class _JointFollower(_RecordingExpert):
+class _JointPathFollower(_RecordingExpert):
     """Uses the path of a delta trajectory as its joint targets, so that both modes show the same motion."""
 
     def __init__(self, leader: Trajectory) -> None:
@@ -112,7 +112,7 @@ def demonstrate(
         return delta
     if not joints:
         return {"delta": delta}
-    joint = first_success(_JointFollower(delta))
+    joint = first_success(_JointPathFollower(delta))
     return {"delta": delta, "joint": joint} if joint.labels.record.success else joint
 
 

@@ -96,7 +96,7 @@ def load_collection(
         raise UsageError(
             f"--episodes is {episodes}. Give 1 to {run.plan.episodes}, as many as were collected."
         )
-    names, count = _named(run.plan, tasks), episodes or run.plan.episodes
+    names, count = _select_names(run.plan, tasks), episodes or run.plan.episodes
     plan = msgspec.structs.replace(
         run.plan, tasks=tuple(t for t in run.plan.tasks if t.name in names), episodes=count, shard=(0, 1)
     )
@@ -130,15 +130,15 @@ def _one_run(folders: list[Path]) -> Run:
             raise UsageError(f"{folder} is an evaluation of {policy}, not demonstrations. {remedy}")
     first, *others = load_runs(folders)
     if others:
-        unlike = plan_difference(first.plan, others[0].plan)
+        mismatch = plan_difference(first.plan, others[0].plan)
         raise UsageError(
             f"{first.name} and {others[0].name} are not shards of one collection"
-            f"{f': they differ in {unlike}' if unlike else ''}. Export them one at a time."
+            f"{f': they differ in {mismatch}' if unlike else ''}. Export them one at a time."
         )
     return first
 
 
-def _named(plan: Plan, selector: str | None) -> set[str]:
+def _select_names(plan: Plan, selector: str | None) -> set[str]:
     """Like `select_tasks`, but among the tasks that were collected, which need not be installed."""
     names: set[str] = set()
     for word in ("all" if selector is None else selector).split(","):

@@ -10,7 +10,7 @@ from memobench.sections import Table
 _HEADER = ("Family", "Tasks", "Demos", "Mean steps", "Longest", "Watched", *map(str.capitalize, OPERATIONS))
 
 
-def count_sections(records: Sequence[EpisodeRecord]) -> Table:
+def counts_table(records: Sequence[EpisodeRecord]) -> Table:
     """Of at least one record. The last three columns count checkpoint instances."""
     families = {family: [record for record in records if record.family == family] for family in FAMILIES}
     rows = (*(_row(family, some) for family, some in families.items() if some), _row("all", records))

@@ -4,10 +4,10 @@ import shlex
 
 from memobench.core.settings import Settings
 from memobench.datasets.collection import Collection
-from memobench.datasets.counts import count_sections
-from memobench.datasets.formats.base import Format
+from memobench.datasets.counts import counts_table
+from memobench.datasets.formats.base import FormatWriter
 from memobench.datasets.manifest import MANIFEST, Manifest
-from memobench.datasets.statistics import MAX_NORMALISED, faults
+from memobench.datasets.statistics import MAX_NORMALISED, normalisation_warnings
 from memobench.markdown import to_markdown
 from memobench.sections import Section, Table
 
@@ -22,7 +22,7 @@ _LABELS = (
 )
 
 
-def dataset_card(collection: Collection, writer: Format) -> str:
+def dataset_card(collection: Collection, writer: FormatWriter) -> str:
     """Markdown, with the front matter of a Hugging Face dataset. It holds no path of this machine."""
     manifest, options, settings = writer.manifest, writer.options, writer.manifest.settings
     contents = [
@@ -37,12 +37,12 @@ def dataset_card(collection: Collection, writer: Format) -> str:
         if options.oracle
         else "Prompts hold the instruction alone.",
         _LABELS,
-        *cautions(manifest),
+        *export_warnings(manifest),
     ]
     versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     origin = f"Made with {versions}, and drawn by {manifest.renderer}. {MANIFEST} lists every episode."
     sections = [
-        Section(title="Contents", table=count_sections(collection.demonstrations), sentences=tuple(contents)),
+        Section(title="Contents", table=counts_table(collection.demonstrations), sentences=tuple(contents)),
         Section(
             title="Conventions", table=Table(("Of", "Meaning"), tuple(manifest.conventions.items()), labels=2)
         ),
@@ -54,7 +54,7 @@ def dataset_card(collection: Collection, writer: Format) -> str:
     return f"{_FRONT_MATTER}\n# memobench demonstrations\n\n{to_markdown(sections)}\n{training}"
 
 
-def cautions(manifest: Manifest) -> list[str]:
+def export_warnings(manifest: Manifest) -> list[str]:
     """What a user must know before training on an export, its statistics apart."""
     found = []
     if manifest.failed:
@@ -66,7 +66,7 @@ def cautions(manifest: Manifest) -> list[str]:
     return found
 
 
-def commands(writer: Format, folder: str) -> list[str]:
+def commands(writer: FormatWriter, folder: str) -> list[str]:
     """Shell lines that train on the export, and then evaluate with the settings that match it."""
     options, settings = writer.options, writer.manifest.settings
     query = [f"profile={options.profile}"] * (options.profile != "upright")
@@ -81,7 +81,7 @@ def commands(writer: Format, folder: str) -> list[str]:
     ):
         flags += [f"--{name}", str(value)] * (value != getattr(_EVALUATION, name))
     return [
-        *writer.training(folder),
+        *writer.training_commands(folder),
         "# With the trained model's server running:",
         f"memobench doctor {shlex.join(flags)} --trained-on {folder}",
         f"memobench eval {shlex.join(flags)} --out runs/trained",
@@ -105,5 +105,5 @@ def _statistics(manifest: Manifest) -> Section:
     return Section(
         title="Statistics",
         table=Table(("Of", "Dimension", "Mean", "SD", "1%", "99%", "Largest normalised"), rows, labels=2),
-        sentences=tuple(faults(manifest.statistics) or [sound]),
+        sentences=tuple(normalisation_warnings(manifest.statistics) or [sound]),
     )

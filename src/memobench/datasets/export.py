@@ -11,14 +11,14 @@ from rich.filesize import decimal
 
 from memobench.datasets.collection import Collection
 from memobench.datasets.dataset_card import dataset_card
-from memobench.datasets.export_estimate import estimate
+from memobench.datasets.export_estimate import estimate_export
 from memobench.datasets.export_job import ExportJob
 from memobench.datasets.export_options import ExportOptions
 from memobench.datasets.formats import format_class
-from memobench.datasets.formats.base import Format, Target
-from memobench.datasets.manifest import Entry, survey
-from memobench.datasets.partial_export import Staging, sync
-from memobench.datasets.statistics import faults
+from memobench.datasets.formats.base import FormatWriter, OutputFile
+from memobench.datasets.manifest import ManifestEntry, build_manifest
+from memobench.datasets.partial_export import PartialExport, sync
+from memobench.datasets.statistics import normalisation_warnings
 from memobench.errors import InfrastructureError, UsageError
 from memobench.files import write_atomic
 from memobench.phrasing import counted, duration
@@ -41,7 +41,7 @@ def export(
     overwrite: bool = False,
     dry_run: bool = False,
     progress: bool = True,
-) -> Format:
+) -> FormatWriter:
     """Returns the format with its manifest, whose `files` are empty only after a dry run.
 
     Raises:
@@ -49,42 +49,42 @@ def export(
         InfrastructureError: if the export could not be finished. What was written is kept for the next call.
     """
     check_workers("export", workers, "local")
-    kind, staging = format_class(options.format), Staging(out.expanduser().resolve())
-    staging.check_target(collection.run.folders)
-    with _scratch():
-        writer = kind(survey(collection, options, renderer()))
+    kind, partial = format_class(options.format), PartialExport(out.expanduser().resolve())
+    partial.check_out(collection.run.folders)
+    with _explain_temp_errors():
+        writer = kind(build_manifest(collection, options, renderer()))
     manifest, display = writer.manifest, _display(collection, [], progress)
-    for fault in faults(manifest.statistics):
-        display.say(f"Warning: {fault}")
-    if not overwrite and (stored := staging.finished(manifest)):
+    for warning in normalisation_warnings(manifest.statistics):
+        display.say(f"Warning: {warning}")
+    if not overwrite and (stored := partial.finished_manifest(manifest)):
         display.say(f"{out} holds this export already.")
         return kind(stored)
     workers = min(workers or usable_cores(), len(manifest.episodes))
-    with _scratch():
-        guess = estimate(collection, writer)
+    with _explain_temp_errors():
+        guess = estimate_export(collection, writer)
     display.say(
         f"{manifest.summary}: about {decimal(round(guess.size))} and "
         f"{duration(guess.seconds / min(workers, usable_cores()))} with {counted(workers, 'worker')}."
     )
     if dry_run:
         return writer
-    _check_room(staging, guess.size)
+    _check_disk_space(partial, guess.size)
     try:
-        with staging.begun(manifest, overwrite):
-            waiting = staging.waiting(writer.targets())
-            if done := len(manifest.episodes) - len(waiting):
-                display.say(f"{staging.folder} holds {done} of them already.")
-            _write_episodes(collection, writer, staging, waiting, workers, progress)
-            writer.finish(staging.root, lambda entry: staging.receipt(entry).read_bytes())
-            write_atomic(staging.root / "README.md", dataset_card(collection, writer).encode())
-            return kind(staging.publish(manifest))
+        with partial.open_locked(manifest, overwrite):
+            pending = partial.pending_episodes(writer.output_files())
+            if done := len(manifest.episodes) - len(pending):
+                display.say(f"{partial.folder} holds {done} of them already.")
+            _write_episodes(collection, writer, partial, pending, workers, progress)
+            writer.finish(partial.root, lambda entry: partial.metadata_path(entry).read_bytes())
+            write_atomic(partial.root / "README.md", dataset_card(collection, writer).encode())
+            return kind(partial.publish(manifest))
     except KeyboardInterrupt as interrupt:
-        interrupt.add_note(f"The finished episodes are in {staging.folder}. Repeat the command to go on.")
+        interrupt.add_note(f"The finished episodes are in {partial.folder}. Repeat the command to go on.")
         raise
 
 
 @contextmanager
-def _scratch() -> Iterator[None]:
+def _explain_temp_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -94,33 +94,38 @@ def _scratch() -> Iterator[None]:
         ) from error
 
 
-def _display(collection: Collection, waiting: list[Entry], shown: bool) -> RunProgress:
+def _display(collection: Collection, pending: list[ManifestEntry], shown: bool) -> RunProgress:
     done = Counter(record.task for record in collection.run.records) - Counter(
-        entry.task for entry in waiting
+        entry.task for entry in pending
     )
     return RunProgress(collection.plan, done, shown)
 
 
-def _check_room(staging: Staging, needed: float) -> None:
-    held = sum(path.stat().st_size for path in staging.folder.rglob("*") if path.is_file())
-    free = shutil.disk_usage(next(folder for folder in staging.out.parents if folder.exists())).free + held
+def _check_disk_space(partial: PartialExport, needed: float) -> None:
+    held = sum(path.stat().st_size for path in partial.folder.rglob("*") if path.is_file())
+    free = shutil.disk_usage(next(folder for folder in partial.out.parents if folder.exists())).free + held
     if needed > free:
         raise UsageError(
-            f"The export needs about {decimal(round(needed))}, and {staging.out.parent} has "
+            f"The export needs about {decimal(round(needed))}, and {partial.out.parent} has "
             f"{decimal(free)} free. Give another --out, fewer --episodes or --tasks, or a LeRobot format, "
             "which is the smallest."
         )
 
 
 def _write_episodes(
-    collection: Collection, writer: Format, staging: Staging, waiting: list[Entry], workers: int, shown: bool
+    collection: Collection,
+    writer: FormatWriter,
+    partial: PartialExport,
+    pending: list[ManifestEntry],
+    workers: int,
+    shown: bool,
 ) -> None:
-    joiner = _Joiner(writer, staging, waiting)
-    if not waiting:
+    joiner = _PartJoiner(writer, partial, pending)
+    if not pending:
         return
-    entries = {EpisodeId(entry.task, entry.index): entry for entry in waiting}
-    job = ExportJob(str(staging.out), [str(collection.path(record)) for record in collection.demonstrations])
-    with closing(ProcessBackend()) as backend, _display(collection, waiting, shown) as display:
+    entries = {EpisodeId(entry.task, entry.index): entry for entry in pending}
+    job = ExportJob(str(partial.out), [str(collection.path(record)) for record in collection.demonstrations])
+    with closing(ProcessBackend()) as backend, _display(collection, pending, shown) as display:
         for event in Scheduler(list(entries), [job] * workers, workers, backend).run():
             if isinstance(event, Retry):
                 display.say(event.message)
@@ -129,37 +134,37 @@ def _write_episodes(
                 display.advance(event)
     if entries:
         raise InfrastructureError(
-            f"{counted(len(entries), 'episode')} could not be exported, so {staging.out} was not made. "
+            f"{counted(len(entries), 'episode')} could not be exported, so {partial.out} was not made. "
             "Remove the cause given above, and repeat the command to go on."
         )
 
 
-class _Joiner:
+class _PartJoiner:
     """Makes each file as soon as its parts are there, and deletes those, so little is on disk twice."""
 
-    def __init__(self, writer: Format, staging: Staging, waiting: list[Entry]) -> None:
-        self._writer, self._staging, self._waiting = writer, staging, {entry.number for entry in waiting}
-        self._targets: defaultdict[int, list[Target]] = defaultdict(list)
-        for target in writer.targets():
-            for entry in target.entries:
-                self._targets[entry.number].append(target)
-            self._join(target)
+    def __init__(self, writer: FormatWriter, partial: PartialExport, pending: list[ManifestEntry]) -> None:
+        self._writer, self._partial, self._pending = writer, partial, {entry.number for entry in pending}
+        self._output_files: defaultdict[int, list[OutputFile]] = defaultdict(list)
+        for output in writer.output_files():
+            for entry in output.entries:
+                self._output_files[entry.number].append(output)
+            self._join(output)
 
-    def add(self, entry: Entry) -> None:
-        self._waiting.remove(entry.number)
-        for target in self._targets.pop(entry.number):
-            self._join(target)
+    def add(self, entry: ManifestEntry) -> None:
+        self._pending.remove(entry.number)
+        for output in self._output_files.pop(entry.number):
+            self._join(output)
 
-    def _join(self, target: Target) -> None:
-        if any(entry.number in self._waiting for entry in target.entries):
+    def _join(self, output: OutputFile) -> None:
+        if any(entry.number in self._pending for entry in output.entries):
             return
-        path, draft = self._staging.root / target.path, self._staging.draft
-        parts = [self._staging.part(entry) / target.part for entry in target.entries]
+        path, draft_file = self._partial.root / output.path, self._partial.draft_file
+        parts = [self._partial.parts_folder(entry) / output.part for entry in output.entries]
         if not path.exists():
-            draft.unlink(missing_ok=True)
-            self._writer.join(target, parts, draft)
-            sync([draft])
+            draft_file.unlink(missing_ok=True)
+            self._writer.join(output, parts, draft_file)
+            sync([draft_file])
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.rename(path)
+            draft_file.rename(path)
         for part in parts:
             part.unlink(missing_ok=True)

@@ -15,7 +15,7 @@ from memobench.core.vocabulary import GRANULARITIES
 from memobench.datasets.demonstration import Floats, Trajectory
 from memobench.datasets.export_options import ExportOptions
 from memobench.envs.native.replay import render_step
-from memobench.policies.clients.base import in_profile
+from memobench.policies.clients.base import apply_profile
 
 _JOINTS = tuple(f"joint_{number}" for number in range(1, 8))
 ACTION_NAMES: dict[ActionMode, tuple[str, ...]] = {
@@ -99,11 +99,11 @@ class ExportEpisode:
             },
         }
 
-    def pictures(self, camera: Camera) -> Iterator[Image]:
+    def images(self, camera: Camera) -> Iterator[Image]:
         """Drawn one at a time. A frame in which nothing has moved is the same object as the one before."""
         trace, options = self.trajectory.trace, self.options
 
         def render(step: int) -> Image:
-            return in_profile(render_step(trace, step, camera, options.resolution), options.profile)
+            return apply_profile(render_step(trace, step, camera, options.resolution), options.profile)
 
         return (image for _, image in render_changed_steps(trace, self.steps.tolist(), render))

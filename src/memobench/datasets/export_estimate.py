@@ -8,10 +8,10 @@ from pathlib import Path
 from memobench.core.scene import CAMERAS
 from memobench.datasets.collection import Collection
 from memobench.datasets.export_episode import ExportEpisode
-from memobench.datasets.formats.base import Format
+from memobench.datasets.formats.base import FormatWriter
 
-STRETCHES, STRETCH_FRAMES = 6, 50
-EPISODES_PER_STRETCH = 4
+SAMPLES, SAMPLE_FRAMES = 6, 50
+EPISODES_PER_SAMPLE = 4
 """A small export gets fewer stretches, so that the estimate stays a small part of it."""
 
 
@@ -23,22 +23,22 @@ class Estimate:
     """For one worker."""
 
 
-def estimate(collection: Collection, writer: Format) -> Estimate:
+def estimate_export(collection: Collection, writer: FormatWriter) -> Estimate:
     manifest, options, records = writer.manifest, writer.options, collection.demonstrations
-    count = min(STRETCHES, -(-len(records) // EPISODES_PER_STRETCH))
+    count = min(SAMPLES, -(-len(records) // EPISODES_PER_SAMPLE))
     size = frames = 0
     seconds = 0.0
-    for stretch in range(count):
-        share = (stretch + 0.5) / count
+    for sample in range(count):
+        share = (sample + 0.5) / count
         entry = manifest.episodes[int(share * len(records))]
-        start = int(share * max(entry.frames - STRETCH_FRAMES, 0))
+        start = int(share * max(entry.frames - SAMPLE_FRAMES, 0))
         trajectory = collection.trajectory(records[entry.number], options.actions)
-        clip = ExportEpisode(trajectory, options, slice(start, start + STRETCH_FRAMES))
-        next(clip.pictures(CAMERAS[0]))  # A scene is set up once for many frames, so that is not timed.
+        episode = ExportEpisode(trajectory, options, slice(start, start + SAMPLE_FRAMES))
+        next(episode.images(CAMERAS[0]))  # A scene is set up once for many frames, so that is not timed.
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()
-            writer.write(clip, entry, Path(folder))
+            writer.write(episode, entry, Path(folder))
             seconds += time.perf_counter() - began
             size += sum(path.stat().st_size for path in Path(folder).iterdir())
-        frames += len(clip)
+        frames += len(episode)
     return Estimate(size * manifest.frames / frames, seconds * manifest.frames / frames)

@@ -9,7 +9,7 @@ from memobench.datasets.collection import load_trajectory
 from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats import format_class
 from memobench.datasets.manifest import read_manifest
-from memobench.datasets.partial_export import Staging, sync
+from memobench.datasets.partial_export import PartialExport, sync
 from memobench.files import write_atomic, write_error
 from memobench.results.plan import EpisodeId, WorkerSetup
 from memobench.runner.job import Job
@@ -31,8 +31,8 @@ class ExportJob(Job[None]):
         return "export"
 
     def start(self) -> WorkerSetup:
-        self._staging = Staging(Path(self.out))
-        manifest = read_manifest(self._staging.plan)
+        self._partial = PartialExport(Path(self.out))
+        manifest = read_manifest(self._partial.manifest_path)
         self._format = format_class(manifest.options.format)(manifest)
         self._entries = {EpisodeId(entry.task, entry.index): entry for entry in manifest.episodes}
         return WorkerSetup(renderer(), package_versions())
@@ -40,15 +40,15 @@ class ExportJob(Job[None]):
     def run(self, key: EpisodeId, stopwatch: Stopwatch) -> None:
         entry, options = self._entries[key], self._format.options
         episode = ExportEpisode(load_trajectory(Path(self.sources[entry.number]), options.actions), options)
-        folder = self._staging.part(entry)
+        folder = self._partial.parts_folder(entry)
         try:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
-            receipt = self._format.write(episode, entry, folder)
+            metadata = self._format.write(episode, entry, folder)
             sync(list(folder.iterdir()))
         except OSError as error:
             raise write_error(folder, error) from error
-        write_atomic(self._staging.receipt(entry), receipt)
+        write_atomic(self._partial.metadata_path(entry), metadata)
 
 
 if __name__ == "__main__":

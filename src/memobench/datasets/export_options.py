@@ -38,24 +38,28 @@ def parse_options(
     drop_watched: bool = False,
 ) -> ExportOptions:
     """From the flags of `export`. What is not given is as the format's trainer expects it."""
-    name = _word("--format", format, get_args(FormatName))
+    name = _one_of("--format", format, get_args(FormatName))
     robomme = name == "robomme"
-    usual_actions = "joint" if robomme else "delta"
-    usual_resolution = _ROBOMME_RESOLUTION if robomme else _EVALUATION.resolution
+    default_actions = "joint" if robomme else "delta"
+    default_resolution = _ROBOMME_RESOLUTION if robomme else _EVALUATION.resolution
     fields = {
         "format": name,
-        "actions": _word("--actions", usual_actions if actions is None else actions, get_args(ActionMode)),
-        "resolution": Settings(resolution=usual_resolution if resolution is None else resolution).resolution,
-        "profile": _word("--profile", profile, get_args(Profile)),
-        "oracle": bool(memory.strip() and _word("--memory", memory, ("oracle",))),
-        "granularity": _word("--granularity", granularity, get_args(Granularity)),
+        "actions": _one_of(
+            "--actions", default_actions if actions is None else actions, get_args(ActionMode)
+        ),
+        "resolution": Settings(
+            resolution=default_resolution if resolution is None else resolution
+        ).resolution,
+        "profile": _one_of("--profile", profile, get_args(Profile)),
+        "oracle": bool(memory.strip() and _one_of("--memory", memory, ("oracle",))),
+        "granularity": _one_of("--granularity", granularity, get_args(Granularity)),
         "drop_watched": drop_watched,
     }
     options = msgspec.convert(fields, ExportOptions)
     lerobot = name.startswith("lerobot")
-    if options.actions != usual_actions and name != "lerobot-v2":
+    if options.actions != default_actions and name != "lerobot-v2":
         raise UsageError(
-            f"--format {name} holds {usual_actions} actions. Leave out --actions {options.actions}, "
+            f"--format {name} holds {default_actions} actions. Leave out --actions {options.actions}, "
             "or give --format lerobot-v2, which holds either."
         )
     if lerobot and options.resolution % 2:
@@ -72,7 +76,7 @@ def parse_options(
     return options
 
 
-def _word(flag: str, value: str, options: tuple[str, ...]) -> str:
+def _one_of(flag: str, value: str, options: tuple[str, ...]) -> str:
     if (word := value.strip().lower()) not in options:
         raise unknown(flag, value, options)
     return word

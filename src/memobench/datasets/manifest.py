@@ -12,7 +12,7 @@ from memobench.core.suite import PlannedTask, package_versions
 from memobench.datasets.collection import Collection
 from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode
 from memobench.datasets.export_options import ExportOptions
-from memobench.datasets.statistics import Columns, Dimension
+from memobench.datasets.statistics import ColumnBuffer, DimensionStats
 from memobench.errors import UsageError
 from memobench.files import DamagedFile, read_stored
 from memobench.phrasing import counted
@@ -22,7 +22,7 @@ MANIFEST = "memobench.json"
 MAX_MANIFEST_BYTES = 1 << 30
 
 
-class Entry(msgspec.Struct, frozen=True):
+class ManifestEntry(msgspec.Struct, frozen=True):
     """One demonstration in an export."""
 
     number: int
@@ -52,10 +52,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """A SHA-256 digest of the demonstrations' files."""
     failed: tuple[str, ...]
     """The episodes that are left out because the expert failed them."""
-    statistics: dict[str, tuple[Dimension, ...]]
+    statistics: dict[str, tuple[DimensionStats, ...]]
     """Of `action` and `state`, over every frame."""
     prompts: tuple[str, ...]
-    episodes: tuple[Entry, ...]
+    episodes: tuple[ManifestEntry, ...]
     files: dict[str, int] = {}
     """The size of each of the other files, once the export is finished."""
 
@@ -68,30 +68,39 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return f"{counted(len(self.episodes), 'demonstration')} of {counted(self.frames, 'frame')} in all"
 
 
-def survey(collection: Collection, options: ExportOptions, renderer: str) -> Manifest:
+def build_manifest(collection: Collection, options: ExportOptions, renderer: str) -> Manifest:
     """Reads every demonstration, so a damaged one is found before anything is written."""
-    entries, prompts, digest, start = list[Entry](), dict[str, None](), hashlib.sha256(), 0
-    with Columns(ACTION_NAMES[options.actions]) as actions, Columns(STATE_NAMES[options.actions]) as state:
+    entries, prompts, digest, start = list[ManifestEntry](), dict[str, None](), hashlib.sha256(), 0
+    with (
+        ColumnBuffer(ACTION_NAMES[options.actions]) as actions,
+        ColumnBuffer(STATE_NAMES[options.actions]) as state,
+    ):
         for number, record in enumerate(collection.demonstrations):
-            clip, path = (
+            episode, path = (
                 ExportEpisode(collection.trajectory(record, options.actions), options),
                 collection.path(record),
             )
-            if (clip.record.task, clip.record.index) != (record.task, record.index):
+            if (episode.record.task, episode.record.index) != (record.task, record.index):
                 raise UsageError(
-                    f"{path} holds {clip.record.task} {clip.record.index}. Delete the .json file beside it, "
+                    f"{path} holds {episode.record.task} {episode.record.index}. Delete the .json file beside it, "
                     "and repeat the `memobench collect` command."
                 )
             digest.update(path.read_bytes())
-            actions.add(clip.actions)
-            state.add(clip.state)
-            prompts |= dict.fromkeys(clip.prompts)
+            actions.add(episode.actions)
+            state.add(episode.state)
+            prompts |= dict.fromkeys(episode.prompts)
             entries.append(
-                Entry(
-                    number, record.task, record.index, record.scene, start, len(clip), tuple(clip.key_frames)
+                ManifestEntry(
+                    number,
+                    record.task,
+                    record.index,
+                    record.scene,
+                    start,
+                    len(episode),
+                    tuple(episode.key_frames),
                 )
             )
-            start += len(clip)
+            start += len(episode)
         statistics = {"action": actions.dimensions(), "state": state.dimensions()}
     return Manifest(
         options=options,

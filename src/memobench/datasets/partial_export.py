@@ -8,43 +8,43 @@ from pathlib import Path
 
 import msgspec
 
-from memobench.datasets.formats.base import Target
-from memobench.datasets.manifest import MANIFEST, Entry, Manifest, difference, read_manifest
+from memobench.datasets.formats.base import OutputFile
+from memobench.datasets.manifest import MANIFEST, Manifest, ManifestEntry, difference, read_manifest
 from memobench.errors import UsageError
 from memobench.files import LOCK, PARTIAL, encode_stored, locked, names_in, write_atomic, write_error
 
 
-class Staging:
+class PartialExport:
     def __init__(self, out: Path) -> None:
         self.out = out
         self.folder = out.parent / (out.name + PARTIAL)
-        self.plan = self.folder / "export.json"
+        self.manifest_path = self.folder / "export.json"
         self.root = self.folder / "set"
         """What becomes `out`."""
-        self.draft = self.folder / "parts" / "draft"
+        self.draft_file = self.folder / "parts" / "draft"
         """The file that is being joined."""
-        self._receipts, self._replaced = self.folder / "receipts", self.folder / "replaced"
+        self._metadata_folder, self._replaced = self.folder / "receipts", self.folder / "replaced"
 
-    def part(self, entry: Entry) -> Path:
+    def parts_folder(self, entry: ManifestEntry) -> Path:
         """A folder for what is written of one episode before it is joined to others."""
         return self.folder / "parts" / str(entry.number)
 
-    def receipt(self, entry: Entry) -> Path:
+    def metadata_path(self, entry: ManifestEntry) -> Path:
         """Written once the episode's files are on disk."""
-        return self._receipts / str(entry.number)
+        return self._metadata_folder / str(entry.number)
 
-    def waiting(self, targets: Sequence[Target]) -> list[Entry]:
+    def pending_episodes(self, output_files: Sequence[OutputFile]) -> list[ManifestEntry]:
         """The episodes that were never finished, or of which something has gone since."""
         found = {
             entry
-            for target in targets
-            for entry in target.entries
-            if not self.receipt(entry).exists()
-            or not ((self.root / target.path).exists() or (self.part(entry) / target.part).exists())
+            for output in output_files
+            for entry in output.entries
+            if not self.metadata_path(entry).exists()
+            or not ((self.root / output.path).exists() or (self.parts_folder(entry) / output.part).exists())
         }
         return sorted(found, key=lambda entry: entry.number)
 
-    def check_target(self, sources: Sequence[Path]) -> None:
+    def check_out(self, sources: Sequence[Path]) -> None:
         """Nothing but an export of ours is ever replaced, whatever the flags."""
         out, inside = self.out, f"Give a new folder, such as {self.out / 'set'}."
         if out.exists() and not out.is_dir():
@@ -60,10 +60,13 @@ class Staging:
             raise UsageError(
                 f"{out} holds files that are not an export, and they are never replaced. {inside}"
             )
-        if names_in(self.folder) - {LOCK, self.plan.name + PARTIAL} and not self.plan.exists():
+        if (
+            names_in(self.folder) - {LOCK, self.manifest_path.name + PARTIAL}
+            and not self.manifest_path.exists()
+        ):
             raise UsageError(f"{self.folder} is in the way, and is not ours. Move it, or give another --out.")
 
-    def finished(self, wanted: Manifest) -> Manifest | None:
+    def finished_manifest(self, wanted: Manifest) -> Manifest | None:
         """What is in `out`, if that is the wanted export. Any other is refused."""
         if not (self.out / MANIFEST).exists():
             return None
@@ -76,7 +79,7 @@ class Staging:
         return stored
 
     @contextmanager
-    def begun(self, wanted: Manifest, overwrite: bool) -> Iterator[None]:
+    def open_locked(self, wanted: Manifest, overwrite: bool) -> Iterator[None]:
         """Be the only writer, and keep what an earlier command finished of the same export."""
         with locked(self.folder):
             try:
@@ -106,32 +109,32 @@ class Staging:
         if not overwrite and (self.out / MANIFEST).exists():
             raise UsageError(f"Another command has just exported to {self.out}. Repeat this one to compare.")
         # Receipts count only beside the files that they vouch for.
-        if self.plan.exists() and self.root.exists() and names_in(self._receipts):
+        if self.manifest_path.exists() and self.root.exists() and names_in(self._metadata_folder):
             try:
-                self._matching(self.plan, wanted, "unfinished export")
+                self._matching(self.manifest_path, wanted, "unfinished export")
                 return
             except UsageError:
                 if not overwrite:
                     raise
         self._empty()
-        write_atomic(self.plan, encode_stored(wanted))
+        write_atomic(self.manifest_path, encode_stored(wanted))
         self.root.mkdir()
 
     def _matching(self, path: Path, wanted: Manifest, what: str) -> Manifest:
         stored = read_manifest(path)
-        if unlike := difference(stored, wanted):
+        if mismatch := difference(stored, wanted):
             raise UsageError(
-                f"The {what} in {path.parent} and this command differ in {unlike}. "
+                f"The {what} in {path.parent} and this command differ in {mismatch}. "
                 "Give --overwrite to replace it, or another --out."
             )
         return stored
 
     def _empty(self) -> None:
         """In an order that leaves something sound wherever it is cut short."""
-        for folder in (self._receipts, self.root, self.folder / "parts", self._replaced):
+        for folder in (self._metadata_folder, self.root, self.folder / "parts", self._replaced):
             with suppress(FileNotFoundError):
                 shutil.rmtree(folder)
-        self.plan.unlink(missing_ok=True)
+        self.manifest_path.unlink(missing_ok=True)
 
 
 def sync(paths: Sequence[Path]) -> None:

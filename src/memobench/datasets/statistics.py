@@ -16,7 +16,7 @@ MIN_SPREAD = {"action": 0.01, "state": 0.001}
 MAX_NORMALISED = 15.0
 
 
-class Dimension(msgspec.Struct, frozen=True):
+class DimensionStats(msgspec.Struct, frozen=True):
     name: str
     min: float
     max: float
@@ -38,7 +38,7 @@ class Dimension(msgspec.Struct, frozen=True):
         return max(abs(2 * (value - self.q01) / (self.spread + 1e-6) - 1) for value in (self.min, self.max))
 
 
-class Columns:
+class ColumnBuffer:
     """Gathers rows on disk, so that exact quantiles need only one dimension in memory at a time."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -55,30 +55,30 @@ class Columns:
         for file, column in zip(self._files.values(), rows.T, strict=True):
             file.write(column.tobytes())
 
-    def dimensions(self) -> tuple[Dimension, ...]:
+    def dimensions(self) -> tuple[DimensionStats, ...]:
         found = []
         for name, file in self._files.items():
             file.seek(0)
             values = np.frombuffer(file.read(), np.float32).astype(np.float64)
             moments = values.min(), values.max(), values.mean(), values.std()
             quantiles = np.quantile(values, QUANTILES, overwrite_input=True)
-            found.append(Dimension(name, *map(float, (*moments, *quantiles))))
+            found.append(DimensionStats(name, *map(float, (*moments, *quantiles))))
         return tuple(found)
 
 
-def faults(statistics: dict[str, tuple[Dimension, ...]]) -> list[str]:
+def normalisation_warnings(statistics: dict[str, tuple[DimensionStats, ...]]) -> list[str]:
     """A sentence on each dimension that normalising by percentiles would blow up."""
     found = []
     for kind, dimensions in statistics.items():
         for dimension in dimensions:
             if dimension.spread <= MIN_SPREAD[kind]:
-                fault = f"is flat: its 1st and 99th percentiles are {dimension.spread:.2g} apart"
+                warning = f"is flat: its 1st and 99th percentiles are {dimension.spread:.2g} apart"
             elif dimension.extreme > MAX_NORMALISED:
-                fault = f"has outliers: normalised by percentiles, it reaches {dimension.extreme:.0f}"
+                warning = f"has outliers: normalised by percentiles, it reaches {dimension.extreme:.0f}"
             else:
                 continue
             found.append(
-                f"The {kind} {dimension.name} {fault}. That harms π0.5's training. "
+                f"The {kind} {dimension.name} {warning}. That harms π0.5's training. "
                 "Export more tasks or episodes."
             )
     return found

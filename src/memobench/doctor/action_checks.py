@@ -20,12 +20,12 @@ SMALL = 0.06
 
 def check_arm(mode: ActionMode, first: Observation, chunks: Sequence[Chunk]) -> Check:
     arm = np.concatenate(chunks)[:, :-1]
-    sign = _joint_sign(first, arm) if mode == "joint" else _delta_sign(first, arm)
+    warning = _joint_warning(first, arm) if mode == "joint" else _delta_warning(first, arm)
     extent = f"Values run from {arm.min():.3g} to {arm.max():.3g}."
-    return Check("arm", "warning" if sign else "ok", f"{extent} {sign}".strip())
+    return Check("arm", "warning" if warning else "ok", f"{extent} {warning}".strip())
 
 
-def _delta_sign(first: Observation, arm: Chunk) -> str:
+def _delta_warning(first: Observation, arm: Chunk) -> str:
     if np.linalg.norm(arm[0, :3] - first.state[:3]) < NEAR_HAND:
         return "They lie near the hand's own position, as absolute targets would. Return deltas."
     if (clipped := np.mean(np.abs(arm).max(axis=1) > 1.05)) > 0.1:
@@ -40,7 +40,7 @@ def _delta_sign(first: Observation, arm: Chunk) -> str:
     return ""
 
 
-def _joint_sign(first: Observation, arm: Chunk) -> str:
+def _joint_warning(first: Observation, arm: Chunk) -> str:
     if (gap := np.abs(arm[0] - first.joints[:7]).max()) > FAR_JOINT:
         return (
             f"The first target is {gap:.2g} rad from where a joint is. Return absolute angles in radians "
@@ -53,12 +53,12 @@ def check_gripper(chunks: Sequence[Chunk]) -> Check:
     """The values have been through the dialect's conversion, so positive ones close."""
     values = np.concatenate(chunks)[:, -1]
     if np.abs(values).max() > 1.5:
-        sign = "That is outside [-1, 1]. oft:// and memoryvla:// expect 1 for open and 0 for shut."
+        warning = "That is outside [-1, 1]. oft:// and memoryvla:// expect 1 for open and 0 for shut."
     elif np.mean(np.concatenate(chunks[:2])[:, -1] > 0.2) > 0.9:
-        sign = "It closes at once, before the hand has reached anything. The model may use +1 for open."
+        warning = "It closes at once, before the hand has reached anything. The model may use +1 for open."
     elif values.min() > -0.2:
-        sign = "It is never told to open, which takes a negative value. The model may use 0 and 1."
+        warning = "It is never told to open, which takes a negative value. The model may use 0 and 1."
     else:
-        sign = ""
+        warning = ""
     extent = f"Values run from {values.min():.3g} to {values.max():.3g}, where positive closes."
-    return Check("gripper", "warning" if sign else "ok", f"{extent} {sign}".strip())
+    return Check("gripper", "warning" if warning else "ok", f"{extent} {warning}".strip())

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Verdict = Literal["ok", "skipped", "warning", "failed"]
+CheckStatus = Literal["ok", "skipped", "warning", "failed"]
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    verdict: Verdict
+    status: CheckStatus
     """`failed` if a run would stop or give wrong numbers, and `warning` for a mere sign of that."""
     detail: str

@@ -18,33 +18,33 @@ from memobench.tasks.task import Task
 _T = TypeVar("_T")
 
 MAX_QUERIES = 20
-_ENOUGH = "The trial is over."
+_FINISHED = "Enough queries were logged."
 
 
 @dataclasses.dataclass
-class Trial:
+class QueryLog:
     observations: list[Observation] = dataclasses.field(default_factory=list)
     chunks: list[NDArray[np.float64]] = dataclasses.field(default_factory=list)
     latencies: list[float] = dataclasses.field(default_factory=list)
     """Seconds for each query."""
-    watched: list[float] = dataclasses.field(default_factory=list)
+    observe_latencies: list[float] = dataclasses.field(default_factory=list)
     """Seconds for each watched frame of history."""
     error: str | None = None
     """The policy error that ended it, if one did."""
 
 
-def run_trial(policy: Policy, task: Task, settings: Settings, seconds: float) -> Trial:
+def log_queries(policy: Policy, task: Task, settings: Settings, seconds: float) -> QueryLog:
     """It lasts about `seconds` from the first reply, and has at least one query."""
-    witness = _Witness(policy, seconds)
-    record, _ = run_episode(task, 0, witness, settings)
-    return dataclasses.replace(witness.trial, error=None if record.error == _ENOUGH else record.error)
+    logging_policy = _LoggingPolicy(policy, seconds)
+    record, _ = run_episode(task, 0, logging_policy, settings)
+    return dataclasses.replace(logging_policy.log, error=None if record.error == _FINISHED else record.error)
 
 
-class _Witness(Policy):
+class _LoggingPolicy(Policy):
     def __init__(self, policy: Policy, seconds: float) -> None:
         for name in ("history", "cameras", "history_cameras", "action_mode", "stepwise"):
             setattr(self, name, getattr(policy, name))
-        self.trial = Trial()
+        self.log = QueryLog()
         self._policy, self._seconds = policy, seconds
 
     def reset(self) -> None:
@@ -52,27 +52,29 @@ class _Witness(Policy):
 
     def observe(self, frame: Frame) -> None:
         # A slow model would spend the whole trial on the prompt video, so it misses the rest.
-        if sum(self.trial.watched[1:]) < self._seconds / 2:
-            self._timed(lambda: self._policy.observe(frame), self.trial.watched if frame.watching else [])
+        if sum(self.log.observe_latencies[1:]) < self._seconds / 2:
+            self._timed(
+                lambda: self._policy.observe(frame), self.log.observe_latencies if frame.watching else []
+            )
 
     def act(self, observation: Observation) -> ArrayLike:
-        self.trial.chunks.append(checked_chunk(self._ask(self._policy.act, observation), self.action_mode))
-        return self.trial.chunks[-1]
+        self.log.chunks.append(checked_chunk(self._query(self._policy.act, observation), self.action_mode))
+        return self.log.chunks[-1]
 
     def choose(self, observation: Observation) -> int:
-        return self._ask(self._policy.choose, observation)
+        return self._query(self._policy.choose, observation)
 
-    def _ask(self, method: Callable[[Observation], _T], observation: Observation) -> _T:
-        latencies = self.trial.latencies
+    def _query(self, method: Callable[[Observation], _T], observation: Observation) -> _T:
+        latencies = self.log.latencies
         spent = sum(latencies[1:]) + sum(latencies[-1:]) * (len(latencies) > 1)
         if len(latencies) >= MAX_QUERIES or spent > self._seconds / 2:
-            raise PolicyError(_ENOUGH)  # The one way in which a policy can end an episode.
-        self.trial.observations.append(observation)
+            raise PolicyError(_FINISHED)  # The one way in which a policy can end an episode.
+        self.log.observations.append(observation)
         return self._timed(lambda: method(observation), latencies)
 
     @staticmethod
-    def _timed(call: Callable[[], _T], log: list[float]) -> _T:
+    def _timed(call: Callable[[], _T], latencies: list[float]) -> _T:
         start = time.perf_counter()
         result = call()
-        log.append(time.perf_counter() - start)
+        latencies.append(time.perf_counter() - start)
         return result

@@ -12,39 +12,39 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import Frame, Observation, Policy
 from memobench.doctor.check import Check
-from memobench.policies.clients.base import WatchingPolicy
+from memobench.policies.clients.base import WatchAsQueryPolicy
 
 # Balanced, and neither in blocks nor alternating, so that a drift or a period of two is not taken for it.
-BEFORE = np.array([0, 1, 1, 0, 1, 0, 0, 1, 1, 1, 0, 0, 1, 0])
+PRECEDING = np.array([0, 1, 1, 0, 1, 0, 0, 1, 1, 1, 0, 0, 1, 0])
 PERMUTATIONS = 4000
-LEVEL = 0.004
-ROUNDING = 1e-6
+SIGNIFICANCE = 0.004
+TOLERANCE = 1e-6
 
 
 def check_reset(policy: Policy, observation: Observation, seconds: float) -> Check:
     others = (_altered(observation, mirrored=True), _altered(observation, mirrored=False))
     replies, start = [], time.monotonic()
-    for before in BEFORE:
+    for before in PRECEDING:
         _short_episode(policy, others[before])
         replies.append(_short_episode(policy, observation))
         spent = time.monotonic() - start
-        if spent > seconds or (len(replies) == 3 and spent * len(BEFORE) / 3 > seconds):
+        if spent > seconds or (len(replies) == 3 and spent * len(PRECEDING) / 3 > seconds):
             return Check(
-                "reset", "skipped", f"The policy is too slow for {2 * len(BEFORE)} short episodes here."
+                "reset", "skipped", f"The policy is too slow for {2 * len(PRECEDING)} short episodes here."
             )
     length = min(map(len, replies))
     points = np.array([reply[:length] for reply in replies])
     distances = np.linalg.norm(points[:, None] - points, axis=2)
-    if distances.max() < ROUNDING:
+    if distances.max() < TOLERANCE:
         return Check("reset", "ok", "An episode gets the same reply whichever episode came before it.")
 
     remedy = "Clear the memory at each reset. A server behind openpi:// is told of one only with ?reset=true."
-    turns = np.arange(len(BEFORE))
-    if _goes_with(distances, BEFORE[:, None] != BEFORE):
+    turns = np.arange(len(PRECEDING))
+    if _correlates(distances, PRECEDING[:, None] != PRECEDING):
         return Check(
             "reset", "failed", f"Memory survives a reset: replies depend on the episode before. {remedy}"
         )
-    if _goes_with(distances, np.abs(turns[:, None] - turns)):
+    if _correlates(distances, np.abs(turns[:, None] - turns)):
         return Check(
             "reset", "failed", f"Memory survives a reset: replies drift from episode to episode. {remedy}"
         )
@@ -59,7 +59,7 @@ def check_reset(policy: Policy, observation: Observation, seconds: float) -> Che
 def _short_episode(policy: Policy, observation: Observation) -> NDArray[np.float64]:
     policy.reset()
     # To a server that takes watched frames as queries, the query below is history enough.
-    if policy.history and not isinstance(policy, WatchingPolicy):
+    if policy.history and not isinstance(policy, WatchAsQueryPolicy):
         fields = {field.name: getattr(observation, field.name) for field in dataclasses.fields(Frame)}
         policy.observe(dataclasses.replace(Frame(**fields), watching=True))
         policy.observe(Frame(**fields))
@@ -86,11 +86,11 @@ def _altered(observation: Observation, *, mirrored: bool) -> Observation:
     )
 
 
-def _goes_with(distances: NDArray[np.float64], pattern: NDArray[np.generic]) -> bool:
+def _correlates(distances: NDArray[np.float64], pattern: NDArray[np.generic]) -> bool:
     """Mantel's permutation test: are replies farther apart where `pattern` is larger?"""
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(pattern)), (PERMUTATIONS, 1)), axis=1)
     by_chance = np.einsum(
         "pij,ij->p", distances[orders[:, :, None], orders[:, None, :]], pattern.astype(float)
     )
     observed = np.sum(distances * pattern.astype(float))
-    return bool(np.mean(by_chance >= observed * (1 - 1e-9)) < LEVEL)
+    return bool(np.mean(by_chance >= observed * (1 - 1e-9)) < SIGNIFICANCE)

@@ -11,9 +11,9 @@ from memobench.core.settings import Settings
 from memobench.core.suite import package_versions
 from memobench.doctor.action_checks import check_arm, check_gripper
 from memobench.doctor.check import Check
-from memobench.doctor.query_log import Trial, run_trial
+from memobench.doctor.query_log import QueryLog, log_queries
 from memobench.doctor.reset_check import check_reset
-from memobench.doctor.time_estimate import Pace, episode_seconds, measure_pace, typical
+from memobench.doctor.time_estimate import SimulatorSpeed, episode_seconds, measure_speed, median_latency
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.phrasing import duration
 from memobench.policies.clients.base import ServerPolicy
@@ -23,7 +23,7 @@ from memobench.runner.allocation import check_workers
 from memobench.sim.gl import renderer
 from memobench.tasks.task import Task
 
-TRIAL_SECONDS = 10.0
+QUERY_SECONDS = 10.0
 RESET_SECONDS = 25.0
 
 
@@ -34,7 +34,7 @@ def run_checks(
     settings: Settings,
     workers: int | None,
     timeout: float,
-    fit: Callable[[Policy], Iterable[Check]] | None = None,
+    data_check: Callable[[Policy], Iterable[Check]] | None = None,
 ) -> Iterator[Check]:
     """Bad input raises `UsageError` before the first check. Whatever goes wrong later is a failed check."""
     if episodes < 1:
@@ -52,38 +52,38 @@ def run_checks(
         except UsageError as error:
             yield Check("renderer", "failed", str(error))
             return
-        if fit:
-            yield from fit(policy)
-        pace = measure_pace(tasks, settings)
+        if data_check:
+            yield from data_check(policy)
+        speed = measure_speed(tasks, settings)
         yield Check(
             "simulator",
-            "ok" if pace.successes == pace.episodes else "warning",
-            f"The expert succeeded in {pace.successes} of {pace.episodes} episodes, at "
-            f"{duration(pace.seconds)} each. An image takes {duration(pace.image_seconds)}.",
+            "ok" if speed.successes == speed.episodes else "warning",
+            f"The expert succeeded in {speed.successes} of {speed.episodes} episodes, at "
+            f"{duration(speed.seconds)} each. An image takes {duration(speed.image_seconds)}.",
         )
-        trial = Trial()
+        log = QueryLog()
         if spec and not privileged_agent(policy):
             try:
-                trial = run_trial(policy, tasks[0], settings, TRIAL_SECONDS)
-                yield from _policy_checks(policy, trial)
+                log = log_queries(policy, tasks[0], settings, QUERY_SECONDS)
+                yield from _policy_checks(policy, log)
                 for other in scheme_of(spec).servers(spec)[1:]:
-                    yield _other_server(other, trial, timeout)
+                    yield _check_other_server(other, log, timeout)
             except (InfrastructureError, PolicyError, UsageError) as error:
                 yield Check("policy", "failed", str(error))
                 return
-        yield _forecast(spec or "expert", pace, policy, trial, settings, episodes * len(tasks), workers)
+        yield _estimate_time(spec or "expert", speed, policy, log, settings, episodes * len(tasks), workers)
 
 
-def _policy_checks(policy: Policy, trial: Trial) -> Iterator[Check]:
-    if trial.error:
-        raise PolicyError(trial.error)
-    first, server = trial.observations[0], policy.endpoint if isinstance(policy, ServerPolicy) else None
-    if not trial.chunks:
+def _policy_checks(policy: Policy, log: QueryLog) -> Iterator[Check]:
+    if log.error:
+        raise PolicyError(log.error)
+    first, server = log.observations[0], policy.endpoint if isinstance(policy, ServerPolicy) else None
+    if not log.chunks:
         yield Check("reply", "ok", "Each reply picks one of the options.")
-    elif isinstance(policy, VlaEvalPolicy) and policy.doubt:
-        yield Check("reply", "warning", policy.doubt)
+    elif isinstance(policy, VlaEvalPolicy) and policy.chunking_warning:
+        yield Check("reply", "warning", policy.chunking_warning)
     else:
-        yield Check("reply", "ok", f"The actions have shape {trial.chunks[0].shape}.")
+        yield Check("reply", "ok", f"The actions have shape {log.chunks[0].shape}.")
     stride = f"one frame in {policy.history}" if policy.history > 1 else "every frame"
     shown = (
         f"It is shown {stride} of the prompt video."
@@ -91,16 +91,16 @@ def _policy_checks(policy: Policy, trial: Trial) -> Iterator[Check]:
         else "It takes none, so it sees no prompt video."
     )
     yield Check("history", "ok", shown)
-    earliest = max(trial.watched[:1] + trial.latencies[:1])
+    earliest = max(log.observe_latencies[:1] + log.latencies[:1])
     yield Check(
         "latency",
         "ok",
-        f"The median reply took {duration(typical(trial.latencies))} (n = {len(trial.latencies[1:]) or 1}), "
+        f"The median reply took {duration(median_latency(log.latencies))} (n = {len(log.latencies[1:]) or 1}), "
         f"and the first {duration(earliest)}.",
     )
-    if trial.chunks:
-        yield check_arm(policy.action_mode, first, trial.chunks)
-        yield check_gripper(trial.chunks)
+    if log.chunks:
+        yield check_arm(policy.action_mode, first, log.chunks)
+        yield check_gripper(log.chunks)
     if server and server.api_key() and not (server.tls or server.loopback):
         yield Check("key", "warning", "The API key crosses the network unencrypted. Add ?tls=true.")
     if server and server.dialect == "chat":
@@ -111,8 +111,8 @@ def _policy_checks(policy: Policy, trial: Trial) -> Iterator[Check]:
         yield check_reset(policy, first, RESET_SECONDS)
 
 
-def _other_server(spec: str, trial: Trial, timeout: float) -> Check:
-    observation = trial.observations[0]
+def _check_other_server(spec: str, log: QueryLog, timeout: float) -> Check:
+    observation = log.observations[0]
     with closing(load_policy(spec, timeout, first_timeout=timeout)) as policy:
         try:
             policy.reset()
@@ -122,28 +122,30 @@ def _other_server(spec: str, trial: Trial, timeout: float) -> Check:
     return Check("server", "ok", f"{spec} answers too.")
 
 
-def _forecast(
+def _estimate_time(
     spec: str,
-    pace: Pace,
+    speed: SimulatorSpeed,
     policy: Policy,
-    trial: Trial,
+    log: QueryLog,
     settings: Settings,
     episodes: int,
     workers: int | None,
 ) -> Check:
-    simulator, thinking = episode_seconds(pace, policy, trial, settings)
+    simulator, policy_seconds = episode_seconds(speed, policy, log, settings)
     remote, count = isinstance(policy, ServerPolicy), len(scheme_of(spec).servers(spec))
     if scheme_of(spec).is_stateful(spec):
         workers = min(workers or count, count)
     workers = workers or (max(usable_cores(), count) if remote or privileged_agent(policy) else 1)
     # Whichever is the slowest of the workers, the cores and the servers sets the pace.
     each = max(
-        (simulator + thinking) / workers, simulator / usable_cores(), thinking / count if remote else 0
+        (simulator + policy_seconds) / workers,
+        simulator / usable_cores(),
+        policy_seconds / count if remote else 0,
     )
     return Check(
         "time",
         "ok",
         f"{episodes} episodes with --workers {workers} take about {duration(each * episodes)} if they are as "
-        f"long as the expert's, {thinking / (simulator + thinking):.0%} of it in the policy. Failing early "
+        f"long as the expert's, {policy_seconds / (simulator + policy_seconds):.0%} of it in the policy. Failing early "
         "takes less, and using every step up to twice as long.",
     )

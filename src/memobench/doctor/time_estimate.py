@@ -14,23 +14,23 @@ from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS
 from memobench.core.settings import Settings
 from memobench.core.trace import Trace
-from memobench.doctor.query_log import Trial
+from memobench.doctor.query_log import QueryLog
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.task import Task
 
 SAMPLED_TASKS = 4
-DRAWN = 10
+TIMED_STEPS = 10
 
 
 @dataclass(frozen=True)
-class Pace:
+class SimulatorSpeed:
     """The expert's mean episode, and the simulator's speed."""
 
     episodes: int
     successes: int
-    acted: float
-    watched: float
+    acted_steps: float
+    watched_steps: float
     checkpoints: float
     seconds: float
     """For one episode without images."""
@@ -39,24 +39,28 @@ class Pace:
     """Less, since the arm stands still."""
 
 
-def measure_pace(tasks: Sequence[Task], settings: Settings) -> Pace:
+def measure_speed(tasks: Sequence[Task], settings: Settings) -> SimulatorSpeed:
     sample = tasks[:: -(-len(tasks) // SAMPLED_TASKS)]
-    staging = Settings(split=settings.split, level=settings.level, delay=settings.delay, probe=settings.probe)
+    expert_settings = Settings(
+        split=settings.split, level=settings.level, delay=settings.delay, probe=settings.probe
+    )
     records: list[EpisodeRecord] = []
     seconds, acted, watched = [], [], []
-    run_episode(sample[0], 0, load_policy("expert"), staging)  # This compiles what later episodes reuse.
+    run_episode(
+        sample[0], 0, load_policy("expert"), expert_settings
+    )  # This compiles what later episodes reuse.
     for task in sample:
         start = time.perf_counter()
-        record, trace = run_episode(task, 0, load_policy("expert"), staging)
+        record, trace = run_episode(task, 0, load_policy("expert"), expert_settings)
         seconds.append(time.perf_counter() - start)
         records.append(record)
         acted.append(_image_seconds(trace, np.flatnonzero(~trace.watching), settings.resolution))
         watched.append(_image_seconds(trace, np.flatnonzero(trace.watching), settings.resolution))
-    return Pace(
+    return SimulatorSpeed(
         episodes=len(records),
         successes=sum(record.success for record in records),
-        acted=statistics.fmean(record.steps for record in records),
-        watched=statistics.fmean(record.watch_steps for record in records),
+        acted_steps=statistics.fmean(record.steps for record in records),
+        watched_steps=statistics.fmean(record.watch_steps for record in records),
         checkpoints=statistics.fmean(len(record.checkpoints) for record in records),
         seconds=statistics.fmean(seconds),
         image_seconds=statistics.fmean(acted),
@@ -66,7 +70,7 @@ def measure_pace(tasks: Sequence[Task], settings: Settings) -> Pace:
 
 def _image_seconds(trace: Trace, steps: NDArray[np.intp], resolution: int) -> float:
     """The mean over some of these steps. The last sets the scene up, and is not timed."""
-    some = steps[:: -(-len(steps) // DRAWN)].tolist()
+    some = steps[:: -(-len(steps) // TIMED_STEPS)].tolist()
     for camera in CAMERAS:
         render_step(trace, some[-1], camera, resolution)
     start = time.perf_counter()
@@ -74,19 +78,27 @@ def _image_seconds(trace: Trace, steps: NDArray[np.intp], resolution: int) -> fl
     return (time.perf_counter() - start) / len(images)
 
 
-def episode_seconds(pace: Pace, policy: Policy, trial: Trial, settings: Settings) -> tuple[float, float]:
+def episode_seconds(
+    speed: SimulatorSpeed, policy: Policy, log: QueryLog, settings: Settings
+) -> tuple[float, float]:
     """The simulator's time and the policy's, for an episode as long as the expert's."""
-    if not trial.latencies:
-        return pace.seconds, 0.0
-    stride = min(settings.replan, len(trial.chunks[0])) if trial.chunks else 0
-    queries = pace.acted / stride if stride else pace.checkpoints
-    watched, acted = (steps / policy.history if policy.history else 0 for steps in (pace.watched, pace.acted))
+    if not log.latencies:
+        return speed.seconds, 0.0
+    stride = min(settings.replan, len(log.chunks[0])) if log.chunks else 0
+    queries = speed.acted_steps / stride if stride else speed.checkpoints
+    watched, acted = (
+        steps / policy.history if policy.history else 0 for steps in (speed.watched_steps, speed.acted_steps)
+    )
     images = queries * len(policy.cameras) + acted * len(policy.history_cameras)
-    drawing = images * pace.image_seconds + watched * len(policy.history_cameras) * pace.watched_image_seconds
-    thinking = queries * typical(trial.latencies) + watched * statistics.fmean(trial.watched[1:] or [0])
-    return pace.seconds + drawing, thinking
+    rendering = (
+        images * speed.image_seconds + watched * len(policy.history_cameras) * speed.watched_image_seconds
+    )
+    policy_seconds = queries * median_latency(log.latencies) + watched * statistics.fmean(
+        log.observe_latencies[1:] or [0]
+    )
+    return speed.seconds + rendering, policy_seconds
 
 
-def typical(latencies: Sequence[float]) -> float:
+def median_latency(latencies: Sequence[float]) -> float:
     """The first reply may have waited for a compiler."""
     return statistics.median(latencies[1:] or latencies)

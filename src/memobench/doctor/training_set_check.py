@@ -29,19 +29,21 @@ def read_export(path: Path) -> Manifest:
     return read_manifest(file, remedy)
 
 
-def check_fit(manifest: Manifest, tasks: Sequence[Task], settings: Settings, policy: Policy) -> list[Check]:
+def check_training_set(
+    manifest: Manifest, tasks: Sequence[Task], settings: Settings, policy: Policy
+) -> list[Check]:
     """A warning for each mismatch. Levels, delays and unseen tasks may differ: those test generalisation."""
     found = [
-        *_of_machine(manifest),
-        *_of_scenes(manifest, tasks, settings),
-        *_of_settings(manifest.options, settings),
-        *(() if privileged_agent(policy) else _of_policy(manifest.options, policy)),
+        *_machine_mismatches(manifest),
+        *_scene_mismatches(manifest, tasks, settings),
+        *_setting_mismatches(manifest.options, settings),
+        *(() if privileged_agent(policy) else _policy_mismatches(manifest.options, policy)),
     ]
     warnings = [Check("data", "warning", detail) for detail in found]
     return warnings or [Check("data", "ok", f"This evaluation fits the training set, {manifest.summary}.")]
 
 
-def _of_machine(manifest: Manifest) -> Iterator[str]:
+def _machine_mismatches(manifest: Manifest) -> Iterator[str]:
     if manifest.renderer != renderer():
         yield (
             f"The training set was drawn by {manifest.renderer}, and this machine draws with {renderer()}. "
@@ -52,7 +54,7 @@ def _of_machine(manifest: Manifest) -> Iterator[str]:
             yield f"The training set was made with {name} {then}, not {version}. Export it anew."
 
 
-def _of_scenes(manifest: Manifest, tasks: Sequence[Task], settings: Settings) -> Iterator[str]:
+def _scene_mismatches(manifest: Manifest, tasks: Sequence[Task], settings: Settings) -> Iterator[str]:
     learned = {task.name: task.version for task in manifest.tasks}
     shared = [task for task in tasks if task.name in learned]
     if changed := [task.name for task in shared if task.version != learned[task.name]]:
@@ -61,20 +63,22 @@ def _of_scenes(manifest: Manifest, tasks: Sequence[Task], settings: Settings) ->
         yield f"The training set is from the {settings.split} split too. Give another --split."
 
 
-def _of_settings(options: ExportOptions, settings: Settings) -> Iterator[str]:
+def _setting_mismatches(options: ExportOptions, settings: Settings) -> Iterator[str]:
     if options.resolution != settings.resolution:
         yield f"The training set's images have another size. Give --resolution {options.resolution}."
-    worded = options.oracle or options.format == "robomme"  # Its subgoals always hold the oracle's text.
+    has_oracle_text = (
+        options.oracle or options.format == "robomme"
+    )  # Its subgoals always hold the oracle's text.
     if "oracle" not in settings.memory:
         if options.oracle:
             yield "The training set's prompts hold the true memory. Give --memory oracle."
-    elif not worded:
+    elif not has_oracle_text:
         yield "The training set's prompts lack the true memory, so the policy may not use --memory oracle."
     elif options.granularity != settings.granularity:
         yield f"The training set words the true memory otherwise. Give --granularity {options.granularity}."
 
 
-def _of_policy(options: ExportOptions, policy: Policy) -> Iterator[str]:
+def _policy_mismatches(options: ExportOptions, policy: Policy) -> Iterator[str]:
     if options.actions != policy.action_mode:
         yield (
             f"The training set has {options.actions} actions, and the policy gives {policy.action_mode}. "

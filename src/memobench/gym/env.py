@@ -15,8 +15,8 @@ from memobench.core.settings import Perturbation, Settings
 from memobench.core.vocabulary import OPERATIONS, Level, Split
 from memobench.envs.native.env import NativeEnv
 from memobench.errors import UsageError, unknown
-from memobench.gym.render_process import picture
-from memobench.policies.clients.base import Profile, in_profile
+from memobench.gym.render_process import render_image
+from memobench.policies.clients.base import Profile, apply_profile
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import Task
 
@@ -88,7 +88,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         super().reset(seed=seed)
         index = int(self.np_random.integers(1 << 31)) if seed is None else seed
         self._episode = NativeEnv(self._task, index, self._settings)
-        return self._look(self._episode)
+        return self._observe(self._episode)
 
     def step(self, action: ArrayLike | None) -> tuple[EnvObservation, float, bool, bool, Info]:
         """A segment's step limit is a rule of the task, so reaching it terminates and does not truncate."""
@@ -96,27 +96,28 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         live = not episode.done  # A batch may step on past the end, which must not pay twice.
         if live:
             episode.step(action, self._action_mode)
-        senses, info = self._look(episode)
-        return senses, float(live and info["is_success"]), episode.done, False, info
+        observation, info = self._observe(episode)
+        return observation, float(live and info["is_success"]), episode.done, False, info
 
     def render(self) -> Image | None:
-        return self._draw("agentview") if self.render_mode else None
+        return self._render_camera("agentview") if self.render_mode else None
 
-    def _draw(self, camera: Camera) -> Image:
+    def _render_camera(self, camera: Camera) -> Image:
         episode = self._current()
-        return picture(episode.scene, episode.pose, camera, self._settings.resolution, episode.time)
+        return render_image(episode.scene, episode.pose, camera, self._settings.resolution, episode.time)
 
     def _current(self) -> NativeEnv:
         if self._episode is None:
             raise gymnasium.error.ResetNeeded("Call reset first.")
         return self._episode
 
-    def _look(self, episode: NativeEnv) -> tuple[EnvObservation, Info]:
+    def _observe(self, episode: NativeEnv) -> tuple[EnvObservation, Info]:
         frame = episode.frame(())
         self.task_description = frame.instruction
-        senses = {
+        observation = {
             "pixels": {
-                name: in_profile(self._draw(camera), self._profile) for name, camera in _CAMERAS.items()
+                name: apply_profile(self._render_camera(camera), self._profile)
+                for name, camera in _CAMERAS.items()
             },
             "agent_pos": frame.joints if self._action_mode == "joint" else frame.state,
         }
@@ -124,7 +125,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         if episode.done:
             record = episode.record()
             info |= {"is_success": record.success, "record": record, "metrics": metrics(record)}
-        return senses, info
+        return observation, info
 
 
 def make_env(task: str | Task, **options: Any) -> TaskEnv:

@@ -15,7 +15,7 @@ from memobench.errors import InfrastructureError
 from memobench.sim import cameras, gl
 
 
-class _Order(msgspec.Struct):
+class _RenderRequest(msgspec.Struct):
     scene: Scene
     pose: list[float]
     camera: Camera
@@ -23,28 +23,28 @@ class _Order(msgspec.Struct):
     time: int
 
 
-class _Painter:
+class _ForkSafeRenderer:
     def __init__(self) -> None:
         self._inherited_driver = False
-        self._helper: subprocess.Popen[bytes] | None = None
+        self._process: subprocess.Popen[bytes] | None = None
 
     def after_fork(self) -> None:
         self._inherited_driver |= gl.is_open()
-        self._helper = None
+        self._process = None
 
     def __call__(self, scene: Scene, pose: Array, camera: Camera, size: int, time: int) -> Image:
         if not self._inherited_driver:
             return cameras.render(scene, pose, camera, size, time)
-        if self._helper is None:  # It ends when this process does, since its input closes.
+        if self._process is None:  # It ends when this process does, since its input closes.
             command = [sys.executable, "-m", __name__]
-            self._helper = subprocess.Popen(
+            self._process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
             )
-        orders, images = self._helper.stdin, self._helper.stdout
-        assert orders is not None
+        requests, images = self._process.stdin, self._process.stdout
+        assert requests is not None
         assert images is not None
-        orders.write(msgspec.json.encode(_Order(scene, pose.tolist(), camera, size, time)) + b"\n")
-        orders.flush()
+        requests.write(msgspec.json.encode(_RenderRequest(scene, pose.tolist(), camera, size, time)) + b"\n")
+        requests.flush()
         image = np.frombuffer(images.read(size * size * 3), np.uint8)
         if image.size < size * size * 3:
             raise InfrastructureError(
@@ -53,16 +53,18 @@ class _Painter:
         return image.reshape(size, size, 3).copy()
 
 
-picture = _Painter()
+render_image = _ForkSafeRenderer()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=picture.after_fork)
+    os.register_at_fork(after_in_child=render_image.after_fork)
 
 if __name__ == "__main__":
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a driver prints must not be taken for pixels.
     for line in sys.stdin.buffer:
-        order = msgspec.json.decode(line, type=_Order)
+        request = msgspec.json.decode(line, type=_RenderRequest)
         output.write(
-            picture(order.scene, np.array(order.pose), order.camera, order.size, order.time).tobytes()
+            render_image(
+                request.scene, np.array(request.pose), request.camera, request.size, request.time
+            ).tobytes()
         )
         output.flush()

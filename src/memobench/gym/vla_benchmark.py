@@ -8,7 +8,7 @@ from memobench.core.vocabulary import OPERATIONS, Level, Split
 from memobench.errors import UsageError
 from memobench.gym.env import EnvObservation, Info, TaskEnv
 from memobench.policies.clients.base import Profile
-from memobench.policies.clients.vla_eval import libero_observation, refuse_robomme_bridge
+from memobench.policies.clients.vla_eval import check_not_robomme_bridge, libero_observation
 from memobench.policies.transport.codec import Message
 from memobench.tasks.registry import select_tasks
 
@@ -43,7 +43,7 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         quat_no_antipodal: bool = True,
     ) -> None:
         super().__init__()
-        refuse_robomme_bridge({"send_video_history": send_video_history})
+        check_not_robomme_bridge({"send_video_history": send_video_history})
         self._envs = {
             task.name: TaskEnv(
                 task,
@@ -71,14 +71,16 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         return self._env.reset(seed=task.pop("episode_idx", 0))
 
     def step(self, action: Message) -> Any:
-        senses, reward, done, _, info = self._env.step(action.get("actions", action.get("action")))
-        self._recorder.record_video(senses["pixels"]["image"])
-        return StepResult(obs=(senses, info), reward=reward, done=done, info=info)
+        observation, reward, done, _, info = self._env.step(action.get("actions", action.get("action")))
+        self._recorder.record_video(observation["pixels"]["image"])
+        return StepResult(obs=(observation, info), reward=reward, done=done, info=info)
 
     def make_obs(self, raw_obs: tuple[EnvObservation, Info], task: Message) -> Message:
-        senses, info = raw_obs
-        images = senses["pixels"]
-        return libero_observation(images["image"], images["image2"], senses["agent_pos"], info["instruction"])
+        observation, info = raw_obs
+        images = observation["pixels"]
+        return libero_observation(
+            images["image"], images["image2"], observation["agent_pos"], info["instruction"]
+        )
 
     def get_step_result(self, step_result: Any) -> Message:
         if not step_result.done:

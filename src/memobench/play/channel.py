@@ -5,17 +5,17 @@ import threading
 
 import msgspec
 
-POLL = 20.0
+POLL_SECONDS = 20.0
 """Seconds for which a request waits for a screen."""
 
 
-class Option(msgspec.Struct, frozen=True):
+class ScreenOption(msgspec.Struct, frozen=True):
     words: str
-    place: tuple[float, float]
+    position: tuple[float, float]
     """How far down and across the picture its target is, from 0 to 1."""
 
 
-class Start(msgspec.Struct, frozen=True, tag=True):
+class StartScreen(msgspec.Struct, frozen=True, tag=True):
     """An episode waits for the person to begin it."""
 
     instruction: str
@@ -23,7 +23,7 @@ class Start(msgspec.Struct, frozen=True, tag=True):
     planned: int
 
 
-class Still(msgspec.Struct, frozen=True, tag=True):
+class FrameScreen(msgspec.Struct, frozen=True, tag=True):
     """One frame of the video."""
 
     instruction: str
@@ -31,26 +31,26 @@ class Still(msgspec.Struct, frozen=True, tag=True):
     watching: bool
 
 
-class Question(msgspec.Struct, frozen=True, tag=True):
+class ChoiceScreen(msgspec.Struct, frozen=True, tag=True):
     instruction: str
     jpeg: bytes
-    options: tuple[Option, ...]
+    options: tuple[ScreenOption, ...]
 
 
-class End(msgspec.Struct, frozen=True, tag=True):
+class EndScreen(msgspec.Struct, frozen=True, tag=True):
     planned: int
 
 
-Screen = Start | Still | Question | End
+Screen = StartScreen | FrameScreen | ChoiceScreen | EndScreen
 
 
-class Turn(msgspec.Struct, frozen=True):
+class ScreenUpdate(msgspec.Struct, frozen=True):
     number: int
     """Counts the answers so far, so that a second click cannot answer the next question."""
     screen: Screen | None
 
 
-class Superseded(Exception):
+class PageReplaced(Exception):
     """The page has been opened again since this copy was."""
 
 
@@ -61,7 +61,7 @@ class Channel:
         self._changed = threading.Condition()
         self._screen: Screen | None = None
         self._answers = self._answer = 0
-        self._viewer = secrets.token_urlsafe()
+        self._page_id = secrets.token_urlsafe()
 
     def present(self, screen: Screen, timeout: float | None = None) -> int:
         """Wait until a frame is fetched or a question answered, and return the latest answer."""
@@ -71,37 +71,39 @@ class Channel:
             self._changed.wait_for(lambda: self._screen is None, timeout)
             return self._answer
 
-    def admit(self) -> str:
+    def register_page(self) -> str:
         """The name of a newly opened page. Older ones are shut out, or they would take half the frames."""
         with self._changed:
-            self._viewer = secrets.token_urlsafe()
+            self._page_id = secrets.token_urlsafe()
             self._changed.notify_all()
-            return self._viewer
+            return self._page_id
 
-    def fetch(self, viewer: str) -> Turn:
+    def fetch(self, page_id: str) -> ScreenUpdate:
         with self._changed:
-            self._changed.wait_for(lambda: self._screen is not None or viewer != self._viewer, POLL)
-            self._check(viewer)
-            turn = Turn(self._answers, self._screen)
-            if isinstance(self._screen, Still | End):
+            self._changed.wait_for(lambda: self._screen is not None or page_id != self._page_id, POLL_SECONDS)
+            self._check(page_id)
+            update = ScreenUpdate(self._answers, self._screen)
+            if isinstance(self._screen, FrameScreen | EndScreen):
                 self._clear()
-            return turn
+            return update
 
-    def answer(self, viewer: str, number: int, option: int) -> bool:
+    def answer(self, page_id: str, number: int, option: int) -> bool:
         """Returns whether that is an option of the open question. Starting an episode is option 0."""
         with self._changed:
-            self._check(viewer)
+            self._check(page_id)
             screen = self._screen
-            count = len(screen.options) if isinstance(screen, Question) else isinstance(screen, Start)
+            count = (
+                len(screen.options) if isinstance(screen, ChoiceScreen) else isinstance(screen, StartScreen)
+            )
             if number != self._answers or not 0 <= option < count:
                 return False
             self._answers, self._answer = number + 1, option
             self._clear()
             return True
 
-    def _check(self, viewer: str) -> None:
-        if viewer != self._viewer:
-            raise Superseded
+    def _check(self, page_id: str) -> None:
+        if page_id != self._page_id:
+            raise PageReplaced
 
     def _clear(self) -> None:
         self._screen = None

@@ -7,7 +7,7 @@ import PIL.Image
 
 from memobench.core.policy import Frame, Observation, Policy
 from memobench.core.scene import RATE
-from memobench.play.channel import Channel, Option, Question, Start, Still
+from memobench.play.channel import Channel, ChoiceScreen, FrameScreen, ScreenOption, StartScreen
 
 FRAME_SECONDS = 1 / RATE
 
@@ -17,8 +17,8 @@ class HumanPolicy(Policy):
     cameras = ("agentview",)
     history_cameras = ("agentview",)
 
-    def __init__(self, booth: Channel) -> None:
-        self._booth = booth
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self.progress = 0, 0
         """Episodes done and planned."""
         self._due: float | None = None
@@ -29,22 +29,22 @@ class HumanPolicy(Policy):
     def observe(self, frame: Frame) -> None:
         """In real time. A slow machine slows the video, and drops no frame."""
         if self._due is None:
-            self._booth.present(Start(frame.instruction, *self.progress))
-        still = Still(frame.instruction, _jpeg(frame), frame.watching)
+            self._channel.present(StartScreen(frame.instruction, *self.progress))
+        screen = FrameScreen(frame.instruction, _jpeg(frame), frame.watching)
         now = time.monotonic()
         due = max(self._due or now, now)
         time.sleep(due - now)
         self._due = due + FRAME_SECONDS
-        self._booth.present(still)
+        self._channel.present(screen)
 
     def choose(self, observation: Observation) -> int:
         assert observation.image is not None
         side = len(observation.image)
         options = tuple(
-            Option(choice.words, ((choice.pixel[0] + 0.5) / side, (choice.pixel[1] + 0.5) / side))
+            ScreenOption(choice.words, ((choice.pixel[0] + 0.5) / side, (choice.pixel[1] + 0.5) / side))
             for choice in observation.options
         )
-        return self._booth.present(Question(observation.instruction, _jpeg(observation), options))
+        return self._channel.present(ChoiceScreen(observation.instruction, _jpeg(observation), options))
 
 
 def _jpeg(frame: Frame) -> bytes:

@@ -1,32 +1,32 @@
 "use strict";
-// Asks for one screen after another. It keeps no frame, and the server sends none twice.
+// Fetches and shows one screen after another. The page keeps no frame, and the server sends none twice.
 
-const part = (id) => document.getElementById(id);
-const canvas = part("picture");
-let viewer = "";
+const byId = (id) => document.getElementById(id);
+const canvas = byId("camera");
+let pageId = "";
 
 async function post(route, fields) {
-  const reply = await fetch(route, { method: "POST", body: JSON.stringify({ viewer, ...fields }) });
-  if (!reply.ok) throw new Error(reply.status === 409 ? "superseded" : reply.statusText);
+  const reply = await fetch(route, { method: "POST", body: JSON.stringify({ page_id: pageId, ...fields }) });
+  if (!reply.ok) throw new Error(reply.status === 409 ? "replaced" : reply.statusText);
   return reply.json();
 }
 
-function make(tag, text = "") {
+function createElement(tag, text = "") {
   const element = document.createElement(tag);
   element.textContent = text;
   return element;
 }
 
-function say(id, text) {
-  if (part(id).textContent !== text) part(id).textContent = text;
+function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
-function curtain(text) {
+function showOverlay(text) {
   canvas.hidden = text !== "";
-  say("curtain", text);
+  setText("overlay", text);
 }
 
-async function paint(jpeg) {
+async function drawFrame(jpeg) {
   const bytes = Uint8Array.from(atob(jpeg), (letter) => letter.charCodeAt(0));
   const bitmap = await createImageBitmap(new Blob([bytes], { type: "image/jpeg" }));
   await new Promise(requestAnimationFrame); // A hidden tab waits here, so no frame passes unseen.
@@ -34,81 +34,81 @@ async function paint(jpeg) {
   canvas.height = bitmap.height;
   canvas.getContext("2d").drawImage(bitmap, 0, 0);
   bitmap.close();
-  curtain("");
+  showOverlay("");
 }
 
 // A numbered button on an option's target. Options with one target share a row.
 function marker(rows, [down, across], label) {
   const key = `${down},${across}`;
   if (!rows.has(key)) {
-    const row = part("markers").appendChild(make("div"));
+    const row = byId("markers").appendChild(createElement("div"));
     Object.assign(row.style, { top: `${100 * down}%`, left: `${100 * across}%` });
     rows.set(key, row);
   }
-  const button = rows.get(key).appendChild(make("button", label));
+  const button = rows.get(key).appendChild(createElement("button", label));
   button.tabIndex = -1;
   return button;
 }
 
 // Resolves to the index of the option that is clicked, or whose number is typed.
-async function offer(options) {
+async function chooseOption(options) {
   const rows = new Map();
   const chosen = await new Promise((resolve) => {
-    options.forEach(({ words, place }, index) => {
-      const listed = part("options").appendChild(make("button"));
-      listed.append(make("b", index + 1), make("span", words));
-      const buttons = place ? [listed, marker(rows, place, index + 1)] : [listed];
+    options.forEach(({ words, position }, index) => {
+      const listed = byId("options").appendChild(createElement("button"));
+      listed.append(createElement("b", index + 1), createElement("span", words));
+      const buttons = position ? [listed, marker(rows, position, index + 1)] : [listed];
       for (const button of buttons) {
         // The second half of a double click may land on the next screen.
         button.onclick = (event) => event.detail < 2 && resolve(index);
-        button.onmouseenter = () => buttons.forEach((each) => each.classList.add("lit"));
-        button.onmouseleave = () => buttons.forEach((each) => each.classList.remove("lit"));
+        button.onmouseenter = () => buttons.forEach((each) => each.classList.add("highlighted"));
+        button.onmouseleave = () => buttons.forEach((each) => each.classList.remove("highlighted"));
       }
     });
     document.onkeydown = ({ key, repeat, ctrlKey, metaKey, altKey }) => {
       if (!(repeat || ctrlKey || metaKey || altKey) && /^[1-9]$/.test(key) && key <= options.length) resolve(key - 1);
     };
   });
-  part("options").replaceChildren();
-  part("markers").replaceChildren();
+  byId("options").replaceChildren();
+  byId("markers").replaceChildren();
   return chosen;
 }
 
 function stop(message) {
-  document.body.dataset.screen = "End";
-  say("instruction", "");
-  say("status", "");
-  curtain(message);
+  document.body.dataset.screen = "EndScreen";
+  setText("instruction", "");
+  setText("status", "");
+  showOverlay(message);
 }
 
 async function run() {
-  viewer = await post("join");
+  pageId = await post("join");
   for (;;) {
     const { number, screen } = await post("next");
     if (!screen) continue;
-    if (screen.type === "End") {
-      say("progress", `${screen.planned} of ${screen.planned} done`);
+    if (screen.type === "EndScreen") {
+      setText("progress", `${screen.planned} of ${screen.planned} done`);
       return stop("That was the last episode. The results are in the terminal.");
     }
-    if (screen.jpeg) await paint(screen.jpeg);
-    say("instruction", screen.instruction);
+    if (screen.jpeg) await drawFrame(screen.jpeg);
+    setText("instruction", screen.instruction);
     document.body.dataset.screen = screen.type;
-    if (screen.type === "Still") {
-      say("status", screen.watching ? "Watch, and remember." : "The robot is at work.");
+    if (screen.type === "FrameScreen") {
+      setText("status", screen.watching ? "Watch, and remember." : "The robot is at work.");
       continue;
     }
-    if (screen.type === "Start") {
-      say("progress", `Episode ${screen.done + 1} of ${screen.planned}`);
-      curtain("The video plays once. When it stops, choose what the robot should do.");
+    if (screen.type === "StartScreen") {
+      setText("progress", `Episode ${screen.done + 1} of ${screen.planned}`);
+      showOverlay("The video plays once. When it stops, choose what the robot should do.");
     }
-    say("status", screen.options ? "What should the robot do now? Click, or type its number." : "Read the instruction first.");
-    await post("answer", { number, option: await offer(screen.options ?? [{ words: "Start" }]) });
+    setText("status", screen.options ? "What should the robot do now? Click, or type its number." : "Read the instruction first.");
+    await post("answer", { number, option: await chooseOption(screen.options ?? [{ words: "Start" }]) });
   }
 }
 
 run().catch((error) =>
   stop(
-    error.message === "superseded"
+    error.message === "replaced"
       ? "This page is now open in another tab. Reload to bring it back here."
       : "The connection to memobench is lost. If the command still runs, reload. If not, repeat it to go on.",
   ),

@@ -12,7 +12,7 @@ from socketserver import TCPServer, ThreadingMixIn
 import msgspec
 
 from memobench.errors import UsageError
-from memobench.play.channel import Channel, Superseded
+from memobench.play.channel import Channel, PageReplaced
 from memobench.policies.transport.endpoint import check_port
 
 HOST = "127.0.0.1"
@@ -35,7 +35,7 @@ HEADERS = {
 
 
 class _Request(msgspec.Struct):
-    viewer: str = ""
+    page_id: str = ""
     number: int = -1
     option: int = -1
 
@@ -43,8 +43,8 @@ class _Request(msgspec.Struct):
 class _Server(ThreadingMixIn, HTTPServer):
     daemon_threads = True
 
-    def __init__(self, booth: Channel, port: int) -> None:
-        self.booth, self.key = booth, secrets.token_urlsafe(16)
+    def __init__(self, channel: Channel, port: int) -> None:
+        self.channel, self.key = channel, secrets.token_urlsafe(16)
         super().__init__((HOST, port), _Handler)
 
     def server_bind(self) -> None:
@@ -69,7 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
         return self._reply(HTTPStatus.OK, (files(__package__) / name).read_bytes(), kind)
 
     def do_POST(self) -> None:
-        route, booth = self._route(), self.server.booth
+        route, channel = self._route(), self.server.channel
         if route not in ("join", "next", "answer"):
             return self._refuse(route)
         try:
@@ -79,14 +79,14 @@ class _Handler(BaseHTTPRequestHandler):
             request = msgspec.json.decode(self.rfile.read(length), type=_Request)
             reply: object
             if route == "join":
-                reply = booth.admit()
+                reply = channel.register_page()
             elif route == "next":
-                reply = booth.fetch(request.viewer)
+                reply = channel.fetch(request.page_id)
             else:
-                reply = booth.answer(request.viewer, request.number, request.option)
+                reply = channel.answer(request.page_id, request.number, request.option)
         except (ValueError, msgspec.DecodeError, RecursionError):
             return self._reply(HTTPStatus.BAD_REQUEST)
-        except Superseded:
+        except PageReplaced:
             return self._reply(HTTPStatus.CONFLICT)
         return self._reply(HTTPStatus.OK, msgspec.json.encode(reply), "application/json")
 
@@ -118,11 +118,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(booth: Channel, port: int) -> Iterator[str]:
+def serving(channel: Channel, port: int) -> Iterator[str]:
     """Yields the page's address, which holds a random key."""
     check_port(port)
     try:
-        server = _Server(booth, port)
+        server = _Server(channel, port)
     except OSError as error:
         raise UsageError(
             f"Cannot listen on port {port}: {error.strerror}. Give another --port, or 0."
@@ -133,4 +133,4 @@ def serving(booth: Channel, port: int) -> Iterator[str]:
             yield f"http://{HOST}:{server.server_address[1]}/{server.key}/"
         finally:
             server.shutdown()
-            booth.admit()  # Lets go of a request that still waits for a screen.
+            channel.register_page()  # Lets go of a request that still waits for a screen.

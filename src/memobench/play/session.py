@@ -8,7 +8,7 @@ from memobench.core.compatibility import check_settings
 from memobench.core.settings import Settings
 from memobench.envs.native.run_episode import run_episode
 from memobench.envs.native.suite import NativeSuite
-from memobench.play.channel import Channel, End
+from memobench.play.channel import Channel, EndScreen
 from memobench.play.human_policy import HumanPolicy
 from memobench.play.server import serving
 from memobench.results.plan import WorkerSetup, make_plan
@@ -18,7 +18,7 @@ from memobench.sim.gl import renderer
 
 PERSON = "person"
 """The policy's name in the run's plan."""
-FAREWELL = 5.0
+END_SCREEN_SECONDS = 5.0
 """Seconds for which the last screen waits to be fetched."""
 
 
@@ -41,5 +41,5 @@ def play(
                     person.progress = done, planned
                     record, trace = run_episode(suite.task(key.task), key.number, person, settings)
                     writer.store.write_episode(record, trace.to_bytes())
-                channel.present(End(planned), FAREWELL)
+                channel.present(EndScreen(planned), END_SCREEN_SECONDS)
         return load_runs([out])[0]

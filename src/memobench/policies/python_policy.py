@@ -51,13 +51,13 @@ class PythonScheme(Scheme):
 def import_policy(spec: str) -> Policy:
     target = import_named_object(spec)
     if not isinstance(target, Policy) and _is_factory(target):
-        with _loading(spec):
+        with _explain_load_errors(spec):
             target = target()
     if isinstance(target, Policy):
         return target
     if inspect.isclass(target):
         raise UsageError(f"{spec} needs arguments. Name a function of none that returns the policy.")
-    if not _takes(target, 1):
+    if not _accepts_arguments(target, 1):
         raise UsageError(f"{spec} gives an object of type {type(target).__name__}. Name {_FORMS}.")
     return FunctionPolicy(target)
 
@@ -67,12 +67,12 @@ def import_named_object(spec: str) -> Any:
     module, _, name = spec.partition(":")[2].rpartition(":")
     if not module or not name:
         raise UsageError(f"The SPEC {spec!r} lacks a module or a name. Write it as py:my_module:MyPolicy.")
-    with _loading(spec):
+    with _explain_load_errors(spec):
         return _find(module, name)
 
 
 @contextmanager
-def _loading(spec: str) -> Iterator[None]:
+def _explain_load_errors(spec: str) -> Iterator[None]:
     try:
         yield
     except MemobenchError:
@@ -113,13 +113,13 @@ def _find(module: str, name: str) -> Any:
 
 def _is_factory(target: Any) -> bool:
     """A callable of `*args` alone, such as a torch module, is taken for a function of the observation."""
-    if not _takes(target, 0):
+    if not _accepts_arguments(target, 0):
         return False
     kinds = {parameter.kind for parameter in inspect.signature(target).parameters.values()}
     return inspect.isclass(target) or inspect.Parameter.VAR_POSITIONAL not in kinds
 
 
-def _takes(target: Any, count: int) -> bool:
+def _accepts_arguments(target: Any, count: int) -> bool:
     try:
         inspect.signature(target).bind(*[None] * count)
     except (TypeError, ValueError):

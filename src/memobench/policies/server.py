@@ -23,11 +23,11 @@ from memobench.core.compatibility import has_method
 from memobench.core.policy import ActionMode, Observation, Policy, privileged_agent
 from memobench.errors import UsageError, unknown
 from memobench.policies.clients.base import ServerPolicy
-from memobench.policies.clients.openpi_family import OWN_KEY
-from memobench.policies.server_protocols import SESSIONS, Served, Session
+from memobench.policies.clients.openpi_family import MEMOBENCH_KEY
+from memobench.policies.server_protocols import HANDLERS, ProtocolHandler, SharedPolicy
 from memobench.policies.transport.codec import pack, unpack
 from memobench.policies.transport.endpoint import Endpoint, check_port
-from memobench.policies.transport.websocket import SILENT
+from memobench.policies.transport.websocket import SILENT_LOGGER
 
 MAX_REQUEST_BYTES = 1 << 30
 
@@ -43,18 +43,18 @@ def serve(
 ) -> None:
     """Serve until interrupted. Once the port is open, `ready` is given the SPEC that reaches the policy."""
     protocol = protocol or ("robomme" if policy.action_mode == "joint" else "openpi")
-    if protocol not in SESSIONS:
-        raise unknown("--protocol", protocol, SESSIONS)
+    if protocol not in HANDLERS:
+        raise unknown("--protocol", protocol, HANDLERS)
     check_port(port)
     if (agent := privileged_agent(policy)) and not agent.reads_event_log:
-        policy = _RandomChunks(SESSIONS[protocol].usual_actions)
-    _check(policy, protocol)
-    served = Served(policy, stateful=bool(policy.history) or has_method(policy, "reset"))
-    kind = SESSIONS[protocol]
+        policy = _RandomChunks(HANDLERS[protocol].default_action_mode)
+    _check_servable(policy, protocol)
+    shared = SharedPolicy(policy, stateful=bool(policy.history) or has_method(policy, "reset"))
+    handler_type = HANDLERS[protocol]
     tls = _tls(certificate) if certificate else None
     key = Endpoint(dialect=protocol, host=host, port=port).api_key()
 
-    def admit(connection: ServerConnection, request: Request) -> Response | None:
+    def authenticate(connection: ServerConnection, request: Request) -> Response | None:
         if request.path == "/healthz":
             return connection.respond(http.HTTPStatus.OK, "OK\n")
         given = ",".join(request.headers.get_all("Authorization")).encode(errors="replace")
@@ -65,17 +65,17 @@ def serve(
     async def run() -> None:
         try:
             server = await listen(
-                lambda connection: _converse(connection, kind(served)),
+                lambda connection: _handle_connection(connection, handler_type(shared)),
                 host,
                 port,
                 ssl=tls,
-                process_request=admit,
+                process_request=authenticate,
                 origins=[None],  # A web page in the user's browser could otherwise reach a loopback port.
                 compression=None,
                 max_size=MAX_REQUEST_BYTES,
                 ping_interval=None,
                 close_timeout=1,
-                logger=SILENT,
+                logger=SILENT_LOGGER,
             )
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", error)
@@ -84,21 +84,26 @@ def serve(
             ) from error
         async with server:
             bound = next(iter(server.sockets)).getsockname()[1]
-            ready(_spec(Endpoint(dialect=kind.dialect, host=host, port=bound, tls=bool(tls)), kind(served)))
+            ready(
+                _spec(
+                    Endpoint(dialect=handler_type.dialect, host=host, port=bound, tls=bool(tls)),
+                    handler_type(shared),
+                )
+            )
             await server.serve_forever()
 
     asyncio.run(run())
 
 
-async def _converse(connection: ServerConnection, session: Session) -> None:
+async def _handle_connection(connection: ServerConnection, handler: ProtocolHandler) -> None:
     """The policy runs on the event loop, so it is only ever called from the thread that made it."""
     try:
-        await connection.send(pack({OWN_KEY: session.needs()}))
+        await connection.send(pack({MEMOBENCH_KEY: handler.requirements()}))
         async for data in connection:
             try:
                 if isinstance(data, str):
                     raise UsageError("The request is text. Send a binary msgpack map.")
-                reply = pack(session.answer(unpack(data)))
+                reply = pack(handler.answer(unpack(data)))
             except Exception as error:  # As in openpi: the client is told, and the server goes on.
                 report = str(error) if isinstance(error, UsageError) else traceback.format_exc()
                 print(report, file=sys.stderr)
@@ -127,7 +132,7 @@ class _RandomChunks(Policy):
         return chunk
 
 
-def _check(policy: Policy, protocol: str) -> None:
+def _check_servable(policy: Policy, protocol: str) -> None:
     if isinstance(policy, ServerPolicy):
         raise UsageError(
             f"{policy.endpoint} is a server already. Give a local policy, such as py:module:name."
@@ -159,8 +164,15 @@ def _tls(certificate: Path) -> ssl.SSLContext:
     return context
 
 
-def _spec(endpoint: Endpoint, session: Session) -> str:
-    usual = {"dialect": session.dialect, "actions": session.usual_actions, "history": 0, "tls": False}
-    needs = session.needs() | {"tls": endpoint.tls}
-    query = urlencode({name: str(value).lower() for name, value in needs.items() if usual.get(name) != value})
+def _spec(endpoint: Endpoint, handler: ProtocolHandler) -> str:
+    defaults = {
+        "dialect": handler.dialect,
+        "actions": handler.default_action_mode,
+        "history": 0,
+        "tls": False,
+    }
+    requirements = handler.requirements() | {"tls": endpoint.tls}
+    query = urlencode(
+        {name: str(value).lower() for name, value in requirements.items() if defaults.get(name) != value}
+    )
     return f"{endpoint}?{query}".rstrip("?")

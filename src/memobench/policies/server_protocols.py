@@ -11,46 +11,46 @@ from memobench.core.actions import checked_chunk
 from memobench.core.compatibility import has_method
 from memobench.core.policy import ActionMode, Frame, Image, Observation, Policy
 from memobench.errors import PolicyError, UsageError
-from memobench.policies.clients.openpi_family import OWN_KEY
+from memobench.policies.clients.openpi_family import MEMOBENCH_KEY
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.frame_messages import frame_from, observation_from
 
 
 @dataclass
-class Served:
+class SharedPolicy:
     """The one policy that all connections share."""
 
     policy: Policy
     stateful: bool
-    owner: "Session | None" = None
+    owner: "ProtocolHandler | None" = None
     """Whose episode a stateful policy holds."""
 
 
-class Session:
+class ProtocolHandler:
     dialect: ClassVar[str]
-    usual_actions: ClassVar[ActionMode]
+    default_action_mode: ClassVar[ActionMode]
 
-    def __init__(self, served: Served) -> None:
-        self.served = served
-        self.policy = served.policy
+    def __init__(self, shared: SharedPolicy) -> None:
+        self.shared = shared
+        self.policy = shared.policy
         self._started = False
 
-    def needs(self) -> Message:
+    def requirements(self) -> Message:
         """What a client must send. It is the greeting, and the options of the SPEC."""
         return {"dialect": self.dialect, "actions": self.policy.action_mode}
 
     def answer(self, request: Message) -> Message:
         raise NotImplementedError
 
-    def begin(self) -> None:
-        self._started, self.served.owner = True, self
+    def begin_episode(self) -> None:
+        self._started, self.shared.owner = True, self
         self.policy.reset()
 
-    def resume(self) -> None:
+    def continue_episode(self) -> None:
         """A client that knows of no reset gets one for each connection."""
         if not self._started:
-            self.begin()
-        elif self.served.stateful and self.served.owner is not self:
+            self.begin_episode()
+        elif self.shared.stateful and self.shared.owner is not self:
             raise UsageError(
                 "Another client has begun an episode, and this policy can hold only one. "
                 "Start one server for each worker."
@@ -73,11 +73,13 @@ class Session:
 
     def observation(self, request: Message) -> Observation:
         image, state, prompt = (
-            need(request, key) for key in ("observation/image", "observation/state", "prompt")
+            required_field(request, key) for key in ("observation/image", "observation/state", "prompt")
         )
-        frame = self.frame(image, need(request, "observation/wrist_image"), state, prompt)
-        own = request.get(OWN_KEY, [{}])[-1]
-        return Observation(**vars(restored(frame, own)), prompt=str(prompt), memory=own.get("memory"))
+        frame = self.frame(image, required_field(request, "observation/wrist_image"), state, prompt)
+        extra = request.get(MEMOBENCH_KEY, [{}])[-1]
+        return Observation(
+            **vars(with_extra_fields(frame, extra)), prompt=str(prompt), memory=extra.get("memory")
+        )
 
     def act(self, history: list[Frame], observation: Observation) -> Message:
         """Whatever is wrong with the actions is passed on, for the client to score."""
@@ -91,31 +93,31 @@ class Session:
             return {"policy_error": str(error)}
 
 
-class OpenpiSession(Session):
+class OpenpiHandler(ProtocolHandler):
     dialect = "openpi"
-    usual_actions = "delta"
+    default_action_mode = "delta"
 
-    def needs(self) -> Message:
-        reset = {"reset": True} if self.served.stateful and not self.policy.history else {}
+    def requirements(self) -> Message:
+        reset = {"reset": True} if self.shared.stateful and not self.policy.history else {}
         choices = {"choices": True} if not has_method(self.policy, "act") else {}
-        return super().needs() | {"history": self.policy.history} | reset | choices
+        return super().requirements() | {"history": self.policy.history} | reset | choices
 
     def answer(self, request: Message) -> Message:
         if request.get("reset"):
-            self.begin()
-        self.resume()
+            self.begin_episode()
+        self.continue_episode()
         if "choose" in request:
             return self._choose(request)
         history = []
         if self.policy.history:
             keys = ("image", "wrist_image", "state", "prompt", "watching")
-            rows = zip(*(need(request, f"history/{key}") for key in keys), strict=True)
+            rows = zip(*(required_field(request, f"history/{key}") for key in keys), strict=True)
             history = [dataclasses.replace(self.frame(*row[:4]), watching=bool(row[4])) for row in rows]
-        return self.act(all_restored(history, request), self.observation(request))
+        return self.act(all_with_extra_fields(history, request), self.observation(request))
 
     def _choose(self, request: Message) -> Message:
         try:
-            for frame in need(request, "frames"):
+            for frame in required_field(request, "frames"):
                 self.policy.observe(frame_from(frame))
             choice = self.policy.choose(observation_from(request["choose"]))
         except PolicyError as error:
@@ -123,26 +125,26 @@ class OpenpiSession(Session):
         return {"choice": choice if isinstance(choice, int | np.integer) else repr(choice)}
 
 
-class RobommeSession(Session):
+class RobommeHandler(ProtocolHandler):
     dialect = "robomme"
-    usual_actions = "joint"
+    default_action_mode = "joint"
 
-    def __init__(self, served: Served) -> None:
-        super().__init__(served)
+    def __init__(self, shared: SharedPolicy) -> None:
+        super().__init__(shared)
         self._pending: list[Frame] = []
         self._count = 0
 
     def answer(self, request: Message) -> Message:
         if request.get("reset"):
             self._pending, self._count = [], 0
-            self.begin()
+            self.begin_episode()
             return {"reset_finished": True}
-        self.resume()
+        self.continue_episode()
         if request.get("add_buffer"):
             self._store(request)
             return {"add_buffer_finished": True}
         observation = self.observation(request)
-        if OWN_KEY not in request and (subgoal := request.get("simple_subgoal")):
+        if MEMOBENCH_KEY not in request and (subgoal := request.get("simple_subgoal")):
             observation = dataclasses.replace(
                 observation, memory=subgoal, prompt=f"{observation.prompt} {subgoal}"
             )
@@ -158,36 +160,40 @@ class RobommeSession(Session):
         return reply
 
     def _store(self, request: Message) -> None:
-        rows = zip(need(request, "images"), need(request, "state"), strict=True)
+        rows = zip(required_field(request, "images"), required_field(request, "state"), strict=True)
         frames = [
             dataclasses.replace(
                 self.frame(views[0], None, state, ""), watching=row < request.get("exec_start_idx", 0)
             )
             for row, (views, state) in enumerate(rows)
         ]
-        for frame in all_restored(frames, request):
+        for frame in all_with_extra_fields(frames, request):
             if self.policy.history and self._count % self.policy.history == 0:
                 self._pending.append(frame)
             self._count += 1
 
 
-SESSIONS: dict[str, type[Session]] = {kind.dialect: kind for kind in (OpenpiSession, RobommeSession)}
+HANDLERS: dict[str, type[ProtocolHandler]] = {
+    handler_type.dialect: handler_type for handler_type in (OpenpiHandler, RobommeHandler)
+}
 
 
-def need(request: Message, key: str) -> Any:
+def required_field(request: Message, key: str) -> Any:
     if key not in request:
         raise UsageError(f"The request has no key {key!r}. Its keys are {list(request)}.")
     return request[key]
 
 
-def restored(frame: Frame, own: Message) -> Frame:
+def with_extra_fields(frame: Frame, extra: Message) -> Frame:
     """Add the fields that only memobench's own client sends."""
     names = ("state", "joints", "instruction", "watching")
-    return dataclasses.replace(frame, **{name: own[name] for name in names if name in own})
+    return dataclasses.replace(frame, **{name: extra[name] for name in names if name in extra})
 
 
-def all_restored(frames: list[Frame], request: Message) -> list[Frame]:
-    return list(map(restored, frames, request[OWN_KEY])) if OWN_KEY in request else frames
+def all_with_extra_fields(frames: list[Frame], request: Message) -> list[Frame]:
+    return (
+        list(map(with_extra_fields, frames, request[MEMOBENCH_KEY])) if MEMOBENCH_KEY in request else frames
+    )
 
 
 def _image(value: object) -> Image:

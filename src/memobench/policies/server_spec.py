@@ -85,12 +85,12 @@ def parse_address(spec: str) -> ServerSpec:
             f"The SPEC {without_secrets(spec)!r} was given with a secret in it. Put the API key in the "
             f"environment variable {DEFAULT_KEY_VARIABLE}, or name another variable with key_env=NAME."
         )
-    names, places, queries = set(), [], []
+    names, addresses, queries = set(), [], []
     for part in re.split(rf",\s*(?={_SCHEME})", spec.strip()):
         name, _, rest = part.partition("://")
         hosts, _, query = rest.partition("?")
         names.add(name.lower())
-        places += [host.strip() for host in hosts.split(",")]
+        addresses += [host.strip() for host in hosts.split(",")]
         queries += [query] if query else []
     if len(names) > 1:
         raise UsageError(f"The SPEC {spec!r} mixes dialects. List servers of one model, in one dialect.")
@@ -104,21 +104,21 @@ def parse_address(spec: str) -> ServerSpec:
             f"The servers in {spec!r} have different options. Give the options once, at the end."
         )
     port = 443 if options.tls else policy_type.default_port
-    endpoints = tuple(_endpoint(name, place, port, options) for place in places)
+    endpoints = tuple(_endpoint(name, address, port, options) for address in addresses)
     for endpoint in endpoints:
         if endpoints.count(endpoint) > 1:
             raise UsageError(f"The SPEC lists {endpoint} twice. List each server once.")
     return ServerSpec(policy_type, endpoints, options)
 
 
-def _endpoint(dialect: str, place: str, default_port: int, options: ClientOptions) -> Endpoint:
+def _endpoint(dialect: str, address: str, default_port: int, options: ClientOptions) -> Endpoint:
     try:
-        url = urlsplit(f"//{place}")
+        url = urlsplit(f"//{address}")
         if not _HOST.fullmatch(url.hostname or "") or url.port == 0 or not _PATH.fullmatch(url.path):
-            raise ValueError(place)
+            raise ValueError(address)
     except ValueError as error:
         raise UsageError(
-            f"{place!r} is not a server's address. Give a host and a port from 1 to 65535, "
+            f"{address!r} is not a server's address. Give a host and a port from 1 to 65535, "
             f"as in {dialect}://localhost:{default_port}."
         ) from error
     return Endpoint(

@@ -6,10 +6,10 @@ from memobench.datasets.export_options import FormatName
 from memobench.errors import UsageError, install_hint, option
 
 if TYPE_CHECKING:
-    from memobench.datasets.formats.base import Format
+    from memobench.datasets.formats.base import FormatWriter
 
 
-def format_class(name: FormatName) -> "type[Format]":
+def format_class(name: FormatName) -> "type[FormatWriter]":
     """Returns the writer of a format. Raises `UsageError` if a library that it needs is missing."""
     try:
         match name:

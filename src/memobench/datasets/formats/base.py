@@ -8,19 +8,19 @@ from itertools import groupby
 from pathlib import Path
 
 from memobench.datasets.export_episode import ExportEpisode
-from memobench.datasets.manifest import Entry, Manifest
+from memobench.datasets.manifest import Manifest, ManifestEntry
 
 
 @dataclass(frozen=True)
-class Target:
+class OutputFile:
     """One file of the export, and what it is made from: the part of that name of each of some episodes."""
 
     path: str
     part: str
-    entries: Sequence[Entry]
+    entries: Sequence[ManifestEntry]
 
 
-class Format(ABC):
+class FormatWriter(ABC):
     """Workers write each episode's parts. The driver joins them into files, and adds the metadata."""
 
     server: str
@@ -30,13 +30,13 @@ class Format(ABC):
         self.manifest, self.options = manifest, manifest.options
 
     @abstractmethod
-    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
+    def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
         """Write one episode's parts into `folder`. Returns a receipt: whatever `finish` must know of it."""
 
     @abstractmethod
-    def targets(self) -> list[Target]: ...
+    def output_files(self) -> list[OutputFile]: ...
 
-    def join(self, target: Target, parts: Sequence[Path], path: Path) -> None:
+    def join(self, output: OutputFile, parts: Sequence[Path], path: Path) -> None:
         """Make `path` from the parts, which must stay as they are. A lone part needs only a second name."""
         (part,) = parts
         try:
@@ -44,15 +44,15 @@ class Format(ABC):
         except OSError:  # Not every file system has hard links.
             path.write_bytes(part.read_bytes())
 
-    def finish(self, root: Path, receipt: Callable[[Entry], bytes]) -> None:
+    def finish(self, root: Path, metadata: Callable[[ManifestEntry], bytes]) -> None:
         """Write what describes the whole set."""
         return
 
     @abstractmethod
-    def training(self, folder: str) -> list[str]:
+    def training_commands(self, folder: str) -> list[str]:
         """Shell lines that train on the export. `folder` is its path, quoted for a shell."""
 
-    def by_task(self) -> list[list[Entry]]:
+    def by_task(self) -> list[list[ManifestEntry]]:
         return [list(entries) for _, entries in groupby(self.manifest.episodes, lambda entry: entry.task)]
 
 

@@ -10,43 +10,43 @@ from scipy.spatial.transform import Rotation
 
 from memobench.core.scene import CAMERAS, RATE
 from memobench.datasets.export_episode import ExportEpisode
-from memobench.datasets.formats.base import Format, Target
+from memobench.datasets.formats.base import FormatWriter, OutputFile
 from memobench.datasets.formats.hdf5_common import IMAGES, PART, new_file, write_arrays
-from memobench.datasets.manifest import Entry
+from memobench.datasets.manifest import ManifestEntry
 
 _IMAGE_KEYS = (("agentview_rgb", "agentview_image"), ("eye_in_hand_rgb", "robot0_eye_in_hand_image"))
 """LIBERO's name for each camera, and the paper's, which is a link to the same array."""
 _OPERATION_CODES = {"storage": 0, "update": 1, "compression": 2}
 
 
-class Hdf5(Format):
+class Hdf5(FormatWriter):
     server = "openpi://localhost:8000"
 
-    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
-        count, size, state = len(clip), self.options.resolution, clip.state
+    def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
+        count, size, state = len(episode), self.options.resolution, episode.state
         last = (np.arange(count) == count - 1).astype(np.uint8)
         quaternions = Rotation.from_rotvec(state[:, 3:6]).as_quat().astype(np.float32)
         arrays = {
-            "actions": clip.actions,
-            "states": clip.poses,
+            "actions": episode.actions,
+            "states": episode.poses,
             "robot_states": np.hstack([state[:, 6:], state[:, :3], quaternions]),
             "rewards": last,
             "dones": last,
-            "prompt": np.array(clip.prompts, object),
+            "prompt": np.array(episode.prompts, object),
             "obs/ee_pos": state[:, :3],
             "obs/ee_ori": state[:, 3:6],
             "obs/ee_states": state[:, :6],
             "obs/gripper_states": state[:, 6:],
-            "obs/joint_states": clip.poses[:, :7],
-            **{f"labels/{name}": values for name, values in clip.labels.items()},
+            "obs/joint_states": episode.poses[:, :7],
+            **{f"labels/{name}": values for name, values in episode.labels.items()},
         }
         with new_file(folder / PART) as file:
             demo = file.create_group("demo")
             demo.attrs.update(
                 num_samples=count,
-                init_state=clip.poses[0],
-                meta_data=_meta_data(clip),
-                language_instruction=" ".join(dict.fromkeys(clip.instructions)),
+                init_state=episode.poses[0],
+                meta_data=_meta_data(episode),
+                language_instruction=" ".join(dict.fromkeys(episode.instructions)),
                 episode_index=entry.index,
             )
             write_arrays(demo, arrays)
@@ -55,16 +55,16 @@ class Hdf5(Format):
                 images = demo["obs"].create_dataset(
                     name, (count, *shape), np.uint8, chunks=(1, *shape), **IMAGES
                 )
-                for frame, image in enumerate(clip.pictures(camera)):
+                for frame, image in enumerate(episode.images(camera)):
                     images[frame] = image[::-1]
                 demo["obs"][alias] = images
         return b""
 
-    def targets(self) -> list[Target]:
-        return [Target(f"{entries[0].task}_demo.hdf5", PART, entries) for entries in self.by_task()]
+    def output_files(self) -> list[OutputFile]:
+        return [OutputFile(f"{entries[0].task}_demo.hdf5", PART, entries) for entries in self.by_task()]
 
-    def join(self, target: Target, parts: Sequence[Path], path: Path) -> None:
-        task = target.entries[0].task
+    def join(self, output: OutputFile, parts: Sequence[Path], path: Path) -> None:
+        task = output.entries[0].task
         with new_file(path) as file:
             data = file.create_group("data")
             for number, part in enumerate(parts):
@@ -86,10 +86,10 @@ class Hdf5(Format):
                 ),
                 macros_image_convention="opengl",
                 num_demos=len(parts),
-                total=sum(entry.frames for entry in target.entries),
+                total=sum(entry.frames for entry in output.entries),
             )
 
-    def training(self, folder: str) -> list[str]:
+    def training_commands(self, folder: str) -> list[str]:
         return [
             "# This layout belongs to no one trainer. Give the folder to your loader of LIBERO's files, and",
             "# take each frame's text from data/demo_N/prompt: the instruction can change within an episode.",
@@ -97,12 +97,12 @@ class Hdf5(Format):
         ]
 
 
-def _meta_data(clip: ExportEpisode) -> str:
-    checkpoints = clip.record.checkpoints
+def _meta_data(episode: ExportEpisode) -> str:
+    checkpoints = episode.record.checkpoints
     return json.dumps({
         "memory": [checkpoint.memory for checkpoint in checkpoints],
         "operating_type": [[_OPERATION_CODES[checkpoint.operation]] * 3 for checkpoint in checkpoints],
         "subtask_goals": [["chose", checkpoint.name, checkpoint.chosen] for checkpoint in checkpoints],
-        "key_frame": clip.key_frames,
-        "timestep_exec_start_idx": int(np.argmin(clip.watching)),
+        "key_frame": episode.key_frames,
+        "timestep_exec_start_idx": int(np.argmin(episode.watching)),
     })  # fmt: skip

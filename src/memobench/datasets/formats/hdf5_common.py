@@ -14,7 +14,7 @@ IMAGES = {"compression": "gzip", "compression_opts": 1}
 """Lossless, and every HDF5 reader has it."""
 
 
-class _QuietFile(io.FileIO):
+class _DeferredErrorFile(io.FileIO):
     """Keeps a failed write from the HDF5 library, which crashes the process when it meets a full disk."""
 
     failure: OSError | None = None
@@ -35,7 +35,7 @@ class _QuietFile(io.FileIO):
 @contextmanager
 def new_file(path: Path) -> Iterator[h5py.File]:
     """A write that failed is raised on leaving."""
-    with _QuietFile(path, "w+") as raw:
+    with _DeferredErrorFile(path, "w+") as raw:
         try:
             with h5py.File(raw, "w") as file:
                 yield file

@@ -15,8 +15,8 @@ from memobench.core.policy import Image
 from memobench.core.scene import CAMERAS, RATE
 from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode
 from memobench.datasets.formats import mp4
-from memobench.datasets.formats.base import Format
-from memobench.datasets.manifest import Entry
+from memobench.datasets.formats.base import FormatWriter
+from memobench.datasets.manifest import ManifestEntry
 
 CHUNK = 1000
 """Files in a folder."""
@@ -27,7 +27,7 @@ _SAMPLED_FRAMES, _SAMPLED_PIXELS = 10, 4
 Moments = dict[str, list[Any]]
 
 
-class Receipt(msgspec.Struct):
+class EpisodeMetadata(msgspec.Struct):
     prompts: list[str]
     moments: dict[str, Moments]
     """Of each numeric feature."""
@@ -35,23 +35,23 @@ class Receipt(msgspec.Struct):
     """Of each column that holds one value a frame."""
 
 
-class Lerobot(Format):
+class Lerobot(FormatWriter):
     videos: tuple[str, str]
     state: str
     action: str
     """The features' names."""
 
-    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
-        frames = np.arange(len(clip), dtype=np.int64)
-        vectors: dict[str, NDArray[Any]] = {self.state: clip.state, self.action: clip.actions}
+    def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
+        frames = np.arange(len(episode), dtype=np.int64)
+        vectors: dict[str, NDArray[Any]] = {self.state: episode.state, self.action: episode.actions}
         scalars: dict[str, NDArray[Any]] = {
             "timestamp": (frames / RATE).astype(np.float32),
             "frame_index": frames,
             "episode_index": np.full_like(frames, entry.number),
             "index": entry.start + frames,
-            "task_index": np.array([self._task_indices[prompt] for prompt in clip.prompts], np.int64),
+            "task_index": np.array([self._task_indices[prompt] for prompt in episode.prompts], np.int64),
             # LeRobot takes any column that starts with `observation` or `action` for a feature of the policy.
-            **{f"label.{name}": values for name, values in clip.labels.items()},
+            **{f"label.{name}": values for name, values in episode.labels.items()},
         }
         table = pa.table(
             {
@@ -62,21 +62,23 @@ class Lerobot(Format):
         )
         pq.write_table(table, folder / TABLE)
         moments = {
-            name: _moments(values.reshape(len(clip), -1), len(clip))
+            name: _moments(values.reshape(len(episode), -1), len(episode))
             for name, values in (vectors | scalars).items()
             if values.dtype != object
         }
         for name, camera in zip(self.videos, CAMERAS, strict=True):
             counts = np.zeros((3, 256), np.int64)
-            mp4.write_video(_tallied(clip.pictures(camera), counts), self.options.resolution, folder / name)
-            moments[name] = _colour_moments(counts, len(clip))
+            mp4.write_video(
+                _count_colours(episode.images(camera), counts), self.options.resolution, folder / name
+            )
+            moments[name] = _colour_moments(counts, len(episode))
         types = {
             name: "string" if values.dtype == object else values.dtype.name
             for name, values in scalars.items()
         }
-        return msgspec.json.encode(Receipt(list(dict.fromkeys(clip.prompts)), moments, types))
+        return msgspec.json.encode(EpisodeMetadata(list(dict.fromkeys(episode.prompts)), moments, types))
 
-    def info(self, version: str, receipt: Receipt) -> dict[str, object]:
+    def info(self, version: str, metadata: EpisodeMetadata) -> dict[str, object]:
         """The fields of `meta/info.json` that both versions have."""
         manifest, size, mode = self.manifest, self.options.resolution, self.options.actions
         video = {
@@ -106,16 +108,17 @@ class Lerobot(Format):
                     for name, of in vectors.items()
                 },
                 **{
-                    name: {"dtype": kind, "shape": [1], "names": None} for name, kind in receipt.types.items()
+                    name: {"dtype": kind, "shape": [1], "names": None}
+                    for name, kind in metadata.types.items()
                 },
             },
         }
 
-    def statistics(self, receipts: Iterable[Receipt]) -> dict[str, Moments]:
+    def statistics(self, all_metadata: Iterable[EpisodeMetadata]) -> dict[str, Moments]:
         """Over the whole set. The quantiles are the manifest's: those of episodes cannot be pooled."""
         whole: dict[str, Moments] = {}
-        for receipt in receipts:
-            for name, moments in receipt.moments.items():
+        for metadata in all_metadata:
+            for name, moments in metadata.moments.items():
                 whole[name] = _pooled([whole[name], moments]) if name in whole else moments
         for name, kind in ((self.state, "state"), (self.action, "action")):
             for quantile in ("q01", "q10", "q50", "q90", "q99"):
@@ -127,8 +130,8 @@ class Lerobot(Format):
         return {prompt: index for index, prompt in enumerate(self.manifest.prompts)}
 
 
-def read_receipt(data: bytes) -> Receipt:
-    return msgspec.json.decode(data, type=Receipt)
+def decode_metadata(data: bytes) -> EpisodeMetadata:
+    return msgspec.json.decode(data, type=EpisodeMetadata)
 
 
 def _summary(count: int, **values: NDArray[Any]) -> Moments:
@@ -140,7 +143,7 @@ def _moments(rows: NDArray[Any], count: int) -> Moments:
     return _summary(count, min=rows.min(0), max=rows.max(0), mean=rows.mean(0), std=rows.std(0))
 
 
-def _tallied(images: Iterable[Image], counts: NDArray[np.int64]) -> Iterator[Image]:
+def _count_colours(images: Iterable[Image], counts: NDArray[np.int64]) -> Iterator[Image]:
     for frame, image in enumerate(images):
         if frame % _SAMPLED_FRAMES == 0:
             for channel, tally in enumerate(counts):

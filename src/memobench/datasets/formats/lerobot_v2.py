@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from memobench.datasets.formats.base import Target, write_json
-from memobench.datasets.formats.lerobot import CHUNK, TABLE, Lerobot, Receipt, read_receipt
-from memobench.datasets.manifest import Entry
+from memobench.datasets.formats.base import OutputFile, write_json
+from memobench.datasets.formats.lerobot import CHUNK, TABLE, EpisodeMetadata, Lerobot, decode_metadata
+from memobench.datasets.manifest import ManifestEntry
 
 _DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 _VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
@@ -19,32 +19,37 @@ class LerobotV2(Lerobot):
     server = "openpi://localhost:8000"
     videos, state, action = ("image", "wrist_image"), "state", "actions"
 
-    def targets(self) -> list[Target]:
-        targets = []
+    def output_files(self) -> list[OutputFile]:
+        output_files = []
         for entry in self.manifest.episodes:
             place = {"episode_chunk": entry.number // CHUNK, "episode_index": entry.number}
-            targets.append(Target(_DATA.format(**place), TABLE, [entry]))
-            targets += [Target(_VIDEO.format(video_key=name, **place), name, [entry]) for name in self.videos]
-        return targets
+            output_files.append(OutputFile(_DATA.format(**place), TABLE, [entry]))
+            output_files += [
+                OutputFile(_VIDEO.format(video_key=name, **place), name, [entry]) for name in self.videos
+            ]
+        return output_files
 
-    def finish(self, root: Path, receipt: Callable[[Entry], bytes]) -> None:
+    def finish(self, root: Path, metadata: Callable[[ManifestEntry], bytes]) -> None:
         meta, entries = root / "meta", self.manifest.episodes
 
-        def receipts() -> Iterator[tuple[Entry, Receipt]]:
-            return ((entry, read_receipt(receipt(entry))) for entry in entries)
+        def all_metadata() -> Iterator[tuple[ManifestEntry, EpisodeMetadata]]:
+            return ((entry, decode_metadata(metadata(entry))) for entry in entries)
 
-        write_json(meta / "stats.json", self.statistics(one for _, one in receipts()))
+        write_json(meta / "stats.json", self.statistics(one for _, one in all_metadata()))
         _write_lines(
             meta / "tasks.jsonl",
             ({"task_index": index, "task": prompt} for index, prompt in enumerate(self.manifest.prompts)),
         )
         _write_lines(
             meta / "episodes.jsonl",
-            ({"episode_index": e.number, "tasks": one.prompts, "length": e.frames} for e, one in receipts()),
+            (
+                {"episode_index": e.number, "tasks": one.prompts, "length": e.frames}
+                for e, one in all_metadata()
+            ),
         )
         _write_lines(
             meta / "episodes_stats.jsonl",
-            ({"episode_index": e.number, "stats": one.moments} for e, one in receipts()),
+            ({"episode_index": e.number, "stats": one.moments} for e, one in all_metadata()),
         )
         own = {
             "total_videos": len(entries) * len(self.videos),
@@ -52,9 +57,9 @@ class LerobotV2(Lerobot):
             "data_path": _DATA,
             "video_path": _VIDEO,
         }
-        write_json(meta / "info.json", self.info("v2.1", next(receipts())[1]) | own)
+        write_json(meta / "info.json", self.info("v2.1", next(all_metadata())[1]) | own)
 
-    def training(self, folder: str) -> list[str]:
+    def training_commands(self, folder: str) -> list[str]:
         lines = [
             "# In a checkout of openpi. Its LIBERO configuration finds this set through the link.",
             'export HF_LEROBOT_HOME="$PWD/memobench-data"',

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from memobench.core.scene import RATE
-from memobench.datasets.formats.base import Target, write_json
-from memobench.datasets.formats.lerobot import CHUNK, TABLE, Lerobot, read_receipt
+from memobench.datasets.formats.base import OutputFile, write_json
+from memobench.datasets.formats.lerobot import CHUNK, TABLE, Lerobot, decode_metadata
 from memobench.datasets.formats.mp4 import join_videos
-from memobench.datasets.manifest import Entry
+from memobench.datasets.manifest import ManifestEntry
 
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 _DATA, _VIDEO = f"data/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
@@ -34,15 +34,17 @@ class LerobotV3(Lerobot):
     videos = ("observation.images.image", "observation.images.image2")
     state, action = "observation.state", "action"
 
-    def targets(self) -> list[Target]:
-        targets = []
+    def output_files(self) -> list[OutputFile]:
+        output_files = []
         for place, entries in self._files():
-            targets.append(Target(_DATA.format(**place), TABLE, entries))
-            targets += [Target(_VIDEO.format(video_key=name, **place), name, entries) for name in self.videos]
-        return targets
+            output_files.append(OutputFile(_DATA.format(**place), TABLE, entries))
+            output_files += [
+                OutputFile(_VIDEO.format(video_key=name, **place), name, entries) for name in self.videos
+            ]
+        return output_files
 
-    def join(self, target: Target, parts: Sequence[Path], path: Path) -> None:
-        if target.part != TABLE:
+    def join(self, output: OutputFile, parts: Sequence[Path], path: Path) -> None:
+        if output.part != TABLE:
             join_videos(parts, path)
             return
         with pq.ParquetWriter(path, pq.read_schema(parts[0])) as writer:
@@ -50,13 +52,15 @@ class LerobotV3(Lerobot):
                 with pq.ParquetFile(part) as file:
                     writer.write_table(file.read(use_threads=False))
 
-    def finish(self, root: Path, receipt: Callable[[Entry], bytes]) -> None:
+    def finish(self, root: Path, metadata: Callable[[ManifestEntry], bytes]) -> None:
         meta, manifest = root / "meta", self.manifest
-        write_json(meta / "stats.json", self.statistics(read_receipt(receipt(e)) for e in manifest.episodes))
+        write_json(
+            meta / "stats.json", self.statistics(decode_metadata(metadata(e)) for e in manifest.episodes)
+        )
         tasks = pa.table({"task_index": range(len(manifest.prompts)), "task": manifest.prompts})
         pq.write_table(tasks.replace_schema_metadata({"pandas": json.dumps(_PANDAS)}), meta / "tasks.parquet")
         rows = [
-            self._row(entry, read_receipt(receipt(entry)).prompts, place, entry.start - entries[0].start)
+            self._row(entry, decode_metadata(metadata(entry)).prompts, place, entry.start - entries[0].start)
             for place, entries in self._files()
             for entry in entries
         ]
@@ -69,9 +73,11 @@ class LerobotV3(Lerobot):
             "data_path": _DATA,
             "video_path": _VIDEO,
         }
-        write_json(meta / "info.json", self.info("v3.0", read_receipt(receipt(manifest.episodes[0]))) | own)
+        write_json(
+            meta / "info.json", self.info("v3.0", decode_metadata(metadata(manifest.episodes[0]))) | own
+        )
 
-    def training(self, folder: str) -> list[str]:
+    def training_commands(self, folder: str) -> list[str]:
         return [
             "# With LeRobot 0.4 or later. In 0.7, --policy.use_visual_memory=true --policy.memory_stride=20",
             "# gives π0.5 a memory of the last five seconds.",
@@ -79,9 +85,9 @@ class LerobotV3(Lerobot):
             "  --policy.type=pi05 --policy.pretrained_path=lerobot/pi05_base --policy.push_to_hub=false",
         ]
 
-    def _files(self) -> list[tuple[dict[str, int], list[Entry]]]:
+    def _files(self) -> list[tuple[dict[str, int], list[ManifestEntry]]]:
         """Where each file lies, and its episodes."""
-        files: list[list[Entry]] = []
+        files: list[list[ManifestEntry]] = []
         for entry in self.manifest.episodes:
             if not files or entry.start + entry.frames - files[-1][0].start > FILE_FRAMES:
                 files.append([])
@@ -90,7 +96,9 @@ class LerobotV3(Lerobot):
             ({"chunk_index": n // CHUNK, "file_index": n % CHUNK}, entries) for n, entries in enumerate(files)
         ]
 
-    def _row(self, entry: Entry, prompts: list[str], place: dict[str, int], offset: int) -> dict[str, object]:
+    def _row(
+        self, entry: ManifestEntry, prompts: list[str], place: dict[str, int], offset: int
+    ) -> dict[str, object]:
         times = {"from_timestamp": offset / RATE, "to_timestamp": (offset + entry.frames) / RATE}
         return {
             "episode_index": entry.number,

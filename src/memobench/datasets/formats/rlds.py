@@ -14,8 +14,8 @@ from memobench.core.policy import Image
 from memobench.core.scene import CAMERAS
 from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats import tfrecord
-from memobench.datasets.formats.base import Format, Target, write_json
-from memobench.datasets.manifest import Entry
+from memobench.datasets.formats.base import FormatWriter, OutputFile, write_json
+from memobench.datasets.manifest import ManifestEntry
 
 NAME, VERSION = "memobench", "1.0.0"
 JPEG_QUALITY = 95
@@ -28,25 +28,25 @@ Description = dict[str, Any]
 """A feature, as in `features.json`."""
 
 
-class Rlds(Format):
+class Rlds(FormatWriter):
     """Each episode is a shard, since a loader shuffles shards but reads each one in order."""
 
     server = "oft://localhost:8777"
 
-    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
-        frames, size = np.arange(len(clip)), self.options.resolution
+    def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
+        frames, size = np.arange(len(episode)), self.options.resolution
         last = frames == frames[-1]
         steps = {
-            "observation/state": clip.state,
-            "observation/joint_state": clip.poses[:, :7],
-            "action": clip.actions,
-            "language_instruction": np.array(clip.prompts, object),
+            "observation/state": episode.state,
+            "observation/joint_state": episode.poses[:, :7],
+            "action": episode.actions,
+            "language_instruction": np.array(episode.prompts, object),
             "reward": last.astype(np.float32),
-            "discount": np.ones(len(clip), np.float32),
+            "discount": np.ones(len(episode), np.float32),
             "is_first": frames == 0,
             "is_last": last,
             "is_terminal": last,
-            **{f"label/{name}": values for name, values in clip.labels.items()},
+            **{f"label/{name}": values for name, values in episode.labels.items()},
         }
         arrays = {f"steps/{name}": values for name, values in steps.items()} | {
             "episode_metadata/file_path": np.array([f"{entry.task}/{entry.index}"], object),
@@ -57,7 +57,7 @@ class Rlds(Format):
         descriptions = {name: _describe(values) for name, values in arrays.items()}
         for camera, key in zip(CAMERAS, ("image", "wrist_image"), strict=True):
             name = f"steps/observation/{key}"
-            features[name] = tfrecord.bytes_feature(map(_jpeg, clip.pictures(camera)))
+            features[name] = tfrecord.bytes_feature(map(_jpeg, episode.images(camera)))
             descriptions[name] = {
                 "pythonClassName": f"{_FEATURES}.image_feature.Image",
                 "image": {"shape": _shape((size, size, 3)), "dtype": "uint8", "encodingFormat": "jpeg"},
@@ -65,11 +65,11 @@ class Rlds(Format):
         tfrecord.write_example(features, folder / _PART)
         return msgspec.json.encode(descriptions) if entry.number == 0 else b""
 
-    def targets(self) -> list[Target]:
+    def output_files(self) -> list[OutputFile]:
         total = len(self.manifest.episodes)
         digits = max(5, len(str(total)))
         return [
-            Target(
+            OutputFile(
                 f"{NAME}/{VERSION}/{NAME}-train.tfrecord-{e.number:0{digits}}-of-{total:0{digits}}",
                 _PART,
                 [e],
@@ -77,12 +77,12 @@ class Rlds(Format):
             for e in self.manifest.episodes
         ]
 
-    def finish(self, root: Path, receipt: Callable[[Entry], bytes]) -> None:
+    def finish(self, root: Path, metadata: Callable[[ManifestEntry], bytes]) -> None:
         folder, entries = root / NAME / VERSION, self.manifest.episodes
         split = {
             "name": "train",
             "shardLengths": ["1"] * len(entries),
-            "numBytes": str(sum((root / target.path).stat().st_size for target in self.targets())),
+            "numBytes": str(sum((root / output.path).stat().st_size for output in self.output_files())),
             "filepathTemplate": "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}",
         }
         info = {
@@ -92,10 +92,10 @@ class Rlds(Format):
             "fileFormat": "tfrecord",
             "splits": [split],
         }
-        write_json(folder / "features.json", _nested(msgspec.json.decode(receipt(entries[0]))))
+        write_json(folder / "features.json", _nested(msgspec.json.decode(metadata(entries[0]))))
         write_json(folder / "dataset_info.json", info)
 
-    def training(self, folder: str) -> list[str]:
+    def training_commands(self, folder: str) -> list[str]:
         return [
             "# In a checkout of openvla-oft. The link gives this set a name that it already knows.",
             f"mkdir -p memobench-data && ln -sfn {folder}/{NAME} memobench-data/{_REGISTERED}",

@@ -13,37 +13,36 @@ import numpy as np
 
 from memobench.core.scene import CAMERAS
 from memobench.datasets.export_episode import ExportEpisode
-from memobench.datasets.formats.base import Format, Target
+from memobench.datasets.formats.base import FormatWriter, OutputFile
 from memobench.datasets.formats.hdf5_common import IMAGES, PART, new_file, write_arrays
-from memobench.datasets.manifest import Entry
+from memobench.datasets.manifest import ManifestEntry
 
 
-class Robomme(Format):
+class Robomme(FormatWriter):
     server = "robomme://localhost:8000"
 
-    def write(self, clip: ExportEpisode, entry: Entry, folder: Path) -> bytes:
+    def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
         with new_file(folder / PART) as file:
-            steps = _write_steps(clip, file.create_group("demo"))
-            for number, (prompt, first, last) in enumerate(_turns(clip)):
-                episode = file.create_group(f"demo/{number}")
-                episode.attrs["episode_index"] = entry.index
-                episode["setup/task_goal"] = np.array([prompt], h5py.string_dtype())
-                write_arrays(
-                    episode, {f"labels/{name}": rows[: last + 1] for name, rows in clip.labels.items()}
-                )
+            steps = _write_steps(episode, file.create_group("demo"))
+            for number, (prompt, first, last) in enumerate(_prompt_spans(episode)):
+                group = file.create_group(f"demo/{number}")
+                group.attrs["episode_index"] = entry.index
+                group["setup/task_goal"] = np.array([prompt], h5py.string_dtype())
+                labels = {f"labels/{name}": rows[: last + 1] for name, rows in episode.labels.items()}
+                write_arrays(group, labels)
                 for frame in range(last + 1):
-                    step = episode.create_group(f"timestep_{frame}")
+                    step = group.create_group(f"timestep_{frame}")
                     step["obs"], step["action"] = steps[f"{frame}/obs"], steps[f"{frame}/action"]
-                    subgoal = clip.memories[frame] or clip.instructions[frame]
-                    done = frame == len(clip) - 1
-                    step["info"] = _info(steps, frame < first, done, frame in clip.key_frames, subgoal)
+                    subgoal = episode.memories[frame] or episode.instructions[frame]
+                    done = frame == len(episode) - 1
+                    step["info"] = _info(steps, frame < first, done, frame in episode.key_frames, subgoal)
             del file["demo/steps"]
         return b""
 
-    def targets(self) -> list[Target]:
-        return [Target(f"memobench_{entries[0].task}.h5", PART, entries) for entries in self.by_task()]
+    def output_files(self) -> list[OutputFile]:
+        return [OutputFile(f"memobench_{entries[0].task}.h5", PART, entries) for entries in self.by_task()]
 
-    def join(self, target: Target, parts: Sequence[Path], path: Path) -> None:
+    def join(self, output: OutputFile, parts: Sequence[Path], path: Path) -> None:
         with new_file(path) as file:
             count = 0
             for part in parts:
@@ -54,7 +53,7 @@ class Robomme(Format):
                     count += 1
                 del file["demo"]
 
-    def training(self, folder: str) -> list[str]:
+    def training_commands(self, folder: str) -> list[str]:
         return [
             "# In a checkout of robomme_policy_learning. The first line empties data/memobench.",
             f"uv run scripts/build_dataset.py --raw_data_path {folder} \\",
@@ -66,22 +65,22 @@ class Robomme(Format):
         ]
 
 
-def _turns(clip: ExportEpisode) -> list[tuple[str, int, int]]:
+def _prompt_spans(episode: ExportEpisode) -> list[tuple[str, int, int]]:
     """Each prompt in turn, with the first and the last frame that is driven under it."""
-    driven = np.flatnonzero(~clip.watching).tolist()
-    runs = [(prompt, list(frames)) for prompt, frames in groupby(driven, clip.prompts.__getitem__)]
+    acted = np.flatnonzero(~episode.watching).tolist()
+    runs = [(prompt, list(frames)) for prompt, frames in groupby(acted, episode.prompts.__getitem__)]
     return [(prompt, frames[0], frames[-1]) for prompt, frames in runs]
 
 
-def _write_steps(clip: ExportEpisode, demo: h5py.Group) -> h5py.Group:
+def _write_steps(episode: ExportEpisode, demo: h5py.Group) -> h5py.Group:
     steps = demo.create_group("steps")
-    for frame, images in enumerate(zip(*map(clip.pictures, CAMERAS), strict=True)):
+    for frame, images in enumerate(zip(*map(episode.images, CAMERAS), strict=True)):
         seen = steps.create_group(f"{frame}/obs")
         for name, image in zip(("front_rgb", "wrist_rgb"), images, strict=True):
             seen.create_dataset(name, data=image, chunks=image.shape, **IMAGES)
-        seen["joint_state"] = clip.state[frame, :7]
-        seen["gripper_state"] = clip.poses[frame, 7:9] * np.array([1, -1], np.float32)
-        steps[f"{frame}/action/joint_action"] = clip.actions[frame]
+        seen["joint_state"] = episode.state[frame, :7]
+        seen["gripper_state"] = episode.poses[frame, 7:9] * np.array([1, -1], np.float32)
+        steps[f"{frame}/action/joint_action"] = episode.actions[frame]
     return steps
 
 

@@ -39,35 +39,35 @@ class ServerPolicy(Policy):
     default_port: ClassVar[int]
     options_type: ClassVar[type[ClientOptions]]
 
-    def __init__(self, endpoint: Endpoint, options: ClientOptions, patience: ReplyTimeout) -> None:
+    def __init__(self, endpoint: Endpoint, options: ClientOptions, timeout: ReplyTimeout) -> None:
         self.endpoint = endpoint
         self.stateful = options.stateful
         self.profile: Profile = options.profile if isinstance(options, ArmOptions) else "upright"
 
-    def picture(self, image: Image | None) -> Image:
+    def prepare_image(self, image: Image | None) -> Image:
         """An image as this server expects it."""
         if image is None:
             raise UsageError(
                 f"{self.endpoint.dialect}:// carries images only, so --observe state cannot reach it. "
                 "Drop that flag, or use a py: policy."
             )
-        return in_profile(image, self.profile)
+        return apply_profile(image, self.profile)
 
-    def field(self, reply: object, key: str) -> object:
+    def reply_field(self, reply: object, key: str) -> object:
         """A reply without its field comes from a broken server or another dialect, and is never scored."""
         if isinstance(reply, dict) and key in reply:
             return reply[key]
         found = f"the keys {list(reply)}" if isinstance(reply, dict) else repr(reply)
-        raise self.endpoint.fault(
+        raise self.endpoint.error(
             f"replied without {key!r}, with {self.endpoint.quote(found)}. Check the dialect and its log."
         )
 
-    def chunk(self, actions: object) -> NDArray[np.float64]:
+    def to_chunk(self, actions: object) -> NDArray[np.float64]:
         """A reply's actions as a new array, one action to a row, still in the server's convention."""
         return checked_chunk(actions, self.action_mode)
 
 
-class WatchingPolicy(ServerPolicy):
+class WatchAsQueryPolicy(ServerPolicy):
     """For a server that has a memory but no message for history: watched frames are sent as queries."""
 
     stepwise = True
@@ -84,11 +84,11 @@ class WatchingPolicy(ServerPolicy):
         raise NotImplementedError
 
 
-def in_profile(image: Image, profile: Profile) -> Image:
+def apply_profile(image: Image, profile: Profile) -> Image:
     return np.ascontiguousarray(image[:, ::-1] if profile == "libero" else image)
 
 
-def from_openness(chunk: NDArray[np.float64]) -> NDArray[np.float64]:
+def convert_gripper_openness(chunk: NDArray[np.float64]) -> NDArray[np.float64]:
     """Convert a gripper for which 1 is open and 0 is shut."""
     chunk[:, -1] = 1 - 2 * chunk[:, -1]
     return chunk

@@ -11,9 +11,9 @@ from memobench.core.policy import Frame, Observation
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.clients import chat_prompts as prompts
 from memobench.policies.clients.base import ClientOptions, ServerPolicy
-from memobench.policies.clients.chat_prompts import Part, View
+from memobench.policies.clients.chat_prompts import HistoryFrame, Part
 from memobench.policies.transport.endpoint import Endpoint
-from memobench.policies.transport.http import Http, Refused
+from memobench.policies.transport.http import HttpClient, HttpStatusError
 from memobench.policies.transport.timeouts import ReplyTimeout
 
 RETRIES = 8
@@ -40,37 +40,39 @@ class ChatPolicy(ServerPolicy):
     cameras = ("agentview",)
     history_cameras = ("agentview",)
 
-    def __init__(self, endpoint: Endpoint, options: ChatOptions, patience: ReplyTimeout) -> None:
-        super().__init__(endpoint, options, patience)
+    def __init__(self, endpoint: Endpoint, options: ChatOptions, timeout: ReplyTimeout) -> None:
+        super().__init__(endpoint, options, timeout)
         self.history = options.history
         self._options = options
-        self._budget = options.frames or DEFAULT_FRAMES[options.memory]
-        self._http = Http(
-            dataclasses.replace(endpoint, path=endpoint.path or "/v1"), patience, retries=RETRIES
+        self._max_frames = options.frames or DEFAULT_FRAMES[options.memory]
+        self._http = HttpClient(
+            dataclasses.replace(endpoint, path=endpoint.path or "/v1"), timeout, retries=RETRIES
         )
         self._model = options.model
-        self._views: list[View] = []
-        self._seen = 0
+        self._frames: list[HistoryFrame] = []
+        self._frame_count = 0
         self._notes = ""
 
     def reset(self) -> None:
-        self._views, self._seen, self._notes = [], 0, ""
+        self._frames, self._frame_count, self._notes = [], 0, ""
         if self._model is None:
             self._model = self._only_model()
 
     def observe(self, frame: Frame) -> None:
-        self._views.append(View(self._seen * self.history, frame.instruction, prompts.show(frame)))
-        self._seen += 1
-        if self._options.memory == "notes" and len(self._views) == self._budget:
-            self._take_notes()
+        self._frames.append(
+            HistoryFrame(self._frame_count * self.history, frame.instruction, prompts.frame_part(frame))
+        )
+        self._frame_count += 1
+        if self._options.memory == "notes" and len(self._frames) == self._max_frames:
+            self._update_notes()
 
     def choose(self, observation: Observation) -> int:
         if self._options.memory == "notes":
-            self._take_notes()
-            past = [self._recall()]
+            self._update_notes()
+            past = [self._notes_part()]
         else:
-            past = prompts.recount(sample(self._views, self._budget))
-        reply = self._complete([*past, *prompts.question(observation)])
+            past = prompts.history_parts(sample_frames(self._frames, self._max_frames))
+        reply = self._complete([*past, *prompts.question_parts(observation)])
         index = prompts.read_choice(reply, observation.options)
         if index is None:
             raise PolicyError(
@@ -82,14 +84,18 @@ class ChatPolicy(ServerPolicy):
     def close(self) -> None:
         self._http.close()
 
-    def _recall(self) -> Part:
+    def _notes_part(self) -> Part:
         return prompts.text(f"Your notes so far: {self._notes or 'none.'}")
 
-    def _take_notes(self) -> None:
-        if self._views:
-            request = [self._recall(), *prompts.recount(self._views), prompts.text(prompts.ASK_FOR_NOTES)]
+    def _update_notes(self) -> None:
+        if self._frames:
+            request = [
+                self._notes_part(),
+                *prompts.history_parts(self._frames),
+                prompts.text(prompts.ASK_FOR_NOTES),
+            ]
             self._notes = prompts.without_reasoning(self._complete(request))[:MAX_NOTES] or self._notes
-            self._views = []
+            self._frames = []
 
     def _complete(self, parts: list[Part]) -> str:
         # Some chat templates have no system role, so everything goes in one message.
@@ -105,7 +111,7 @@ class ChatPolicy(ServerPolicy):
         try:
             content = msgspec.convert(reply, _Completion).choices[0].message.content
         except msgspec.ValidationError as error:
-            raise self.endpoint.fault(f"sent no chat completion: {self.endpoint.quote(reply)}") from error
+            raise self.endpoint.error(f"sent no chat completion: {self.endpoint.quote(reply)}") from error
         return "".join(piece.text for piece in content) if isinstance(content, list) else content or ""
 
     def _only_model(self) -> str:
@@ -114,7 +120,7 @@ class ChatPolicy(ServerPolicy):
             names = [
                 model.id for model in msgspec.convert(self._http.request("GET", "/models"), _Models).data
             ]
-        except (Refused, msgspec.ValidationError):
+        except (HttpStatusError, msgspec.ValidationError):
             return ""
         if len(names) > 1:
             raise UsageError(
@@ -124,16 +130,16 @@ class ChatPolicy(ServerPolicy):
         return "".join(names)
 
 
-def sample(views: Sequence[View], budget: int) -> list[View]:
+def sample_frames(frames: Sequence[HistoryFrame], max_frames: int) -> list[HistoryFrame]:
     """At most `budget` views, evenly spread. Views in which nothing has changed are the first to go."""
-    if len(views) > budget:
-        views = [
-            view
-            for view, last in zip(views, [None, *views], strict=False)
-            if last is None or (view.part, view.instruction) != (last.part, last.instruction)
+    if len(frames) > max_frames:
+        frames = [
+            frame
+            for frame, last in zip(frames, [None, *frames], strict=False)
+            if last is None or (frame.part, frame.instruction) != (last.part, last.instruction)
         ]
-    count = min(budget, len(views))
-    return [views[index] for index in np.linspace(0, len(views) - 1, count).round().astype(int)]
+    count = min(max_frames, len(frames))
+    return [frames[index] for index in np.linspace(0, len(frames) - 1, count).round().astype(int)]
 
 
 class _Text(msgspec.Struct):

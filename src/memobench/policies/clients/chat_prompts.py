@@ -14,7 +14,7 @@ import PIL.ImageFont
 from memobench.core.policy import Choice, Frame, Image, Observation
 from memobench.core.scene import RATE
 from memobench.errors import UsageError
-from memobench.policies.transport.codec import png
+from memobench.policies.transport.codec import encode_png
 
 Part = dict[str, object]
 
@@ -31,7 +31,7 @@ ASK_FOR_CHOICE = 'Choose one option. End your reply with "Answer:" and the lette
 
 
 @dataclass(frozen=True)
-class View:
+class HistoryFrame:
     """One frame of history, ready to send."""
 
     step: int
@@ -43,29 +43,29 @@ def text(words: str) -> Part:
     return {"type": "text", "text": words}
 
 
-def show(frame: Frame) -> Part:
+def frame_part(frame: Frame) -> Part:
     """The front image or, under `--observe state`, what can be seen in words."""
     if frame.image is not None:
-        return _image(frame.image)
-    things = [
+        return _image_part(frame.image)
+    objects = [
         f"{s.kind} at {s.position}" + (f" that reads {s.text!r}" if s.text else "")
         for s in frame.objects or ()
     ]
-    return text(f"In view, with x, y and z in metres: {'; '.join(things) or 'nothing'}.")
+    return text(f"In view, with x, y and z in metres: {'; '.join(objects) or 'nothing'}.")
 
 
-def recount(views: Sequence[View]) -> list[Part]:
+def history_parts(frames: Sequence[HistoryFrame]) -> list[Part]:
     """Views in order, each with its time, and the instruction wherever it changes."""
     parts: list[Part] = []
     instruction = None
-    for view in views:
-        change = f"The instruction was: {view.instruction}\n" if view.instruction != instruction else ""
-        parts += [text(f"{change}At {view.step / RATE:g} s:"), view.part]
-        instruction = view.instruction
+    for frame in frames:
+        change = f"The instruction was: {frame.instruction}\n" if frame.instruction != instruction else ""
+        parts += [text(f"{change}At {frame.step / RATE:g} s:"), frame.part]
+        instruction = frame.instruction
     return parts
 
 
-def lettered(options: Sequence[Choice]) -> list[tuple[str, Choice]]:
+def assign_letters(options: Sequence[Choice]) -> list[tuple[str, Choice]]:
     """Letters, since a number could be taken for the count that an option names."""
     if len(options) > len(string.ascii_uppercase):
         raise UsageError(
@@ -74,17 +74,17 @@ def lettered(options: Sequence[Choice]) -> list[tuple[str, Choice]]:
     return list(zip(string.ascii_uppercase, options, strict=False))
 
 
-def question(observation: Observation) -> list[Part]:
+def question_parts(observation: Observation) -> list[Part]:
     options = observation.options
-    parts = [text("Now:"), show(observation)]
+    parts = [text("Now:"), frame_part(observation)]
     if observation.image is not None:
         parts += [
             text("The same view, with the options marked:"),
-            _image(marked(observation.image, options)),
+            _image_part(mark_options(observation.image, options)),
         ]
     lines = [
         f"{letter}. {option.words} (row {option.pixel[0]}, column {option.pixel[1]})"
-        for letter, option in lettered(options)
+        for letter, option in assign_letters(options)
     ]
     return [
         *parts,
@@ -92,16 +92,16 @@ def question(observation: Observation) -> list[Part]:
     ]
 
 
-def marked(image: Image, options: Sequence[Choice]) -> Image:
+def mark_options(image: Image, options: Sequence[Choice]) -> Image:
     """Look-alikes have the same words, so only a letter on the picture tells them apart."""
     canvas = PIL.Image.fromarray(image)
-    pen = PIL.ImageDraw.Draw(canvas)
+    draw = PIL.ImageDraw.Draw(canvas)
     font = PIL.ImageFont.load_default(max(8, len(image) // 20))
     letters: dict[tuple[int, int], list[str]] = {}
-    for letter, option in lettered(options):
+    for letter, option in assign_letters(options):
         letters.setdefault(option.pixel, []).append(letter)
     for (row, column), label in letters.items():
-        pen.text((column, row), ",".join(label), "white", font, "mm", stroke_width=2, stroke_fill="black")
+        draw.text((column, row), ",".join(label), "white", font, "mm", stroke_width=2, stroke_fill="black")
     return np.asarray(canvas)
 
 
@@ -122,28 +122,28 @@ _OPENING = re.compile(rf"{_LEAD}{_LETTER}(.*)", re.IGNORECASE | re.DOTALL)
 def read_choice(reply: str, options: Sequence[Choice]) -> int | None:
     """The index that `reply` picks, or None unless it plainly picks one option."""
     reply = without_reasoning(reply)
-    indices = {letter: index for index, (letter, _) in enumerate(lettered(options))}
+    indices = {letter: index for index, (letter, _) in enumerate(assign_letters(options))}
     if answers := _ANSWER.findall(reply):
         return indices.get(answers[-1].upper())
-    words = [_plain(option.words) for option in options]
-    said = _plain(reply).removeprefix("answer ")
-    meant = {index for index, option in enumerate(words) if said and option == said}
+    words = [_normalise(option.words) for option in options]
+    normalised = _normalise(reply).removeprefix("answer ")
+    matches = {index for index, option in enumerate(words) if normalised and option == normalised}
     opening = _OPENING.match(reply)
     if (
         opening
         and (index := indices.get(opening[1].upper())) is not None
-        and _plain(opening[2]) in ("", words[index])
+        and _normalise(opening[2]) in ("", words[index])
     ):
-        meant.add(index)
-    return meant.pop() if len(meant) == 1 else None
+        matches.add(index)
+    return matches.pop() if len(matches) == 1 else None
 
 
-def _plain(words: str) -> str:
+def _normalise(words: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"\(row \d+, column \d+\)", "", words).lower()))
 
 
-def _image(image: Image) -> Part:
+def _image_part(image: Image) -> Part:
     return {
         "type": "image_url",
-        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(png(image)).decode()}"},
+        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(encode_png(image)).decode()}"},
     }

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.policy import Frame
-from memobench.policies.clients.base import ArmOptions, WatchingPolicy, from_openness
-from memobench.policies.transport.codec import png
+from memobench.policies.clients.base import ArmOptions, WatchAsQueryPolicy, convert_gripper_openness
+from memobench.policies.transport.codec import encode_png
 from memobench.policies.transport.endpoint import Endpoint
-from memobench.policies.transport.http import Http
+from memobench.policies.transport.http import HttpClient
 from memobench.policies.transport.timeouts import ReplyTimeout
 
 
@@ -23,18 +23,18 @@ class MemoryVlaOptions(ArmOptions, frozen=True, kw_only=True):
         return True
 
 
-class MemoryVlaPolicy(WatchingPolicy):
+class MemoryVlaPolicy(WatchAsQueryPolicy):
     default_port = 2345
     options_type = MemoryVlaOptions
 
-    def __init__(self, endpoint: Endpoint, options: MemoryVlaOptions, patience: ReplyTimeout) -> None:
-        super().__init__(endpoint, options, patience)
+    def __init__(self, endpoint: Endpoint, options: MemoryVlaOptions, timeout: ReplyTimeout) -> None:
+        super().__init__(endpoint, options, timeout)
         self.history = options.history
-        self._http = Http(endpoint, patience)
-        self._fresh = True
+        self._http = HttpClient(endpoint, timeout)
+        self._first_query = True
 
     def reset(self) -> None:
-        self._fresh = True
+        self._first_query = True
 
     def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
         # The server opens these with Pillow, so a PNG reaches the model as exact RGB.
@@ -42,13 +42,14 @@ class MemoryVlaPolicy(WatchingPolicy):
         reply = self._http.request(
             "POST",
             "/process_frame",
-            data={"text": prompt, "episode_first_frame": str(self._fresh)},
+            data={"text": prompt, "episode_first_frame": str(self._first_query)},
             files={
-                name: (f"{name}.png", png(self.picture(image)), "image/png") for name, image in images.items()
+                name: (f"{name}.png", encode_png(self.prepare_image(image)), "image/png")
+                for name, image in images.items()
             },
         )
-        self._fresh = False
-        return from_openness(self.chunk(self.field(reply, "response")))
+        self._first_query = False
+        return convert_gripper_openness(self.to_chunk(self.reply_field(reply, "response")))
 
     def close(self) -> None:
         self._http.close()

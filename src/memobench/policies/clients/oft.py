@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.policy import Observation
-from memobench.policies.clients.base import ArmOptions, ServerPolicy, from_openness
+from memobench.policies.clients.base import ArmOptions, ServerPolicy, convert_gripper_openness
 from memobench.policies.transport.codec import array_from
 from memobench.policies.transport.endpoint import Endpoint
-from memobench.policies.transport.http import Http
+from memobench.policies.transport.http import HttpClient
 from memobench.policies.transport.timeouts import ReplyTimeout
 
 
@@ -18,14 +18,14 @@ class OftPolicy(ServerPolicy):
     default_port = 8777
     options_type = ArmOptions
 
-    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: ReplyTimeout) -> None:
-        super().__init__(endpoint, options, patience)
-        self._http = Http(endpoint, patience)
+    def __init__(self, endpoint: Endpoint, options: ArmOptions, timeout: ReplyTimeout) -> None:
+        super().__init__(endpoint, options, timeout)
+        self._http = HttpClient(endpoint, timeout)
 
     def act(self, observation: Observation) -> NDArray[np.float64]:
         request = {
-            "full_image": _encode(self.picture(observation.image)),
-            "wrist_image": _encode(self.picture(observation.wrist_image)),
+            "full_image": _encode(self.prepare_image(observation.image)),
+            "wrist_image": _encode(self.prepare_image(observation.wrist_image)),
             "state": _encode(observation.state),
             "instruction": observation.prompt,
         }
@@ -33,13 +33,13 @@ class OftPolicy(ServerPolicy):
         try:
             actions = [_decode(row) for row in reply] if isinstance(reply, list) else _decode(reply)
         except (KeyError, TypeError, ValueError) as error:
-            raise self.endpoint.fault(f"sent a malformed array ({self.endpoint.quote(error)}).") from error
+            raise self.endpoint.error(f"sent a malformed array ({self.endpoint.quote(error)}).") from error
         if not isinstance(actions, list | np.ndarray):  # An exception is "error", with status 200.
-            raise self.endpoint.fault(
+            raise self.endpoint.error(
                 f"answered {self.endpoint.quote(repr(reply))}. Look at its log, and check that it was "
                 "started with --num_images_in_input 2."
             )
-        return from_openness(self.chunk(actions))
+        return convert_gripper_openness(self.to_chunk(actions))
 
     def close(self) -> None:
         self._http.close()

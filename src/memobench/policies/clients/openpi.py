@@ -34,40 +34,44 @@ class OpenpiOptions(ArmOptions, frozen=True, kw_only=True):
 class OpenpiPolicy(OpenpiFamilyPolicy):
     options_type = OpenpiOptions
 
-    def __init__(self, endpoint: Endpoint, options: OpenpiOptions, patience: ReplyTimeout) -> None:
-        super().__init__(endpoint, options, patience)
+    def __init__(self, endpoint: Endpoint, options: OpenpiOptions, timeout: ReplyTimeout) -> None:
+        super().__init__(endpoint, options, timeout)
         self.history = options.history
         self.action_mode = options.actions
         if options.choices:
             self.choose = self._choose  # type: ignore[method-assign]
 
     def act(self, observation: Observation) -> NDArray[np.float64]:
-        request = self.request(observation) | self.extras([*self.frames, observation])
+        request = self.request(observation) | self.extra_fields([*self.frames, observation])
         if self.stateful:
-            request["reset"] = self.fresh
+            request["reset"] = self.first_query
         if self.history:
             request |= self._history(request["observation/image"].shape)
         try:
-            return self.answered(self.socket.exchange(request))
+            return self.read_actions(self.socket.exchange(request))
         except ConnectionLost:
             if self.stateful:
                 raise
         # A server that was blocked for long may drop us over its own ping. It has no memory to lose.
         self.connect()
-        return self.answered(self.socket.exchange(request))
+        return self.read_actions(self.socket.exchange(request))
 
     def _choose(self, observation: Observation) -> int:
-        if not self.own_server:
+        if not self.is_memobench_server:
             raise UsageError(
                 f"{self.endpoint} is not `memobench serve`, so it cannot choose. Drop choices=true."
             )
         request = {"choose": as_message(observation), "frames": list(map(as_message, self.frames))}
-        reply = self.accepted(self.socket.exchange(request | {"reset": self.stateful and self.fresh}))
-        return self.field(reply, "choice")  # type: ignore[return-value]
+        reply = self.accept_reply(
+            self.socket.exchange(request | {"reset": self.stateful and self.first_query})
+        )
+        return self.reply_field(reply, "choice")  # type: ignore[return-value]
 
     def _history(self, size: tuple[int, ...]) -> Message:
         frames = self.frames
-        images = [[self.picture(frame.image), self.picture(frame.wrist_image)] for frame in frames]
+        images = [
+            [self.prepare_image(frame.image), self.prepare_image(frame.wrist_image)] for frame in frames
+        ]
         stack = np.array(images, np.uint8).reshape(-1, 2, *size)
         return {
             "history/image": stack[:, 0],

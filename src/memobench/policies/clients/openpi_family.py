@@ -11,9 +11,9 @@ from memobench.policies.clients.base import ArmOptions, ServerPolicy
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
-from memobench.policies.transport.websocket import WebSocket
+from memobench.policies.transport.websocket import WebSocketClient
 
-OWN_KEY = "memobench"
+MEMOBENCH_KEY = "memobench"
 """In the greeting of `memobench serve`, what its policy needs. In requests to it, the fields of each frame
 for which the protocol has no place. No other server is sent this key."""
 
@@ -21,17 +21,17 @@ for which the protocol has no place. No other server is sent this key."""
 class OpenpiFamilyPolicy(ServerPolicy):
     default_port = 8000
 
-    def __init__(self, endpoint: Endpoint, options: ArmOptions, patience: ReplyTimeout) -> None:
-        super().__init__(endpoint, options, patience)
-        self.socket = WebSocket(endpoint, patience)
+    def __init__(self, endpoint: Endpoint, options: ArmOptions, timeout: ReplyTimeout) -> None:
+        super().__init__(endpoint, options, timeout)
+        self.socket = WebSocketClient(endpoint, timeout)
         self.frames: list[Frame] = []
         """History that has not been sent yet."""
-        self.fresh = True
+        self.first_query = True
         """Whether this episode has had no query yet."""
-        self.own_server = False
+        self.is_memobench_server = False
 
     def reset(self) -> None:
-        self.frames, self.fresh = [], True
+        self.frames, self.first_query = [], True
         if self.stateful or not self.socket.is_open:
             self.connect()
 
@@ -43,8 +43,8 @@ class OpenpiFamilyPolicy(ServerPolicy):
 
     def connect(self) -> None:
         self.socket.open()
-        needs = self.socket.receive().get(OWN_KEY)
-        self.own_server = isinstance(needs, dict)
+        needs = self.socket.receive().get(MEMOBENCH_KEY)
+        self.is_memobench_server = isinstance(needs, dict)
         if not isinstance(needs, dict):
             return
         given = {
@@ -67,24 +67,24 @@ class OpenpiFamilyPolicy(ServerPolicy):
 
     def request(self, observation: Observation) -> Message:
         return {
-            "observation/image": self.picture(observation.image),
-            "observation/wrist_image": self.picture(observation.wrist_image),
+            "observation/image": self.prepare_image(observation.image),
+            "observation/wrist_image": self.prepare_image(observation.wrist_image),
             "observation/state": self.state(observation),
             "prompt": observation.prompt,
         }
 
-    def extras(self, frames: Sequence[Frame]) -> Message:
-        if not self.own_server:
+    def extra_fields(self, frames: Sequence[Frame]) -> Message:
+        if not self.is_memobench_server:
             return {}
         names = ("state", "joints", "instruction", "watching", "memory")
-        return {OWN_KEY: [{name: getattr(frame, name, None) for name in names} for frame in frames]}
+        return {MEMOBENCH_KEY: [{name: getattr(frame, name, None) for name in names} for frame in frames]}
 
-    def answered(self, reply: Message) -> NDArray[np.float64]:
-        return self.chunk(self.field(self.accepted(reply), "actions"))
+    def read_actions(self, reply: Message) -> NDArray[np.float64]:
+        return self.to_chunk(self.reply_field(self.accept_reply(reply), "actions"))
 
-    def accepted(self, reply: Message) -> Message:
-        self.socket.warmed_up()
-        self.frames, self.fresh = [], False
-        if self.own_server and "policy_error" in reply:
+    def accept_reply(self, reply: Message) -> Message:
+        self.socket.end_first_timeout()
+        self.frames, self.first_query = [], False
+        if self.is_memobench_server and "policy_error" in reply:
             raise PolicyError(self.endpoint.quote(reply["policy_error"]))
         return reply

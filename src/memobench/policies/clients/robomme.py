@@ -25,17 +25,17 @@ class RobommePolicy(OpenpiFamilyPolicy):
     history = 1
     history_cameras = ("agentview",)
 
-    def __init__(self, endpoint: Endpoint, options: RobommeOptions, patience: ReplyTimeout) -> None:
-        super().__init__(endpoint, options, patience)
+    def __init__(self, endpoint: Endpoint, options: RobommeOptions, timeout: ReplyTimeout) -> None:
+        super().__init__(endpoint, options, timeout)
         self.action_mode = options.actions
         self._symbolic = options.subgoals
 
     def reset(self) -> None:
         super().reset()
-        self.field(self.socket.exchange({"reset": True}), "reset_finished")
+        self.reply_field(self.socket.exchange({"reset": True}), "reset_finished")
 
     def act(self, observation: Observation) -> NDArray[np.float64]:
-        request = self.request(observation) | self.extras([observation])
+        request = self.request(observation) | self.extra_fields([observation])
         if self._symbolic:
             request["prompt"] = observation.instruction
         if self._symbolic or observation.memory:
@@ -46,12 +46,12 @@ class RobommePolicy(OpenpiFamilyPolicy):
         frames = self.frames or [observation]  # The server takes the buffer's last frame for the present.
         buffer = {
             "add_buffer": True,
-            "images": np.stack([self.picture(frame.image) for frame in frames])[:, None],
+            "images": np.stack([self.prepare_image(frame.image) for frame in frames])[:, None],
             "state": np.array([self.state(frame) for frame in frames], np.float32),
-            "exec_start_idx": len(frames) - 1 if self.fresh else 0,
+            "exec_start_idx": len(frames) - 1 if self.first_query else 0,
         }
-        self.field(self.socket.exchange(buffer | self.extras(frames)), "add_buffer_finished")
+        self.reply_field(self.socket.exchange(buffer | self.extra_fields(frames)), "add_buffer_finished")
 
-        chunk = self.answered(self.socket.exchange(request))
+        chunk = self.read_actions(self.socket.exchange(request))
         chunk[:, -1] *= -1  # +1 opens RoboMME's gripper.
         return chunk

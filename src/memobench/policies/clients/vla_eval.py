@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import Frame, Image
 from memobench.errors import InfrastructureError, UsageError
-from memobench.policies.clients.base import ArmOptions, WatchingPolicy
+from memobench.policies.clients.base import ArmOptions, WatchAsQueryPolicy
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
-from memobench.policies.transport.websocket import WebSocket
+from memobench.policies.transport.websocket import WebSocketClient
 
 PROTOCOL_VERSION = 1
 
@@ -50,7 +50,7 @@ def libero_observation(image: Image, wrist_image: Image, state: NDArray[np.float
     return {"images": {"agentview": image, "wrist": wrist_image}, "task_description": prompt, "states": state}
 
 
-def refuse_robomme_bridge(observation_params: Message) -> None:
+def check_not_robomme_bridge(observation_params: Message) -> None:
     if observation_params.get("send_video_history"):
         raise UsageError(
             "This server is vla-eval's bridge to RoboMME, which stores no frame after the first query. "
@@ -58,17 +58,17 @@ def refuse_robomme_bridge(observation_params: Message) -> None:
         )
 
 
-class VlaEvalPolicy(WatchingPolicy):
+class VlaEvalPolicy(WatchAsQueryPolicy):
     default_port = 8000
     options_type = VlaEvalOptions
 
-    def __init__(self, endpoint: Endpoint, options: VlaEvalOptions, patience: ReplyTimeout) -> None:
-        super().__init__(endpoint, options, patience)
+    def __init__(self, endpoint: Endpoint, options: VlaEvalOptions, timeout: ReplyTimeout) -> None:
+        super().__init__(endpoint, options, timeout)
         self.history = min(options.chunk or 1, 10)
-        self.doubt: str | None = None
+        self.chunking_warning: str | None = None
         """Why the server's model may be missing frames."""
         self._chunk = options.chunk
-        self._socket = WebSocket(endpoint, patience, text_keys=True)
+        self._socket = WebSocketClient(endpoint, timeout, text_keys=True)
         self._gripper = GRIPPERS["raw"]
         self._sequence = 0
         self._steps = 0
@@ -79,36 +79,36 @@ class VlaEvalPolicy(WatchingPolicy):
         if not self._socket.is_open:
             self._socket.open()
             try:
-                self._greet()
+                self._handshake()
             except BaseException:
                 self._socket.close()
                 raise
 
     def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
-        images = self.picture(frame.image), self.picture(frame.wrist_image)
+        images = self.prepare_image(frame.image), self.prepare_image(frame.wrist_image)
         if self._started is None:
             # The task's name and the episode's number could give the answer away, so neither is sent.
             self._send("episode_start", {"task": {"name": frame.instruction, "suite": "memobench"}})
             self._started, self._steps = time.monotonic(), 0
         # Asking for a whole chunk empties the server's buffer, so that its model sees the next frame we send.
         observation = libero_observation(*images, frame.state, prompt)
-        replies = [self._ask("observation", observation, "action") for _ in range(self._chunk or 1)]
-        self._socket.warmed_up()
+        replies = [self._exchange("observation", observation, "action") for _ in range(self._chunk or 1)]
+        self._socket.end_first_timeout()
         self._steps += len(replies)
         actions = [
-            reply["action"] if "action" in reply else self.field(reply, "actions") for reply in replies
+            reply["action"] if "action" in reply else self.reply_field(reply, "actions") for reply in replies
         ]
-        chunks = [self.chunk(action) for action in actions]
+        chunks = [self.to_chunk(action) for action in actions]
         if self._chunk and len(chunks[0]) > 1:
             raise UsageError(f"The server at {self.endpoint} returns whole chunks. Remove the option chunk.")
         chunk = np.concatenate(chunks)
-        if len(chunk) == 1 and not self._chunk and not self.doubt:
-            self.doubt = (
+        if len(chunk) == 1 and not self._chunk and not self.chunking_warning:
+            self.chunking_warning = (
                 f"The server at {self.endpoint} answers with one action. If it buffers chunks of N, its "
                 "model sees one frame in N and plays stale actions after watching: add ?chunk=N. "
                 "If not, add ?chunk=1."
             )
-            logging.getLogger(__name__).warning(self.doubt)
+            logging.getLogger(__name__).warning(self.chunking_warning)
         scale, offset = self._gripper
         chunk[:, -1] = scale * chunk[:, -1] + offset
         return chunk
@@ -117,25 +117,27 @@ class VlaEvalPolicy(WatchingPolicy):
         self._end_episode()
         self._socket.close()
 
-    def _greet(self) -> None:
+    def _handshake(self) -> None:
         ours = {"harness_version": f"memobench {version('memobench')}", "protocol_version": PROTOCOL_VERSION}
         try:
-            theirs = msgspec.convert(self._ask("hello", ours | {"benchmark": "memobench"}, "hello"), _Hello)
+            theirs = msgspec.convert(
+                self._exchange("hello", ours | {"benchmark": "memobench"}, "hello"), _Hello
+            )
         except msgspec.ValidationError as error:
-            raise self.endpoint.fault(f"sent a malformed hello ({error}). Check the dialect.") from error
+            raise self.endpoint.error(f"sent a malformed hello ({error}). Check the dialect.") from error
         if theirs.protocol_version != PROTOCOL_VERSION:
             raise UsageError(
                 f"The server at {self.endpoint} speaks version {theirs.protocol_version} of vla-eval's "
                 f"protocol, and memobench version {PROTOCOL_VERSION}. Use vla-eval 0.8."
             )
-        refuse_robomme_bridge(theirs.observation_params)
+        check_not_robomme_bridge(theirs.observation_params)
         declared = {part: theirs.action_spec.get(part, _Format()).format for part in FORMATS}
-        for part, accepted in FORMATS.items():
-            if declared[part] not in accepted:
+        for part, supported in FORMATS.items():
+            if declared[part] not in supported:
                 given = self.endpoint.quote(declared[part])
                 raise UsageError(
                     f"The server at {self.endpoint} gives its {part} as {given}. "
-                    f"Serve a model that gives one of: {', '.join(accepted)}."
+                    f"Serve a model that gives one of: {', '.join(supported)}."
                 )
         self._gripper = GRIPPERS[declared["gripper"]]
 
@@ -154,7 +156,7 @@ class VlaEvalPolicy(WatchingPolicy):
         self._sequence += 1
         self._socket.send({"type": kind, "payload": payload, "seq": self._sequence, "timestamp": time.time()})
 
-    def _ask(self, kind: str, payload: Message, expected: str) -> Message:
+    def _exchange(self, kind: str, payload: Message, expected: str) -> Message:
         self._send(kind, payload)
         reply = self._socket.receive()
         answer = reply.get("payload")
@@ -162,8 +164,8 @@ class VlaEvalPolicy(WatchingPolicy):
             return answer
         self._socket.close()  # Another reply may be on its way.
         if reply.get("type") == "error":
-            raise self.endpoint.fault(f"reported an error: {self.endpoint.quote(answer)}")
-        raise self.endpoint.fault(
+            raise self.endpoint.error(f"reported an error: {self.endpoint.quote(answer)}")
+        raise self.endpoint.error(
             f"answered {kind} number {self._sequence} with {self.endpoint.quote(reply)}. Check the dialect."
         )
 

@@ -39,7 +39,7 @@ def unpack(data: bytes) -> Message:
     return message
 
 
-def png(image: NDArray[np.uint8]) -> bytes:
+def encode_png(image: NDArray[np.uint8]) -> bytes:
     buffer = io.BytesIO()
     PIL.Image.fromarray(image).save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()

@@ -69,7 +69,7 @@ class Endpoint:
         words = " ".join("".join(c if c.isprintable() else " " for c in words[-4 * MAX_QUOTE :]).split())
         return words if len(words) <= MAX_QUOTE else f"...{words[-MAX_QUOTE:]}"
 
-    def fault(self, what: str) -> InfrastructureError:
+    def error(self, what: str) -> InfrastructureError:
         return InfrastructureError(f"The server at {self} {what}")
 
     def unreachable(self, error: object) -> InfrastructureError:
@@ -78,7 +78,7 @@ class Endpoint:
             remedy = "To trust a certificate of your own, name its file in SSL_CERT_FILE."
         elif self.tls and "SSL" in str(error):
             remedy = "If it does not use TLS, remove tls=true."
-        return self.fault(f"cannot be reached ({self.quote(error)}). {remedy}")
+        return self.error(f"cannot be reached ({self.quote(error)}). {remedy}")
 
     def unauthorised(self, status: int) -> UsageError:
         return UsageError(
@@ -87,7 +87,7 @@ class Endpoint:
         )
 
     def oversized(self) -> InfrastructureError:
-        return self.fault(
+        return self.error(
             f"sent a reply of more than {MAX_REPLY_BYTES >> 20} MiB. Make it return the actions alone."
         )
 

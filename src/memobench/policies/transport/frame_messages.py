@@ -14,16 +14,16 @@ def as_message(frame: Frame) -> Message:
 
 
 def frame_from(message: Message) -> Frame:
-    return Frame(**_with_sightings(message))
+    return Frame(**_with_objects(message))
 
 
 def observation_from(message: Message) -> Observation:
     options = tuple(Choice(option["words"], tuple(option["pixel"])) for option in message["options"])
-    fields: Message = _with_sightings(message) | {"options": options}
+    fields: Message = _with_objects(message) | {"options": options}
     return Observation(**fields)
 
 
-def _with_sightings(message: Message) -> Message:
+def _with_objects(message: Message) -> Message:
     if message["objects"] is None:
         return message
     seen = tuple(

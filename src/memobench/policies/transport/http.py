@@ -11,43 +11,43 @@ from memobench.errors import InfrastructureError
 from memobench.policies.transport.endpoint import MAX_REPLY_BYTES, Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
 
-BUSY = (429, 502, 503, 529)
-MAX_PAUSE = 120.0
+BUSY_STATUSES = (429, 502, 503, 529)
+MAX_RETRY_DELAY = 120.0
 
 
-class Refused(InfrastructureError):
+class HttpStatusError(InfrastructureError):
     """The server answered with an error status."""
 
 
-class Http:
-    def __init__(self, endpoint: Endpoint, patience: ReplyTimeout, *, retries: int = 0) -> None:
+class HttpClient:
+    def __init__(self, endpoint: Endpoint, timeout: ReplyTimeout, *, retries: int = 0) -> None:
         """`retries` is how often to ask again when told to slow down. That needs a server with no memory."""
         self._endpoint = endpoint
-        self._patience = patience
+        self._timeout = timeout
         self._retries = retries
         self._client: httpx.Client | None = None
 
     def request(self, method: str, route: str, **body: Any) -> Any:
         """`body` is `json`, or `data` and `files`, as httpx takes them."""
         for attempt in range(self._retries + 1):
-            response, content = self._once(method, route, body)
-            if response.status_code not in BUSY or attempt == self._retries:
+            response, content = self._send_once(method, route, body)
+            if response.status_code not in BUSY_STATUSES or attempt == self._retries:
                 break
-            time.sleep(_pause(response, attempt))
+            time.sleep(_retry_delay(response, attempt))
         text = content.decode(errors="replace")
         if response.status_code in (401, 403):
             raise self._endpoint.unauthorised(response.status_code)
         if not response.is_success:
-            raise Refused(
+            raise HttpStatusError(
                 f"The server at {self._endpoint} answered {route} with HTTP {response.status_code}: "
                 f"{self._endpoint.quote(text)}"
             )
         if method == "POST":
-            self._patience.first = False
+            self._timeout.first = False
         try:
             return json.loads(text)  # Unlike stricter parsers it reads NaN, which is the policy's fault.
         except (ValueError, RecursionError) as error:
-            raise self._endpoint.fault(
+            raise self._endpoint.error(
                 f"sent a reply that is not JSON ({self._endpoint.quote(text)}). Check the dialect."
             ) from error
 
@@ -56,8 +56,8 @@ class Http:
             self._client.close()
         self._client = None
 
-    def _once(self, method: str, route: str, body: dict[str, Any]) -> tuple[httpx.Response, bytes]:
-        endpoint, seconds = self._endpoint, self._patience.seconds
+    def _send_once(self, method: str, route: str, body: dict[str, Any]) -> tuple[httpx.Response, bytes]:
+        endpoint, seconds = self._endpoint, self._timeout.seconds
         self._client = self._client or self._open()
         deadline = time.monotonic() + seconds
         content = bytearray()
@@ -70,11 +70,11 @@ class Http:
                     if len(content) > MAX_REPLY_BYTES:
                         raise endpoint.oversized()
                     if time.monotonic() > deadline:
-                        raise self._patience.expired()
+                        raise self._timeout.expired()
         except httpx.TimeoutException as error:
-            raise self._patience.expired() from error
+            raise self._timeout.expired() from error
         except httpx.HTTPError as error:
-            self._patience.first = True
+            self._timeout.first = True
             raise endpoint.unreachable(error) from error
         return response, bytes(content)
 
@@ -89,10 +89,10 @@ class Http:
         )
 
 
-def _pause(response: httpx.Response, attempt: int) -> float:
-    asked = response.headers.get("Retry-After", "")
-    if asked.replace(".", "", 1).isdecimal():
-        return min(float(asked), MAX_PAUSE)
-    return min(2.0**attempt, MAX_PAUSE) * random.SystemRandom().uniform(
+def _retry_delay(response: httpx.Response, attempt: int) -> float:
+    retry_after = response.headers.get("Retry-After", "")
+    if retry_after.replace(".", "", 1).isdecimal():
+        return min(float(retry_after), MAX_RETRY_DELAY)
+    return min(2.0**attempt, MAX_RETRY_DELAY) * random.SystemRandom().uniform(
         0.5, 1
     )  # Workers must not retry in step.

@@ -25,7 +25,7 @@ class ReplyTimeout:
     def expired(self) -> InfrastructureError:
         """A server that has hung is not given the long wait again."""
         waited, self.first = self.seconds, False
-        return self._endpoint.fault(
+        return self._endpoint.error(
             f"did not reply within {waited:g} s. Restart it if it has hung, or raise --timeout if it is slow."
         )
 
@@ -43,7 +43,7 @@ class Watchdog:
         threading.Thread(target=self._watch, daemon=True).start()
 
     @contextmanager
-    def allowing(self, seconds: float) -> Iterator[None]:
+    def deadline(self, seconds: float) -> Iterator[None]:
         """Raises `TimeoutError` if the block was interrupted, whatever else that made it raise."""
         self._deadline = time.monotonic() + seconds
         try:

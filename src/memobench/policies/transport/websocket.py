@@ -16,19 +16,19 @@ from memobench.policies.transport.endpoint import MAX_REPLY_BYTES, Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout, Watchdog
 
 # Every fault becomes one message of ours, so the library's tracebacks would only repeat it.
-SILENT = logging.Logger("memobench.websockets", logging.CRITICAL)
+SILENT_LOGGER = logging.Logger("memobench.websockets", logging.CRITICAL)
 
 
 class ConnectionLost(InfrastructureError):
     """The server closed the connection without saying why."""
 
 
-class WebSocket:
+class WebSocketClient:
     """After any fault the connection is closed, so that a late reply is never taken for the next one."""
 
-    def __init__(self, endpoint: Endpoint, patience: ReplyTimeout, *, text_keys: bool = False) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: ReplyTimeout, *, text_keys: bool = False) -> None:
         self.endpoint = endpoint
-        self._patience = patience
+        self._timeout = timeout
         self._text_keys = text_keys
         self._connection: ClientConnection | None = None
         self._stack = contextlib.ExitStack()
@@ -40,7 +40,7 @@ class WebSocket:
     def open(self) -> None:
         self.close()
         key = self.endpoint.api_key()
-        with self._faults():
+        with self._close_on_error():
             self._connection = self._stack.enter_context(
                 connect(
                     self.endpoint.url("ws"),
@@ -52,9 +52,9 @@ class WebSocket:
                     # Inference blocks these servers' event loops, so they can answer neither a ping nor,
                     # while another client's first request compiles, a handshake.
                     ping_interval=None,
-                    open_timeout=self._patience.seconds,
+                    open_timeout=self._timeout.seconds,
                     close_timeout=0.2,
-                    logger=SILENT,
+                    logger=SILENT_LOGGER,
                 )
             )
         # The library has no deadline for sending, and a hung server stops reading.
@@ -62,19 +62,19 @@ class WebSocket:
         self._stack.callback(self._watchdog.stop)
 
     def send(self, message: Message) -> None:
-        connection, data = self._live(), pack(message, text_keys=self._text_keys)
-        with self._faults(), self._watchdog.allowing(self._patience.seconds):
+        connection, data = self._require_connection(), pack(message, text_keys=self._text_keys)
+        with self._close_on_error(), self._watchdog.deadline(self._timeout.seconds):
             connection.send(data)
 
     def receive(self) -> Message:
-        with self._faults():
-            data = self._live().recv(self._patience.seconds)
+        with self._close_on_error():
+            data = self._require_connection().recv(self._timeout.seconds)
             if isinstance(data, str):
-                raise self.endpoint.fault(f"reported an error: {self.endpoint.quote(data)}")
+                raise self.endpoint.error(f"reported an error: {self.endpoint.quote(data)}")
             try:
                 return unpack(data)
             except ValueError as error:
-                raise self.endpoint.fault(
+                raise self.endpoint.error(
                     f"sent a reply that cannot be read ({self.endpoint.quote(error)}). Check the dialect."
                 ) from error
 
@@ -82,32 +82,32 @@ class WebSocket:
         self.send(message)
         return self.receive()
 
-    def warmed_up(self) -> None:
+    def end_first_timeout(self) -> None:
         """The model has answered, so the usual deadline holds from now on."""
-        self._patience.first = False
+        self._timeout.first = False
 
     def close(self) -> None:
         self._connection = None
         self._stack.close()
 
-    def _live(self) -> ClientConnection:
+    def _require_connection(self) -> ClientConnection:
         if self._connection is None:
             raise ConnectionLost(f"There is no connection to {self.endpoint}. Call reset first.")
         return self._connection
 
     @contextlib.contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _close_on_error(self) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
             self.close()
             if isinstance(error, OSError | EOFError | WebSocketException):
-                raise self._explain(error) from error
+                raise self._translate_error(error) from error
             raise
 
-    def _explain(self, error: Exception) -> Exception:
+    def _translate_error(self, error: Exception) -> Exception:
         if isinstance(error, TimeoutError):
-            return self._patience.expired()
+            return self._timeout.expired()
         if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
             return self.endpoint.unauthorised(error.response.status_code)
         if (
@@ -116,7 +116,7 @@ class WebSocket:
             and error.sent.code == CloseCode.MESSAGE_TOO_BIG
         ):
             return self.endpoint.oversized()
-        self._patience.first = True  # A server that is started again has to compile again.
+        self._timeout.first = True  # A server that is started again has to compile again.
         if isinstance(error, ConnectionClosed):
             return ConnectionLost(
                 f"The server at {self.endpoint} closed the connection ({self.endpoint.quote(error)}). "
