@@ -27,7 +27,7 @@ from memobench.core.settings import Settings
 from memobench.envs.native.run_episode import run_episode
 from memobench.play import human_policy
 from memobench.play.channel import Channel, ChoiceScreen, EndScreen, ScreenOption, StartScreen
-from memobench.play.server import serving
+from memobench.play.server import serve_page
 from memobench.play.session import play
 from memobench.results.run import load_runs
 from memobench.tasks.registry import find_task
@@ -37,7 +37,7 @@ SMALL = Settings(hands="scripted", resolution=32)
 
 
 class PageClient:
-    """What the page's script does."""
+    """Makes the requests that the page's script makes."""
 
     def __init__(self, address):
         self.http = httpx.Client(base_url=address, trust_env=False, timeout=120)
@@ -137,7 +137,7 @@ def test_episodes_come_in_a_random_order_and_only_the_missing_ones(tmp_path, mon
 
 def test_other_hosts_and_origins_and_bad_requests_get_nothing():
     channel = Channel()
-    with serving(channel, 0) as address, ThreadPoolExecutor() as pool:
+    with serve_page(channel, 0) as address, ThreadPoolExecutor() as pool:
         answer = pool.submit(channel.present, StartScreen("Go.", 0, 1), 60)
         client, url = PageClient(address), httpx.URL(address)
         assert url.host == "127.0.0.1" and client.http.get("", headers={"Host": "localhost:9"}).is_success
@@ -157,6 +157,13 @@ def test_other_hosts_and_origins_and_bad_requests_get_nothing():
         for content in (b"{", b"\xff", b'{"option": "1"}', b"[" * 1000):
             assert client.http.post("answer", content=content).status_code == 400
         assert client.http.post("answer", content=b" " * 2000).status_code == 413
+        assert client.http.post("page.js", json={}).status_code == 404
+        replies = [client.http.get(path) for path in ("", "page.js", "page.css", "missing", "../")]
+        assert [reply.status_code for reply in replies] == [200, 200, 200, 404, 403]
+        for reply in replies:
+            assert reply.headers["Cache-Control"] == "no-store"
+            assert reply.headers["X-Content-Type-Options"] == "nosniff"
+            assert reply.headers["Content-Security-Policy"].startswith("default-src 'none'")
         assert not answer.done() and client.next()["screen"]["instruction"] == "Go."
         assert client.http.post("answer", json=body).json() is True
 
@@ -220,7 +227,7 @@ def test_a_tasks_words_stay_text_and_options_on_one_target_can_each_be_clicked(t
     question = ChoiceScreen(
         MARKUP, image.getvalue(), tuple(ScreenOption(MARKUP, (0.25, 0.75)) for _ in range(3))
     )
-    with serving(channel, 0) as address, ThreadPoolExecutor() as pool:
+    with serve_page(channel, 0) as address, ThreadPoolExecutor() as pool:
         answer = pool.submit(channel.present, question, 60)
         browser.get(address)
         screen_is(browser, "ChoiceScreen")

@@ -1,1 +1,1 @@
-"""A person as the policy, through a page on this machine."""
+"""`memobench play`: a person acts as the policy, through a web page on this machine."""

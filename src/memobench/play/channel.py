@@ -1,4 +1,7 @@
-"""Where the episode and the browser meet. The screens here are all that the browser is ever sent."""
+"""Passes screens from the episode's thread to the web page, and answers back.
+
+The screens defined here are all that the page is ever sent.
+"""
 
 import secrets
 import threading
@@ -6,17 +9,17 @@ import threading
 import msgspec
 
 POLL_SECONDS = 20.0
-"""Seconds for which a request waits for a screen."""
+"""How long a request waits for a screen before it returns without one."""
 
 
 class ScreenOption(msgspec.Struct, frozen=True):
     words: str
     position: tuple[float, float]
-    """How far down and across the picture its target is, from 0 to 1."""
+    """How far down and across the image the option's target is, each from 0 to 1."""
 
 
 class StartScreen(msgspec.Struct, frozen=True, tag=True):
-    """An episode waits for the person to begin it."""
+    """Waits for the person to start an episode. `done` and `planned` count episodes."""
 
     instruction: str
     done: int
@@ -32,12 +35,16 @@ class FrameScreen(msgspec.Struct, frozen=True, tag=True):
 
 
 class ChoiceScreen(msgspec.Struct, frozen=True, tag=True):
+    """Asks the person to pick one of a checkpoint's options."""
+
     instruction: str
     jpeg: bytes
     options: tuple[ScreenOption, ...]
 
 
 class EndScreen(msgspec.Struct, frozen=True, tag=True):
+    """Says that all the planned episodes are done."""
+
     planned: int
 
 
@@ -46,16 +53,19 @@ Screen = StartScreen | FrameScreen | ChoiceScreen | EndScreen
 
 class ScreenUpdate(msgspec.Struct, frozen=True):
     number: int
-    """Counts the answers so far, so that a second click cannot answer the next question."""
+    """The number of answers so far.
+
+    An answer must repeat it, so a second click cannot answer the next screen.
+    """
     screen: Screen | None
 
 
 class PageReplaced(Exception):
-    """The page has been opened again since this copy was."""
+    """The request comes from a page that a newer one has replaced."""
 
 
 class Channel:
-    """Holds one screen at a time. A frame is gone once it is fetched, so nobody can see it twice."""
+    """Holds one screen at a time. A frame is removed once it is fetched, so nobody can see it twice."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -64,7 +74,7 @@ class Channel:
         self._page_id = secrets.token_urlsafe()
 
     def present(self, screen: Screen, timeout: float | None = None) -> int:
-        """Wait until a frame is fetched or a question answered, and return the latest answer."""
+        """Shows a screen until it is answered, or fetched if it needs no answer. Returns the last answer."""
         with self._changed:
             self._screen = screen
             self._changed.notify_all()
@@ -72,13 +82,17 @@ class Channel:
             return self._answer
 
     def register_page(self) -> str:
-        """The name of a newly opened page. Older ones are shut out, or they would take half the frames."""
+        """Returns the id of a newly opened page.
+
+        Older pages are refused from now on, or they would take half of the frames.
+        """
         with self._changed:
             self._page_id = secrets.token_urlsafe()
             self._changed.notify_all()
             return self._page_id
 
     def fetch(self, page_id: str) -> ScreenUpdate:
+        """Returns the current screen, after waiting up to `POLL_SECONDS` for one."""
         with self._changed:
             self._changed.wait_for(lambda: self._screen is not None or page_id != self._page_id, POLL_SECONDS)
             self._check(page_id)
@@ -88,7 +102,7 @@ class Channel:
             return update
 
     def answer(self, page_id: str, number: int, option: int) -> bool:
-        """Returns whether that is an option of the open question. Starting an episode is option 0."""
+        """Records an answer, and returns whether it fits the current screen. Starting is option 0."""
         with self._changed:
             self._check(page_id)
             screen = self._screen

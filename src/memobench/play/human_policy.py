@@ -1,13 +1,11 @@
-"""The policy whose memory is a person's. It knows only what any scripted-hands policy is given."""
+"""A policy that asks a person, who is shown only what any policy with scripted hands is given."""
 
-import io
 import time
-
-import PIL.Image
 
 from memobench.core.policy import Frame, Observation, Policy
 from memobench.core.scene import RATE
 from memobench.play.channel import Channel, ChoiceScreen, FrameScreen, ScreenOption, StartScreen
+from memobench.policies.transport.codec import encode_jpeg
 
 FRAME_SECONDS = 1 / RATE
 
@@ -20,14 +18,14 @@ class HumanPolicy(Policy):
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self.progress = 0, 0
-        """Episodes done and planned."""
+        """The numbers of episodes done and planned."""
         self._due: float | None = None
 
     def reset(self) -> None:
         self._due = None
 
     def observe(self, frame: Frame) -> None:
-        """In real time. A slow machine slows the video, and drops no frame."""
+        """Shows the frame, at real-time speed. A slow machine slows the video, and drops no frame."""
         if self._due is None:
             self._channel.present(StartScreen(frame.instruction, *self.progress))
         screen = FrameScreen(frame.instruction, _jpeg(frame), frame.watching)
@@ -49,6 +47,4 @@ class HumanPolicy(Policy):
 
 def _jpeg(frame: Frame) -> bytes:
     assert frame.image is not None
-    buffer = io.BytesIO()
-    PIL.Image.fromarray(frame.image).save(buffer, "JPEG", quality=95, subsampling=0)
-    return buffer.getvalue()
+    return encode_jpeg(frame.image)

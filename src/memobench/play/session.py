@@ -1,4 +1,4 @@
-"""One sitting: a person plays the episodes that a run folder does not hold yet."""
+"""Runs one session, in which a person plays the episodes that a run folder does not hold yet."""
 
 import random
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from memobench.envs.native.run_episode import run_episode
 from memobench.envs.native.suite import NativeSuite
 from memobench.play.channel import Channel, EndScreen
 from memobench.play.human_policy import HumanPolicy
-from memobench.play.server import serving
+from memobench.play.server import serve_page
 from memobench.results.plan import WorkerSetup, make_plan
 from memobench.results.run import Run, load_runs
 from memobench.results.writer import open_run
@@ -19,13 +19,16 @@ from memobench.sim.gl import renderer
 PERSON = "person"
 """The policy's name in the run's plan."""
 END_SCREEN_SECONDS = 5.0
-"""Seconds for which the last screen waits to be fetched."""
+"""How long the last screen waits to be fetched."""
 
 
 def play(
     out: Path, tasks: str | None, episodes: int, settings: Settings, port: int, ready: Callable[[str], None]
 ) -> Run:
-    """`ready` is given the page's address, unless the run is complete already."""
+    """Serves the page until every episode is played, and returns the run.
+
+    `ready` is called with the page's address, unless the run is complete already.
+    """
     suite, channel = NativeSuite.select(tasks), Channel()
     person = HumanPolicy(channel)
     check_settings(person, settings)
@@ -34,7 +37,7 @@ def play(
         planned = len(plan.episode_keys())
         # In the plan's order twins follow one another, and each rules out an answer for the next.
         if keys := random.sample(writer.pending, len(writer.pending)):
-            with serving(channel, port) as address:
+            with serve_page(channel, port) as address:
                 writer.accept(setup)
                 ready(address)
                 for done, key in enumerate(keys, len(writer.records)):

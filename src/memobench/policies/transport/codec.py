@@ -1,4 +1,4 @@
-"""NumPy arrays as bytes. In msgpack, openpi names an array's fields with bytes, and vla-eval with text."""
+"""Encodes messages with NumPy arrays as msgpack, and images as PNG or JPEG."""
 
 import io
 from typing import Any
@@ -12,6 +12,8 @@ Message = dict[Any, Any]
 
 
 def pack(message: Message, *, text_keys: bool = False) -> bytes:
+    """Encodes a message. An array's fields get bytes keys as in openpi, or text keys as in vla-eval."""
+
     def encode(value: object) -> object:
         if isinstance(value, np.generic):
             return value.item()
@@ -29,7 +31,7 @@ def pack(message: Message, *, text_keys: bool = False) -> bytes:
 
 
 def unpack(data: bytes) -> Message:
-    """Read a map, with arrays in either spelling. Anything malformed is a `ValueError`."""
+    """Decodes a map, whose arrays may have either kind of key. Raises `ValueError` if it is malformed."""
     try:
         message = msgpack.unpackb(data, object_hook=_decode, strict_map_key=False)
     except (ValueError, TypeError, KeyError, OverflowError, msgpack.UnpackException) as error:
@@ -40,13 +42,21 @@ def unpack(data: bytes) -> Message:
 
 
 def encode_png(image: NDArray[np.uint8]) -> bytes:
+    return _encode_image(image, "PNG", compress_level=1)
+
+
+def encode_jpeg(image: NDArray[np.uint8]) -> bytes:
+    return _encode_image(image, "JPEG", quality=95, subsampling="4:4:4")
+
+
+def _encode_image(image: NDArray[np.uint8], format: str, **options: Any) -> bytes:
     buffer = io.BytesIO()
-    PIL.Image.fromarray(image).save(buffer, "PNG", compress_level=1)
+    PIL.Image.fromarray(image).save(buffer, format, **options)
     return buffer.getvalue()
 
 
 def array_from(data: bytes, dtype: object, shape: object) -> np.ndarray[Any, Any]:
-    """A writable copy. Arrays of objects are refused, since their bytes would be taken as pointers."""
+    """Returns a writable array. Object arrays are refused, since their bytes would be read as pointers."""
     if not isinstance(shape, list):
         raise ValueError("an array's shape is not a list")
     return np.frombuffer(data, _plain_dtype(dtype)).reshape(shape).copy()
