@@ -78,7 +78,7 @@ def test_bad_input_gets_one_message_and_leaves_no_folder(tmp_path, capfd, monkey
 
 
 @pytest.mark.parametrize("out", ["file", "file/run"])
-def test_a_file_is_no_place_for_a_run(tmp_path, capsys, out):
+def test_a_file_is_refused_as_the_output_folder(tmp_path, capsys, out):
     (tmp_path / "file").write_text("mine")
     assert evaluate(tmp_path / out) == 2
     assert "--out" in capsys.readouterr().err

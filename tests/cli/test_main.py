@@ -33,7 +33,7 @@ def test_no_command_is_wrong_usage(arguments, words, capsys):
     assert words in capsys.readouterr().err
 
 
-def test_a_reader_that_leaves_causes_no_traceback():
+def test_a_closed_pipe_causes_no_traceback():
     reader, writer = os.pipe()
     os.close(reader)
     done = subprocess.run([sys.executable, "-m", "memobench", "-h"], stdout=writer, stderr=subprocess.PIPE)

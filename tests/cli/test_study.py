@@ -70,13 +70,13 @@ def test_the_oracle_closes_the_whole_gap_of_an_agent_that_reads_it(tmp_path, cap
     ("agent", "split"),
     [(Carrier, {"memory": 1, "motor": 0, "rest": 0}), (Watcher, {"memory": 0, "motor": 1, "rest": 0})],
 )
-def test_failures_are_laid_to_the_part_that_the_agent_lacks(tmp_path, agent, split):
+def test_failures_are_attributed_to_the_part_that_the_agent_lacks(tmp_path, agent, split):
     outcome = in_process("oracle", agent(), tmp_path, episodes=1, observe="state")
     assert shares(outcome.failure_split) == split
     assert outcome.gap_closed["sr"].value == split["memory"]
 
 
-def test_an_agent_that_depends_on_order_is_found_out(tmp_path, capfd, either_way):
+def test_an_agent_that_depends_on_order_is_detected(tmp_path, capfd, either_way):
     assert study("order", "Watcher", tmp_path, *SCRIPTED, *STATE) == 0
     outcome = summarize_study(load_study(tmp_path))
     assert values(outcome, "prefix_1") == {"in-order": 1, "shuffled": 1, "wiped": 0.25, "swapped": 0}

@@ -1,4 +1,4 @@
-"""Tasks of few frames. Exports of them are made after this file has gone."""
+"""Short tasks. The tests delete their copy of this file before exporting, since exports need no task code."""
 
 from memobench.kit import Panel, Press, Put, Script, task
 

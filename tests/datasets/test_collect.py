@@ -60,7 +60,7 @@ def test_a_slip_is_recovered_from_and_is_not_in_the_labels():
     assert delta.trace.steps > demonstrate(task, index, TRAIN)["delta"].trace.steps
 
 
-def test_a_failed_play_is_tried_again_with_other_motions(two_lamps, monkeypatch):
+def test_a_failed_attempt_is_repeated_with_other_motions(two_lamps, monkeypatch):
     first = demonstrate(two_lamps, 0, TRAIN)["delta"]
     action = collect_job.Expert.action
     monkeypatch.setattr(collect_job.Expert, "action", lambda self: action(self) * (self.attempt > 0))
@@ -74,7 +74,7 @@ def test_joint_mode_falls_back_on_the_expert_itself(two_lamps, monkeypatch):
     assert [trajectory.labels.attempt for trajectory in assert_replays(two_lamps, 0, TRAIN)] == [0, 1]
 
 
-def test_twins_lie_side_by_side_in_the_train_split(demos):
+def test_twins_have_consecutive_indices_in_the_train_split(demos):
     collection = load_collection([demos], "TWO_lamps")
     one, twin, other = collection.demonstrations
     assert collection.plan.settings.split == "train"

@@ -1,4 +1,4 @@
-"""`memobench export`: what it says, what it refuses, and what it leaves when it is cut short."""
+"""`memobench export`: its messages, its refusals, and what it leaves when it is interrupted."""
 
 import codecs
 import errno
@@ -67,7 +67,7 @@ def test_an_export_is_replaced_only_when_asked_and_only_by_a_whole_one(command, 
         code, _, err = command(*second, "--overwrite")
     assert code == 1 and "Make room" in err and contents(out) == before
 
-    next((tmp_path / "my set.partial").rglob("*.tfrecord-*")).unlink()  # Its receipt is not believed.
+    next((tmp_path / "my set.partial").rglob("*.tfrecord-*")).unlink()  # Its episode is written again.
     assert command(*second, "--overwrite")[0] == 0
     assert {path.name for path in out.iterdir()} == {"README.md", "memobench", "memobench.json"}
     assert list(tmp_path.iterdir()) == [out]
@@ -120,7 +120,7 @@ def test_a_write_that_fails_under_hdf5_is_a_message_and_no_crash(name, tmp_path)
     assert "Traceback" not in limited.stderr
 
 
-def test_too_small_a_disk_is_said_before_any_work(command, tmp_path, monkeypatch):
+def test_too_small_a_disk_is_reported_before_any_work(command, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
     code, _, err = command("export", SAMPLE, "--format", "rlds", "--out", tmp_path / "set", *QUICK)
     assert code == 2 and "has 1.0 kB free" in err and not list(tmp_path.iterdir())
@@ -219,7 +219,7 @@ def test_a_missing_extra_gives_its_install_command(command, tmp_path, monkeypatc
     assert code == 2 and "needs h5py" in err and "[data]" in err
 
 
-def test_the_check_tells_flat_and_extreme_dimensions_from_sound_ones():
+def test_only_flat_and_extreme_dimensions_get_a_warning():
     ramp = np.linspace(-1, 1, 1001, dtype=np.float32)
     rows = np.column_stack([ramp, 0.005 * ramp, 0.05 * ramp, 0.05 * ramp])
     rows[-1, 2:] = 14 * 0.049, 16 * 0.049

@@ -21,7 +21,7 @@ from memobench.tasks.registry import find_task, select_tasks
 pytestmark = pytest.mark.full
 
 EVERY = 97
-"""Every frame's values are compared, and the pictures of every so many."""
+"""Every frame's values are compared, and the images of one frame in this many."""
 SCRIPTS = {"lerobot-v2": "read_lerobot.py", "lerobot-v3": "read_lerobot.py", "rlds": "read_tfds.py"}
 
 
@@ -65,7 +65,7 @@ def assert_read_right(collection, options, scratch, find=find_task):
     shutil.rmtree(root)  # It can be gigabytes.
 
 
-# Drawing is the cost, so formats whose trainers have no memory go without watched frames here.
+# Rendering is the cost, so formats whose trainers have no memory go without watched frames here.
 @pytest.mark.parametrize(
     "options",
     [

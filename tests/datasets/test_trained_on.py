@@ -21,7 +21,7 @@ RELEASED = Path(__file__).parents[1] / "samples" / "export-v1"
 
 @pytest.fixture
 def warnings(two_lamps):
-    """Of a set and an evaluation that fit, but for the given changes."""
+    """Gives the warnings for a training set and an evaluation that match, except for the given changes."""
 
     def of(spec="openpi://127.0.0.1", options=None, settings=None, **fields):
         manifest = read_export(RELEASED)
@@ -81,7 +81,7 @@ def test_a_task_that_has_changed_since_is_named(warnings):
         },
     ],
 )
-def test_what_may_differ_gives_none(warnings, change):
+def test_allowed_differences_give_no_warning(warnings, change):
     assert not warnings(**change)
 
 
@@ -108,7 +108,7 @@ def test_a_manifest_saved_on_windows_reads_the_same(tmp_path):
     ("content", "message"),
     [(None, "There is no"), ("{", "is damaged"), (json.dumps({"format_version": 1}), "is damaged")],
 )
-def test_what_is_no_export_is_refused_before_any_check(command, tmp_path, content, message):
+def test_a_folder_that_is_not_an_export_is_refused_before_any_check(command, tmp_path, content, message):
     if content:
         (tmp_path / "memobench.json").write_text(content)
     code, out, err = command("doctor", "--trained-on", tmp_path)

@@ -20,13 +20,13 @@ def doctor(capsys, *flags):
     return code, {name: f"{status}: {detail}" for status, name, detail in lines}
 
 
-def test_a_machine_alone(capsys):
+def test_without_a_policy_only_the_machine_is_checked(capsys):
     code, checks = doctor(capsys)
     assert (code, list(checks)) == (0, ["machine", "renderer", "simulator", "time"])
     assert checks["time"].startswith("ok: 50 episodes")
 
 
-def test_a_sound_server_beside_one_that_has_stopped(capsys):
+def test_a_working_server_passes_and_a_stopped_one_fails(capsys):
     with OpenpiServer("echo") as server, OpenpiServer() as stopped:
         stopped.kill()
         code, checks = doctor(capsys, "--policy", f"{server.spec},{stopped.spec}")
@@ -54,7 +54,7 @@ def test_a_broken_server_fails(keywords, message, capsys):
 
 
 @pytest.mark.parametrize("mode", ["delta", "joint"])
-def test_the_experts_actions_raise_no_sign_and_each_wrong_convention_does(mode):
+def test_the_experts_actions_give_no_warning_and_each_wrong_convention_does(mode):
     task = find_task("pointed-out")
     trace = run_episode(task, 0, BuiltinPolicy(Expert(action_mode=mode)), Settings())[1]
     first, actions = NativeEnv(task, 0, Settings()).frame(()), trace.actions[~trace.watching][:100]
@@ -98,7 +98,7 @@ class Sampler(Policy):
 
 @pytest.mark.parametrize("noise", [0, 0.02])
 @pytest.mark.parametrize(("leak", "status"), [(None, "ok"), ("content", "failed"), ("count", "failed")])
-def test_memory_that_survives_a_reset_is_told_from_sampling_noise(leak, noise, status):
+def test_memory_that_survives_a_reset_is_distinguished_from_sampling_noise(leak, noise, status):
     assert check_reset(Sampler(leak, noise), observation(), 1000).status == status
 
 

@@ -101,7 +101,7 @@ def test_rate_limits_are_retried_a_bounded_number_of_times(limits, queries):
         ({"choices": []}, InfrastructureError),
     ],
 )
-def test_whose_fault_a_useless_reply_is(reply, error):
+def test_a_useless_reply_is_a_policy_or_an_infrastructure_error(reply, error):
     with chat_server(reply) as server, connected(server.spec) as policy, pytest.raises(error):
         policy.choose(observation(options=OPTIONS))
 

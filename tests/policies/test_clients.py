@@ -115,6 +115,6 @@ def test_a_websocket_dialect_on_an_http_server_says_to_check_the_dialect(dialect
 def test_a_dialect_of_images_refuses_state_observations():
     blind = type(seen := observation())(**vars(seen) | {"image": None, "wrist_image": None})
     with oft_server(closing_gripper(7)) as server, connected(server.spec) as policy:
-        with pytest.raises(UsageError, match="--observe state"):
+        with pytest.raises(UsageError, match="`observe='state'`"):
             policy.act(blind)
         assert not server.log

@@ -18,7 +18,7 @@ DTYPES = st.sampled_from(["u1", "<i4", ">i8", "<f2", "<f4", ">f8", "?"])
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(arrays.arrays(DTYPES, arrays.array_shapes(min_dims=0, max_dims=2, min_side=0)))
-def test_arrays_cross_in_both_directions(array):
+def test_arrays_survive_encoding_in_both_directions(array):
     message = {"a": array.T}
     for copy in (
         msgpack_numpy.unpackb(pack(message)),

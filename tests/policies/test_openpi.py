@@ -70,7 +70,7 @@ def test_a_late_reply_is_never_taken_for_the_next_one(tmp_path):
     ):
         policy.act(observation())
         os.kill(server.process.pid, signal.SIGSTOP)
-        with pytest.raises(InfrastructureError, match=r"did not reply within 2 s.*--timeout"):
+        with pytest.raises(InfrastructureError, match=r"did not reply within 2 s.*`timeout`"):
             policy.act(observation(1))
         os.kill(server.process.pid, signal.SIGCONT)
         policy.reset()
@@ -91,7 +91,7 @@ def test_a_slow_first_reply_is_waited_out():
         assert policy.act(observation()).shape == (10, 7)
 
 
-def test_only_a_server_without_memory_is_rejoined_in_mid_episode():
+def test_only_a_stateless_server_is_reconnected_in_mid_episode():
     with (
         OpenpiServer() as server,
         connected(server.spec) as plain,

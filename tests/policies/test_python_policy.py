@@ -15,7 +15,7 @@ def function(observation):
 class Subclass(Policy):
     act = staticmethod(function)
 
-class Picky(Policy):
+class NeedsArguments(Policy):
     def __init__(self, weights): ...
 
 class Network:
@@ -65,7 +65,7 @@ def test_a_file_in_another_folder(folder, monkeypatch):
         ("py:yours:Policy", "no module 'yours'"),
         ("py:mine:subclas", "Did you mean 'Subclass'"),
         ("py:mine:number", "type int"),
-        ("py:mine:Picky", "needs arguments"),
+        ("py:mine:NeedsArguments", "needs arguments"),
         ("py:mine:broken", r"OSError: no weights \(.*mine.py, line 26\)"),
         ("py:needy:Policy", "No module named 'a_missing_package'"),
         ("py:json:Policy", "Rename it"),

@@ -1,6 +1,6 @@
-"""A server that replays the expert's actions in its own convention succeeds, and is shown the right past.
+"""A server that replays the expert's actions in its own convention succeeds, and gets the right history.
 
-What it should have been shown is worked out here from the expert's trace alone.
+The history that it should get is worked out here from the expert's trace alone.
 """
 
 import functools

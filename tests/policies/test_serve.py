@@ -91,7 +91,7 @@ def test_two_episodes_never_share_one_memory(served):
             first.act(observation())
 
 
-def test_faults_keep_their_kind_across_the_wire(served):
+def test_errors_keep_their_class_through_the_server(served):
     with connected(served) as policy:
         with pytest.raises(PolicyError, match="NaN"):
             policy.act(observation(instruction="Diverge."))

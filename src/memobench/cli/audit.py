@@ -37,7 +37,7 @@ def main(
     Args:
         json: Print JSON in place of the table.
         out: Write the JSON to this file too.
-        episodes: How many episodes of each task each agent plays in physics, or LIBERO sets up.
+        episodes: How many episodes of each task each agent plays in the simulator, or LIBERO sets up.
         scripts: How many episodes of each task are checked on the event log alone.
         workers: How many tasks are audited at once.
     """
@@ -89,7 +89,7 @@ def main(
 
 @contextmanager
 def _progress(tasks: int) -> Iterator[Callable[[], object]]:
-    """Gives the function to call after each task."""
+    """Shows a progress bar, and yields the function to call after each task."""
     from memobench.progress import ProgressDisplay
 
     done = itertools.count(1)

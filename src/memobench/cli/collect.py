@@ -7,47 +7,35 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import (
-    Backend,
-    Delay,
-    Episodes,
-    Level,
-    Perturb,
-    SettingsFlags,
-    Shard,
-    Split,
-    Tasks,
-    Workers,
-    parse_shard,
-)
+from memobench.cli import flags
 
 SHOWN_FAILURES = 20
 
 
 def main(
     out: Annotated[Path, tyro.conf.arg(metavar="DEMOS")],
-    tasks: Tasks = None,
-    episodes: Episodes = 50,
-    split: Split = "train",
-    level: Level = "standard",
-    delay: Delay = 0.0,
-    perturb: Perturb = "",
+    tasks: flags.Tasks = None,
+    episodes: flags.Episodes = 50,
+    split: flags.Split = "train",
+    level: flags.Level = "standard",
+    delay: flags.Delay = 0.0,
+    perturb: flags.Perturb = "",
     actions: Annotated[str, tyro.conf.arg(metavar="{both,delta}")] = "both",
-    workers: Workers = None,
-    backend: Backend = "local",
-    shard: Shard = "0/1",
+    workers: flags.Workers = None,
+    backend: flags.Backend = "local",
+    shard: flags.Shard = "0/1",
 ) -> int:
     """Collect the expert's demonstrations. The same command again resumes.
 
     Args:
         out: The folder for the demonstrations.
         perturb: As in eval. slip and jolt add dropped objects and pushes, with their recoveries.
-        actions: delta takes half the time, and is enough for `train` and for exports of deltas.
+        actions: The action modes to record. delta is twice as fast, and suits `train` and delta exports.
         workers: How many episodes run at once.
-        shard: Collect only part I of N, from 0. Give each part its own folder, and all of them to `export`.
+        shard: Run only part I of N, counted from 0. Give each part its own folder, and `export` them all.
     """
-    settings = SettingsFlags(split=split, level=level, delay=delay, perturb=perturb).settings()
-    part = parse_shard(shard)
+    settings = flags.SettingsFlags(split=split, level=level, delay=delay, perturb=perturb).settings()
+    part = flags.parse_shard(shard)
 
     from memobench.datasets.collection import collect
     from memobench.datasets.counts import counts_table

@@ -1,8 +1,9 @@
-"""The function behind each command. Their modules import the library only once they run."""
+"""Imports the module of every command, for `main` to look up by name.
 
-from collections.abc import Callable
+This is quick, because those modules import the library only when they run.
+"""
 
-from memobench.cli import (
+from memobench.cli import (  # noqa: F401
     audit,
     collect,
     compare,
@@ -18,25 +19,4 @@ from memobench.cli import (
     study,
     tasks,
     train,
-)  # fmt: skip
-
-MAIN: dict[str, Callable[..., int]] = {
-    module.__name__.rpartition(".")[2]: module.main
-    for module in (
-        audit,
-        collect,
-        compare,
-        demo,
-        doctor,
-        eval,
-        export,
-        labels,
-        play,
-        replay,
-        report,
-        serve,
-        study,
-        tasks,
-        train,
-    )
-}
+)

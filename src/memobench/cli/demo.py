@@ -15,7 +15,7 @@ TASKS = "pointed-out,moved-between-drawers,buffered-swap,stove-cycle"
 EPISODES = 12
 VIDEOS = 3
 MARKER = ".memobench-demo"
-"""Marks a folder whose runs the demo made, and so may replace."""
+"""This file marks a folder whose runs the demo made, and may therefore replace."""
 
 
 def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo")) -> int:

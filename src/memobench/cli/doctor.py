@@ -7,21 +7,19 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import DEFAULT_SETTINGS, Episodes, SettingsGroup, Tasks, Timeout
+from memobench.cli import flags
 
 STYLES = {"ok": "green", "skipped": "dim", "warning": "bold yellow", "failed": "bold red"}
 
 
 def main(
     policy: Annotated[str | None, tyro.conf.arg(metavar="SPEC")] = None,
-    tasks: Tasks = None,
-    episodes: Episodes = 50,
-    workers: Annotated[
-        int | None, tyro.conf.arg(metavar="N", help_behavior_hint="(default: as eval)")
-    ] = None,
-    timeout: Timeout = 40.0,
+    tasks: flags.Tasks = None,
+    episodes: flags.Episodes = 50,
+    workers: Annotated[int | None, flags.optional("N", "as eval")] = None,
+    timeout: flags.Timeout = 40.0,
     trained_on: Annotated[Path | None, tyro.conf.arg(metavar="EXPORT")] = None,
-    expert_settings: SettingsGroup = DEFAULT_SETTINGS,
+    expert_settings: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
 ) -> int:
     """Check this machine and your policy, and estimate how long eval will take with the same flags.
 
@@ -30,7 +28,7 @@ def main(
     Args:
         policy: The policy to check, as given to eval.
         workers: The number of workers for the estimate.
-        trained_on: The export that the policy learned from, or its memobench.json. Eval must fit it.
+        trained_on: The policy's training export, or its memobench.json. Settings that differ get a warning.
     """
     settings = expert_settings.settings()
 
@@ -39,7 +37,7 @@ def main(
 
     from memobench.process_pool import ONE_THREAD
 
-    os.environ.setdefault("LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"])  # To draw as a worker does.
+    os.environ.setdefault("LP_NUM_THREADS", ONE_THREAD["LP_NUM_THREADS"])  # Render as a worker does.
 
     from memobench.doctor.run_checks import run_checks
     from memobench.doctor.training_set_check import check_training_set, read_export

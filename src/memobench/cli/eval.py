@@ -7,40 +7,28 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import (
-    DEFAULT_LIBERO,
-    DEFAULT_SETTINGS,
-    DEFAULT_WORKERS,
-    Episodes,
-    LiberoGroup,
-    PolicySpec,
-    SettingsGroup,
-    Shard,
-    Tasks,
-    WorkerGroup,
-    parse_shard,
-)
+from memobench.cli import flags
 
 SHOWN_ERRORS = 5
 
 
 def main(
-    policy: PolicySpec,
+    policy: flags.PolicySpec,
     out: Annotated[Path, tyro.conf.arg(metavar="RUN")],
-    tasks: Tasks = None,
-    episodes: Episodes = 50,
-    shard: Shard = "0/1",
-    settings_flags: SettingsGroup = DEFAULT_SETTINGS,
-    worker_flags: WorkerGroup = DEFAULT_WORKERS,
-    libero: LiberoGroup = DEFAULT_LIBERO,
+    tasks: flags.Tasks = None,
+    episodes: flags.Episodes = 50,
+    shard: flags.Shard = "0/1",
+    settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
+    worker_flags: flags.WorkerGroup = flags.DEFAULT_WORKERS,
+    libero: flags.LiberoGroup = flags.DEFAULT_LIBERO,
 ) -> int:
     """Evaluate a policy. The same command again resumes.
 
     Args:
         out: The folder for the results.
-        shard: Run only part I of N, from 0. Give each part its own folder, and all of them to `report`.
+        shard: Run only part I of N, counted from 0. Give each part its own folder, and `report` them all.
     """
-    settings, part = settings_flags.settings(), parse_shard(shard)
+    settings, part = settings_flags.settings(), flags.parse_shard(shard)
 
     from memobench.runner.evaluate import evaluate
 

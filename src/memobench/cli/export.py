@@ -26,21 +26,21 @@ def main(
     overwrite: bool = False,
     dry_run: bool = False,
 ) -> int:
-    """Draw demonstrations, in the format that a trainer loads. The same command again resumes.
+    """Render demonstrations into the format that a trainer loads. The same command again resumes.
 
     Args:
         format: lerobot-v2 is for openpi, lerobot-v3 for LeRobot, rlds for OpenVLA-OFT. hdf5 is LIBERO's.
         out: A new or empty folder.
         tasks: Names, families or globs, separated by commas.
-        episodes: Only the first so many of each task.
-        resolution: The side of each image.
+        episodes: Export only the first N episodes of each task.
+        resolution: The width and height of each image.
         memory: oracle adds the true memory to each prompt, as it does in `eval`.
-        granularity: How much the oracle says.
+        granularity: The level of detail of the oracle's text.
         drop_watched: Leave out the frames in which the robot has no control, for a policy without memory.
         actions: End-effector deltas or joint targets. lerobot-v2 can hold either.
         profile: libero mirrors the images, as checkpoints trained on LIBERO expect.
-        workers: How many episodes are drawn at once.
-        overwrite: Replace an earlier export in DIR, once the new one is whole.
+        workers: How many episodes are rendered at once.
+        overwrite: Replace an earlier export in DIR, once the new one is complete.
         dry_run: Only check the demonstrations, and estimate size and time.
     """
     from memobench.datasets.export_options import parse_options

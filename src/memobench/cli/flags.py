@@ -1,9 +1,9 @@
 """The flags that several commands share.
 
-A command takes the annotated types as parameters, and the two groups whole:
+A command takes the annotated types as parameters, and each group of flags as one parameter:
 
-    def main(policy: PolicySpec, tasks: Tasks = None, staging: Staging = STAGING, work: Work = WORK) -> int:
-        evaluate(policy, out, tasks=tasks, settings=staging.settings(), **work.options())
+    def main(policy: PolicySpec, settings_flags: SettingsGroup = DEFAULT_SETTINGS) -> int:
+        evaluate(policy, out, settings=settings_flags.settings())
 """
 
 import re
@@ -18,9 +18,9 @@ from memobench.core.settings import Settings
 from memobench.errors import UsageError
 
 
-def optional(metavar: str, default: str) -> Any:
-    """For a flag whose default is said in words."""
-    return tyro.conf.arg(metavar=metavar, help_behavior_hint=f"(default: {default})")
+def optional(metavar: str, default: str, help: str | None = None) -> Any:
+    """Returns the annotation of a flag whose default `--help` describes in words."""
+    return tyro.conf.arg(metavar=metavar, help=help, help_behavior_hint=f"(default: {default})")
 
 
 PolicySpec = Annotated[
@@ -31,20 +31,15 @@ PolicySpec = Annotated[
     ),
 ]
 Tasks = Annotated[
-    str | None,
-    tyro.conf.arg(
-        metavar="LIST",
-        help="Names, families, globs or your own .py files, separated by commas.",
-        help_behavior_hint="(default: all)",
-    ),
+    str | None, optional("LIST", "all", "Names, families, globs or your own .py files, separated by commas.")
 ]
-Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="Episodes of each task.")]
+Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="The number of episodes of each task.")]
 Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for a server's reply.")]
 Split = Annotated[str, tyro.conf.arg(metavar="{train,val,test}", help="No scene is in two splits.")]
 Level = Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}", help="How much there is to remember.")]
 Delay = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="Extra time between a cue and its use.")]
 Backend = Annotated[
-    str, tyro.conf.arg(metavar="{local,ray}", help="Processes on this machine, or a Ray cluster.")
+    str, tyro.conf.arg(metavar="{local,ray}", help="Run on this machine or on a Ray cluster.")
 ]
 Granularity = Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")]
 Shard = Annotated[str, tyro.conf.arg(metavar="I/N")]
@@ -64,7 +59,7 @@ _DEFAULTS = Settings()
 
 @dataclass(frozen=True)
 class SettingsFlags:
-    """How episodes are staged, and what the policy is given."""
+    """How episodes are set up, and what the policy is given."""
 
     split: Split = _DEFAULTS.split
     level: Level = _DEFAULTS.level
@@ -72,13 +67,13 @@ class SettingsFlags:
     replan: Annotated[int, tyro.conf.arg(metavar="N")] = _DEFAULTS.replan
     """How many actions of each chunk are executed."""
     resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = _DEFAULTS.resolution
-    """The side of each image."""
+    """The width and height of each image."""
     memory: Annotated[str, optional("LIST", "none")] = ""
     """oracle adds the true memory to the prompt. shuffled, wiped or swapped alters the history."""
     granularity: Granularity = _DEFAULTS.granularity
-    """How much the oracle says."""
+    """The level of detail of the oracle's text."""
     probe: bool = _DEFAULTS.probe
-    """Test each checkpoint on its own, with the expert's lead-up shown as history."""
+    """Test each checkpoint on its own. The expert plays up to it, and that is shown as history."""
     hands: Annotated[str, tyro.conf.arg(metavar="{policy,scripted}")] = _DEFAULTS.hands
     """With scripted hands the policy only chooses, and the expert carries the choice out."""
     observe: Annotated[str, tyro.conf.arg(metavar="{pixels,state}")] = _DEFAULTS.observe
@@ -87,7 +82,7 @@ class SettingsFlags:
     """Any of noise, lighting, camera, occlusion, drift, slip and jolt, separated by commas."""
 
     def settings(self) -> Settings:
-        """Raises `UsageError` for a value that is not allowed."""
+        """Returns these flags as `Settings`. Raises `UsageError` for a value that is not allowed."""
         values: dict[str, Any] = {
             name: value.strip().lower() if isinstance(value, str) else value
             for name, value in vars(self).items()
@@ -105,21 +100,17 @@ class WorkerOptions(TypedDict):
 
 @dataclass(frozen=True)
 class WorkerFlags:
-    """Where the work is done. These do not change results."""
+    """Where and how episodes are run. These flags do not change results."""
 
     workers: Annotated[
-        int | None,
-        tyro.conf.arg(
-            metavar="N",
-            help_behavior_hint="(default: one per core, one per stateful server, and 1 for a py: policy)",
-        ),
+        int | None, optional("N", "one per core, one per stateful server, and 1 for a py: policy")
     ] = None
     """How many episodes run at once."""
     backend: Backend = "local"
     timeout: Timeout = DEFAULT_TIMEOUT
 
     def options(self) -> WorkerOptions:
-        """As keywords of `evaluate`."""
+        """Returns these flags as keyword arguments of `evaluate`."""
         return WorkerOptions(workers=self.workers, backend=self.backend.strip().lower(), timeout=self.timeout)
 
 
@@ -131,26 +122,26 @@ class LiberoOptions(TypedDict):
 
 LiberoTasks = Annotated[
     Path | None,
-    tyro.conf.arg(
-        metavar="DIR",
-        help="Task folders in the format of the paper's authors, to run on LIBERO. --tasks picks among them.",
-        help_behavior_hint="(default: memobench's own tasks)",
+    optional(
+        "DIR",
+        "memobench's own tasks",
+        "Task folders in the format of the paper's authors, to run on LIBERO. --tasks picks among them.",
     ),
 ]
 
 
 @dataclass(frozen=True)
 class LiberoFlags:
-    """Task folders on LIBERO, in place of memobench's own tasks and simulator."""
+    """Run task folders on LIBERO, in place of memobench's own tasks and simulator."""
 
     libero_tasks: LiberoTasks = None
     memory_level: Annotated[int | None, optional("{0,1,2}", "1")] = None
-    """The column of their meta files, from coarse to fine, for the operations and the oracle's text."""
+    """The column of the meta files, from coarse to fine, with the operations and the oracle's text."""
     max_steps: Annotated[int | None, optional("N", "1200")] = None
-    """How many steps the policy has in each of their episodes."""
+    """How many steps the policy has in each LIBERO episode."""
 
     def options(self) -> LiberoOptions:
-        """As keywords of `evaluate`."""
+        """Returns these flags as keyword arguments of `evaluate`."""
         return LiberoOptions(
             libero_tasks=self.libero_tasks, memory_level=self.memory_level, max_steps=self.max_steps
         )
@@ -165,6 +156,7 @@ DEFAULT_LIBERO = LiberoFlags()
 
 
 def parse_shard(text: str) -> tuple[int, int]:
+    """Reads `I/N` as the pair (I, N)."""
     match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
     if match is None:
         raise UsageError(f"--shard is {text!r}. Give i/n with i from 0, such as 0/4 for the first of four.")

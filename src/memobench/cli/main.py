@@ -18,11 +18,11 @@ COMMANDS = {
     "audit": "Prove that the tasks need memory and that the diagnosis is right.",
     "study": "Run a whole experiment, with its table and plot.",
     "doctor": "Check this machine and your policy server.",
-    "serve": "Put a policy behind a server protocol.",
+    "serve": "Serve a local policy over a websocket.",
     "collect": "Collect the expert's demonstrations.",
-    "export": "Draw demonstrations, in the format that a trainer loads.",
+    "export": "Render demonstrations into the format that a trainer loads.",
     "train": "Train a small reference policy, with a memory of your choice.",
-    "play": "Be the policy yourself.",
+    "play": "Play the tasks yourself, in a browser.",
     "labels": "Measure how well labels agree.",
 }
 """Command NAME is the function `main` of `memobench.cli.NAME`. `--help` reads this list alone."""
@@ -32,7 +32,7 @@ BROKEN_PIPE = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit code."""
+    """Runs one command, and returns its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         print("memobench: Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:  # The reader, such as `head`, has left.
+    except BrokenPipeError:  # The program that reads stdout, such as `head`, has exited.
         _abandon_stdout()
         return BROKEN_PIPE
     except OSError as error:
@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _abandon_stdout() -> None:
-    """Python flushes stdout at exit, and would report the same error again."""
+    """Discards unwritten output, since Python flushes stdout at exit and would report the error again."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -85,13 +85,14 @@ def _dispatch(arguments: list[str]) -> int:
 
     import tyro
 
-    from memobench.cli.commands import MAIN
+    from memobench.cli import commands
 
+    command = getattr(commands, name).main
     try:
         code: int = tyro.cli(
-            MAIN[name], args=rest, prog=f"memobench {name}", config=(tyro.conf.FlagCreatePairsOff,)
+            command, args=rest, prog=f"memobench {name}", config=(tyro.conf.FlagCreatePairsOff,)
         )
-    except SystemExit as stop:  # How tyro ends after its help or its own usage message.
+    except SystemExit as stop:  # tyro raises this after printing help or a usage message.
         if not isinstance(stop.code, int):
             raise
         return stop.code

@@ -1,4 +1,4 @@
-"""Where a command's result goes, and in which format."""
+"""Writes a command's result to stdout or a file, in the format that the user chose."""
 
 import io
 import sys
@@ -6,34 +6,28 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import tyro
-
+from memobench.cli.flags import optional
 from memobench.errors import UsageError, unknown
 from memobench.sections import Section
 
 if TYPE_CHECKING:
     from memobench.report.json_csv import Cell
 
-OutFile = Annotated[
-    Path | None,
-    tyro.conf.arg(metavar="FILE", help="A file to write.", help_behavior_hint="(default: stdout)"),
-]
+OutFile = Annotated[Path | None, optional("FILE", "stdout", "A file to write.")]
 
 FORMATS = ("table", "json", "md", "csv", "latex")
 ALIASES = {"txt": "table", "markdown": "md", "tex": "latex", "htm": "html"}
 
 
 def format_flag(formats: Sequence[str]) -> Any:
-    return tyro.conf.arg(
-        metavar=f"{{{','.join(formats)}}}", help_behavior_hint="(default: by --out, or table)"
-    )
+    return optional(f"{{{','.join(formats)}}}", "by --out, or table")
 
 
 Format = Annotated[str | None, format_flag(FORMATS)]
 
 
 def choose_format(given: str | None, out: Path | None, formats: Sequence[str] = FORMATS) -> str:
-    """`--format`, or else what the name of `--out` ends in, or else a table."""
+    """Returns the format that `--format` names, or else the suffix of `--out`, or else `table`."""
     word = (given or (out.suffix[1:] if out else "table")).strip().lower()
     chosen = ALIASES.get(word, word)
     if chosen in formats:
@@ -46,7 +40,7 @@ def choose_format(given: str | None, out: Path | None, formats: Sequence[str] = 
 
 
 def check_target(out: Path | None) -> None:
-    """Refuse, before any work is done, a folder or a file that belongs to a run."""
+    """Raises `UsageError`, before any work is done, if `out` is a folder or a file that belongs to a run."""
     if out is None:
         return
     try:
@@ -70,7 +64,7 @@ def save(out: Path, data: bytes) -> None:
 
 
 def emit(text: str, out: Path | None) -> None:
-    """As UTF-8, whatever the locale, since the page and the JSON say that they are."""
+    """Writes text to `out` or stdout. It is UTF-8 in every locale, as the HTML page and JSON require."""
     if out is None:
         sys.stdout.flush()
         sys.stdout.buffer.write(text.encode())
@@ -83,7 +77,7 @@ def emit_result(
     format: str, out: Path | None, *, value: object, columns: Sequence[str], rows: "Iterable[Sequence[Cell]]",
     sections: Sequence[Section], warnings: Sequence[str] = (),
 ) -> None:  # fmt: skip
-    """Write `value` as JSON, `rows` as CSV, or else `sections`. The user sees the warnings in any case."""
+    """Writes `value` as JSON, `rows` as CSV, or else `sections`. The warnings are shown in every format."""
     from memobench.markdown import to_markdown
     from memobench.report.json_csv import to_csv, to_json
     from memobench.report.latex import to_latex

@@ -6,29 +6,29 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import DEFAULT_SETTINGS, Delay, Episodes, Level, Perturb, SettingsFlags, Split, Tasks
+from memobench.cli import flags
 
 
 def main(
     out: Annotated[Path, tyro.conf.arg(metavar="RUN")],
-    tasks: Tasks = None,
-    episodes: Episodes = 2,
-    split: Split = DEFAULT_SETTINGS.split,
-    level: Level = DEFAULT_SETTINGS.level,
-    delay: Delay = DEFAULT_SETTINGS.delay,
-    resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = DEFAULT_SETTINGS.resolution,
-    perturb: Perturb = "",
+    tasks: flags.Tasks = None,
+    episodes: flags.Episodes = 2,
+    split: flags.Split = flags.DEFAULT_SETTINGS.split,
+    level: flags.Level = flags.DEFAULT_SETTINGS.level,
+    delay: flags.Delay = flags.DEFAULT_SETTINGS.delay,
+    resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = flags.DEFAULT_SETTINGS.resolution,
+    perturb: flags.Perturb = "",
     port: Annotated[int, tyro.conf.arg(metavar="N")] = 0,
 ) -> int:
-    """Be the policy yourself: a local page shows each video once, and you choose. The same command resumes.
+    """Play the tasks yourself. A local page shows each video once, and you choose. The same command resumes.
 
     Args:
         out: The folder for the results, which are an ordinary run. Give each person their own.
-        resolution: The side of the picture. The default is what a model gets.
-        perturb: As in eval.
-        port: On 127.0.0.1. 0 takes any free port.
+        resolution: The width and height of the image. The default is what a model gets.
+        perturb: The perturbations to apply, as in eval.
+        port: The port to listen on, at 127.0.0.1. 0 picks a free one.
     """
-    settings = SettingsFlags(
+    settings = flags.SettingsFlags(
         split=split, level=level, delay=delay, resolution=resolution, perturb=perturb, hands="scripted"
     ).settings()
 

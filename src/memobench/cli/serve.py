@@ -8,27 +8,24 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import PolicySpec
+from memobench.cli.flags import PolicySpec, optional
 
 
 def main(
     policy: PolicySpec,
     port: Annotated[int, tyro.conf.arg(metavar="N")] = 8000,
     host: str = "127.0.0.1",
-    protocol: Annotated[
-        str | None,
-        tyro.conf.arg(metavar="{openpi,robomme}", help_behavior_hint="(default: robomme for joint actions)"),
-    ] = None,
+    protocol: Annotated[str | None, optional("{openpi,robomme}", "robomme for joint actions")] = None,
     certificate: Annotated[Path | None, tyro.conf.arg(metavar="PEM")] = None,
 ) -> int:
-    """Put a policy behind a server protocol, and print the SPEC that reaches it.
+    """Serve a local policy over a websocket, and print the SPEC that reaches it.
 
     If MEMOBENCH_API_KEY is set, clients must send that key.
 
     Args:
-        port: 0 takes any free port.
-        host: The address to listen on. 0.0.0.0 lets other machines in.
-        protocol: Whose messages to speak.
+        port: The port to listen on. 0 picks a free one.
+        host: The address to listen on. 0.0.0.0 lets other machines connect.
+        protocol: The protocol to serve.
         certificate: A file with a certificate and its private key, for TLS.
     """
     from memobench.core.policy_spec import load_policy

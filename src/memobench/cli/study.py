@@ -6,17 +6,7 @@ from typing import Annotated
 
 import tyro
 
-from memobench.cli.flags import (
-    DEFAULT_LIBERO,
-    DEFAULT_SETTINGS,
-    DEFAULT_WORKERS,
-    Episodes,
-    LiberoGroup,
-    PolicySpec,
-    SettingsGroup,
-    Tasks,
-    WorkerGroup,
-)
+from memobench.cli import flags
 from memobench.cli.output import save, warn
 from memobench.errors import UsageError, unknown
 
@@ -24,17 +14,14 @@ from memobench.errors import UsageError, unknown
 def main(
     study: Annotated[str, tyro.conf.arg(metavar="{replan,oracle,order,forgetting}")],
     /,
-    policy: PolicySpec,
+    policy: flags.PolicySpec,
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
-    tasks: Tasks = None,
-    episodes: Episodes = 50,
-    at: Annotated[
-        str | None,
-        tyro.conf.arg(metavar="LIST", help_behavior_hint="(default: 5,20,35,50 and 0,5,15,30,60,120)"),
-    ] = None,
-    settings_flags: SettingsGroup = DEFAULT_SETTINGS,
-    worker_flags: WorkerGroup = DEFAULT_WORKERS,
-    libero: LiberoGroup = DEFAULT_LIBERO,
+    tasks: flags.Tasks = None,
+    episodes: flags.Episodes = 50,
+    at: Annotated[str | None, flags.optional("LIST", "5,20,35,50 and 0,5,15,30,60,120")] = None,
+    settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
+    worker_flags: flags.WorkerGroup = flags.DEFAULT_WORKERS,
+    libero: flags.LiberoGroup = flags.DEFAULT_LIBERO,
 ) -> int:
     """Run a whole experiment, with its table and plot. The same command again resumes.
 
@@ -42,7 +29,7 @@ def main(
         study: replan varies how much of a chunk is executed, oracle tells the policy the true memory, order
             shuffles, wipes and swaps its history, and forgetting varies the delay and the level.
         out: The folder for the study. Each condition is an ordinary run inside it.
-        at: The counts of the replan study, or the forgetting study's delays in seconds.
+        at: The replan study's action counts, or the forgetting study's delays in seconds.
     """
     settings, values, out = settings_flags.settings(), _numbers(at), out.expanduser()
 
@@ -59,8 +46,8 @@ def main(
     from memobench.studies.tables import study_sections, study_warnings
 
     done = run_study(
-        kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, **worker_flags.options(),
-        **libero.options(),
+        kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values,
+        **worker_flags.options(), **libero.options(),
     )  # fmt: skip
     outcome = summarize_study(done)
     print_sections(study_sections(outcome), study_warnings(outcome))

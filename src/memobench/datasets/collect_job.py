@@ -1,4 +1,4 @@
-"""The expert at work for `collect`."""
+"""The job of a `collect` worker: the expert plays an episode, and its actions and states are recorded."""
 
 from collections.abc import Iterator
 from itertools import chain, repeat
@@ -30,12 +30,12 @@ from memobench.runner.process_backend import worker_main
 from memobench.tasks.task import Task
 
 ATTEMPTS = 4
-"""In each action mode."""
+"""How often the expert tries an episode in each action mode."""
 _OPEN = -1.0
 
 
 class _RecordingExpert(Expert):
-    """Also notes the options at each checkpoint."""
+    """An expert that also records the options at each checkpoint."""
 
     def attach(self, env: NativeEnv) -> None:
         super().attach(env)
@@ -66,7 +66,7 @@ class _JointPathFollower(_RecordingExpert):
 
 
 def _record_trajectory(task: Task, index: int, settings: Settings, agent: _RecordingExpert) -> Trajectory:
-    """Plays the episode once, which may fail."""
+    """Plays the episode once and returns its trajectory, which may be a failure."""
     settings = msgspec.structs.replace(settings, memory=("oracle",), resolution=OPTION_RESOLUTION)
     env, mode = NativeEnv(task, index, settings), agent.action_mode
     history, commanded, texts = (
@@ -80,7 +80,7 @@ def _record_trajectory(task: Task, index: int, settings: Settings, agent: _Recor
         if history.texts and not (texts and texts[-1].texts == history.texts):
             coarse, medium, fine = history.texts
             texts.append(OracleText(env.time, (coarse, medium, fine)))
-        # Exports hold single precision, so an action replays exactly only if it was executed in that.
+        # Exports store float32, so an action replays exactly only if it was executed as float32.
         return commanded.setdefault(env.time, agent.action().astype(np.float32))
 
     agent.attach(env)
@@ -117,7 +117,7 @@ def demonstrate(
 
 
 class CollectJob(Job[StoredEpisode]):
-    """Records one demonstration. Of a failure it keeps only the record and the trace."""
+    """Records one demonstration. For a failure it keeps only the record and the trace."""
 
     result_type = StoredEpisode
 

@@ -1,4 +1,7 @@
-"""A folder of demonstrations. It is a run folder whose traces hold more, and is resumed like one."""
+"""Collects and loads a folder of demonstrations.
+
+It is a run folder whose traces hold more arrays, and it is resumed like one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +14,7 @@ from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.vocabulary import selects
 from memobench.datasets.collect_job import CollectJob
-from memobench.datasets.demonstration import Trajectory, read_trajectory
+from memobench.datasets.demonstration import RECOLLECT_HINT, Trajectory, read_trajectory
 from memobench.envs.native.suite import NativeSuite
 from memobench.errors import UsageError, option, unknown
 from memobench.files import DamagedFile, read_bytes
@@ -23,7 +26,7 @@ from memobench.runner.allocation import check_workers
 from memobench.runner.execute import execute_plan
 
 POLICIES = {"both": "demonstrations", "delta": "demonstrations:delta"}
-"""By `--actions`, what a collection has for a policy in `run.json`."""
+"""For each value of `actions`, the policy's name in the collection's `run.json`."""
 
 
 def collect(
@@ -38,7 +41,7 @@ def collect(
     shard: tuple[int, int] = (0, 1),
     progress: bool = True,
 ) -> Run:
-    """Have the expert play every planned episode that `out` does not hold yet."""
+    """Has the expert play every planned episode that `out` does not hold yet, and returns the run."""
     if actions not in POLICIES:
         raise unknown(option("actions"), actions, POLICIES)
     check_workers("expert", workers, backend)
@@ -51,7 +54,7 @@ def collect(
 
 @dataclass(frozen=True)
 class Collection:
-    """Every planned episode has been played. Reading it needs no task's code."""
+    """A set of demonstrations in which every planned episode has been played. It needs no task's code."""
 
     run: Run
 
@@ -80,21 +83,21 @@ def load_trajectory(path: Path, mode: ActionMode) -> Trajectory:
     try:
         data = read_bytes(path, MAX_ARCHIVE_BYTES)
     except DamagedFile as error:
-        raise UsageError(
-            f"{path} cannot be read ({error}). Delete the .json file beside it, and repeat the "
-            "`memobench collect` command."
-        ) from error
+        raise UsageError(f"{path} cannot be read ({error}). {RECOLLECT_HINT}") from error
     return read_trajectory(data, mode, str(path))
 
 
 def load_collection(
     folders: Sequence[str | Path], tasks: str | None = None, episodes: int | None = None
 ) -> Collection:
-    """Read a collection, or all of its shards. `tasks` and `episodes` pick a part, which must be complete."""
+    """Reads a collection, or all of its shards.
+
+    `tasks` and `episodes` pick a part, which must be complete.
+    """
     run = _one_run([Path(folder).expanduser() for folder in folders])
     if episodes is not None and not 1 <= episodes <= run.plan.episodes:
         raise UsageError(
-            f"--episodes is {episodes}. Give 1 to {run.plan.episodes}, as many as were collected."
+            f"{option('episodes')} is {episodes}. Give 1 to {run.plan.episodes}, as many as were collected."
         )
     names, count = _select_names(run.plan, tasks), episodes or run.plan.episodes
     plan = msgspec.structs.replace(
@@ -133,13 +136,13 @@ def _one_run(folders: list[Path]) -> Run:
         mismatch = plan_difference(first.plan, others[0].plan)
         raise UsageError(
             f"{first.name} and {others[0].name} are not shards of one collection"
-            f"{f': they differ in {mismatch}' if unlike else ''}. Export them one at a time."
+            f"{f': they differ in {mismatch}' if mismatch else ''}. Export them one at a time."
         )
     return first
 
 
 def _select_names(plan: Plan, selector: str | None) -> set[str]:
-    """Like `select_tasks`, but among the tasks that were collected, which need not be installed."""
+    """Works like `select_tasks`, but among the tasks that were collected, which need not be installed."""
     names: set[str] = set()
     for word in ("all" if selector is None else selector).split(","):
         pattern = word.strip().lower().replace("_", "-")
@@ -149,5 +152,5 @@ def _select_names(plan: Plan, selector: str | None) -> set[str]:
             raise unknown("task", word.strip(), options)
         names |= found
     if not names:
-        raise UsageError(f"--tasks {selector!r} names nothing. Give names, families or globs.")
+        raise UsageError(f"{option('tasks')} {selector!r} names nothing. Give names, families or globs.")
     return names

@@ -1,4 +1,4 @@
-"""How much a set of demonstrations holds, by family."""
+"""Counts the demonstrations, steps and checkpoints of a collection, by task family."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,10 @@ _HEADER = ("Family", "Tasks", "Demos", "Mean steps", "Longest", "Watched", *map(
 
 
 def counts_table(records: Sequence[EpisodeRecord]) -> Table:
-    """Of at least one record. The last three columns count checkpoint instances."""
+    """Returns a row for each family and a total, for one or more records.
+
+    The last three columns count checkpoint instances.
+    """
     families = {family: [record for record in records if record.family == family] for family in FAMILIES}
     rows = (*(_row(family, some) for family, some in families.items() if some), _row("all", records))
     return Table(_HEADER, rows, strong=frozenset({len(rows) - 1}))

@@ -1,4 +1,4 @@
-"""The dataset card of an export, and the commands that go with it."""
+"""Writes an export's dataset card, and the commands that train on the export and evaluate the result."""
 
 import shlex
 
@@ -23,7 +23,7 @@ _LABELS = (
 
 
 def dataset_card(collection: Collection, writer: FormatWriter) -> str:
-    """Markdown, with the front matter of a Hugging Face dataset. It holds no path of this machine."""
+    """Returns Markdown with the front matter of a Hugging Face dataset. It holds no path of this machine."""
     manifest, options, settings = writer.manifest, writer.options, writer.manifest.settings
     contents = [
         f"{manifest.summary}, by a scripted expert, in the format {options.format}. "
@@ -55,7 +55,7 @@ def dataset_card(collection: Collection, writer: FormatWriter) -> str:
 
 
 def export_warnings(manifest: Manifest) -> list[str]:
-    """What a user must know before training on an export, its statistics apart."""
+    """Returns what a user must know before training on an export, apart from `normalisation_warnings`."""
     found = []
     if manifest.failed:
         found.append(f"Left out, because the expert failed them: {', '.join(manifest.failed)}.")
@@ -67,7 +67,7 @@ def export_warnings(manifest: Manifest) -> list[str]:
 
 
 def commands(writer: FormatWriter, folder: str) -> list[str]:
-    """Shell lines that train on the export, and then evaluate with the settings that match it."""
+    """Returns shell lines that train on the export, and then evaluate with the settings that match it."""
     options, settings = writer.options, writer.manifest.settings
     query = [f"profile={options.profile}"] * (options.profile != "upright")
     query += ["actions=joint"] * (options.actions == "joint" and options.format != "robomme")
@@ -90,14 +90,9 @@ def commands(writer: FormatWriter, folder: str) -> list[str]:
 
 def _statistics(manifest: Manifest) -> Section:
     rows = tuple(
-        (
-            kind,
-            one.name,
-            *(f"{value:.3f}" for value in (one.mean, one.std, one.q01, one.q99)),
-            f"{one.extreme:.1f}",
-        )
+        (kind, d.name, *(f"{value:.3f}" for value in (d.mean, d.std, d.q01, d.q99)), f"{d.extreme:.1f}")
         for kind, dimensions in manifest.statistics.items()
-        for one in dimensions
+        for d in dimensions
     )
     sound = (
         f"No dimension is flat, and no value normalised by the two percentiles exceeds {MAX_NORMALISED:g}."

@@ -1,4 +1,4 @@
-"""One stored demonstration: the expert's play of an episode, in one action mode or in each."""
+"""The stored form of a demonstration: the expert's trajectory for an episode, in one action mode or both."""
 
 import io
 from dataclasses import dataclass
@@ -12,39 +12,43 @@ from memobench.core.actions import WIDTHS
 from memobench.core.policy import ActionMode, Choice
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Trace
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.npz import READ_ERRORS, open_versioned_npz
 
 DEMONSTRATION_FORMAT = 1
 STATE_WIDTH = 8
 OPTION_RESOLUTION = 224
+RECOLLECT_HINT = "Delete the .json file beside it, and repeat the `memobench collect` command."
 
 Floats = NDArray[np.float32]
 
 
 class OracleText(msgspec.Struct, frozen=True):
-    """From step `start` on, the oracle gives these words: coarse, medium and fine."""
+    """The oracle's coarse, medium and fine texts from step `start` on."""
 
     start: int
     texts: tuple[str, str, str]
 
 
 class ChoicePoint(msgspec.Struct, frozen=True):
-    """What a policy with scripted hands would have been offered at `step`, and which of that is right."""
+    """The options that a policy with scripted hands would have been offered at `step`."""
 
     step: int
     options: tuple[Choice, ...]
-    """Their pixels are those of an image `OPTION_RESOLUTION` wide."""
+    """Their pixels refer to an image that is `OPTION_RESOLUTION` pixels wide."""
     right: tuple[int, ...]
+    """The indices of the right options."""
 
 
 class TrajectoryLabels(msgspec.Struct, frozen=True):
+    """The ground truth that is stored with a trajectory."""
+
     record: EpisodeRecord
     oracle_texts: tuple[OracleText, ...] = msgspec.field(name="told")
     choice_points: tuple[ChoicePoint, ...] = msgspec.field(name="asked")
-    """One for each checkpoint, in a delta take."""
+    """One for each checkpoint in a delta trajectory, and none in a joint trajectory."""
     attempt: int
-    """How many plays, with other motions, failed before this one."""
+    """How many attempts, with other motions, failed before this one."""
 
 
 class _Header(msgspec.Struct, frozen=True):
@@ -54,12 +58,12 @@ class _Header(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Trajectory:
-    """One play. Giving `actions` to a new episode reproduces `trace` exactly."""
+    """One attempt by the expert. Giving `actions` to a new episode reproduces `trace` exactly."""
 
     labels: TrajectoryLabels
     trace: Trace
     actions: Floats
-    """(steps, 7 or 8): what the expert commanded, before any slip or drift. While watching, to hold still."""
+    """(steps, 7 or 8): the expert's commands, before any slip or drift. At watched steps they hold still."""
     state: Floats
     """(steps, 8): what a policy is given before each action, as `Frame.state`."""
 
@@ -69,10 +73,9 @@ Demonstration = dict[ActionMode, Trajectory]
 
 
 def to_bytes(demonstration: Demonstration) -> bytes:
-    """The archive of the delta take's trace, with further arrays. So it can be read as a trace too."""
-    header = _Header(
-        DEMONSTRATION_FORMAT, {mode: trajectory.labels for mode, trajectory in demonstration.items()}
-    )
+    """Returns the delta trace's npz archive with more arrays added, so it can still be read as a trace."""
+    labels = {mode: trajectory.labels for mode, trajectory in demonstration.items()}
+    header = _Header(DEMONSTRATION_FORMAT, labels)
     with np.load(io.BytesIO(demonstration["delta"].trace.to_bytes())) as archive:
         arrays: dict[str, Any] = dict(archive)
     arrays["demonstration"] = np.frombuffer(msgspec.json.encode(header), np.uint8)
@@ -87,21 +90,19 @@ def to_bytes(demonstration: Demonstration) -> bytes:
 
 
 def read_trajectory(data: bytes, mode: ActionMode, source: str) -> Trajectory:
+    """Reads and checks one mode's trajectory from a demonstration. `source` names the file in errors."""
     try:
-        with open_versioned_npz(data, "demonstration", _Header, DEMONSTRATION_FORMAT, source) as (
-            header,
-            archive,
-        ):
+        opened = open_versioned_npz(data, "demonstration", _Header, DEMONSTRATION_FORMAT, source)
+        with opened as (header, archive):
             if mode == "joint" and set(header.trajectories) == {"delta"}:
                 raise UsageError(
-                    f"{source} has no joint actions, since it was collected with --actions delta. "
-                    "Collect into another folder, without that flag."
+                    f"{source} has no joint actions, since it was collected with "
+                    f"{option('actions', 'delta')}. Collect into another folder, without that flag."
                 )
             labels = header.trajectories[mode]
             trace = Trace.from_bytes(data if mode == "delta" else archive["joint_trace"].tobytes(), source)
-            actions, state = (
-                np.ascontiguousarray(archive[f"{mode}_{part}"]) for part in ("actions", "state")
-            )
+            actions = np.ascontiguousarray(archive[f"{mode}_actions"])
+            state = np.ascontiguousarray(archive[f"{mode}_state"])
         for array, width in ((actions, WIDTHS[mode]), (state, STATE_WIDTH)):
             if array.shape != (trace.steps, width) or array.dtype != "f4" or not np.isfinite(array).all():
                 raise ValueError("its actions or states do not fit its trace")
@@ -112,8 +113,5 @@ def read_trajectory(data: bytes, mode: ActionMode, source: str) -> Trajectory:
         if not labels.record.success:
             raise ValueError("it is not a success")
     except READ_ERRORS as error:
-        raise UsageError(
-            f"{source} is damaged ({error}). Delete the .json file beside it, and repeat the "
-            "`memobench collect` command."
-        ) from error
+        raise UsageError(f"{source} is damaged ({error}). {RECOLLECT_HINT}") from error
     return Trajectory(labels, trace, actions, state)

@@ -1,4 +1,4 @@
-"""Export a collection, or go on with an export that was cut short."""
+"""Exports a collection, or resumes an export that was interrupted."""
 
 import shutil
 import tempfile
@@ -19,10 +19,11 @@ from memobench.datasets.formats.base import FormatWriter, OutputFile
 from memobench.datasets.manifest import ManifestEntry, build_manifest
 from memobench.datasets.partial_export import PartialExport, sync
 from memobench.datasets.statistics import normalisation_warnings
-from memobench.errors import InfrastructureError, UsageError
+from memobench.errors import InfrastructureError, UsageError, option
 from memobench.files import write_atomic
 from memobench.phrasing import counted, duration
 from memobench.process_pool import usable_cores
+from memobench.progress import ProgressDisplay
 from memobench.results.plan import EpisodeId
 from memobench.runner.allocation import check_workers
 from memobench.runner.job import Finished
@@ -42,33 +43,36 @@ def export(
     dry_run: bool = False,
     progress: bool = True,
 ) -> FormatWriter:
-    """Returns the format with its manifest, whose `files` are empty only after a dry run.
+    """Renders a collection into the folder `out`.
+
+    Returns:
+        The format's writer. Its manifest's `files` are empty only after a dry run.
 
     Raises:
-        UsageError: if `out` holds anything but this export, or the disk is too small.
-        InfrastructureError: if the export could not be finished. What was written is kept for the next call.
+        UsageError: If `out` holds anything but this export, or the disk is too small.
+        InfrastructureError: If the export could not be finished. What was written is kept for the next call.
     """
     check_workers("export", workers, "local")
-    kind, partial = format_class(options.format), PartialExport(out.expanduser().resolve())
+    writer_type, partial = format_class(options.format), PartialExport(out.expanduser().resolve())
     partial.check_out(collection.run.folders)
     with _explain_temp_errors():
-        writer = kind(build_manifest(collection, options, renderer()))
-    manifest, display = writer.manifest, _display(collection, [], progress)
+        writer = writer_type(build_manifest(collection, options, renderer()))
+    manifest, display = writer.manifest, ProgressDisplay(progress)
     for warning in normalisation_warnings(manifest.statistics):
         display.say(f"Warning: {warning}")
     if not overwrite and (stored := partial.finished_manifest(manifest)):
         display.say(f"{out} holds this export already.")
-        return kind(stored)
+        return writer_type(stored)
     workers = min(workers or usable_cores(), len(manifest.episodes))
     with _explain_temp_errors():
-        guess = estimate_export(collection, writer)
+        size, seconds = estimate_export(collection, writer)
     display.say(
-        f"{manifest.summary}: about {decimal(round(guess.size))} and "
-        f"{duration(guess.seconds / min(workers, usable_cores()))} with {counted(workers, 'worker')}."
+        f"{manifest.summary}: about {decimal(round(size))} and "
+        f"{duration(seconds / min(workers, usable_cores()))} with {counted(workers, 'worker')}."
     )
     if dry_run:
         return writer
-    _check_disk_space(partial, guess.size)
+    _check_disk_space(partial, size)
     try:
         with partial.open_locked(manifest, overwrite):
             pending = partial.pending_episodes(writer.output_files())
@@ -77,7 +81,7 @@ def export(
             _write_episodes(collection, writer, partial, pending, workers, progress)
             writer.finish(partial.root, lambda entry: partial.metadata_path(entry).read_bytes())
             write_atomic(partial.root / "README.md", dataset_card(collection, writer).encode())
-            return kind(partial.publish(manifest))
+            return writer_type(partial.publish(manifest))
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(f"The finished episodes are in {partial.folder}. Repeat the command to go on.")
         raise
@@ -94,21 +98,14 @@ def _explain_temp_errors() -> Iterator[None]:
         ) from error
 
 
-def _display(collection: Collection, pending: list[ManifestEntry], shown: bool) -> RunProgress:
-    done = Counter(record.task for record in collection.run.records) - Counter(
-        entry.task for entry in pending
-    )
-    return RunProgress(collection.plan, done, shown)
-
-
 def _check_disk_space(partial: PartialExport, needed: float) -> None:
     held = sum(path.stat().st_size for path in partial.folder.rglob("*") if path.is_file())
     free = shutil.disk_usage(next(folder for folder in partial.out.parents if folder.exists())).free + held
     if needed > free:
         raise UsageError(
             f"The export needs about {decimal(round(needed))}, and {partial.out.parent} has "
-            f"{decimal(free)} free. Give another --out, fewer --episodes or --tasks, or a LeRobot format, "
-            "which is the smallest."
+            f"{decimal(free)} free. Give another {option('out')}, fewer {option('episodes')} or "
+            f"{option('tasks')}, or a LeRobot format, which is the smallest."
         )
 
 
@@ -125,7 +122,8 @@ def _write_episodes(
         return
     entries = {EpisodeId(entry.task, entry.index): entry for entry in pending}
     job = ExportJob(str(partial.out), [str(collection.path(record)) for record in collection.demonstrations])
-    with closing(ProcessBackend()) as backend, _display(collection, pending, shown) as display:
+    done = Counter(record.task for record in collection.run.records) - Counter(e.task for e in pending)
+    with closing(ProcessBackend()) as backend, RunProgress(collection.plan, done, shown) as display:
         for event in Scheduler(list(entries), [job] * workers, workers, backend).run():
             if isinstance(event, Retry):
                 display.say(event.message)
@@ -140,7 +138,7 @@ def _write_episodes(
 
 
 class _PartJoiner:
-    """Makes each file as soon as its parts are there, and deletes those, so little is on disk twice."""
+    """Joins each output file once its parts are written, and deletes them, so little is on disk twice."""
 
     def __init__(self, writer: FormatWriter, partial: PartialExport, pending: list[ManifestEntry]) -> None:
         self._writer, self._partial, self._pending = writer, partial, {entry.number for entry in pending}

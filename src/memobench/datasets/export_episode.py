@@ -1,4 +1,4 @@
-"""The frames of one demonstration that an export holds, with all that a format may write about each."""
+"""One demonstration as it is exported: its frames' actions, states, prompts, labels and images."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -34,17 +34,17 @@ class ExportEpisode:
     def __init__(self, trajectory: Trajectory, options: ExportOptions, window: slice = slice(None)) -> None:
         self.trajectory, self.options, self.record = trajectory, options, trajectory.labels.record
         trace = trajectory.trace
-        self.steps = (np.flatnonzero(~trace.watching) if options.drop_watched else np.arange(trace.steps))[
-            window
-        ]
+        steps = np.flatnonzero(~trace.watching) if options.drop_watched else np.arange(trace.steps)
+        """The episode's step for each frame."""
+        self.steps = steps[window]
         """Which of the episode's steps each frame is."""
         self.watching = trace.watching[self.steps]
         self.poses: Floats = trace.poses[self.steps]
         self.actions: Floats = trajectory.actions[self.steps]
-        if options.format == "robomme":  # There, +1 opens the gripper.
+        if options.format == "robomme":  # In RoboMME, +1 opens the gripper.
             self.actions[:, -1] *= -1
         self.state: Floats = self.poses[:, :8] if options.actions == "joint" else trajectory.state[self.steps]
-        """What evaluation sends to a server in this action mode."""
+        """(frames, 8): the state that evaluation sends to a server in this action mode."""
         passed = [(checkpoint.step or 0) - 1 for checkpoint in self.record.checkpoints]
         self.key_frames: list[int] = np.searchsorted(self.steps, passed).tolist()
         """For each checkpoint, the frame whose action passes it."""
@@ -60,7 +60,7 @@ class ExportEpisode:
 
     @cached_property
     def memories(self) -> list[str | None]:
-        """What the oracle says. As in evaluation, it says nothing at a watched frame."""
+        """The oracle's text at each frame. As in evaluation, it is None at a watched frame."""
         oracle_texts, level = (
             self.trajectory.labels.oracle_texts,
             GRANULARITIES.index(self.options.granularity),
@@ -82,25 +82,21 @@ class ExportEpisode:
 
     @cached_property
     def labels(self) -> dict[str, NDArray[Any]]:
-        """Ground truth for each frame, about the next checkpoint to be passed, or else the last."""
+        """The ground truth at each frame, about the next checkpoint to be passed or else the last one."""
         checkpoints, frames = self.record.checkpoints, np.arange(len(self), dtype=np.int64)
         numbers = np.minimum(np.searchsorted(self.key_frames, frames), len(checkpoints) - 1).astype(np.int64)
+        texts = np.array([checkpoint.memory for checkpoint in checkpoints], object)[numbers]
         return {
             "watching": self.watching,
             "step": self.steps.astype(np.int64),
             "checkpoint": numbers,
             "key_frame": np.isin(frames, self.key_frames),
             "operation": np.array([checkpoint.operation for checkpoint in checkpoints], object)[numbers],
-            **{
-                f"memory_{name}": np.array([checkpoint.memory[level] for checkpoint in checkpoints], object)[
-                    numbers
-                ]
-                for level, name in enumerate(GRANULARITIES)
-            },
+            **{f"memory_{name}": texts[:, level] for level, name in enumerate(GRANULARITIES)},
         }
 
     def images(self, camera: Camera) -> Iterator[Image]:
-        """Drawn one at a time. A frame in which nothing has moved is the same object as the one before."""
+        """Renders the frames one at a time. A frame in which nothing has moved repeats the same array."""
         trace, options = self.trajectory.trace, self.options
 
         def render(step: int) -> Image:

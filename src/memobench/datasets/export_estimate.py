@@ -1,8 +1,7 @@
-"""How large an export will be and how long it will take, from writing a few stretches of it."""
+"""Estimates an export's size and duration by writing a few short samples of it."""
 
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from memobench.core.scene import CAMERAS
@@ -12,18 +11,11 @@ from memobench.datasets.formats.base import FormatWriter
 
 SAMPLES, SAMPLE_FRAMES = 6, 50
 EPISODES_PER_SAMPLE = 4
-"""A small export gets fewer stretches, so that the estimate stays a small part of it."""
+"""A small export gets fewer samples, so that the estimate stays a small part of the work."""
 
 
-@dataclass(frozen=True)
-class Estimate:
-    size: float
-    """Bytes."""
-    seconds: float
-    """For one worker."""
-
-
-def estimate_export(collection: Collection, writer: FormatWriter) -> Estimate:
+def estimate_export(collection: Collection, writer: FormatWriter) -> tuple[float, float]:
+    """Returns the export's size in bytes, and its duration in seconds with one worker."""
     manifest, options, records = writer.manifest, writer.options, collection.demonstrations
     count = min(SAMPLES, -(-len(records) // EPISODES_PER_SAMPLE))
     size = frames = 0
@@ -41,4 +33,4 @@ def estimate_export(collection: Collection, writer: FormatWriter) -> Estimate:
             seconds += time.perf_counter() - began
             size += sum(path.stat().st_size for path in Path(folder).iterdir())
         frames += len(episode)
-    return Estimate(size * manifest.frames / frames, seconds * manifest.frames / frames)
+    return size * manifest.frames / frames, seconds * manifest.frames / frames

@@ -1,4 +1,4 @@
-"""A worker of `export`: draws one episode at a time, and writes its parts."""
+"""The job of an `export` worker: renders one episode at a time, and writes its parts."""
 
 import shutil
 from pathlib import Path
@@ -18,7 +18,7 @@ from memobench.sim.gl import renderer
 
 
 class ExportJob(Job[None]):
-    """Writes an episode's parts and its receipt into the staging folder of `out`."""
+    """Writes an episode's parts and its metadata into the partial export of `out`."""
 
     result_type = None
 

@@ -1,7 +1,6 @@
-"""What an export holds: the content of `memobench.json`, worked out before anything is drawn."""
+"""The manifest of an export, `memobench.json`. It is worked out before anything is rendered."""
 
 import hashlib
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -10,10 +9,11 @@ from memobench.core.scene import POSITION_SCALE, RATE, ROTATION_SCALE
 from memobench.core.settings import Settings
 from memobench.core.suite import PlannedTask, package_versions
 from memobench.datasets.collection import Collection
+from memobench.datasets.demonstration import RECOLLECT_HINT
 from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode
 from memobench.datasets.export_options import ExportOptions
 from memobench.datasets.statistics import ColumnBuffer, DimensionStats
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.files import DamagedFile, read_stored
 from memobench.phrasing import counted
 
@@ -26,7 +26,7 @@ class ManifestEntry(msgspec.Struct, frozen=True):
     """One demonstration in an export."""
 
     number: int
-    """Its place in the export."""
+    """Its position in the export, from 0."""
     task: str
     index: int
     """Its index in the collection."""
@@ -44,7 +44,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     conventions: dict[str, str]
     """Units and frames of reference, in words."""
     settings: Settings
-    """Of the collection."""
+    """The settings with which the demonstrations were collected."""
     tasks: tuple[PlannedTask, ...]
     versions: dict[str, str]
     renderer: str
@@ -53,11 +53,11 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     failed: tuple[str, ...]
     """The episodes that are left out because the expert failed them."""
     statistics: dict[str, tuple[DimensionStats, ...]]
-    """Of `action` and `state`, over every frame."""
+    """The statistics of each dimension of `action` and `state`, over every frame."""
     prompts: tuple[str, ...]
     episodes: tuple[ManifestEntry, ...]
     files: dict[str, int] = {}
-    """The size of each of the other files, once the export is finished."""
+    """The size in bytes of each of the other files, once the export is finished."""
 
     @property
     def frames(self) -> int:
@@ -69,38 +69,25 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def build_manifest(collection: Collection, options: ExportOptions, renderer: str) -> Manifest:
-    """Reads every demonstration, so a damaged one is found before anything is written."""
+    """Returns the manifest. It reads every demonstration, so a damaged one is found before any writing."""
     entries, prompts, digest, start = list[ManifestEntry](), dict[str, None](), hashlib.sha256(), 0
     with (
         ColumnBuffer(ACTION_NAMES[options.actions]) as actions,
         ColumnBuffer(STATE_NAMES[options.actions]) as state,
     ):
         for number, record in enumerate(collection.demonstrations):
-            episode, path = (
-                ExportEpisode(collection.trajectory(record, options.actions), options),
-                collection.path(record),
-            )
-            if (episode.record.task, episode.record.index) != (record.task, record.index):
-                raise UsageError(
-                    f"{path} holds {episode.record.task} {episode.record.index}. Delete the .json file beside it, "
-                    "and repeat the `memobench collect` command."
-                )
+            episode = ExportEpisode(collection.trajectory(record, options.actions), options)
+            path, stored = collection.path(record), episode.record
+            if (stored.task, stored.index) != (record.task, record.index):
+                raise UsageError(f"{path} holds {stored.task} {stored.index}. {RECOLLECT_HINT}")
             digest.update(path.read_bytes())
             actions.add(episode.actions)
             state.add(episode.state)
             prompts |= dict.fromkeys(episode.prompts)
-            entries.append(
-                ManifestEntry(
-                    number,
-                    record.task,
-                    record.index,
-                    record.scene,
-                    start,
-                    len(episode),
-                    tuple(episode.key_frames),
-                )
-            )
-            start += len(episode)
+            frames, keys = len(episode), tuple(episode.key_frames)
+            entry = ManifestEntry(number, record.task, record.index, record.scene, start, frames, keys)
+            entries.append(entry)
+            start += frames
         statistics = {"action": actions.dimensions(), "state": state.dimensions()}
     return Manifest(
         options=options,
@@ -117,40 +104,37 @@ def build_manifest(collection: Collection, options: ExportOptions, renderer: str
     )
 
 
-def read_manifest(path: Path, remedy: str = "Give --overwrite to export anew, or another --out.") -> Manifest:
+def read_manifest(path: Path, remedy: str = "") -> Manifest:
     try:
         return read_stored(path, Manifest, EXPORT_FORMAT, MAX_MANIFEST_BYTES)
     except DamagedFile as error:
+        remedy = remedy or f"Give {option('overwrite', True)} to export anew, or another {option('out')}."
         raise UsageError(f"{path} is damaged ({error}). {remedy}") from error
 
 
 def difference(first: Manifest, second: Manifest) -> str | None:
-    """Why two exports would not hold the same, in words, or None."""
-    return ", ".join(_differences(first, second)) or None
-
-
-def _differences(first: Manifest, second: Manifest) -> Iterator[str]:
+    """Describes how the contents of two exports would differ, or returns None if they would not."""
+    old, new = msgspec.structs.asdict(first.options), msgspec.structs.asdict(second.options)
     fields = [
-        *(
-            (name, getattr(first.options, name), getattr(second.options, name))
-            for name in ExportOptions.__struct_fields__
-        ),
-        *((f"the version of {name}", first.versions.get(name), new) for name, new in second.versions.items()),
+        *((name, old[name], value) for name, value in new.items()),
+        *((f"the version of {name}", first.versions.get(name), now) for name, now in second.versions.items()),
         ("renderer", first.renderer, second.renderer),
     ]
-    yield from (f"{name} ({one} against {other})" for name, one, other in fields if one != other)
+    found = [f"{name} ({one} against {other})" for name, one, other in fields if one != other]
     if first.source != second.source:
-        yield "the demonstrations"
+        found.append("the demonstrations")
+    return ", ".join(found) or None
 
 
 def _conventions(options: ExportOptions) -> dict[str, str]:
     gripper = f"Then the gripper: +1 {'opens' if options.format == 'robomme' else 'closes'} it."
     joint = options.actions == "joint"
-    images = (
-        "mirrored left to right, as LIBERO's checkpoints expect"
-        if options.profile == "libero"
-        else "not mirrored"
-    )
+    if options.format == "hdf5":
+        orientation = "bottom row first, as LIBERO stores them"
+    elif options.profile == "libero":
+        orientation = "upright and mirrored left to right, as LIBERO's checkpoints expect"
+    else:
+        orientation = "upright and not mirrored"
     return {
         "time": f"{RATE} frames a second. A frame is the observation before its action.",
         "action": f"Seven absolute joint targets in radians. {gripper}"
@@ -160,10 +144,5 @@ def _conventions(options: ExportOptions) -> dict[str, str]:
         "state": "Seven joint angles in radians, and a finger's position in metres."
         if joint
         else "The grip site in world metres, the hand's axis-angle in radians, and both fingers in metres.",
-        "images": f"{options.resolution} pixels square, RGB, "
-        + (
-            "bottom row first, as LIBERO stores them."
-            if options.format == "hdf5"
-            else f"upright and {images}."
-        ),
+        "images": f"{options.resolution} pixels square, RGB, {orientation}.",
     }

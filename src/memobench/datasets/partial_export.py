@@ -1,4 +1,4 @@
-"""An export is built in `OUT.partial`, and becomes `OUT` by one rename once it is whole."""
+"""The folder `OUT.partial`, in which an export is built. It becomes `OUT` by one rename when complete."""
 
 import os
 import shutil
@@ -10,31 +10,33 @@ import msgspec
 
 from memobench.datasets.formats.base import OutputFile
 from memobench.datasets.manifest import MANIFEST, Manifest, ManifestEntry, difference, read_manifest
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.files import LOCK, PARTIAL, encode_stored, locked, names_in, write_atomic, write_error
 
 
 class PartialExport:
+    """The paths of an unfinished export, and the steps that begin, resume and publish it."""
+
     def __init__(self, out: Path) -> None:
         self.out = out
         self.folder = out.parent / (out.name + PARTIAL)
         self.manifest_path = self.folder / "export.json"
         self.root = self.folder / "set"
-        """What becomes `out`."""
+        """The folder that becomes `out`."""
         self.draft_file = self.folder / "parts" / "draft"
         """The file that is being joined."""
         self._metadata_folder, self._replaced = self.folder / "receipts", self.folder / "replaced"
 
     def parts_folder(self, entry: ManifestEntry) -> Path:
-        """A folder for what is written of one episode before it is joined to others."""
+        """Returns the folder for one episode's parts, before they are joined into the output files."""
         return self.folder / "parts" / str(entry.number)
 
     def metadata_path(self, entry: ManifestEntry) -> Path:
-        """Written once the episode's files are on disk."""
+        """Returns the file of an episode's metadata. It is written last, and marks the episode finished."""
         return self._metadata_folder / str(entry.number)
 
     def pending_episodes(self, output_files: Sequence[OutputFile]) -> list[ManifestEntry]:
-        """The episodes that were never finished, or of which something has gone since."""
+        """Returns the episodes that were never finished, or of which a file has gone since."""
         found = {
             entry
             for output in output_files
@@ -45,13 +47,15 @@ class PartialExport:
         return sorted(found, key=lambda entry: entry.number)
 
     def check_out(self, sources: Sequence[Path]) -> None:
-        """Nothing but an export of ours is ever replaced, whatever the flags."""
+        """Raises `UsageError` unless `out` is safe to write. Only a memobench export is ever replaced."""
         out, inside = self.out, f"Give a new folder, such as {self.out / 'set'}."
         if out.exists() and not out.is_dir():
-            raise UsageError(f"{out} is a file. Give --out a new or empty folder.")
+            raise UsageError(f"{out} is a file. Give {option('out')} a new or empty folder.")
         for folder in (out, self.folder):
             if any(source.resolve().is_relative_to(folder) for source in sources):
-                raise UsageError(f"{folder} holds the demonstrations themselves. Give another --out.")
+                raise UsageError(
+                    f"{folder} holds the demonstrations themselves. Give another {option('out')}."
+                )
         if os.path.ismount(out) or Path.cwd().is_relative_to(out):
             raise UsageError(
                 f"{out} is a mount point or holds the working folder, so it cannot be renamed. {inside}"
@@ -64,23 +68,26 @@ class PartialExport:
             names_in(self.folder) - {LOCK, self.manifest_path.name + PARTIAL}
             and not self.manifest_path.exists()
         ):
-            raise UsageError(f"{self.folder} is in the way, and is not ours. Move it, or give another --out.")
+            raise UsageError(
+                f"{self.folder} is in the way, and is not ours. Move it, or give another {option('out')}."
+            )
 
     def finished_manifest(self, wanted: Manifest) -> Manifest | None:
-        """What is in `out`, if that is the wanted export. Any other is refused."""
+        """Returns the manifest in `out`, or None if it has none. Raises `UsageError` for another export."""
         if not (self.out / MANIFEST).exists():
             return None
         stored = self._matching(self.out / MANIFEST, wanted, "export")
         for name, size in stored.files.items():
             if not (path := self.out / name).is_file() or path.stat().st_size != size:
                 raise UsageError(
-                    f"{path} has gone or changed since it was exported. Give --overwrite to export anew."
+                    f"{path} has gone or changed since it was exported. "
+                    f"Give {option('overwrite', True)} to export anew."
                 )
         return stored
 
     @contextmanager
     def open_locked(self, wanted: Manifest, overwrite: bool) -> Iterator[None]:
-        """Be the only writer, and keep what an earlier command finished of the same export."""
+        """Locks the folder, and keeps what an earlier command finished of the same export."""
         with locked(self.folder):
             try:
                 self._begin(wanted, overwrite)
@@ -89,7 +96,10 @@ class PartialExport:
                 raise write_error(Path(error.filename or self.folder), error) from error
 
     def publish(self, manifest: Manifest) -> Manifest:
-        """Returns the manifest with its list of files. An older export stays until this moment."""
+        """Moves the export to `out`, and returns its manifest with the list of files.
+
+        An older export stays until this moment.
+        """
         paths = sorted(path for path in self.root.rglob("*") if path.is_file() and path.name != MANIFEST)
         sync(paths)
         files = {path.relative_to(self.root).as_posix(): path.stat().st_size for path in paths}
@@ -108,7 +118,7 @@ class PartialExport:
     def _begin(self, wanted: Manifest, overwrite: bool) -> None:
         if not overwrite and (self.out / MANIFEST).exists():
             raise UsageError(f"Another command has just exported to {self.out}. Repeat this one to compare.")
-        # Receipts count only beside the files that they vouch for.
+        # The episodes' metadata marks them as finished only while their files are there too.
         if self.manifest_path.exists() and self.root.exists() and names_in(self._metadata_folder):
             try:
                 self._matching(self.manifest_path, wanted, "unfinished export")
@@ -125,12 +135,12 @@ class PartialExport:
         if mismatch := difference(stored, wanted):
             raise UsageError(
                 f"The {what} in {path.parent} and this command differ in {mismatch}. "
-                "Give --overwrite to replace it, or another --out."
+                f"Give {option('overwrite', True)} to replace it, or another {option('out')}."
             )
         return stored
 
     def _empty(self) -> None:
-        """In an order that leaves something sound wherever it is cut short."""
+        """Deletes the contents, in an order that leaves a valid state wherever it is interrupted."""
         for folder in (self._metadata_folder, self.root, self.folder / "parts", self._replaced):
             with suppress(FileNotFoundError):
                 shutil.rmtree(folder)
@@ -138,7 +148,7 @@ class PartialExport:
 
 
 def sync(paths: Sequence[Path]) -> None:
-    """Have the files on the disk itself, so that a receipt holds after a power cut too."""
+    """Flushes the files to the disk, so that an episode marked as finished survives a power cut."""
     for path in paths:
         with path.open("rb+") as file:
             os.fsync(file.fileno())

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Self
 
 import msgspec
 import numpy as np
@@ -12,11 +11,13 @@ from memobench.datasets.demonstration import Floats
 
 QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.99)
 MIN_SPREAD = {"action": 0.01, "state": 0.001}
-"""Between the 1st and the 99th percentile. States are in metres and radians."""
+"""The least distance between the 1st and the 99th percentile. States are in metres and radians."""
 MAX_NORMALISED = 15.0
 
 
 class DimensionStats(msgspec.Struct, frozen=True):
+    """The statistics of one dimension of the actions or the states. `qNN` is the NNth percentile."""
+
     name: str
     min: float
     max: float
@@ -34,22 +35,16 @@ class DimensionStats(msgspec.Struct, frozen=True):
 
     @property
     def extreme(self) -> float:
-        """The largest size of a value once the two percentiles are mapped to −1 and 1, as openpi does it."""
+        """The largest magnitude of a value once `q01` and `q99` are mapped to −1 and 1, as openpi does."""
         return max(abs(2 * (value - self.q01) / (self.spread + 1e-6) - 1) for value in (self.min, self.max))
 
 
-class ColumnBuffer:
+class ColumnBuffer(ExitStack):
     """Gathers rows on disk, so that exact quantiles need only one dimension in memory at a time."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._stack = ExitStack()
-        self._files = {name: self._stack.enter_context(tempfile.TemporaryFile()) for name in names}  # noqa: SIM115
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._stack.close()
+        super().__init__()
+        self._files = {name: self.enter_context(tempfile.TemporaryFile()) for name in names}  # noqa: SIM115
 
     def add(self, rows: Floats) -> None:
         for file, column in zip(self._files.values(), rows.T, strict=True):
@@ -67,7 +62,7 @@ class ColumnBuffer:
 
 
 def normalisation_warnings(statistics: dict[str, tuple[DimensionStats, ...]]) -> list[str]:
-    """A sentence on each dimension that normalising by percentiles would blow up."""
+    """Returns a warning for each dimension that normalising by percentiles would blow up."""
     found = []
     for kind, dimensions in statistics.items():
         for dimension in dimensions:

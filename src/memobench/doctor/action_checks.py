@@ -1,4 +1,4 @@
-"""Signs that a policy's actions are in another convention than the one in which they are read."""
+"""Warns when a policy's actions seem to be in other units or conventions than memobench expects."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from memobench.doctor.check import Check
 Chunk = NDArray[np.float64]
 
 NEAR_HAND = 0.25
-"""Metres. The hand is over a metre up, so a delta is hardly ever this near to its position."""
+"""Metres. The hand is over a metre above the origin, so a delta is hardly ever this near to its position."""
 FAR_JOINT = 0.5
 """Radians. A Panda needs several steps to turn a joint this far."""
 SMALL = 0.06
@@ -19,6 +19,7 @@ SMALL = 0.06
 
 
 def check_arm(mode: ActionMode, first: Observation, chunks: Sequence[Chunk]) -> Check:
+    """Checks the arm's columns of the chunks, each (n, 7 or 8). `first` is the first query's observation."""
     arm = np.concatenate(chunks)[:, :-1]
     warning = _joint_warning(first, arm) if mode == "joint" else _delta_warning(first, arm)
     extent = f"Values run from {arm.min():.3g} to {arm.max():.3g}."
@@ -50,7 +51,7 @@ def _joint_warning(first: Observation, arm: Chunk) -> str:
 
 
 def check_gripper(chunks: Sequence[Chunk]) -> Check:
-    """The values have been through the dialect's conversion, so positive ones close."""
+    """Checks the chunks' last column. The client has already converted it, so positive values close."""
     values = np.concatenate(chunks)[:, -1]
     if np.abs(values).max() > 1.5:
         warning = "That is outside [-1, 1]. oft:// and memoryvla:// expect 1 for open and 0 for shut."

@@ -10,5 +10,5 @@ CheckStatus = Literal["ok", "skipped", "warning", "failed"]
 class Check:
     name: str
     status: CheckStatus
-    """`failed` if a run would stop or give wrong numbers, and `warning` for a mere sign of that."""
+    """`failed` if a run would stop or give wrong numbers, and `warning` if there is only a sign of that."""
     detail: str

@@ -1,7 +1,6 @@
-"""The start of a real episode, with a note of everything that the policy returned and how long it took."""
+"""Plays the start of a real episode, and logs what the policy returned and how long it took."""
 
 import dataclasses
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from memobench.core.actions import checked_chunk
 from memobench.core.policy import Frame, Observation, Policy
+from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
 from memobench.envs.native.run_episode import run_episode
 from memobench.errors import PolicyError
@@ -23,6 +23,8 @@ _FINISHED = "Enough queries were logged."
 
 @dataclasses.dataclass
 class QueryLog:
+    """The observation, the chunk and the latency of each query. A policy that chooses has no chunks."""
+
     observations: list[Observation] = dataclasses.field(default_factory=list)
     chunks: list[NDArray[np.float64]] = dataclasses.field(default_factory=list)
     latencies: list[float] = dataclasses.field(default_factory=list)
@@ -30,11 +32,11 @@ class QueryLog:
     observe_latencies: list[float] = dataclasses.field(default_factory=list)
     """Seconds for each watched frame of history."""
     error: str | None = None
-    """The policy error that ended it, if one did."""
+    """The policy error that ended the episode, if one did."""
 
 
 def log_queries(policy: Policy, task: Task, settings: Settings, seconds: float) -> QueryLog:
-    """It lasts about `seconds` from the first reply, and has at least one query."""
+    """Plays for about `seconds` from the first reply, with at least one query, and returns the log."""
     logging_policy = _LoggingPolicy(policy, seconds)
     record, _ = run_episode(task, 0, logging_policy, settings)
     return dataclasses.replace(logging_policy.log, error=None if record.error == _FINISHED else record.error)
@@ -51,11 +53,9 @@ class _LoggingPolicy(Policy):
         self._policy.reset()
 
     def observe(self, frame: Frame) -> None:
-        # A slow model would spend the whole trial on the prompt video, so it misses the rest.
+        # A slow model would spend all the time on the prompt video, so the remaining frames are skipped.
         if sum(self.log.observe_latencies[1:]) < self._seconds / 2:
-            self._timed(
-                lambda: self._policy.observe(frame), self.log.observe_latencies if frame.watching else []
-            )
+            _timed(self._policy.observe, frame, self.log.observe_latencies if frame.watching else [])
 
     def act(self, observation: Observation) -> ArrayLike:
         self.log.chunks.append(checked_chunk(self._query(self._policy.act, observation), self.action_mode))
@@ -68,13 +68,13 @@ class _LoggingPolicy(Policy):
         latencies = self.log.latencies
         spent = sum(latencies[1:]) + sum(latencies[-1:]) * (len(latencies) > 1)
         if len(latencies) >= MAX_QUERIES or spent > self._seconds / 2:
-            raise PolicyError(_FINISHED)  # The one way in which a policy can end an episode.
+            raise PolicyError(_FINISHED)  # This is the only way for a policy to end an episode.
         self.log.observations.append(observation)
-        return self._timed(lambda: method(observation), latencies)
+        return _timed(method, observation, latencies)
 
-    @staticmethod
-    def _timed(call: Callable[[], _T], latencies: list[float]) -> _T:
-        start = time.perf_counter()
-        result = call()
-        latencies.append(time.perf_counter() - start)
-        return result
+
+def _timed(method: Callable[..., _T], frame: Frame, latencies: list[float]) -> _T:
+    stopwatch = Stopwatch()
+    result = stopwatch.time(method, frame)
+    latencies.append(stopwatch.seconds)
+    return result

@@ -1,7 +1,7 @@
-"""Whether anything of one episode survives the reset into the next.
+"""Checks that a policy's memory of one episode does not survive the reset into the next.
 
 The same short episode is played many times, each time after one of two others. A model's sampling noise makes
-the replies differ, so the test is whether they differ *with* the episode before, or with time.
+the replies differ, so the test is whether they vary with the preceding episode, or with time.
 """
 
 import dataclasses
@@ -14,7 +14,8 @@ from memobench.core.policy import Frame, Observation, Policy
 from memobench.doctor.check import Check
 from memobench.policies.clients.base import WatchAsQueryPolicy
 
-# Balanced, and neither in blocks nor alternating, so that a drift or a period of two is not taken for it.
+# Which of the two other episodes precedes each repetition. The sequence is balanced, and neither in blocks
+# nor alternating, so that a drift or a period of two is not mistaken for a dependence on it.
 PRECEDING = np.array([0, 1, 1, 0, 1, 0, 0, 1, 1, 1, 0, 0, 1, 0])
 PERMUTATIONS = 4000
 SIGNIFICANCE = 0.004
@@ -22,6 +23,7 @@ TOLERANCE = 1e-6
 
 
 def check_reset(policy: Policy, observation: Observation, seconds: float) -> Check:
+    """Runs the check on episodes made from `observation`. It is skipped if it would take over `seconds`."""
     others = (_altered(observation, mirrored=True), _altered(observation, mirrored=False))
     replies, start = [], time.monotonic()
     for before in PRECEDING:
@@ -39,15 +41,13 @@ def check_reset(policy: Policy, observation: Observation, seconds: float) -> Che
         return Check("reset", "ok", "An episode gets the same reply whichever episode came before it.")
 
     remedy = "Clear the memory at each reset. A server behind openpi:// is told of one only with ?reset=true."
-    turns = np.arange(len(PRECEDING))
-    if _correlates(distances, PRECEDING[:, None] != PRECEDING):
-        return Check(
-            "reset", "failed", f"Memory survives a reset: replies depend on the episode before. {remedy}"
-        )
-    if _correlates(distances, np.abs(turns[:, None] - turns)):
-        return Check(
-            "reset", "failed", f"Memory survives a reset: replies drift from episode to episode. {remedy}"
-        )
+    order = np.arange(len(PRECEDING))
+    for pattern, symptom in (
+        (PRECEDING[:, None] != PRECEDING, "depend on the episode before"),
+        (np.abs(order[:, None] - order), "drift from episode to episode"),
+    ):
+        if _correlates(distances, pattern):
+            return Check("reset", "failed", f"Memory survives a reset: replies {symptom}. {remedy}")
     return Check(
         "reset",
         "ok",
@@ -58,7 +58,7 @@ def check_reset(policy: Policy, observation: Observation, seconds: float) -> Che
 
 def _short_episode(policy: Policy, observation: Observation) -> NDArray[np.float64]:
     policy.reset()
-    # To a server that takes watched frames as queries, the query below is history enough.
+    # A server that gets watched frames as queries needs no history besides the query below.
     if policy.history and not isinstance(policy, WatchAsQueryPolicy):
         fields = {field.name: getattr(observation, field.name) for field in dataclasses.fields(Frame)}
         policy.observe(dataclasses.replace(Frame(**fields), watching=True))
@@ -68,7 +68,7 @@ def _short_episode(policy: Policy, observation: Observation) -> NDArray[np.float
 
 
 def _altered(observation: Observation, *, mirrored: bool) -> Observation:
-    """Two scenes that differ in every sense that a policy might store."""
+    """Returns one of two variants of the observation, which differ in every input of a policy."""
     images = {
         name: image[:, ::-1].copy() if mirrored else 255 - image
         for name in ("image", "wrist_image")
@@ -87,10 +87,9 @@ def _altered(observation: Observation, *, mirrored: bool) -> Observation:
 
 
 def _correlates(distances: NDArray[np.float64], pattern: NDArray[np.generic]) -> bool:
-    """Mantel's permutation test: are replies farther apart where `pattern` is larger?"""
+    """Returns whether replies are farther apart where `pattern` is larger, by Mantel's permutation test."""
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(pattern)), (PERMUTATIONS, 1)), axis=1)
-    by_chance = np.einsum(
-        "pij,ij->p", distances[orders[:, :, None], orders[:, None, :]], pattern.astype(float)
-    )
-    observed = np.sum(distances * pattern.astype(float))
+    weights = pattern.astype(float)
+    by_chance = np.einsum("pij,ij->p", distances[orders[:, :, None], orders[:, None, :]], weights)
+    observed = np.sum(distances * weights)
     return bool(np.mean(by_chance >= observed * (1 - 1e-9)) < SIGNIFICANCE)

@@ -1,4 +1,4 @@
-"""Every check, in order."""
+"""Runs all of the doctor's checks in order."""
 
 import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from memobench.doctor.check import Check
 from memobench.doctor.query_log import QueryLog, log_queries
 from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import SimulatorSpeed, episode_seconds, measure_speed, median_latency
-from memobench.errors import InfrastructureError, PolicyError, UsageError
+from memobench.errors import InfrastructureError, PolicyError, UsageError, option
 from memobench.phrasing import duration
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
@@ -36,9 +36,13 @@ def run_checks(
     timeout: float,
     data_check: Callable[[Policy], Iterable[Check]] | None = None,
 ) -> Iterator[Check]:
-    """Bad input raises `UsageError` before the first check. Whatever goes wrong later is a failed check."""
+    """Yields the result of each check of the machine and, if `spec` is given, of that policy.
+
+    Bad input raises `UsageError` before the first check. Whatever goes wrong later is a failed check.
+    `data_check` compares the policy with its training set.
+    """
     if episodes < 1:
-        raise UsageError(f"--episodes is {episodes}. Give a count of 1 or more.")
+        raise UsageError(f"{option('episodes')} is {episodes}. Give a count of 1 or more.")
     check_workers(spec or "expert", workers, "local")
     with closing(load_policy(spec or "expert", timeout, first_timeout=timeout)) as policy:
         if spec:
@@ -85,18 +89,16 @@ def _policy_checks(policy: Policy, log: QueryLog) -> Iterator[Check]:
     else:
         yield Check("reply", "ok", f"The actions have shape {log.chunks[0].shape}.")
     stride = f"one frame in {policy.history}" if policy.history > 1 else "every frame"
-    shown = (
-        f"It is shown {stride} of the prompt video."
-        if policy.history
-        else "It takes none, so it sees no prompt video."
-    )
-    yield Check("history", "ok", shown)
+    if policy.history:
+        yield Check("history", "ok", f"It is shown {stride} of the prompt video.")
+    else:
+        yield Check("history", "ok", "It takes none, so it sees no prompt video.")
     earliest = max(log.observe_latencies[:1] + log.latencies[:1])
     yield Check(
         "latency",
         "ok",
-        f"The median reply took {duration(median_latency(log.latencies))} (n = {len(log.latencies[1:]) or 1}), "
-        f"and the first {duration(earliest)}.",
+        f"The median reply took {duration(median_latency(log.latencies))} "
+        f"(n = {len(log.latencies[1:]) or 1}), and the first {duration(earliest)}.",
     )
     if log.chunks:
         yield check_arm(policy.action_mode, first, log.chunks)
@@ -136,16 +138,13 @@ def _estimate_time(
     if scheme_of(spec).is_stateful(spec):
         workers = min(workers or count, count)
     workers = workers or (max(usable_cores(), count) if remote or privileged_agent(policy) else 1)
-    # Whichever is the slowest of the workers, the cores and the servers sets the pace.
-    each = max(
-        (simulator + policy_seconds) / workers,
-        simulator / usable_cores(),
-        policy_seconds / count if remote else 0,
-    )
+    # The bottleneck is the workers, the cores or the servers, whichever is slowest.
+    total = simulator + policy_seconds
+    each = max(total / workers, simulator / usable_cores(), policy_seconds / count if remote else 0)
     return Check(
         "time",
         "ok",
         f"{episodes} episodes with --workers {workers} take about {duration(each * episodes)} if they are as "
-        f"long as the expert's, {policy_seconds / (simulator + policy_seconds):.0%} of it in the policy. Failing early "
+        f"long as the expert's, {policy_seconds / total:.0%} of it in the policy. Failing early "
         "takes less, and using every step up to twice as long.",
     )

@@ -1,4 +1,4 @@
-"""How long a run will take, from the expert's episodes and the speeds measured here."""
+"""Estimates how long a run will take, from the expert's episodes and the speeds measured on this machine."""
 
 import statistics
 import time
@@ -25,7 +25,7 @@ TIMED_STEPS = 10
 
 @dataclass(frozen=True)
 class SimulatorSpeed:
-    """The expert's mean episode, and the simulator's speed."""
+    """The mean length of the expert's episodes, and the simulator's speed."""
 
     episodes: int
     successes: int
@@ -33,25 +33,22 @@ class SimulatorSpeed:
     watched_steps: float
     checkpoints: float
     seconds: float
-    """For one episode without images."""
+    """The time for one episode without images."""
     image_seconds: float
     watched_image_seconds: float
-    """Less, since the arm stands still."""
+    """The time for one image of a watched step. It is below `image_seconds`, since the arm stands still."""
 
 
 def measure_speed(tasks: Sequence[Task], settings: Settings) -> SimulatorSpeed:
+    """Times the expert, and the rendering, on one episode of each of up to `SAMPLED_TASKS` tasks."""
     sample = tasks[:: -(-len(tasks) // SAMPLED_TASKS)]
-    expert_settings = Settings(
-        split=settings.split, level=settings.level, delay=settings.delay, probe=settings.probe
-    )
+    basic = Settings(split=settings.split, level=settings.level, delay=settings.delay, probe=settings.probe)
     records: list[EpisodeRecord] = []
     seconds, acted, watched = [], [], []
-    run_episode(
-        sample[0], 0, load_policy("expert"), expert_settings
-    )  # This compiles what later episodes reuse.
+    run_episode(sample[0], 0, load_policy("expert"), basic)  # This compiles what later episodes reuse.
     for task in sample:
         start = time.perf_counter()
-        record, trace = run_episode(task, 0, load_policy("expert"), expert_settings)
+        record, trace = run_episode(task, 0, load_policy("expert"), basic)
         seconds.append(time.perf_counter() - start)
         records.append(record)
         acted.append(_image_seconds(trace, np.flatnonzero(~trace.watching), settings.resolution))
@@ -69,7 +66,7 @@ def measure_speed(tasks: Sequence[Task], settings: Settings) -> SimulatorSpeed:
 
 
 def _image_seconds(trace: Trace, steps: NDArray[np.intp], resolution: int) -> float:
-    """The mean over some of these steps. The last sets the scene up, and is not timed."""
+    """Returns the mean time for an image, over a sample of `steps`. Setting up the scene is not timed."""
     some = steps[:: -(-len(steps) // TIMED_STEPS)].tolist()
     for camera in CAMERAS:
         render_step(trace, some[-1], camera, resolution)
@@ -81,24 +78,19 @@ def _image_seconds(trace: Trace, steps: NDArray[np.intp], resolution: int) -> fl
 def episode_seconds(
     speed: SimulatorSpeed, policy: Policy, log: QueryLog, settings: Settings
 ) -> tuple[float, float]:
-    """The simulator's time and the policy's, for an episode as long as the expert's."""
+    """Returns the simulator's and the policy's seconds for an episode as long as the expert's."""
     if not log.latencies:
         return speed.seconds, 0.0
     stride = min(settings.replan, len(log.chunks[0])) if log.chunks else 0
     queries = speed.acted_steps / stride if stride else speed.checkpoints
-    watched, acted = (
-        steps / policy.history if policy.history else 0 for steps in (speed.watched_steps, speed.acted_steps)
-    )
-    images = queries * len(policy.cameras) + acted * len(policy.history_cameras)
-    rendering = (
-        images * speed.image_seconds + watched * len(policy.history_cameras) * speed.watched_image_seconds
-    )
-    policy_seconds = queries * median_latency(log.latencies) + watched * statistics.fmean(
-        log.observe_latencies[1:] or [0]
-    )
-    return speed.seconds + rendering, policy_seconds
+    share = 1 / policy.history if policy.history else 0
+    watched, cameras = share * speed.watched_steps, len(policy.history_cameras)
+    images = queries * len(policy.cameras) + share * speed.acted_steps * cameras
+    rendering = images * speed.image_seconds + watched * cameras * speed.watched_image_seconds
+    observing = watched * statistics.fmean(log.observe_latencies[1:] or [0])
+    return speed.seconds + rendering, queries * median_latency(log.latencies) + observing
 
 
 def median_latency(latencies: Sequence[float]) -> float:
-    """The first reply may have waited for a compiler."""
+    """Returns the median without the first reply, for which the model may have had to compile."""
     return statistics.median(latencies[1:] or latencies)

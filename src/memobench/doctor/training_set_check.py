@@ -1,10 +1,10 @@
-"""Whether an evaluation shows a policy what its training set did: `doctor --trained-on`."""
+"""`doctor --trained-on`: checks that an evaluation's settings match the policy's training set."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from memobench.core.policy import Policy, privileged_agent
-from memobench.core.settings import Settings
+from memobench.core.settings import Modes, Settings
 from memobench.core.suite import package_versions
 from memobench.datasets.export_options import ExportOptions
 from memobench.datasets.manifest import MANIFEST, Manifest, read_manifest
@@ -17,7 +17,7 @@ from memobench.tasks.task import Task
 
 
 def read_export(path: Path) -> Manifest:
-    """From an export's folder, or from its manifest alone, which is easier to copy between machines."""
+    """Reads a manifest from an export's folder, or from the file alone, which is easier to copy."""
     remedy = f"Give a folder that `memobench export` made, or the {MANIFEST} in it."
     try:
         file = path.expanduser()
@@ -32,7 +32,10 @@ def read_export(path: Path) -> Manifest:
 def check_training_set(
     manifest: Manifest, tasks: Sequence[Task], settings: Settings, policy: Policy
 ) -> list[Check]:
-    """A warning for each mismatch. Levels, delays and unseen tasks may differ: those test generalisation."""
+    """Returns a warning for each mismatch.
+
+    Levels, delays and tasks may differ, since that tests generalisation.
+    """
     found = [
         *_machine_mismatches(manifest),
         *_scene_mismatches(manifest, tasks, settings),
@@ -66,10 +69,9 @@ def _scene_mismatches(manifest: Manifest, tasks: Sequence[Task], settings: Setti
 def _setting_mismatches(options: ExportOptions, settings: Settings) -> Iterator[str]:
     if options.resolution != settings.resolution:
         yield f"The training set's images have another size. Give --resolution {options.resolution}."
-    has_oracle_text = (
-        options.oracle or options.format == "robomme"
-    )  # Its subgoals always hold the oracle's text.
-    if "oracle" not in settings.memory:
+    # RoboMME's subgoals always hold the oracle's text.
+    has_oracle_text = options.oracle or options.format == "robomme"
+    if not Modes.of(settings).oracle:
         if options.oracle:
             yield "The training set's prompts hold the true memory. Give --memory oracle."
     elif not has_oracle_text:

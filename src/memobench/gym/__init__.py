@@ -1,6 +1,7 @@
-"""Importing this registers every task with Gymnasium, as `memobench/NAME-vVERSION`.
+"""Importing this package registers every task with Gymnasium, as `memobench/NAME-vVERSION`.
 
-gymnasium.make("memobench.gym:memobench/pointed-out-v1")
+Example:
+    >>> env = gymnasium.make("memobench.gym:memobench/pointed-out-v1")
 """
 
 import gymnasium

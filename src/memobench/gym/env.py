@@ -36,10 +36,36 @@ _CAMERAS: dict[str, Camera] = {"image": "agentview", "image2": "wrist"}
 
 
 class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
-    """Watch segments are ordinary steps, in which the action is ignored and `info["watching"]` is true.
+    """One task as a Gymnasium environment, stepped at 20 Hz.
 
-    `reset(seed=n)` starts episode n, the one that `memobench eval` numbers n. Without a seed the number is
-    drawn from the environment's generator. The reward is 1 at success and otherwise 0.
+    Cues are shown during ordinary steps, in which the action is ignored and `info["watching"]` is true.
+
+    An observation is a dict. `pixels` holds `image` (the front camera) and `image2` (the wrist camera), each
+    uint8 RGB of shape (resolution, resolution, 3). `agent_pos` is float32 of shape (8,). With delta actions
+    it is the hand's position in metres, its axis-angle in radians and both fingers' positions in metres. With
+    joint actions it is the seven joint angles in radians and one finger's position in metres.
+
+    Args:
+        task: A task's name, the path of a file that defines one task, or a `Task`.
+        split: The set of scenes: `train`, `val` or `test`.
+        level: How much there is to remember: `easy`, `standard` or `hard`.
+        delay: Extra seconds between a cue and its use, from 0 to 600.
+        resolution: The width and height of each image in pixels, from 32 to 1024.
+        perturb: Any of `noise`, `lighting`, `camera`, `occlusion`, `drift`, `slip` and `jolt`.
+        action_mode: `delta` for end-effector deltas, or `joint` for joint targets. See `step`.
+        profile: `upright`, or `libero` to mirror the observation's images left to right.
+        render_mode: `rgb_array`, or None for `render` to return nothing.
+
+    Attributes:
+        task_description: The current instruction, which can change within an episode.
+
+    Raises:
+        UsageError: If an argument is not allowed, or `task` does not name exactly one task.
+
+    Example:
+        >>> env = TaskEnv("pointed-out", split="train")
+        >>> observation, info = env.reset(seed=0)
+        >>> observation, reward, terminated, truncated, info = env.step(env.action_space.sample())
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012 (Gymnasium's own attribute)
@@ -79,11 +105,22 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         self.action_space = (
             spaces.Box(*_JOINT_LIMITS) if action_mode == "joint" else spaces.Box(-1, 1, (7,), np.float32)
         )
-        # LeRobot reads these two. Scenes differ in length and episodes end by themselves, so it is generous.
+        # LeRobot reads these two attributes. The step limit is doubled because scenes differ in length, and
+        # episodes end by themselves anyway.
         self._max_episode_steps = 2 * NativeEnv(self._task, 0, self._settings).max_steps
         self.task_description = ""
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[EnvObservation, Info]:
+        """Starts an episode.
+
+        Args:
+            seed: The episode's number, as `memobench eval` counts them. None draws a number from the
+                environment's random generator.
+            options: Ignored.
+
+        Returns:
+            The first observation, and an info dict with `instruction`, `watching` and `is_success`.
+        """
         seed = None if seed is None else operator.index(seed)
         super().reset(seed=seed)
         index = int(self.np_random.integers(1 << 31)) if seed is None else seed
@@ -91,15 +128,28 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         return self._observe(self._episode)
 
     def step(self, action: ArrayLike | None) -> tuple[EnvObservation, float, bool, bool, Info]:
-        """A segment's step limit is a rule of the task, so reaching it terminates and does not truncate."""
+        """Advances the episode by one step of 0.05 s.
+
+        Args:
+            action: With delta actions, shape (7,): the hand's translation and axis-angle rotation in world
+                axes, from −1 to 1, where 1 is 0.05 m or 0.5 rad, then the gripper. With joint actions, shape
+                (8,): seven absolute angles in radians, then the gripper. A positive gripper value closes it.
+                While `info["watching"]` is true the action is ignored, and may be None.
+
+        Returns:
+            The observation, the reward, `terminated`, `truncated` and the info dict. The reward is 1 at
+                success and otherwise 0. `truncated` is always false, since step limits are rules of the task.
+                At the end, the info dict also holds the episode's `record` and its `metrics`.
+        """
         episode = self._current()
-        live = not episode.done  # A batch may step on past the end, which must not pay twice.
+        live = not episode.done  # A vector env may step past the end, which must not be rewarded again.
         if live:
             episode.step(action, self._action_mode)
         observation, info = self._observe(episode)
         return observation, float(live and info["is_success"]), episode.done, False, info
 
     def render(self) -> Image | None:
+        """Returns the front camera's image, uint8 (resolution, resolution, 3), which is never mirrored."""
         return self._render_camera("agentview") if self.render_mode else None
 
     def _render_camera(self, camera: Camera) -> Image:
@@ -129,12 +179,31 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
 
 
 def make_env(task: str | Task, **options: Any) -> TaskEnv:
-    """The environment of a task, given by name, by a user's file or itself. `options` are `TaskEnv`'s."""
+    """Makes the Gymnasium environment of one task, with no wrappers.
+
+    Args:
+        task: A task's name, the path of a file that defines one task, or a `Task`.
+        **options: Any of `split`, `level`, `delay` (seconds), `resolution` (pixels), `perturb`,
+            `action_mode`, `profile` and `render_mode`. `TaskEnv` describes them, and the observations and
+            actions.
+
+    Returns:
+        The environment. Call its `reset` before the first step.
+
+    Example:
+        >>> env = make_env("pointed-out", resolution=128)
+        >>> observation, info = env.reset(seed=0)
+        >>> observation["pixels"]["image"].shape
+        (128, 128, 3)
+    """
     return TaskEnv(task, **options)
 
 
 def metrics(record: EpisodeRecord) -> dict[str, float]:
-    """Counts, which can be added up over episodes. MSR is `storage_passed` over `storage_total`."""
+    """Returns counts that can be summed over episodes.
+
+    A rate is a ratio of two sums: MSR is `storage_passed` over `storage_total`.
+    """
     counts = {"policy_error": float(record.status == "policy_error")}
     for operation in OPERATIONS:
         outcomes = [verdict.outcome for verdict in record.checkpoints if verdict.operation == operation]

@@ -1,6 +1,6 @@
-"""Drawing in a process that was forked after its parent drew, as Gymnasium's vector environments are.
+"""Renders images in a process that was forked after its parent rendered, as Gymnasium's vector envs are.
 
-A GL driver does not survive a fork, so such a process has its images drawn by a fresh one.
+A GL driver does not survive a fork, so such a process starts a fresh child process to render for it.
 """
 
 import os
@@ -24,6 +24,8 @@ class _RenderRequest(msgspec.Struct):
 
 
 class _ForkSafeRenderer:
+    """Renders in this process, or in a child process if the GL driver was inherited through a fork."""
+
     def __init__(self) -> None:
         self._inherited_driver = False
         self._process: subprocess.Popen[bytes] | None = None
@@ -35,7 +37,7 @@ class _ForkSafeRenderer:
     def __call__(self, scene: Scene, pose: Array, camera: Camera, size: int, time: int) -> Image:
         if not self._inherited_driver:
             return cameras.render(scene, pose, camera, size, time)
-        if self._process is None:  # It ends when this process does, since its input closes.
+        if self._process is None:  # The child ends when this process does, since its stdin closes.
             command = [sys.executable, "-m", __name__]
             self._process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
@@ -59,12 +61,10 @@ if hasattr(os, "register_at_fork"):
 
 if __name__ == "__main__":
     output = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever a driver prints must not be taken for pixels.
+    os.dup2(2, 1)  # Whatever a GL driver prints goes to stderr, so that it does not corrupt the images.
     for line in sys.stdin.buffer:
         request = msgspec.json.decode(line, type=_RenderRequest)
-        output.write(
-            render_image(
-                request.scene, np.array(request.pose), request.camera, request.size, request.time
-            ).tobytes()
-        )
+        pose = np.array(request.pose)
+        image = render_image(request.scene, pose, request.camera, request.size, request.time)
+        output.write(image.tobytes())
         output.flush()

@@ -1,6 +1,7 @@
 """The tasks as a benchmark for vla-eval's own runner: `memobench.policies.vla_benchmark:MemoryBenchmark`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from memobench.core.settings import Perturbation
@@ -22,7 +23,34 @@ except ModuleNotFoundError as error:
 
 
 class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
-    """Watch segments are ordinary steps. Both cameras and the state are always sent."""
+    """memobench's tasks as a benchmark for vla-eval's runner, which calls the methods below.
+
+    Cues are shown during ordinary steps, in which the action is ignored. Each observation holds both cameras,
+    as uint8 RGB of shape (resolution, resolution, 3), the instruction, and the state of shape (8,). The state
+    and the delta actions, of shape (7,), have the units that `TaskEnv` gives.
+
+    Args:
+        tasks: Names, families, globs or task files, separated by commas. None selects all tasks.
+        split: The set of scenes: `train`, `val` or `test`.
+        level: How much there is to remember: `easy`, `standard` or `hard`.
+        delay: Extra seconds between a cue and its use.
+        resolution: The width and height of each image in pixels.
+        perturb: The perturbations to apply, as for `TaskEnv`.
+        profile: `upright`, or `libero` to mirror the images left to right.
+        send_wrist_image: Ignored, since the wrist image is always sent.
+        send_state: Ignored, since the state is always sent.
+        send_video_history: Must be false. Only vla-eval's bridge to RoboMME sets it, and that bridge stores
+            no frame after the first query.
+        env_seed: Ignored, since an episode's number decides its scene.
+        quat_no_antipodal: Ignored.
+
+    Example:
+        In the config file of `vla-eval run`::
+
+            benchmarks:
+              - benchmark: memobench.policies.vla_benchmark:MemoryBenchmark
+                params: {tasks: pointed-out}
+    """
 
     render_backends = frozenset({"cpu", "gpu"})
 
@@ -35,7 +63,7 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         resolution: int = 224,
         perturb: Sequence[Perturbation] = (),
         profile: Profile = "upright",
-        # Servers ask for these by name.
+        # vla-eval passes these when a server asks for them.
         send_wrist_image: bool = True,
         send_state: bool = True,
         send_video_history: bool = False,
@@ -44,18 +72,8 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         check_not_robomme_bridge({"send_video_history": send_video_history})
-        self._envs = {
-            task.name: TaskEnv(
-                task,
-                split=split,
-                level=level,
-                delay=delay,
-                resolution=resolution,
-                perturb=perturb,
-                profile=profile,
-            )
-            for task in select_tasks(tasks)
-        }
+        make = partial(TaskEnv, split=split, level=level, delay=delay, resolution=resolution, perturb=perturb)
+        self._envs = {task.name: make(task, profile=profile) for task in select_tasks(tasks)}
         self._env = next(iter(self._envs.values()))
 
     @classmethod
@@ -66,16 +84,19 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         return [{"name": name, "suite": "memobench"} for name in self._envs]
 
     def reset(self, task: Message) -> tuple[EnvObservation, Info]:
+        """Starts the episode `task["episode_idx"]` of the task `task["name"]`. Returns as `TaskEnv.reset`."""
         self._env = self._envs[task["name"]]
-        # The runner goes on to send this map to the model, and the number could give the answer away.
+        # The runner later sends `task` to the model. The episode's number could reveal the answer.
         return self._env.reset(seed=task.pop("episode_idx", 0))
 
     def step(self, action: Message) -> Any:
+        """Executes the action, of shape (7,), under the key `actions` or `action`. Returns a `StepResult`."""
         observation, reward, done, _, info = self._env.step(action.get("actions", action.get("action")))
         self._recorder.record_video(observation["pixels"]["image"])
         return StepResult(obs=(observation, info), reward=reward, done=done, info=info)
 
     def make_obs(self, raw_obs: tuple[EnvObservation, Info], task: Message) -> Message:
+        """Returns the observation for the model, with the keys of vla-eval's LIBERO benchmark."""
         observation, info = raw_obs
         images = observation["pixels"]
         return libero_observation(
@@ -83,6 +104,7 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         )
 
     def get_step_result(self, step_result: Any) -> Message:
+        """Returns a finished episode's `success`, and its counts of checkpoints by operation."""
         if not step_result.done:
             raise UsageError(
                 "max_steps cut an episode short. Leave it out of the config: tasks end by themselves."

@@ -9,7 +9,7 @@ from memobench.learn.policy_spec import PREFIX, WEIGHTS, is_trained_folder, pars
 
 
 class TrainedScheme(Scheme):
-    """A folder from `train`. One with the name of a built-in agent is given as `./NAME`."""
+    """Loads a folder from `train`. A folder with the name of a built-in agent is given as `./NAME`."""
 
     forms = ("a folder made by train",)
 
@@ -23,7 +23,7 @@ class TrainedScheme(Scheme):
         return load_trained(parse_folder_spec(spec))
 
     def stored_name(self, spec: str) -> str:
-        """The folder's name and a digest of its weights."""
+        """Returns `trained:NAME@DIGEST`, from the folder's name and a SHA-256 digest of its weights."""
         path = parse_folder_spec(spec).path
         with (path / WEIGHTS).open("rb") as file:
             return f"{PREFIX}{path.resolve().name}@{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"

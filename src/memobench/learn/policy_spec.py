@@ -7,7 +7,7 @@ from memobench.errors import UsageError
 
 CONFIG, WEIGHTS, CHECKPOINT = "config.json", "model.safetensors", "checkpoint.safetensors"
 PREFIX = "trained:"
-"""Of the name under which a run stores such a policy."""
+"""The start of the name under which a run stores a trained policy."""
 MODULE_OPTION = "?module="
 
 

@@ -1,1 +1,1 @@
-"""Built-in agents, and clients for policy servers."""
+"""Policies from outside memobench: the user's Python code, clients of model servers, and our own server."""

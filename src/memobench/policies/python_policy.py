@@ -1,4 +1,4 @@
-"""`py:module:name`: a policy in the user's own Python code."""
+"""Loads `py:module:name`, a policy in the user's own Python code."""
 
 import functools
 import importlib
@@ -20,7 +20,10 @@ _FORMS = "a subclass of memobench.Policy, an instance of one, a factory, or a fu
 
 
 class FunctionPolicy(Policy):
-    """A policy with no memory. Under `--hands scripted` the function returns an option's index."""
+    """Wraps a function of the observation as a policy with no memory.
+
+    With scripted hands the function returns an option's index.
+    """
 
     def __init__(self, function: Callable[[Observation], Any]) -> None:
         self._function = function
@@ -33,7 +36,7 @@ class FunctionPolicy(Policy):
 
 
 class PythonScheme(Scheme):
-    """`py:module:name`."""
+    """The SPEC scheme `py:module:name`."""
 
     forms = ("py:module:name",)
     large_model = True
@@ -49,6 +52,7 @@ class PythonScheme(Scheme):
 
 
 def import_policy(spec: str) -> Policy:
+    """Returns the policy that a SPEC names. It may name a class, an instance, a factory or a function."""
     target = import_named_object(spec)
     if not isinstance(target, Policy) and _is_factory(target):
         with _explain_load_errors(spec):
@@ -63,7 +67,7 @@ def import_policy(spec: str) -> Policy:
 
 
 def import_named_object(spec: str) -> Any:
-    """What `py:module:name` names."""
+    """Imports the module of `py:module:name`, and returns the object with that name."""
     module, _, name = spec.partition(":")[2].rpartition(":")
     if not module or not name:
         raise UsageError(f"The SPEC {spec!r} lacks a module or a name. Write it as py:my_module:MyPolicy.")
@@ -112,7 +116,11 @@ def _find(module: str, name: str) -> Any:
 
 
 def _is_factory(target: Any) -> bool:
-    """A callable of `*args` alone, such as a torch module, is taken for a function of the observation."""
+    """Returns whether `target` is to be called with no arguments to make the policy.
+
+    A callable that takes only `*args`, such as a torch module, counts as a function of the observation
+    instead.
+    """
     if not _accepts_arguments(target, 0):
         return False
     kinds = {parameter.kind for parameter in inspect.signature(target).parameters.values()}

@@ -1,4 +1,4 @@
-"""A local policy behind openpi's or RoboMME's websocket protocol."""
+"""`memobench serve`: serves a local policy over openpi's or RoboMME's websocket protocol."""
 
 import asyncio
 import hmac
@@ -8,6 +8,7 @@ import sys
 import traceback
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -21,12 +22,13 @@ from websockets.http11 import Request, Response
 
 from memobench.core.compatibility import has_method
 from memobench.core.policy import ActionMode, Observation, Policy, privileged_agent
-from memobench.errors import UsageError, unknown
+from memobench.errors import UsageError, option, unknown
+from memobench.local_server import check_port
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.openpi_family import MEMOBENCH_KEY
 from memobench.policies.server_protocols import HANDLERS, ProtocolHandler, SharedPolicy
 from memobench.policies.transport.codec import pack, unpack
-from memobench.policies.transport.endpoint import Endpoint, check_port
+from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.websocket import SILENT_LOGGER
 
 MAX_REQUEST_BYTES = 1 << 30
@@ -41,18 +43,28 @@ def serve(
     certificate: Path | None,
     ready: Callable[[str], None],
 ) -> None:
-    """Serve until interrupted. Once the port is open, `ready` is given the SPEC that reaches the policy."""
+    """Serves a policy until interrupted.
+
+    Args:
+        policy: A local policy.
+        host: The address to listen on.
+        port: The port to listen on, or 0 for any free port.
+        protocol: `openpi` or `robomme`. None picks `robomme` for joint actions, and otherwise `openpi`.
+        certificate: A PEM file with a certificate and its private key, or None for no TLS.
+        ready: Called once the port is open, with the SPEC that reaches the policy.
+    """
     protocol = protocol or ("robomme" if policy.action_mode == "joint" else "openpi")
     if protocol not in HANDLERS:
-        raise unknown("--protocol", protocol, HANDLERS)
+        raise unknown(option("protocol"), protocol, HANDLERS)
     check_port(port)
+    handler_type = HANDLERS[protocol]
     if (agent := privileged_agent(policy)) and not agent.reads_event_log:
-        policy = _RandomChunks(HANDLERS[protocol].default_action_mode)
+        policy = _RandomChunks(handler_type.default_action_mode)
     _check_servable(policy, protocol)
     shared = SharedPolicy(policy, stateful=bool(policy.history) or has_method(policy, "reset"))
-    handler_type = HANDLERS[protocol]
     tls = _tls(certificate) if certificate else None
-    key = Endpoint(dialect=protocol, host=host, port=port).api_key()
+    endpoint = Endpoint(dialect=protocol, host=host, port=port, tls=bool(tls))
+    key = endpoint.api_key()
 
     def authenticate(connection: ServerConnection, request: Request) -> Response | None:
         if request.path == "/healthz":
@@ -80,23 +92,22 @@ def serve(
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", error)
             raise UsageError(
-                f"Cannot listen on {host}:{port} ({cause}). Choose another --port or --host."
+                f"Cannot listen on {host}:{port} ({cause}). "
+                f"Choose another {option('port')} or {option('host')}."
             ) from error
         async with server:
             bound = next(iter(server.sockets)).getsockname()[1]
-            ready(
-                _spec(
-                    Endpoint(dialect=handler_type.dialect, host=host, port=bound, tls=bool(tls)),
-                    handler_type(shared),
-                )
-            )
+            ready(_spec(replace(endpoint, port=bound), handler_type(shared)))
             await server.serve_forever()
 
     asyncio.run(run())
 
 
 async def _handle_connection(connection: ServerConnection, handler: ProtocolHandler) -> None:
-    """The policy runs on the event loop, so it is only ever called from the thread that made it."""
+    """Answers one client's requests.
+
+    The policy runs on the event loop, so it is only ever called from the thread that made it.
+    """
     try:
         await connection.send(pack({MEMOBENCH_KEY: handler.requirements()}))
         async for data in connection:
@@ -104,7 +115,7 @@ async def _handle_connection(connection: ServerConnection, handler: ProtocolHand
                 if isinstance(data, str):
                     raise UsageError("The request is text. Send a binary msgpack map.")
                 reply = pack(handler.answer(unpack(data)))
-            except Exception as error:  # As in openpi: the client is told, and the server goes on.
+            except Exception as error:  # As in openpi, the client gets the error and the server goes on.
                 report = str(error) if isinstance(error, UsageError) else traceback.format_exc()
                 print(report, file=sys.stderr)
                 await connection.send(report.encode(errors="replace").decode())
@@ -116,16 +127,15 @@ async def _handle_connection(connection: ServerConnection, handler: ProtocolHand
 
 
 class _RandomChunks(Policy):
-    """`random` for a server, which has no episode to seed it and so uses what it is sent."""
+    """The `random` agent for a server. A server has no episode key, so the robot's state is the seed."""
 
     def __init__(self, action_mode: ActionMode) -> None:
         self.action_mode = action_mode
 
     def act(self, observation: Observation) -> ArrayLike:
         joint = self.action_mode == "joint"
-        rng = np.random.default_rng(
-            zlib.crc32((observation.joints if joint else observation.state).tobytes())
-        )
+        state = observation.joints if joint else observation.state
+        rng = np.random.default_rng(zlib.crc32(state.tobytes()))
         chunk = rng.uniform(-1, 1, (50, 8 if joint else 7))
         if joint:
             chunk[:, :7] = observation.joints[:7] + 0.05 * chunk[:, :7]
@@ -158,21 +168,16 @@ def _tls(certificate: Path) -> ssl.SSLContext:
         context.load_cert_chain(certificate, password="")
     except OSError as error:
         raise UsageError(
-            f"--certificate {certificate} cannot be used ({error.strerror}). "
+            f"{option('certificate', str(certificate))} cannot be used ({error.strerror}). "
             "Give one PEM file with the certificate and its unencrypted private key."
         ) from error
     return context
 
 
 def _spec(endpoint: Endpoint, handler: ProtocolHandler) -> str:
-    defaults = {
-        "dialect": handler.dialect,
-        "actions": handler.default_action_mode,
-        "history": 0,
-        "tls": False,
-    }
-    requirements = handler.requirements() | {"tls": endpoint.tls}
-    query = urlencode(
-        {name: str(value).lower() for name, value in requirements.items() if defaults.get(name) != value}
-    )
-    return f"{endpoint}?{query}".rstrip("?")
+    """Returns the SPEC that a client needs, with only the options that differ from their defaults."""
+    defaults = {"actions": handler.default_action_mode, "history": 0, "tls": False}
+    wanted = handler.requirements() | {"tls": endpoint.tls}
+    del wanted["dialect"]
+    query = {name: str(value).lower() for name, value in wanted.items() if defaults.get(name) != value}
+    return f"{endpoint}?{urlencode(query)}".rstrip("?")

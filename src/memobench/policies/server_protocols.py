@@ -1,7 +1,6 @@
-"""The server's side of one connection: from openpi's and RoboMME's messages to calls of a policy."""
+"""The server's side of a connection: turns openpi's and RoboMME's messages into calls of a policy."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from memobench.core.actions import checked_chunk
 from memobench.core.compatibility import has_method
 from memobench.core.policy import ActionMode, Frame, Image, Observation, Policy
-from memobench.errors import PolicyError, UsageError
+from memobench.errors import PolicyError, UsageError, option
 from memobench.policies.clients.openpi_family import MEMOBENCH_KEY
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.frame_messages import frame_from, observation_from
@@ -23,10 +22,12 @@ class SharedPolicy:
     policy: Policy
     stateful: bool
     owner: "ProtocolHandler | None" = None
-    """Whose episode a stateful policy holds."""
+    """The connection whose episode a stateful policy currently holds."""
 
 
 class ProtocolHandler:
+    """Answers the requests of one connection. Each protocol has a subclass."""
+
     dialect: ClassVar[str]
     default_action_mode: ClassVar[ActionMode]
 
@@ -36,7 +37,7 @@ class ProtocolHandler:
         self._started = False
 
     def requirements(self) -> Message:
-        """What a client must send. It is the greeting, and the options of the SPEC."""
+        """Returns the SPEC options that the policy needs. They are sent to each client when it connects."""
         return {"dialect": self.dialect, "actions": self.policy.action_mode}
 
     def answer(self, request: Message) -> Message:
@@ -47,7 +48,10 @@ class ProtocolHandler:
         self.policy.reset()
 
     def continue_episode(self) -> None:
-        """A client that knows of no reset gets one for each connection."""
+        """Checks that the policy still holds this connection's episode.
+
+        A client that never sends a reset gets one at its first request.
+        """
         if not self._started:
             self.begin_episode()
         elif self.shared.stateful and self.shared.owner is not self:
@@ -57,7 +61,7 @@ class ProtocolHandler:
             )
 
     def frame(self, image: object, wrist_image: object, state: object, prompt: object) -> Frame:
-        """Whichever of the state and the joints the protocol does not carry is NaN."""
+        """Builds a frame. The protocol carries only one of `state` and `joints`, and the other is NaN."""
         given, absent = np.asarray(state, np.float32), np.full(8, np.nan, np.float32)
         if given.shape != (8,):
             raise UsageError(f"The state has shape {given.shape}. Send 8 numbers.")
@@ -72,19 +76,18 @@ class ProtocolHandler:
         )
 
     def observation(self, request: Message) -> Observation:
-        image, state, prompt = (
-            required_field(request, key) for key in ("observation/image", "observation/state", "prompt")
-        )
-        frame = self.frame(image, required_field(request, "observation/wrist_image"), state, prompt)
+        keys = ("observation/image", "observation/state", "prompt", "observation/wrist_image")
+        image, state, prompt, wrist_image = (required_field(request, key) for key in keys)
         extra = request.get(MEMOBENCH_KEY, [{}])[-1]
-        return Observation(
-            **vars(with_extra_fields(frame, extra)), prompt=str(prompt), memory=extra.get("memory")
-        )
+        frame = with_extra_fields(self.frame(image, wrist_image, state, prompt), extra)
+        return Observation(**vars(frame), prompt=str(prompt), memory=extra.get("memory"))
 
     def act(self, history: list[Frame], observation: Observation) -> Message:
-        """Whatever is wrong with the actions is passed on, for the client to score."""
+        """Queries the policy. Invalid actions are sent as `policy_error`, for the client to score."""
         if not has_method(self.policy, "act"):
-            raise UsageError("This policy only chooses, and cannot move the arm. Give --hands scripted.")
+            raise UsageError(
+                f"This policy only chooses, and cannot move the arm. Give {option('hands', 'scripted')}."
+            )
         try:
             for frame in history:
                 self.policy.observe(frame)
@@ -112,7 +115,7 @@ class OpenpiHandler(ProtocolHandler):
         if self.policy.history:
             keys = ("image", "wrist_image", "state", "prompt", "watching")
             rows = zip(*(required_field(request, f"history/{key}") for key in keys), strict=True)
-            history = [dataclasses.replace(self.frame(*row[:4]), watching=bool(row[4])) for row in rows]
+            history = [replace(self.frame(*row[:4]), watching=bool(row[4])) for row in rows]
         return self.act(all_with_extra_fields(history, request), self.observation(request))
 
     def _choose(self, request: Message) -> Message:
@@ -145,14 +148,9 @@ class RobommeHandler(ProtocolHandler):
             return {"add_buffer_finished": True}
         observation = self.observation(request)
         if MEMOBENCH_KEY not in request and (subgoal := request.get("simple_subgoal")):
-            observation = dataclasses.replace(
-                observation, memory=subgoal, prompt=f"{observation.prompt} {subgoal}"
-            )
-        # A buffer carries no instruction, so its frames wait for the query's.
-        history = [
-            dataclasses.replace(f, instruction=f.instruction or observation.instruction)
-            for f in self._pending
-        ]
+            observation = replace(observation, memory=subgoal, prompt=f"{observation.prompt} {subgoal}")
+        # A buffer carries no instruction, so its frames are held back until the query brings one.
+        history = [replace(f, instruction=f.instruction or observation.instruction) for f in self._pending]
         self._pending = []
         reply = self.act(history, observation)
         if "actions" in reply:
@@ -162,9 +160,7 @@ class RobommeHandler(ProtocolHandler):
     def _store(self, request: Message) -> None:
         rows = zip(required_field(request, "images"), required_field(request, "state"), strict=True)
         frames = [
-            dataclasses.replace(
-                self.frame(views[0], None, state, ""), watching=row < request.get("exec_start_idx", 0)
-            )
+            replace(self.frame(views[0], None, state, ""), watching=row < request.get("exec_start_idx", 0))
             for row, (views, state) in enumerate(rows)
         ]
         for frame in all_with_extra_fields(frames, request):
@@ -173,9 +169,7 @@ class RobommeHandler(ProtocolHandler):
             self._count += 1
 
 
-HANDLERS: dict[str, type[ProtocolHandler]] = {
-    handler_type.dialect: handler_type for handler_type in (OpenpiHandler, RobommeHandler)
-}
+HANDLERS: dict[str, type[ProtocolHandler]] = {"openpi": OpenpiHandler, "robomme": RobommeHandler}
 
 
 def required_field(request: Message, key: str) -> Any:
@@ -185,9 +179,9 @@ def required_field(request: Message, key: str) -> Any:
 
 
 def with_extra_fields(frame: Frame, extra: Message) -> Frame:
-    """Add the fields that only memobench's own client sends."""
+    """Returns the frame with the fields that only memobench's own client sends."""
     names = ("state", "joints", "instruction", "watching")
-    return dataclasses.replace(frame, **{name: extra[name] for name in names if name in extra})
+    return replace(frame, **{name: extra[name] for name in names if name in extra})
 
 
 def all_with_extra_fields(frames: list[Frame], request: Message) -> list[Frame]:

@@ -1,4 +1,4 @@
-"""Reading `DIALECT://host:port[,host:port...][/path][?option=value&...]`."""
+"""Parses a server's SPEC, `DIALECT://host:port[,host:port...][/path][?option=value&...]`."""
 
 import re
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class ServerSpec:
     options: ClientOptions
 
     def query(self, *, without: tuple[str, ...] = ()) -> str:
-        """The options that differ from their defaults, in one spelling, with the question mark."""
+        """Returns the query string, with its `?`, of the options that are not at their defaults, sorted."""
         given = sorted(msgspec.to_builtins(self.options).items())
         pairs = [(k, str(v).lower() if isinstance(v, bool) else v) for k, v in given if k not in without]
         return f"?{urlencode(pairs, safe='/:@', quote_via=quote)}" if pairs else ""
@@ -52,7 +52,7 @@ class ServerScheme(Scheme):
     def load(self, spec: str, timeout: float, first_timeout: float) -> ServerPolicy:
         parsed = parse_address(spec)
         endpoint = parsed.endpoints[0]
-        endpoint.api_key()  # A missing key is better said before a run starts.
+        endpoint.api_key()  # This reports a missing key before the run starts.
         return parsed.policy_type(endpoint, parsed.options, ReplyTimeout(endpoint, timeout, first_timeout))
 
     def stored_name(self, spec: str) -> str:
@@ -73,11 +73,12 @@ class ServerScheme(Scheme):
 
 
 def without_secrets(spec: str) -> str:
+    """Returns the SPEC without any user name, password or option that looks like a key."""
     return _SECRET.sub("", _USER.sub("", spec)).rstrip("?&")
 
 
 def parse_address(spec: str) -> ServerSpec:
-    """A list may repeat the dialect and the options for each server, or give them once."""
+    """Parses a SPEC. A list of servers may repeat the dialect and the options for each, or give them once."""
     if len(spec) > MAX_SPEC_LENGTH:
         raise UsageError(f"The policy SPEC is longer than {MAX_SPEC_LENGTH} characters. List fewer servers.")
     if _USER.search(spec) or _SECRET.search(spec):

@@ -45,7 +45,7 @@ def main(root, out, every):
 
     for number, rows in episodes.items():
         frames = sorted({*range(0, len(rows["index"]), every), len(rows["index"]) - 1})
-        pictures = defaultdict(list)
+        images = defaultdict(list)
         indices = [rows["index"][frame] for frame in frames]
         batches = torch.utils.data.DataLoader(dataset, batch_size=8, sampler=indices)
         for batch in batches:
@@ -54,10 +54,10 @@ def main(root, out, every):
                 ahead = torch.stack(rows["action"][frame : frame + HORIZON])
                 assert torch.equal(batch[NAMES["action"]][place, : len(ahead)], ahead)
             for camera in ("image", "wrist_image"):
-                pictures[camera] += list((batch[NAMES[camera]] * 255).round().byte().permute(0, 2, 3, 1))
+                images[camera] += list((batch[NAMES[camera]] * 255).round().byte().permute(0, 2, 3, 1))
         arrays = {
             name: np.array([np.asarray(value) for value in values])
-            for name, values in (rows | pictures).items()
+            for name, values in (rows | images).items()
         }
         np.savez(out / f"{number}.npz", frames=frames, **arrays)
 

@@ -28,8 +28,8 @@ def main(root, out, every):
                 name: [text.decode() for text in values] if values.dtype == object else values
                 for name, values in (rows | steps["label"]).items()
             }
-            pictures = {camera: seen[camera][frames] for camera in ("image", "wrist_image")}
-            np.savez(out / f"{number}.npz", frames=frames, **arrays, **pictures)
+            images = {camera: seen[camera][frames] for camera in ("image", "wrist_image")}
+            np.savez(out / f"{number}.npz", frames=frames, **arrays, **images)
         assert builder.info.splits["train"].num_examples == number + 1
 
 

@@ -1,15 +1,11 @@
 """One module for each export format. Each is imported only when used, with the libraries that it needs."""
 
-from typing import TYPE_CHECKING
-
 from memobench.datasets.export_options import FormatName
+from memobench.datasets.formats.base import FormatWriter
 from memobench.errors import UsageError, install_hint, option
 
-if TYPE_CHECKING:
-    from memobench.datasets.formats.base import FormatWriter
 
-
-def format_class(name: FormatName) -> "type[FormatWriter]":
+def format_class(name: FormatName) -> type[FormatWriter]:
     """Returns the writer of a format. Raises `UsageError` if a library that it needs is missing."""
     try:
         match name:

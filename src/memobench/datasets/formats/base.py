@@ -1,4 +1,4 @@
-"""What `export` needs of a format."""
+"""The interface that each export format implements."""
 
 import json
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from memobench.datasets.manifest import Manifest, ManifestEntry
 
 @dataclass(frozen=True)
 class OutputFile:
-    """One file of the export, and what it is made from: the part of that name of each of some episodes."""
+    """One file of the export, at `path`. It is joined from the part named `part` of each of `entries`."""
 
     path: str
     part: str
@@ -21,7 +21,10 @@ class OutputFile:
 
 
 class FormatWriter(ABC):
-    """Workers write each episode's parts. The driver joins them into files, and adds the metadata."""
+    """Writes one format.
+
+    Workers write each episode's parts, and the main process joins them into files and adds the metadata.
+    """
 
     server: str
     """The SPEC at which a model trained on this format is usually served."""
@@ -31,13 +34,13 @@ class FormatWriter(ABC):
 
     @abstractmethod
     def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
-        """Write one episode's parts into `folder`. Returns a receipt: whatever `finish` must know of it."""
+        """Writes one episode's parts into `folder`, and returns the metadata that `finish` needs about it."""
 
     @abstractmethod
     def output_files(self) -> list[OutputFile]: ...
 
     def join(self, output: OutputFile, parts: Sequence[Path], path: Path) -> None:
-        """Make `path` from the parts, which must stay as they are. A lone part needs only a second name."""
+        """Makes `path` from the parts, and leaves them unchanged. By default it hard-links the only part."""
         (part,) = parts
         try:
             path.hardlink_to(part)
@@ -45,18 +48,18 @@ class FormatWriter(ABC):
             path.write_bytes(part.read_bytes())
 
     def finish(self, root: Path, metadata: Callable[[ManifestEntry], bytes]) -> None:
-        """Write what describes the whole set."""
+        """Writes the files that describe the whole set. `metadata` gives what `write` returned."""
         return
 
     @abstractmethod
     def training_commands(self, folder: str) -> list[str]:
-        """Shell lines that train on the export. `folder` is its path, quoted for a shell."""
+        """Returns shell lines that train on the export. `folder` is its path, quoted for a shell."""
 
     def by_task(self) -> list[list[ManifestEntry]]:
         return [list(entries) for _, entries in groupby(self.manifest.episodes, lambda entry: entry.task)]
 
 
 def write_json(path: Path, value: object) -> None:
-    """In ASCII, since some loaders open such a file in the locale's encoding."""
+    """Writes JSON in ASCII, since some loaders open such a file in the locale's encoding."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(value, indent=2) + "\n")

@@ -1,4 +1,4 @@
-"""What the two HDF5 formats share."""
+"""Helpers for writing HDF5 files, which the formats `hdf5` and `robomme` share."""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 PART = "episode.h5"
 IMAGES = {"compression": "gzip", "compression_opts": 1}
-"""Lossless, and every HDF5 reader has it."""
+"""The compression of images. It is lossless, and every HDF5 reader supports it."""
 
 
 class _DeferredErrorFile(io.FileIO):
-    """Keeps a failed write from the HDF5 library, which crashes the process when it meets a full disk."""
+    """Hides a failed write from the HDF5 library, which crashes the process when the disk is full."""
 
     failure: OSError | None = None
 
@@ -34,7 +34,7 @@ class _DeferredErrorFile(io.FileIO):
 
 @contextmanager
 def new_file(path: Path) -> Iterator[h5py.File]:
-    """A write that failed is raised on leaving."""
+    """Creates an HDF5 file. The error of a failed write is raised when the block ends."""
     with _DeferredErrorFile(path, "w+") as raw:
         try:
             with h5py.File(raw, "w") as file:

@@ -19,10 +19,10 @@ from memobench.datasets.formats.base import FormatWriter
 from memobench.datasets.manifest import ManifestEntry
 
 CHUNK = 1000
-"""Files in a folder."""
+"""The number of files in a folder."""
 TABLE = "table.parquet"
 _SAMPLED_FRAMES, _SAMPLED_PIXELS = 10, 4
-"""The statistics of images are over every so many frames, rows and columns."""
+"""Image statistics use every 10th frame, and every 4th row and column."""
 
 Moments = dict[str, list[Any]]
 
@@ -30,16 +30,16 @@ Moments = dict[str, list[Any]]
 class EpisodeMetadata(msgspec.Struct):
     prompts: list[str]
     moments: dict[str, Moments]
-    """Of each numeric feature."""
+    """The minimum, maximum, mean, standard deviation and count of each numeric feature."""
     types: dict[str, str]
-    """Of each column that holds one value a frame."""
+    """The dtype of each column that holds one value per frame."""
 
 
 class Lerobot(FormatWriter):
     videos: tuple[str, str]
     state: str
     action: str
-    """The features' names."""
+    """`videos`, `state` and `action` are the names of those features."""
 
     def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
         frames = np.arange(len(episode), dtype=np.int64)
@@ -50,17 +50,11 @@ class Lerobot(FormatWriter):
             "episode_index": np.full_like(frames, entry.number),
             "index": entry.start + frames,
             "task_index": np.array([self._task_indices[prompt] for prompt in episode.prompts], np.int64),
-            # LeRobot takes any column that starts with `observation` or `action` for a feature of the policy.
+            # LeRobot treats any column that starts with `observation` or `action` as a policy feature.
             **{f"label.{name}": values for name, values in episode.labels.items()},
         }
-        table = pa.table(
-            {
-                name: pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
-                for name, rows in vectors.items()
-            }
-            | scalars
-        )
-        pq.write_table(table, folder / TABLE)
+        lists = {key: pa.FixedSizeListArray.from_arrays(v.ravel(), v.shape[1]) for key, v in vectors.items()}
+        pq.write_table(pa.table(lists | scalars), folder / TABLE)
         moments = {
             name: _moments(values.reshape(len(episode), -1), len(episode))
             for name, values in (vectors | scalars).items()
@@ -79,7 +73,7 @@ class Lerobot(FormatWriter):
         return msgspec.json.encode(EpisodeMetadata(list(dict.fromkeys(episode.prompts)), moments, types))
 
     def info(self, version: str, metadata: EpisodeMetadata) -> dict[str, object]:
-        """The fields of `meta/info.json` that both versions have."""
+        """Returns the fields of `meta/info.json` that both versions have."""
         manifest, size, mode = self.manifest, self.options.resolution, self.options.actions
         video = {
             "dtype": "video",
@@ -91,7 +85,11 @@ class Lerobot(FormatWriter):
                 "has_audio": False,
             },
         }  # fmt: skip
-        vectors = {self.state: STATE_NAMES[mode], self.action: ACTION_NAMES[mode]}
+        features: dict[str, object] = dict.fromkeys(self.videos, video)
+        for name, names in ((self.state, STATE_NAMES[mode]), (self.action, ACTION_NAMES[mode])):
+            features[name] = {"dtype": "float32", "shape": [len(names)], "names": names}
+        for name, dtype in metadata.types.items():
+            features[name] = {"dtype": dtype, "shape": [1], "names": None}
         return {
             "codebase_version": version,
             "robot_type": "panda",
@@ -101,21 +99,14 @@ class Lerobot(FormatWriter):
             "total_tasks": len(manifest.prompts),
             "chunks_size": CHUNK,
             "splits": {"train": f"0:{len(manifest.episodes)}"},
-            "features": {
-                **dict.fromkeys(self.videos, video),
-                **{
-                    name: {"dtype": "float32", "shape": [len(of)], "names": of}
-                    for name, of in vectors.items()
-                },
-                **{
-                    name: {"dtype": kind, "shape": [1], "names": None}
-                    for name, kind in metadata.types.items()
-                },
-            },
+            "features": features,
         }
 
     def statistics(self, all_metadata: Iterable[EpisodeMetadata]) -> dict[str, Moments]:
-        """Over the whole set. The quantiles are the manifest's: those of episodes cannot be pooled."""
+        """Returns the whole set's statistics.
+
+        Quantiles come from the manifest, since those of episodes cannot be pooled.
+        """
         whole: dict[str, Moments] = {}
         for metadata in all_metadata:
             for name, moments in metadata.moments.items():
@@ -144,17 +135,16 @@ def _moments(rows: NDArray[Any], count: int) -> Moments:
 
 
 def _count_colours(images: Iterable[Image], counts: NDArray[np.int64]) -> Iterator[Image]:
+    """Passes the images through, and adds a sample of their pixels to the (3, 256) histogram `counts`."""
     for frame, image in enumerate(images):
         if frame % _SAMPLED_FRAMES == 0:
-            for channel, tally in enumerate(counts):
-                tally += np.bincount(
-                    image[::_SAMPLED_PIXELS, ::_SAMPLED_PIXELS, channel].ravel(), minlength=256
-                )
+            pixels = image[::_SAMPLED_PIXELS, ::_SAMPLED_PIXELS].reshape(-1, 3)
+            counts += [np.bincount(channel, minlength=256) for channel in pixels.T]
         yield image
 
 
 def _colour_moments(counts: NDArray[np.int64], count: int) -> Moments:
-    """From 0 to 1, in the shape (3, 1, 1)."""
+    """Returns the statistics of a colour histogram, on a scale from 0 to 1, each of shape (3, 1, 1)."""
     levels, shares = np.arange(256) / 255, counts / counts.sum(1, keepdims=True)
     mean = shares @ levels
     values = {

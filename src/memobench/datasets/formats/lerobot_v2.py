@@ -12,7 +12,7 @@ from memobench.datasets.manifest import ManifestEntry
 _DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 _VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
 _REPOSITORY = "physical-intelligence/libero"
-"""The one that `pi05_libero` loads. Two of openpi's three scripts take no other name."""
+"""The dataset name that `pi05_libero` loads. Two of openpi's three scripts accept no other."""
 
 
 class LerobotV2(Lerobot):

@@ -16,7 +16,11 @@ from memobench.datasets.manifest import ManifestEntry
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 _DATA, _VIDEO = f"data/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
 FILE_FRAMES = 20_000
-"""Some releases compare video times in single precision, which past 1,024 s is coarser than they tolerate."""
+"""The most frames in a file.
+
+Some LeRobot releases compare video times in single precision, which past 1,024 s is coarser than they
+tolerate.
+"""
 
 # LeRobot reads the prompts as the index of a pandas table.
 _PANDAS = {
@@ -86,7 +90,7 @@ class LerobotV3(Lerobot):
         ]
 
     def _files(self) -> list[tuple[dict[str, int], list[ManifestEntry]]]:
-        """Where each file lies, and its episodes."""
+        """Groups the episodes into files. Returns each file's chunk and file index, and its episodes."""
         files: list[list[ManifestEntry]] = []
         for entry in self.manifest.episodes:
             if not files or entry.start + entry.frames - files[-1][0].start > FILE_FRAMES:
@@ -100,6 +104,7 @@ class LerobotV3(Lerobot):
         self, entry: ManifestEntry, prompts: list[str], place: dict[str, int], offset: int
     ) -> dict[str, object]:
         times = {"from_timestamp": offset / RATE, "to_timestamp": (offset + entry.frames) / RATE}
+        video = place | times
         return {
             "episode_index": entry.number,
             "tasks": prompts,
@@ -108,9 +113,5 @@ class LerobotV3(Lerobot):
             "dataset_to_index": entry.start + entry.frames,
             **{f"data/{key}": value for key, value in place.items()},
             **{f"meta/episodes/{key}": 0 for key in place},
-            **{
-                f"videos/{name}/{key}": value
-                for name in self.videos
-                for key, value in (place | times).items()
-            },
+            **{f"videos/{name}/{key}": value for name in self.videos for key, value in video.items()},
         }

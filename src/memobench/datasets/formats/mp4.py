@@ -1,4 +1,4 @@
-"""H.264 video for training: close to the source, and quick to open at any frame."""
+"""Writes H.264 video for training, with little loss and quick seeking to any frame."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -23,7 +23,7 @@ def write_video(images: Iterable[Image], size: int, path: Path) -> None:
 
 
 def join_videos(parts: Sequence[Path], path: Path) -> None:
-    """End to end, without encoding again."""
+    """Concatenates videos without encoding them again."""
     with av.open(str(path), "w", format="mp4") as container:
         stream, frame = None, 0
         for part in parts:

@@ -1,24 +1,21 @@
 """RLDS, as TensorFlow Datasets stores it, with the keys of OpenVLA's LIBERO sets."""
 
-import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
 
-from memobench.core.policy import Image
 from memobench.core.scene import CAMERAS
 from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats import tfrecord
 from memobench.datasets.formats.base import FormatWriter, OutputFile, write_json
 from memobench.datasets.manifest import ManifestEntry
+from memobench.policies.transport.codec import encode_jpeg
 
 NAME, VERSION = "memobench", "1.0.0"
-JPEG_QUALITY = 95
 _PART = "episode.tfrecord"
 _REGISTERED = "libero_10_no_noops"
 """A name for which OpenVLA-OFT has the right keys and transform built in."""
@@ -57,7 +54,7 @@ class Rlds(FormatWriter):
         descriptions = {name: _describe(values) for name, values in arrays.items()}
         for camera, key in zip(CAMERAS, ("image", "wrist_image"), strict=True):
             name = f"steps/observation/{key}"
-            features[name] = tfrecord.bytes_feature(map(_jpeg, episode.images(camera)))
+            features[name] = tfrecord.bytes_feature(map(encode_jpeg, episode.images(camera)))
             descriptions[name] = {
                 "pythonClassName": f"{_FEATURES}.image_feature.Image",
                 "image": {"shape": _shape((size, size, 3)), "dtype": "uint8", "encodingFormat": "jpeg"},
@@ -68,13 +65,10 @@ class Rlds(FormatWriter):
     def output_files(self) -> list[OutputFile]:
         total = len(self.manifest.episodes)
         digits = max(5, len(str(total)))
+        prefix, suffix = f"{NAME}/{VERSION}/{NAME}-train.tfrecord", f"of-{total:0{digits}}"
         return [
-            OutputFile(
-                f"{NAME}/{VERSION}/{NAME}-train.tfrecord-{e.number:0{digits}}-of-{total:0{digits}}",
-                _PART,
-                [e],
-            )
-            for e in self.manifest.episodes
+            OutputFile(f"{prefix}-{entry.number:0{digits}}-{suffix}", _PART, [entry])
+            for entry in self.manifest.episodes
         ]
 
     def finish(self, root: Path, metadata: Callable[[ManifestEntry], bytes]) -> None:
@@ -105,12 +99,6 @@ class Rlds(FormatWriter):
         ]
 
 
-def _jpeg(image: Image) -> bytes:
-    buffer = io.BytesIO()
-    PIL.Image.fromarray(image).save(buffer, "JPEG", quality=JPEG_QUALITY, subsampling="4:4:4")
-    return buffer.getvalue()
-
-
 def _shape(dimensions: tuple[int, ...]) -> Description:
     return {"dimensions": [str(length) for length in dimensions]}
 
@@ -125,13 +113,12 @@ def _describe(rows: NDArray[Any]) -> Description:
 
 
 def _nested(flat: dict[str, Description]) -> Description:
-    """From names with slashes to dictionaries of features, of which `steps` is a sequence."""
+    """Turns names with slashes into nested dictionaries of features, of which `steps` is a sequence."""
     features = {name: description for name, description in flat.items() if "/" not in name}
     for group in dict.fromkeys(name.partition("/")[0] for name in flat if "/" in name):
         prefix = f"{group}/"
-        features[group] = _nested(
-            {n.removeprefix(prefix): d for n, d in flat.items() if n.startswith(prefix)}
-        )
+        members = {n.removeprefix(prefix): d for n, d in flat.items() if n.startswith(prefix)}
+        features[group] = _nested(members)
         if group == "steps":
             features[group] = {
                 "pythonClassName": f"{_FEATURES}.dataset_feature.Dataset",

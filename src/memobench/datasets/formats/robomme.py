@@ -47,7 +47,7 @@ class Robomme(FormatWriter):
             count = 0
             for part in parts:
                 with h5py.File(part) as source:
-                    source.copy("demo", file)  # In one piece, or what is linked would be stored twice.
+                    source.copy("demo", file)  # A single copy keeps linked arrays from being stored twice.
                 for number in range(len(file["demo"])):
                     file.move(f"demo/{number}", f"episode_{count}")
                     count += 1
@@ -66,7 +66,7 @@ class Robomme(FormatWriter):
 
 
 def _prompt_spans(episode: ExportEpisode) -> list[tuple[str, int, int]]:
-    """Each prompt in turn, with the first and the last frame that is driven under it."""
+    """Returns each prompt in order, with the first and the last frame in which the robot acts under it."""
     acted = np.flatnonzero(~episode.watching).tolist()
     runs = [(prompt, list(frames)) for prompt, frames in groupby(acted, episode.prompts.__getitem__)]
     return [(prompt, frames[0], frames[-1]) for prompt, frames in runs]
@@ -85,7 +85,7 @@ def _write_steps(episode: ExportEpisode, demo: h5py.Group) -> h5py.Group:
 
 
 def _info(steps: h5py.Group, video: bool, done: bool, boundary: bool, subgoal: str) -> h5py.Group:
-    """Few steps differ in these, so each combination is stored once."""
+    """Returns a step's `info` group. Few steps differ in these values, so each combination is stored once."""
     name = f"info {video} {done} {boundary} {subgoal.encode().hex()}"
     if name not in steps:
         info = steps.create_group(name)

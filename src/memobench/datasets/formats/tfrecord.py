@@ -17,7 +17,7 @@ def bytes_feature(values: Iterable[bytes]) -> bytes:
 
 
 def feature(values: NDArray[Any]) -> bytes:
-    """Of text, floats, or whole numbers from 0 up. It is flattened."""
+    """Encodes an array of text, floats or non-negative integers as one flat `tf.train.Feature`."""
     if values.dtype == object:
         return bytes_feature(text.encode() for text in values.ravel())
     if values.dtype.kind == "f":
@@ -26,18 +26,16 @@ def feature(values: NDArray[Any]) -> bytes:
 
 
 def write_example(features: Mapping[str, bytes], path: Path) -> None:
-    """A file of one record."""
-    record = _field(
-        1,
-        b"".join(_field(1, _field(1, name.encode()) + _field(2, value)) for name, value in features.items()),
-    )
+    """Writes a TFRecord file that holds one example."""
+    entries = (_field(1, name.encode()) + _field(2, value) for name, value in features.items())
+    record = _field(1, b"".join(_field(1, entry) for entry in entries))
     length = struct.pack("<Q", len(record))
     with path.open("wb") as file:
         file.writelines([length, _checksum(length), record, _checksum(record)])
 
 
 def _field(number: int, payload: bytes) -> bytes:
-    """A length-delimited field of a protocol buffer."""
+    """Encodes a length-delimited field of a protocol buffer."""
     return _varint(number << 3 | 2) + _varint(len(payload)) + payload
 
 

@@ -1,4 +1,4 @@
-"""What the dialects have in common: options, the image profile and the reading of a chunk of actions."""
+"""The base classes of the clients, with their shared options and their image and action conversions."""
 
 import contextlib
 from typing import Annotated, ClassVar, Literal
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from memobench.core.actions import checked_chunk
 from memobench.core.policy import Frame, Image, Observation, Policy
-from memobench.errors import PolicyError, UsageError
+from memobench.errors import PolicyError, UsageError, option
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
 
@@ -18,7 +18,7 @@ Profile = Literal["upright", "libero"]
 
 
 class ClientOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A SPEC's query string. Each dialect adds fields of its own."""
+    """The options in a SPEC's query string. Each dialect adds fields of its own."""
 
     tls: bool = False
     key_env: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_]\w*$")] | None = None
@@ -30,11 +30,13 @@ class ClientOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
 
 
 class ArmOptions(ClientOptions, frozen=True, kw_only=True):
+    """The options of the dialects whose models move the arm."""
+
     profile: Profile = "upright"
 
 
 class ServerPolicy(Policy):
-    """A policy behind a server. It connects at `reset`."""
+    """A policy whose model runs on a server. It connects at `reset`."""
 
     default_port: ClassVar[int]
     options_type: ClassVar[type[ClientOptions]]
@@ -45,16 +47,20 @@ class ServerPolicy(Policy):
         self.profile: Profile = options.profile if isinstance(options, ArmOptions) else "upright"
 
     def prepare_image(self, image: Image | None) -> Image:
-        """An image as this server expects it."""
+        """Returns the image, uint8 (height, width, 3), mirrored if the server's profile needs that."""
         if image is None:
             raise UsageError(
-                f"{self.endpoint.dialect}:// carries images only, so --observe state cannot reach it. "
-                "Drop that flag, or use a py: policy."
+                f"{self.endpoint.dialect}:// carries images only, so {option('observe', 'state')} cannot "
+                "reach it. Drop that flag, or use a py: policy."
             )
         return apply_profile(image, self.profile)
 
     def reply_field(self, reply: object, key: str) -> object:
-        """A reply without its field comes from a broken server or another dialect, and is never scored."""
+        """Returns `reply[key]`.
+
+        A reply without it comes from a broken server or another dialect, so it raises `InfrastructureError`
+        and is never scored.
+        """
         if isinstance(reply, dict) and key in reply:
             return reply[key]
         found = f"the keys {list(reply)}" if isinstance(reply, dict) else repr(reply)
@@ -63,12 +69,15 @@ class ServerPolicy(Policy):
         )
 
     def to_chunk(self, actions: object) -> NDArray[np.float64]:
-        """A reply's actions as a new array, one action to a row, still in the server's convention."""
+        """Returns a reply's actions as a new, checked (n, 7 or 8) array in the server's convention."""
         return checked_chunk(actions, self.action_mode)
 
 
 class WatchAsQueryPolicy(ServerPolicy):
-    """For a server that has a memory but no message for history: watched frames are sent as queries."""
+    """A client for a server that has a memory but no message for history.
+
+    Each watched frame is sent as a query, and its actions are dropped.
+    """
 
     stepwise = True
 
@@ -81,14 +90,16 @@ class WatchAsQueryPolicy(ServerPolicy):
         return self.query(observation, observation.prompt)
 
     def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
+        """Sends one frame, and returns the actions, (n, 7), in memobench's convention."""
         raise NotImplementedError
 
 
 def apply_profile(image: Image, profile: Profile) -> Image:
+    """Returns a contiguous image, mirrored left to right for the profile `libero`."""
     return np.ascontiguousarray(image[:, ::-1] if profile == "libero" else image)
 
 
 def convert_gripper_openness(chunk: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Convert a gripper for which 1 is open and 0 is shut."""
+    """Converts the gripper column in place, from 1 open and 0 shut to −1 open and +1 shut."""
     chunk[:, -1] = 1 - 2 * chunk[:, -1]
     return chunk

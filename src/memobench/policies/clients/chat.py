@@ -1,4 +1,4 @@
-"""`chat://`: a vision-language model behind an OpenAI-compatible endpoint, choosing for scripted hands."""
+"""`chat://`: a vision-language model behind an OpenAI-compatible endpoint, which picks among options."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ DEFAULT_FRAMES = {"frames": 32, "notes": 8}
 
 class ChatOptions(ClientOptions, frozen=True, kw_only=True):
     model: str | None = None
-    """May be left out if the server has only one."""
+    """The model's name. It may be left out if the server has only one."""
     memory: Literal["frames", "notes"] = "frames"
     frames: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
     """The most frames of history in one request."""
@@ -33,7 +33,7 @@ class ChatOptions(ClientOptions, frozen=True, kw_only=True):
 
 
 class ChatPolicy(ServerPolicy):
-    """The memory is kept here, so one server can take any number of episodes at once."""
+    """Keeps the memory on the client's side, so one server can handle any number of episodes at once."""
 
     default_port = 8000
     options_type = ChatOptions
@@ -45,9 +45,8 @@ class ChatPolicy(ServerPolicy):
         self.history = options.history
         self._options = options
         self._max_frames = options.frames or DEFAULT_FRAMES[options.memory]
-        self._http = HttpClient(
-            dataclasses.replace(endpoint, path=endpoint.path or "/v1"), timeout, retries=RETRIES
-        )
+        api = dataclasses.replace(endpoint, path=endpoint.path or "/v1")
+        self._http = HttpClient(api, timeout, retries=RETRIES)
         self._model = options.model
         self._frames: list[HistoryFrame] = []
         self._frame_count = 0
@@ -115,13 +114,12 @@ class ChatPolicy(ServerPolicy):
         return "".join(piece.text for piece in content) if isinstance(content, list) else content or ""
 
     def _only_model(self) -> str:
-        """An empty name if the server does not list its models."""
+        """Returns the name of the server's only model, or an empty name if it does not list its models."""
         try:
-            names = [
-                model.id for model in msgspec.convert(self._http.request("GET", "/models"), _Models).data
-            ]
+            listing = msgspec.convert(self._http.request("GET", "/models"), _Models)
         except (HttpStatusError, msgspec.ValidationError):
             return ""
+        names = [model.id for model in listing.data]
         if len(names) > 1:
             raise UsageError(
                 f"The server at {self.endpoint} has {len(names)} models. Add ?model=NAME to the SPEC, "
@@ -131,7 +129,7 @@ class ChatPolicy(ServerPolicy):
 
 
 def sample_frames(frames: Sequence[HistoryFrame], max_frames: int) -> list[HistoryFrame]:
-    """At most `budget` views, evenly spread. Views in which nothing has changed are the first to go."""
+    """Returns at most `max_frames` frames, evenly spread. Frames that show no change are dropped first."""
     if len(frames) > max_frames:
         frames = [
             frame

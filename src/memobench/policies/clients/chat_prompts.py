@@ -1,4 +1,4 @@
-"""What a language model is told, and how its answer is read. A change here changes scores."""
+"""Builds the prompts for a language model, and parses its answer. A change here changes scores."""
 
 import base64
 import re
@@ -17,6 +17,7 @@ from memobench.errors import UsageError
 from memobench.policies.transport.codec import encode_png
 
 Part = dict[str, object]
+"""One item of a chat message's content: a text or an image."""
 
 
 ROLE = (
@@ -44,7 +45,7 @@ def text(words: str) -> Part:
 
 
 def frame_part(frame: Frame) -> Part:
-    """The front image or, under `--observe state`, what can be seen in words."""
+    """Returns the front image or, with state observations, a text that lists the visible objects."""
     if frame.image is not None:
         return _image_part(frame.image)
     objects = [
@@ -55,7 +56,7 @@ def frame_part(frame: Frame) -> Part:
 
 
 def history_parts(frames: Sequence[HistoryFrame]) -> list[Part]:
-    """Views in order, each with its time, and the instruction wherever it changes."""
+    """Returns the frames in order, each with its time, and the instruction wherever it changes."""
     parts: list[Part] = []
     instruction = None
     for frame in frames:
@@ -66,7 +67,7 @@ def history_parts(frames: Sequence[HistoryFrame]) -> list[Part]:
 
 
 def assign_letters(options: Sequence[Choice]) -> list[tuple[str, Choice]]:
-    """Letters, since a number could be taken for the count that an option names."""
+    """Labels the options with letters. A number could be confused with a count that an option names."""
     if len(options) > len(string.ascii_uppercase):
         raise UsageError(
             f"A checkpoint has {len(options)} options, and chat:// can offer 26. Leave out its task."
@@ -75,25 +76,22 @@ def assign_letters(options: Sequence[Choice]) -> list[tuple[str, Choice]]:
 
 
 def question_parts(observation: Observation) -> list[Part]:
+    """Returns the current frame, a copy with the options marked, the instruction and the list of options."""
     options = observation.options
     parts = [text("Now:"), frame_part(observation)]
     if observation.image is not None:
-        parts += [
-            text("The same view, with the options marked:"),
-            _image_part(mark_options(observation.image, options)),
-        ]
+        marked = mark_options(observation.image, options)
+        parts += [text("The same view, with the options marked:"), _image_part(marked)]
     lines = [
         f"{letter}. {option.words} (row {option.pixel[0]}, column {option.pixel[1]})"
         for letter, option in assign_letters(options)
     ]
-    return [
-        *parts,
-        text("\n".join([f"Instruction: {observation.prompt}", "Options:", *lines, ASK_FOR_CHOICE])),
-    ]
+    question = "\n".join([f"Instruction: {observation.prompt}", "Options:", *lines, ASK_FOR_CHOICE])
+    return [*parts, text(question)]
 
 
 def mark_options(image: Image, options: Sequence[Choice]) -> Image:
-    """Look-alikes have the same words, so only a letter on the picture tells them apart."""
+    """Draws each option's letter on its target, since objects that look alike have the same description."""
     canvas = PIL.Image.fromarray(image)
     draw = PIL.ImageDraw.Draw(canvas)
     font = PIL.ImageFont.load_default(max(8, len(image) // 20))
@@ -106,7 +104,7 @@ def mark_options(image: Image, options: Sequence[Choice]) -> Image:
 
 
 def without_reasoning(reply: str) -> str:
-    """A reasoning model may think aloud between tags. Thoughts that were cut off hold no answer."""
+    """Removes a reasoning model's `<think>` text. Reasoning that was cut off holds no answer."""
     return reply.rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
@@ -120,7 +118,7 @@ _OPENING = re.compile(rf"{_LEAD}{_LETTER}(.*)", re.IGNORECASE | re.DOTALL)
 
 
 def read_choice(reply: str, options: Sequence[Choice]) -> int | None:
-    """The index that `reply` picks, or None unless it plainly picks one option."""
+    """Returns the index of the option that `reply` picks, or None unless it clearly picks exactly one."""
     reply = without_reasoning(reply)
     indices = {letter: index for index, (letter, _) in enumerate(assign_letters(options))}
     if answers := _ANSWER.findall(reply):
@@ -129,11 +127,8 @@ def read_choice(reply: str, options: Sequence[Choice]) -> int | None:
     normalised = _normalise(reply).removeprefix("answer ")
     matches = {index for index, option in enumerate(words) if normalised and option == normalised}
     opening = _OPENING.match(reply)
-    if (
-        opening
-        and (index := indices.get(opening[1].upper())) is not None
-        and _normalise(opening[2]) in ("", words[index])
-    ):
+    index = indices.get(opening[1].upper()) if opening else None
+    if opening and index is not None and _normalise(opening[2]) in ("", words[index]):
         matches.add(index)
     return matches.pop() if len(matches) == 1 else None
 
@@ -143,7 +138,5 @@ def _normalise(words: str) -> str:
 
 
 def _image_part(image: Image) -> Part:
-    return {
-        "type": "image_url",
-        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(encode_png(image)).decode()}"},
-    }
+    url = f"data:image/png;base64,{base64.b64encode(encode_png(image)).decode()}"
+    return {"type": "image_url", "image_url": {"url": url}}

@@ -16,7 +16,7 @@ from memobench.policies.transport.timeouts import ReplyTimeout
 
 class MemoryVlaOptions(ArmOptions, frozen=True, kw_only=True):
     history: Annotated[int, msgspec.Meta(ge=1, le=10)] = 10
-    """Steps between the queries of a watch segment."""
+    """The number of steps between the queries of a watch segment."""
 
     @property
     def stateful(self) -> bool:

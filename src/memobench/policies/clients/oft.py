@@ -34,7 +34,7 @@ class OftPolicy(ServerPolicy):
             actions = [_decode(row) for row in reply] if isinstance(reply, list) else _decode(reply)
         except (KeyError, TypeError, ValueError) as error:
             raise self.endpoint.error(f"sent a malformed array ({self.endpoint.quote(error)}).") from error
-        if not isinstance(actions, list | np.ndarray):  # An exception is "error", with status 200.
+        if not isinstance(actions, list | np.ndarray):  # On an exception it sends "error" with status 200.
             raise self.endpoint.error(
                 f"answered {self.endpoint.quote(repr(reply))}. Look at its log, and check that it was "
                 "started with --num_images_in_input 2."

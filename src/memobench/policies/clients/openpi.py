@@ -21,7 +21,7 @@ class OpenpiOptions(ArmOptions, frozen=True, kw_only=True):
     reset: bool = False
     """Adds the key `reset`, which is true in an episode's first request."""
     history: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
-    """n adds the key `reset`, and every n-th frame under the keys `history/...`."""
+    """A value n above 0 adds the key `reset`, and every n-th frame under the keys `history/...`."""
     actions: ActionMode = "delta"
     choices: bool = False
     """Asks for choices under `--hands scripted`, which only `memobench serve` can give."""
@@ -52,7 +52,8 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
         except ConnectionLost:
             if self.stateful:
                 raise
-        # A server that was blocked for long may drop us over its own ping. It has no memory to lose.
+        # A server that was blocked for long may disconnect when its own ping times out. This one is
+        # stateless, so reconnecting loses nothing.
         self.connect()
         return self.read_actions(self.socket.exchange(request))
 

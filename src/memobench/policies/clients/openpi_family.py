@@ -1,4 +1,4 @@
-"""What openpi's protocol shares with RoboMME's, which is built on it."""
+"""The base class of the clients for openpi's protocol and for RoboMME's, which extends it."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,11 @@ from memobench.policies.transport.timeouts import ReplyTimeout
 from memobench.policies.transport.websocket import WebSocketClient
 
 MEMOBENCH_KEY = "memobench"
-"""In the greeting of `memobench serve`, what its policy needs. In requests to it, the fields of each frame
-for which the protocol has no place. No other server is sent this key."""
+"""The message key that only `memobench serve` and its client use.
+
+In the server's first message it holds the options that the policy needs. In a request it holds the fields of
+each frame that the protocol does not carry. No other server is sent this key.
+"""
 
 
 class OpenpiFamilyPolicy(ServerPolicy):
@@ -42,6 +45,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
         self.socket.close()
 
     def connect(self) -> None:
+        """Opens the connection. If the server is `memobench serve`, checks that the SPEC suits its policy."""
         self.socket.open()
         needs = self.socket.receive().get(MEMOBENCH_KEY)
         self.is_memobench_server = isinstance(needs, dict)
@@ -74,6 +78,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
         }
 
     def extra_fields(self, frames: Sequence[Frame]) -> Message:
+        """Returns the frames' fields that the protocol lacks, if the server is `memobench serve`."""
         if not self.is_memobench_server:
             return {}
         names = ("state", "joints", "instruction", "watching", "memory")
@@ -83,6 +88,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
         return self.to_chunk(self.reply_field(self.accept_reply(reply), "actions"))
 
     def accept_reply(self, reply: Message) -> Message:
+        """Notes that a query was answered, and raises the `PolicyError` that the reply reports, if any."""
         self.socket.end_first_timeout()
         self.frames, self.first_query = [], False
         if self.is_memobench_server and "policy_error" in reply:

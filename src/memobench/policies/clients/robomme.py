@@ -13,7 +13,7 @@ from memobench.policies.transport.timeouts import ReplyTimeout
 class RobommeOptions(ArmOptions, frozen=True, kw_only=True):
     actions: ActionMode = "joint"
     subgoals: bool = False
-    """For the symbolic variants. Memory text goes under the subgoal keys alone, and they are always sent."""
+    """For RoboMME's symbolic models. The subgoal keys are always sent, and only they hold the memory text."""
 
     @property
     def stateful(self) -> bool:
@@ -43,7 +43,7 @@ class RobommePolicy(OpenpiFamilyPolicy):
                 observation.memory or observation.instruction
             )
 
-        frames = self.frames or [observation]  # The server takes the buffer's last frame for the present.
+        frames = self.frames or [observation]  # The server treats the buffer's last frame as the current one.
         buffer = {
             "add_buffer": True,
             "images": np.stack([self.prepare_image(frame.image) for frame in frames])[:, None],

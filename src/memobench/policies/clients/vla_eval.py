@@ -38,7 +38,7 @@ FORMATS = {
 
 class VlaEvalOptions(ArmOptions, frozen=True, kw_only=True):
     chunk: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
-    """How many actions the server hands out, one to a request, before it looks at an observation again."""
+    """How many actions the server returns, one per request, before its model sees an observation again."""
 
     @property
     def stateful(self) -> bool:
@@ -46,7 +46,7 @@ class VlaEvalOptions(ArmOptions, frozen=True, kw_only=True):
 
 
 def libero_observation(image: Image, wrist_image: Image, state: NDArray[np.float32], prompt: str) -> Message:
-    """Several servers take the cameras by position, so their order matters."""
+    """Returns vla-eval's LIBERO observation. Some servers read the cameras by position, so order matters."""
     return {"images": {"agentview": image, "wrist": wrist_image}, "task_description": prompt, "states": state}
 
 
@@ -66,7 +66,7 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
         super().__init__(endpoint, options, timeout)
         self.history = min(options.chunk or 1, 10)
         self.chunking_warning: str | None = None
-        """Why the server's model may be missing frames."""
+        """The warning that the server's model may be missing frames, once there is a sign of that."""
         self._chunk = options.chunk
         self._socket = WebSocketClient(endpoint, timeout, text_keys=True)
         self._gripper = GRIPPERS["raw"]
@@ -95,9 +95,7 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
         replies = [self._exchange("observation", observation, "action") for _ in range(self._chunk or 1)]
         self._socket.end_first_timeout()
         self._steps += len(replies)
-        actions = [
-            reply["action"] if "action" in reply else self.reply_field(reply, "actions") for reply in replies
-        ]
+        actions = [self.reply_field(reply, "action" if "action" in reply else "actions") for reply in replies]
         chunks = [self.to_chunk(action) for action in actions]
         if self._chunk and len(chunks[0]) > 1:
             raise UsageError(f"The server at {self.endpoint} returns whole chunks. Remove the option chunk.")
@@ -144,11 +142,8 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
     def _end_episode(self) -> None:
         started, self._started = self._started, None
         if started is not None:
-            result = {
-                "metrics": {},
-                "steps": self._steps,
-                "elapsed_sec": round(time.monotonic() - started, 3),
-            }
+            seconds = round(time.monotonic() - started, 3)
+            result = {"metrics": {}, "steps": self._steps, "elapsed_sec": seconds}
             with contextlib.suppress(InfrastructureError):  # A lost connection ends the episode as well.
                 self._send("episode_end", result)
 

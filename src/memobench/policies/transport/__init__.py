@@ -1,1 +1,1 @@
-"""Connections and encodings, which the dialects and the server share."""
+"""Connections and message encodings, which the clients and `memobench serve` share."""

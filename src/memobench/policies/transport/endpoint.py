@@ -1,4 +1,4 @@
-"""Where a server is, how we prove who we are, and how its faults are worded."""
+"""A policy server's address, its API key, and the messages for its errors."""
 
 import ipaddress
 import os
@@ -14,6 +14,8 @@ MAX_QUOTE = 600
 
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
+    """The address of one server, and how to connect to it."""
+
     dialect: str
     host: str
     port: int
@@ -31,7 +33,7 @@ class Endpoint:
         return f"{self.dialect}://{self.location}"
 
     def url(self, scheme: str) -> str:
-        """`scheme` is `ws` or `http`."""
+        """Returns the URL. `scheme` is `ws` or `http`, and gains an `s` under TLS."""
         return f"{scheme}{'s' * self.tls}://{self.location}"
 
     @property
@@ -62,7 +64,7 @@ class Endpoint:
         return key or None
 
     def quote(self, text: object) -> str:
-        """The end of something that the server said, on one line, and without our key."""
+        """Returns the end of a server's text on one line, with the API key hidden, for an error message."""
         words = str(text)
         if key := self.api_key():
             words = words.replace(key, "<key>")
@@ -70,6 +72,7 @@ class Endpoint:
         return words if len(words) <= MAX_QUOTE else f"...{words[-MAX_QUOTE:]}"
 
     def error(self, what: str) -> InfrastructureError:
+        """Returns an error that reads "The server at ADDRESS", followed by `what`."""
         return InfrastructureError(f"The server at {self} {what}")
 
     def unreachable(self, error: object) -> InfrastructureError:
@@ -90,9 +93,3 @@ class Endpoint:
         return self.error(
             f"sent a reply of more than {MAX_REPLY_BYTES >> 20} MiB. Make it return the actions alone."
         )
-
-
-def check_port(port: int) -> None:
-    """Of a server of our own."""
-    if not 0 <= port <= 65535:
-        raise UsageError(f"--port is {port}. Give 1 to 65535, or 0 for any free port.")

@@ -1,4 +1,4 @@
-"""Whole frames as messages, for choices between memobench's own client and `memobench serve`."""
+"""Converts whole frames to and from messages, for the choices that `memobench serve` is asked to make."""
 
 from memobench.core.policy import Choice, Frame, Observation, VisibleObject
 from memobench.policies.transport.codec import Message
@@ -7,7 +7,7 @@ from memobench.policies.transport.codec import Message
 def as_message(frame: Frame) -> Message:
     message = dict(vars(frame))
     if frame.objects is not None:
-        message["objects"] = [vars(sighting) for sighting in frame.objects]
+        message["objects"] = [vars(seen) for seen in frame.objects]
     if isinstance(frame, Observation):
         message["options"] = [vars(option) for option in frame.options]
     return message

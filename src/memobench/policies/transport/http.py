@@ -21,14 +21,18 @@ class HttpStatusError(InfrastructureError):
 
 class HttpClient:
     def __init__(self, endpoint: Endpoint, timeout: ReplyTimeout, *, retries: int = 0) -> None:
-        """`retries` is how often to ask again when told to slow down. That needs a server with no memory."""
+        """Prepares a client, which connects at its first request.
+
+        `retries` is how often to repeat a request when the server is busy. Only a stateless server allows
+        that.
+        """
         self._endpoint = endpoint
         self._timeout = timeout
         self._retries = retries
         self._client: httpx.Client | None = None
 
     def request(self, method: str, route: str, **body: Any) -> Any:
-        """`body` is `json`, or `data` and `files`, as httpx takes them."""
+        """Sends a request and returns the parsed reply. `body` is httpx's `json`, or `data` and `files`."""
         for attempt in range(self._retries + 1):
             response, content = self._send_once(method, route, body)
             if response.status_code not in BUSY_STATUSES or attempt == self._retries:
@@ -45,7 +49,7 @@ class HttpClient:
         if method == "POST":
             self._timeout.first = False
         try:
-            return json.loads(text)  # Unlike stricter parsers it reads NaN, which is the policy's fault.
+            return json.loads(text)  # This parser accepts NaN, so a NaN is scored as a policy error.
         except (ValueError, RecursionError) as error:
             raise self._endpoint.error(
                 f"sent a reply that is not JSON ({self._endpoint.quote(text)}). Check the dialect."
@@ -59,12 +63,10 @@ class HttpClient:
     def _send_once(self, method: str, route: str, body: dict[str, Any]) -> tuple[httpx.Response, bytes]:
         endpoint, seconds = self._endpoint, self._timeout.seconds
         self._client = self._client or self._open()
-        deadline = time.monotonic() + seconds
+        url, deadline = endpoint.url("http") + route, time.monotonic() + seconds
         content = bytearray()
         try:
-            with self._client.stream(
-                method, endpoint.url("http") + route, timeout=seconds, **body
-            ) as response:
+            with self._client.stream(method, url, timeout=seconds, **body) as response:
                 for piece in response.iter_bytes():
                     content += piece
                     if len(content) > MAX_REPLY_BYTES:
@@ -90,9 +92,9 @@ class HttpClient:
 
 
 def _retry_delay(response: httpx.Response, attempt: int) -> float:
+    """Returns the seconds to wait: the server's `Retry-After`, or else an exponential backoff."""
     retry_after = response.headers.get("Retry-After", "")
     if retry_after.replace(".", "", 1).isdecimal():
         return min(float(retry_after), MAX_RETRY_DELAY)
-    return min(2.0**attempt, MAX_RETRY_DELAY) * random.SystemRandom().uniform(
-        0.5, 1
-    )  # Workers must not retry in step.
+    jitter = random.SystemRandom().uniform(0.5, 1)  # This keeps workers from all retrying at the same moment.
+    return min(2.0**attempt, MAX_RETRY_DELAY) * jitter

@@ -1,11 +1,11 @@
-"""How long we wait for a server."""
+"""Timeouts for a server's replies."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from memobench.errors import InfrastructureError
+from memobench.errors import InfrastructureError, option
 from memobench.policies.transport.endpoint import Endpoint
 
 
@@ -23,10 +23,14 @@ class ReplyTimeout:
         return self._first_timeout if self.first else self._timeout
 
     def expired(self) -> InfrastructureError:
-        """A server that has hung is not given the long wait again."""
+        """Returns the timeout error.
+
+        A server that has hung does not get the first reply's long wait again.
+        """
         waited, self.first = self.seconds, False
         return self._endpoint.error(
-            f"did not reply within {waited:g} s. Restart it if it has hung, or raise --timeout if it is slow."
+            f"did not reply within {waited:g} s. Restart it if it has hung, "
+            f"or raise {option('timeout')} if it is slow."
         )
 
 
@@ -44,7 +48,7 @@ class Watchdog:
 
     @contextmanager
     def deadline(self, seconds: float) -> Iterator[None]:
-        """Raises `TimeoutError` if the block was interrupted, whatever else that made it raise."""
+        """Interrupts the block after `seconds`, and raises `TimeoutError` in place of any other error."""
         self._deadline = time.monotonic() + seconds
         try:
             yield

@@ -1,4 +1,4 @@
-"""A websocket that sends no pings, and gives up on its own deadline."""
+"""A websocket client that sends no pings, and has a timeout for each message."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ from memobench.policies.transport.codec import Message, pack, unpack
 from memobench.policies.transport.endpoint import MAX_REPLY_BYTES, Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout, Watchdog
 
-# Every fault becomes one message of ours, so the library's tracebacks would only repeat it.
+# Every error is reported in a message of our own, so the library's tracebacks would only repeat it.
 SILENT_LOGGER = logging.Logger("memobench.websockets", logging.CRITICAL)
 
 
@@ -24,7 +24,10 @@ class ConnectionLost(InfrastructureError):
 
 
 class WebSocketClient:
-    """After any fault the connection is closed, so that a late reply is never taken for the next one."""
+    """Exchanges msgpack messages with a server.
+
+    Any error closes the connection, so that a late reply is never mistaken for the next one.
+    """
 
     def __init__(self, endpoint: Endpoint, timeout: ReplyTimeout, *, text_keys: bool = False) -> None:
         self.endpoint = endpoint
@@ -83,7 +86,7 @@ class WebSocketClient:
         return self.receive()
 
     def end_first_timeout(self) -> None:
-        """The model has answered, so the usual deadline holds from now on."""
+        """Switches to the normal timeout. Call it once the model has answered its first query."""
         self._timeout.first = False
 
     def close(self) -> None:
@@ -110,11 +113,8 @@ class WebSocketClient:
             return self._timeout.expired()
         if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
             return self.endpoint.unauthorised(error.response.status_code)
-        if (
-            isinstance(error, ConnectionClosed)
-            and error.sent
-            and error.sent.code == CloseCode.MESSAGE_TOO_BIG
-        ):
+        sent = error.sent if isinstance(error, ConnectionClosed) else None
+        if sent and sent.code == CloseCode.MESSAGE_TOO_BIG:
             return self.endpoint.oversized()
         self._timeout.first = True  # A server that is started again has to compile again.
         if isinstance(error, ConnectionClosed):
