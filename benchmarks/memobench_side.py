@@ -24,8 +24,8 @@ from replay_server import HOST, in_turn, replaying
 
 from memobench import Run, Settings, evaluate
 from memobench.core.scene import CAMERAS, RATE
+from memobench.core.taxonomy import FAMILIES
 from memobench.core.trace import Trace
-from memobench.core.vocabulary import FAMILIES
 from memobench.envs.native.env import NativeEnv
 from memobench.sim import cameras, gl
 from memobench.sim.mujoco_models import TIMESTEP, physics_model

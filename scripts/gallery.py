@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from memobench.core.policy import BuiltinPolicy
 from memobench.core.settings import Settings
-from memobench.core.vocabulary import FAMILIES, LEVELS, OPERATIONS
+from memobench.core.taxonomy import FAMILIES, LEVELS, OPERATIONS
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode

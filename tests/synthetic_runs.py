@@ -5,7 +5,7 @@ import msgspec
 from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.suite import PlannedCheckpoint, PlannedTask
-from memobench.core.vocabulary import OPERATIONS
+from memobench.core.taxonomy import OPERATIONS
 from memobench.results.plan import Plan
 from memobench.results.run import Run
 from memobench.results.store import Store

@@ -14,7 +14,7 @@ import numpy as np
 
 from memobench import Settings
 from memobench.core.policy import BuiltinPolicy
-from memobench.core.vocabulary import LEVELS
+from memobench.core.taxonomy import LEVELS
 from memobench.envs.native.animation import watch_poses
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.replay import render_step

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 import choice_jobs
 from scipy import stats
 
-from memobench.core.vocabulary import OPERATIONS
+from memobench.core.taxonomy import OPERATIONS
 from memobench.markdown import to_markdown
 from memobench.metrics.comparison import difference, shared_episodes
 from memobench.metrics.rates import ChoiceStats, by_task, choices, chose_right, mean_rate, successes

@@ -85,7 +85,7 @@ def __dir__() -> list[str]:
 @_plugins.POLICY_SCHEMES.append
 def _built_in_schemes() -> list[Any]:
     from memobench.envs.native.agents import AgentScheme
-    from memobench.learn.policy_scheme import TrainedScheme
+    from memobench.learn.trained_policy_loader import TrainedScheme
     from memobench.policies.python_policy import PythonScheme
     from memobench.policies.server_spec import ServerScheme
 

@@ -1,12 +1,12 @@
 """The public API for writing a task: everything that a task file imports. See docs/writing-tasks.md."""
 
-from memobench.core.vocabulary import Operation
+from memobench.core.taxonomy import Operation
 from memobench.sim.entities import Button, Drawer, Item, Place
 from memobench.sim.fixtures import Bell, Cabinet, Microwave, Panel, Shelf, Stove, TouchPad, Turntable
 from memobench.tasks.event_log import Log
 from memobench.tasks.script import Script
-from memobench.tasks.shuffles import follow, shuffle
 from memobench.tasks.subtasks import Fetch, Open, Press, Put, Shut, counts
+from memobench.tasks.swap_sequences import follow, shuffle
 from memobench.tasks.task import task
 
 __all__ = [

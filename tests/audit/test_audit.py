@@ -11,7 +11,7 @@ from memobench.audit.audited_episodes import AuditedEpisodes
 from memobench.audit.cheats import check_cheats
 from memobench.audit.cue_visibility import check_cues
 from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest
-from memobench.audit.memory_texts import check_templates, check_texts
+from memobench.audit.memory_text_check import check_templates, check_texts
 from memobench.audit.operation_labels import check_lesions
 from memobench.audit.run_audit import audit
 from memobench.audit.twins import check_twins

@@ -14,7 +14,7 @@ from memobench.audit.labels.agreement import fleiss_kappa
 from memobench.audit.labels.blank_sheet import COLUMNS, blind_sheet, sheet_items
 from memobench.audit.labels.read_sheet import MAX_BYTES, read_sheet
 from memobench.cli.main import main
-from memobench.core.vocabulary import OPERATIONS
+from memobench.core.taxonomy import OPERATIONS
 from memobench.errors import UsageError
 from memobench.tasks.registry import select_tasks
 

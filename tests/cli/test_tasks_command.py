@@ -1,7 +1,7 @@
 import json
 
 from memobench.cli.main import main
-from memobench.core.vocabulary import FAMILIES, OPERATIONS
+from memobench.core.taxonomy import FAMILIES, OPERATIONS
 from memobench.tasks.registry import select_tasks
 
 

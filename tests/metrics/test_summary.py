@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from synthetic_runs import episode, episodes, run_of
 
-from memobench.core.vocabulary import FAMILIES
+from memobench.core.taxonomy import FAMILIES
 from memobench.metrics.summary import summarize
-from memobench.phrasing import percent
 from memobench.report.json_csv import to_json
 from memobench.report.terminal import print_table
+from memobench.text_format import percent
 
 
 def as_json(run):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from memobench import Settings, evaluate
 from memobench.audit.run_audit import audit
 from memobench.core.policy import BuiltinPolicy
-from memobench.core.vocabulary import FAMILIES, LEVELS, OPERATIONS, SPLITS
+from memobench.core.taxonomy import FAMILIES, LEVELS, OPERATIONS, SPLITS
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.run_episode import run_episode
 from memobench.kit import follow, shuffle

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from memobench.audit.audited_episodes import AuditedEpisodes, at_chance, chance
 from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.core.settings import Settings
-from memobench.core.vocabulary import Level, Operation
+from memobench.core.taxonomy import Level, Operation
 from memobench.envs.native.expert import choice_from_log
 from memobench.tasks.episode_spec import Decision
 from memobench.tasks.event_log import Lesion

@@ -10,12 +10,12 @@ from memobench.audit.audited_episodes import AuditedEpisodes
 from memobench.audit.cheats import check_cheats
 from memobench.audit.cue_visibility import check_cues
 from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest
-from memobench.audit.memory_texts import check_templates, check_texts
+from memobench.audit.memory_text_check import check_templates, check_texts
 from memobench.audit.operation_labels import check_lesions
 from memobench.audit.twins import check_twins
 from memobench.core.audit_result import AUDIT_FORMAT, CheckResult, TaskAudit
 from memobench.core.settings import Settings
-from memobench.core.vocabulary import Level, Split
+from memobench.core.taxonomy import Level, Split
 from memobench.process_pool import map_in_processes
 from memobench.sim import gl
 from memobench.tasks.registry import find_task

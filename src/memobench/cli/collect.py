@@ -40,9 +40,9 @@ def main(
     from memobench.datasets.collection import collect
     from memobench.datasets.counts import counts_table
     from memobench.metrics.formatting import ending
-    from memobench.phrasing import counted
     from memobench.report.terminal import print_sections
     from memobench.sections import Section
+    from memobench.text_format import counted
 
     run = collect(
         out, tasks=tasks, episodes=episodes, settings=settings, actions=actions.strip().lower(),

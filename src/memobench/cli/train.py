@@ -92,7 +92,7 @@ def main(
 
 def _eval_command(out: Path, policy: "PolicyConfig") -> list[str]:
     """Returns the `memobench eval` command whose settings match this training."""
-    from memobench.learn.policy_spec import MODULE_OPTION
+    from memobench.learn.trained_policy_spec import MODULE_OPTION
     from memobench.tasks.registry import select_tasks
 
     config, data = policy.training, policy.data

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from memobench.core.vocabulary import Family, Operation
+from memobench.core.taxonomy import Family, Operation
 
 RECORD_FORMAT = 1
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
-from memobench.core.vocabulary import GRANULARITIES, LEVELS, SPLITS, Granularity, Level, Split
+from memobench.core.taxonomy import GRANULARITIES, LEVELS, SPLITS, Granularity, Level, Split
 from memobench.errors import UsageError, option, unknown
 
 MemoryMode = Literal["oracle", "shuffled", "wiped", "swapped"]

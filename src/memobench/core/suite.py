@@ -9,8 +9,8 @@ from memobench.core.policy import Policy
 from memobench.core.record import EpisodeRecord
 from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
+from memobench.core.taxonomy import GRANULARITIES, Family, Operation
 from memobench.core.trace import Trace
-from memobench.core.vocabulary import GRANULARITIES, Family, Operation
 from memobench.errors import UsageError, option
 
 MAX_STEPS = 100_000

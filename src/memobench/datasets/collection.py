@@ -12,7 +12,7 @@ import msgspec
 from memobench.core.policy import ActionMode
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
-from memobench.core.vocabulary import selects
+from memobench.core.taxonomy import selects
 from memobench.datasets.collect_job import CollectJob
 from memobench.datasets.demonstration import RECOLLECT_HINT, Trajectory, read_trajectory
 from memobench.envs.native.suite import NativeSuite

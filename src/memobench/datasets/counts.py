@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from memobench.core.record import EpisodeRecord
-from memobench.core.vocabulary import FAMILIES, OPERATIONS
+from memobench.core.taxonomy import FAMILIES, OPERATIONS
 from memobench.sections import Table
 
 _HEADER = ("Family", "Tasks", "Demos", "Mean steps", "Longest", "Watched", *map(str.capitalize, OPERATIONS))

@@ -21,7 +21,6 @@ from memobench.datasets.partial_export import PartialExport, sync
 from memobench.datasets.statistics import normalisation_warnings
 from memobench.errors import InfrastructureError, UsageError, option
 from memobench.files import write_atomic
-from memobench.phrasing import counted, duration
 from memobench.process_pool import usable_cores
 from memobench.progress import ProgressDisplay
 from memobench.results.plan import EpisodeId
@@ -31,6 +30,7 @@ from memobench.runner.process_backend import ProcessBackend
 from memobench.runner.run_progress import RunProgress
 from memobench.runner.scheduler import Retry, Scheduler
 from memobench.sim.gl import renderer
+from memobench.text_format import counted, duration
 
 
 def export(

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import ActionMode, Camera, Image
 from memobench.core.rollout import oracle_prompt
+from memobench.core.taxonomy import GRANULARITIES
 from memobench.core.trace import render_changed_steps
-from memobench.core.vocabulary import GRANULARITIES
 from memobench.datasets.demonstration import Floats, Trajectory
 from memobench.datasets.export_options import ExportOptions
 from memobench.envs.native.replay import render_step

@@ -6,7 +6,7 @@ import msgspec
 
 from memobench.core.policy import ActionMode
 from memobench.core.settings import Settings
-from memobench.core.vocabulary import Granularity
+from memobench.core.taxonomy import Granularity
 from memobench.errors import UsageError, option, unknown
 from memobench.policies.clients.base import Profile
 

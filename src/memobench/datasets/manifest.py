@@ -15,7 +15,7 @@ from memobench.datasets.export_options import ExportOptions
 from memobench.datasets.statistics import ColumnBuffer, DimensionStats
 from memobench.errors import UsageError, option
 from memobench.files import DamagedFile, read_stored
-from memobench.phrasing import counted
+from memobench.text_format import counted
 
 EXPORT_FORMAT = 1
 MANIFEST = "memobench.json"

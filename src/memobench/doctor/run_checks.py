@@ -4,24 +4,24 @@ import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
-from memobench.core.compatibility import check_settings
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.policy_spec import load_policy, scheme_of
 from memobench.core.settings import Settings
+from memobench.core.settings_check import check_settings
 from memobench.core.suite import package_versions
 from memobench.doctor.action_checks import check_arm, check_gripper
 from memobench.doctor.check import Check
-from memobench.doctor.query_log import QueryLog, log_queries
 from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import SimulatorSpeed, episode_seconds, measure_speed, median_latency
+from memobench.doctor.trial_episode import QueryLog, log_queries
 from memobench.errors import InfrastructureError, PolicyError, UsageError, option
-from memobench.phrasing import duration
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
 from memobench.process_pool import usable_cores
 from memobench.runner.allocation import check_workers
 from memobench.sim.gl import renderer
 from memobench.tasks.task import Task
+from memobench.text_format import duration
 
 QUERY_SECONDS = 10.0
 RESET_SECONDS = 25.0

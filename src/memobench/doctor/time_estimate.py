@@ -14,7 +14,7 @@ from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS
 from memobench.core.settings import Settings
 from memobench.core.trace import Trace
-from memobench.doctor.query_log import QueryLog
+from memobench.doctor.trial_episode import QueryLog
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.task import Task

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from memobench.core.policy import ActionMode, Camera, Image
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Perturbation, Settings
-from memobench.core.vocabulary import OPERATIONS, Level, Split
+from memobench.core.taxonomy import OPERATIONS, Level, Split
 from memobench.envs.native.env import NativeEnv
 from memobench.errors import UsageError, unknown
 from memobench.gym.render_process import render_image

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from memobench.core.settings import Perturbation
-from memobench.core.vocabulary import OPERATIONS, Level, Split
+from memobench.core.taxonomy import OPERATIONS, Level, Split
 from memobench.errors import UsageError
 from memobench.gym.env import EnvObservation, Info, TaskEnv
 from memobench.policies.clients.base import Profile

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from memobench.learn.alignment_module import PAPER_WEIGHTS, Aligner
     from memobench.learn.memories.base import Memory, Query
     from memobench.learn.text_embeddings import embed_texts
-    from memobench.learn.tokens import Tokens
+    from memobench.learn.token_batch import Tokens
 
 __all__ = [
     "PAPER_WEIGHTS",
@@ -42,7 +42,7 @@ def __getattr__(name: str) -> Any:
         case "Memory" | "Query":
             from memobench.learn.memories import base as module
         case "Tokens":
-            from memobench.learn import tokens as module
+            from memobench.learn import token_batch as module
         case _:
             raise AttributeError(f"module 'memobench.learn' has no attribute {name!r}")
     return getattr(module, name)

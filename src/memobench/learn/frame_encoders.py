@@ -7,7 +7,7 @@ from torch.nn import functional
 from memobench.core.scene import TABLE_HEIGHT
 from memobench.learn.collate import FrameTensors
 from memobench.learn.layers import mlp, sinusoids, take_rows
-from memobench.learn.tokens import NO_PLACE, Tokens
+from memobench.learn.token_batch import NO_PLACE, Tokens
 
 GRID = 8
 """The number of cells along each side of an image."""

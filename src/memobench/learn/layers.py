@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from memobench.core.record import CheckpointRecord
 from memobench.core.scene import RATE
-from memobench.core.vocabulary import GRANULARITIES
+from memobench.core.taxonomy import GRANULARITIES
 from memobench.learn.alignment_module import Aligner
 from memobench.learn.collate import Collator
 from memobench.learn.layers import take_rows

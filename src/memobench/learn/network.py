@@ -16,7 +16,7 @@ from memobench.learn.heads.head_input import HeadInput
 from memobench.learn.layers import mlp
 from memobench.learn.memories import memory_type
 from memobench.learn.memories.base import Query
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 from memobench.learn.train_config import TrainConfig
 from memobench.learn.word_index import WordIndex, split_words
 

@@ -16,7 +16,7 @@ from memobench.learn.heads.arm import ArmHead
 from memobench.learn.heads.head_input import HeadInput
 from memobench.learn.network import Network
 from memobench.learn.policy_folder import PolicyConfig, read_config, read_weights
-from memobench.learn.policy_spec import MODULE_OPTION, WEIGHTS, TrainedFolder
+from memobench.learn.trained_policy_spec import MODULE_OPTION, WEIGHTS, TrainedFolder
 from memobench.learn.word_index import WordIndex
 
 _MAX_PENDING = 256

@@ -12,8 +12,8 @@ from torch import Tensor
 from memobench.core.settings import Settings
 from memobench.errors import UsageError
 from memobench.files import DamagedFile, encode_stored, read_stored, write_atomic
-from memobench.learn.policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.train_config import TrainConfig
+from memobench.learn.trained_policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.training_curves import CurvePoint
 
 POLICY_FORMAT = 1

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import msgspec
 
 from memobench.core.settings import ObserveMode
-from memobench.core.vocabulary import GRANULARITIES, Granularity
+from memobench.core.taxonomy import GRANULARITIES, Granularity
 from memobench.errors import UsageError, option, unknown
 
 Head = Literal["choice", "flow", "l1"]

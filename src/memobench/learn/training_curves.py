@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.files import write_atomic
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
-from memobench.core.vocabulary import GRANULARITIES
+from memobench.core.taxonomy import GRANULARITIES
 from memobench.datasets.collection import Collection
 from memobench.datasets.demonstration import OPTION_RESOLUTION, ChoicePoint, Floats, Trajectory
 from memobench.learn.cached_frames import decision_points, load_frames

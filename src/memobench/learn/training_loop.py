@@ -20,8 +20,8 @@ from memobench.files import LOCK, PARTIAL, locked, names_in
 from memobench.learn import policy_folder
 from memobench.learn.memories import memory_type
 from memobench.learn.policy_folder import PolicyConfig, TrainingData
-from memobench.learn.policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.train_config import TrainConfig
+from memobench.learn.trained_policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.training_curves import CurvePoint, draw_curves, write_curves
 from memobench.learn.training_examples import load_examples
 from memobench.learn.training_step import StepMetrics, Trainer

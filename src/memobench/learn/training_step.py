@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.errors import UsageError, option
 from memobench.learn.frame_encoders import PixelEncoder
 from memobench.learn.head_losses import ArmBatch, HeadLosses, choice_losses

@@ -6,12 +6,12 @@ import msgspec
 import numpy as np
 
 from memobench.core.record import EpisodeRecord
-from memobench.core.vocabulary import FAMILIES
+from memobench.core.taxonomy import FAMILIES
 from memobench.errors import UsageError, option
 from memobench.metrics.intervals import Stratum, margins, weighted_share
 from memobench.metrics.rates import Trials, by_task, paper_rates, task_strata
-from memobench.phrasing import counted, listed
 from memobench.results.run import Run
+from memobench.text_format import counted, listed
 
 COMPARISON_FORMAT = 1
 SIGNIFICANCE = 0.05

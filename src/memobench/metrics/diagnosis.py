@@ -7,12 +7,12 @@ import msgspec
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.core.settings import Modes, Settings
-from memobench.core.vocabulary import Operation
+from memobench.core.taxonomy import Operation
 from memobench.metrics import diagnosis_rules as rules
 from memobench.metrics.diagnosis_rules import HandsFinding, OperationFinding, beats_chance, clearly_poor
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import ChoiceStats, by_task, checkpoints_of, was_reached
-from memobench.phrasing import counted, listed, percent
+from memobench.text_format import counted, listed, percent
 
 Fault = Literal["storage", "update", "compression", "hands"]
 

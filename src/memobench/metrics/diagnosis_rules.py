@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from memobench.core.record import EpisodeRecord
-from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.metrics import rates
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import ChoiceStats, chose_right, made_choice, pooled_rate, was_reached

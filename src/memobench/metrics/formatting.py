@@ -2,7 +2,7 @@
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.metrics.intervals import Rate
-from memobench.phrasing import NONE, percent
+from memobench.text_format import NONE, percent
 
 
 def interval(rate: Rate) -> str:

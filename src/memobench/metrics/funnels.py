@@ -7,7 +7,7 @@ import msgspec
 
 from memobench.core.record import OUTCOMES, EpisodeRecord
 from memobench.core.suite import PlannedTask
-from memobench.core.vocabulary import Operation
+from memobench.core.taxonomy import Operation
 from memobench.metrics.scoring import Scoring
 
 LOSSES = (*OUTCOMES[1:], "unmet", "policy_error")

@@ -8,7 +8,7 @@ from memobench.core.record import EpisodeRecord
 from memobench.core.suite import GoalProtocol
 from memobench.metrics.diagnosis import Diagnosis, about_policy_errors
 from memobench.metrics.formatting import ending
-from memobench.phrasing import counted, listed
+from memobench.text_format import counted, listed
 
 CAVEAT = (
     "A failure is named by the paper's rule, after the first checkpoint that was not met. A task folder "

@@ -10,7 +10,7 @@ import msgspec
 
 from memobench.core.record import OUTCOMES, CheckpointRecord, EpisodeRecord, Outcome
 from memobench.core.suite import GoalProtocol
-from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.metrics.chance import p_above_chance
 from memobench.metrics.intervals import Rate, Stratum, estimate
 from memobench.metrics.scoring import scoring_of

@@ -8,7 +8,7 @@ import msgspec
 from memobench.core.record import EpisodeRecord, FailureMode
 from memobench.core.settings import Settings
 from memobench.core.suite import GoalProtocol
-from memobench.core.vocabulary import FAMILIES, Family
+from memobench.core.taxonomy import FAMILIES, Family
 from memobench.metrics.diagnosis import Diagnosis, diagnose
 from memobench.metrics.funnels import Funnel, funnel
 from memobench.metrics.goal_summary import describe_goals

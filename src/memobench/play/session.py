@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
-from memobench.core.compatibility import check_settings
 from memobench.core.settings import Settings
+from memobench.core.settings_check import check_settings
 from memobench.envs.native.run_episode import run_episode
 from memobench.envs.native.suite import NativeSuite
 from memobench.play.channel import Channel, EndScreen

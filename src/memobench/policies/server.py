@@ -20,8 +20,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
-from memobench.core.compatibility import has_method
 from memobench.core.policy import ActionMode, Observation, Policy, privileged_agent
+from memobench.core.settings_check import has_method
 from memobench.errors import UsageError, option, unknown
 from memobench.local_server import check_port
 from memobench.policies.clients.base import ServerPolicy

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.actions import checked_chunk
-from memobench.core.compatibility import has_method
 from memobench.core.policy import ActionMode, Frame, Image, Observation, Policy
+from memobench.core.settings_check import has_method
 from memobench.errors import PolicyError, UsageError, option
 from memobench.policies.clients.openpi_family import MEMOBENCH_KEY
 from memobench.policies.transport.codec import Message

@@ -6,10 +6,10 @@ import msgspec
 
 from memobench.metrics.comparison import Comparison, Difference, Differences
 from memobench.metrics.rates import rate_title
-from memobench.phrasing import counted, listed, p_value, percent, signed
 from memobench.report.json_csv import Cell
 from memobench.report.run_tables import drop_empty
 from memobench.sections import Section, Table, printable
+from memobench.text_format import counted, listed, p_value, percent, signed
 
 COLUMNS = ("complete", "scope", "name", "measure", *Difference.__struct_fields__)
 

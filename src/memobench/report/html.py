@@ -10,8 +10,8 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from memobench import phrasing
-from memobench.core.vocabulary import FAMILIES
+from memobench import text_format
+from memobench.core.taxonomy import FAMILIES
 from memobench.metrics.diagnosis_rules import FAULT_THRESHOLD
 from memobench.metrics.formatting import interval
 from memobench.metrics.rates import RATE_NAMES
@@ -72,7 +72,7 @@ def _templates() -> jinja2.Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     templates.filters |= {
-        "percent": phrasing.percent,
+        "percent": text_format.percent,
         "interval": interval,
         "data_url": lambda svg: Markup(
             "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()

@@ -6,15 +6,15 @@ from dataclasses import replace
 import msgspec
 
 from memobench.core.settings import Settings
-from memobench.core.vocabulary import FAMILIES, OPERATIONS
+from memobench.core.taxonomy import FAMILIES, OPERATIONS
 from memobench.metrics.diagnosis_rules import Verdict
 from memobench.metrics.formatting import rate_cell
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import RATE_NAMES, Scores
 from memobench.metrics.scoring import Scoring, scoring_of
 from memobench.metrics.summary import Summary
-from memobench.phrasing import NONE, counted, percent
 from memobench.sections import Section, Table, printable
+from memobench.text_format import NONE, counted, percent
 
 RATES = ("SR", *RATE_NAMES.values())
 _Cells = Callable[[Scores], list[str]]

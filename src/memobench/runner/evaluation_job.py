@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-from memobench.core.compatibility import check_settings, uses_cameras
 from memobench.core.policy import Policy
 from memobench.core.policy_spec import load_policy
 from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
+from memobench.core.settings_check import check_settings, uses_cameras
 from memobench.envs.suites import AnySuite
 from memobench.results.plan import NO_RENDERER, EpisodeId, WorkerSetup
 from memobench.runner.job import Job, StoredEpisode

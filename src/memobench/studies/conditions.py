@@ -6,11 +6,11 @@ from typing import Literal, get_args
 import msgspec
 from msgspec.structs import replace
 
-from memobench.core.compatibility import check_settings, has_method
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.settings import MAX_DELAY, MAX_REPLAN, MemoryMode, Modes, Settings
+from memobench.core.settings_check import check_settings, has_method
 from memobench.core.suite import GoalProtocol
-from memobench.core.vocabulary import LEVELS
+from memobench.core.taxonomy import LEVELS
 from memobench.errors import UsageError, option
 from memobench.policies.python_policy import FunctionPolicy
 

@@ -8,17 +8,17 @@ from msgspec.structs import replace
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.suite import GoalProtocol
-from memobench.core.vocabulary import LEVELS, OPERATIONS, Operation
+from memobench.core.taxonomy import LEVELS, OPERATIONS, Operation
 from memobench.metrics import rates
 from memobench.metrics.comparison import Difference, Pair, difference, holm, shared_episodes
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import chance_of, chose_right, made_choice
 from memobench.metrics.summary import PROBE_NOTE
-from memobench.phrasing import counted
 from memobench.results.run import Run
 from memobench.studies.conditions import Kind
 from memobench.studies.failure_shares import FailureShare, share_of_failures
 from memobench.studies.folder import Study
+from memobench.text_format import counted
 
 SUMMARY_FORMAT = 1
 SPLIT_CONDITIONS = ("baseline", "oracle", "scripted", "oracle-scripted")

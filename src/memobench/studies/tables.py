@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import astuple
 
 from memobench.metrics.formatting import interval, rate_cell
-from memobench.phrasing import NONE, counted, listed, p_value, percent
 from memobench.report.comparison_tables import difference_cells
 from memobench.report.json_csv import Cell
 from memobench.report.run_tables import LEGEND, drop_empty
 from memobench.sections import Section, Table
 from memobench.studies.failure_shares import FailureShare
 from memobench.studies.summary import ConditionSummary, Measure, StudySummary, measure_names, title_of
+from memobench.text_format import NONE, counted, listed, p_value, percent
 
 ABOVE_CHANCE = 0.01
 """The significance level for saying that choices follow a swapped history."""

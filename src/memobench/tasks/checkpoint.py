@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from memobench.core.vocabulary import Operation
+from memobench.core.taxonomy import Operation
 from memobench.errors import BenchmarkError
 from memobench.tasks.event_log import Event, Lesion, Log
 from memobench.tasks.subtasks import Fetch, Subtask

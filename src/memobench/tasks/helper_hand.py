@@ -11,7 +11,7 @@ from memobench.sim import rotations
 from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.fixtures import Turntable
 from memobench.sim.mujoco_models import AGENTVIEW_QUATERNION
-from memobench.sim.props import CARD, HANDS, SCREEN
+from memobench.sim.watch_props import CARD, HANDS, SCREEN
 from memobench.tasks.event_log import Cue
 from memobench.tasks.nominal_state import Animation, NominalState, Values, control_values, ease
 

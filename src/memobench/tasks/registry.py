@@ -12,7 +12,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from memobench.core.vocabulary import FAMILIES, selects
+from memobench.core.taxonomy import FAMILIES, selects
 from memobench.errors import MemobenchError, UsageError, option, unknown
 from memobench.tasks import object as object_tasks
 from memobench.tasks import procedural, spatial, temporal

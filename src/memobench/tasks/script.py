@@ -10,15 +10,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Body, Scene
-from memobench.core.vocabulary import LEVELS, OPERATIONS, Level, Operation
+from memobench.core.taxonomy import LEVELS, OPERATIONS, Level, Operation
 from memobench.errors import BenchmarkError
 from memobench.sim import objects
 from memobench.sim.containers import container
 from memobench.sim.entities import Anchor, Item, Place
 from memobench.sim.fixtures import Fixture, row_positions
 from memobench.sim.groceries import GROCERIES
-from memobench.sim.props import CARD, HANDS, SCREEN
 from memobench.sim.rotations import yaw_quaternion
+from memobench.sim.watch_props import CARD, HANDS, SCREEN
 from memobench.tasks.checkpoint import Checkpoint, CheckpointTemplate, OptionSubtasks, QuestionFunction
 from memobench.tasks.episode_spec import TIDY_STEPS, Act, Decision, EpisodeSpec, Watch
 from memobench.tasks.event_log import Cue, Event

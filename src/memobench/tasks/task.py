@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memobench.core.vocabulary import FAMILIES, Family, Level, Split
+from memobench.core.taxonomy import FAMILIES, Family, Level, Split
 from memobench.errors import BenchmarkError, UsageError, unknown
 from memobench.tasks.checkpoint import CheckpointTemplate
 from memobench.tasks.episode_spec import EpisodeSpec

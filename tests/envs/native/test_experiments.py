@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from predictable_policies import HOLD_STILL, SIDES, Carrier, Reader, Recorder, Watcher, places
 
-from memobench.core.compatibility import check_settings
 from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
+from memobench.core.settings_check import check_settings
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.run_episode import run_episode
 from memobench.errors import UsageError

@@ -7,7 +7,7 @@ import msgspec
 
 from memobench.audit.labels.blank_sheet import SheetItem
 from memobench.audit.operation_labels import inferred_operations
-from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.core.taxonomy import OPERATIONS, Operation
 
 AGREEMENT_FORMAT = 1
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memobench.core.vocabulary import Operation
+from memobench.core.taxonomy import Operation
 from memobench.report.json_csv import to_csv
 from memobench.tasks.task import EpisodeKey, Task
 

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from memobench.core.vocabulary import OPERATIONS, Operation
+from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.errors import UsageError, option
 from memobench.files import decode_text
 

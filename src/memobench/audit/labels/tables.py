@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from memobench.audit.labels.agreement import Agreement
-from memobench.core.vocabulary import OPERATIONS
-from memobench.phrasing import NONE, counted
+from memobench.core.taxonomy import OPERATIONS
 from memobench.report.json_csv import Cell
 from memobench.sections import Section, Table, printable
+from memobench.text_format import NONE, counted
 
 COLUMNS = ("id", "task", "checkpoint", "declared", "earned", "majority", *OPERATIONS)
 

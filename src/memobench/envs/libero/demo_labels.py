@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.suite import GoalProtocol
-from memobench.core.vocabulary import Operation
+from memobench.core.taxonomy import Operation
 from memobench.envs.libero.meta_file import MetaFile
 from memobench.envs.libero.text_files import MAX_BYTES, TaskFileError
 from memobench.errors import UsageError, install_hint

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import msgspec
 
-from memobench.core.vocabulary import GRANULARITIES, OPERATIONS, Operation
+from memobench.core.taxonomy import GRANULARITIES, OPERATIONS, Operation
 from memobench.envs.libero.goals import Goal, atom_problem
 from memobench.envs.libero.text_files import MAX_DEPTH, TaskFileError
 

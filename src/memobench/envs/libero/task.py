@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from memobench.core.vocabulary import Family
+from memobench.core.taxonomy import Family
 from memobench.envs.libero.bddl import BddlProblem, parse_problem
 from memobench.envs.libero.goals import Goal
 from memobench.envs.libero.meta_file import MemoryLabel, MetaFile

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from pathlib import Path
 
-from memobench.core.vocabulary import FAMILIES, Family, selects
+from memobench.core.taxonomy import FAMILIES, Family, selects
 from memobench.envs.libero.task import BDDL, META, TaskFolder, entries
 from memobench.errors import UsageError, option, unknown
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from memobench.core.policy import Frame, Policy
 from memobench.core.settings import Modes
-from memobench.core.vocabulary import GRANULARITIES
+from memobench.core.taxonomy import GRANULARITIES
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.envs.native.observations import StepState

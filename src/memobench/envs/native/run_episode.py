@@ -13,8 +13,8 @@ from memobench.core.settings import Modes, Settings
 from memobench.core.trace import Trace
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.history import NativeHistory
+from memobench.envs.native.join_probes import join_probes
 from memobench.envs.native.judge import ActiveCheckpoint
-from memobench.envs.native.probes import join_probes
 from memobench.envs.native.scripted_executor import ScriptedExecutor, demonstrate_until
 from memobench.errors import BenchmarkError, PolicyError
 from memobench.tasks.task import EpisodeKey, Task

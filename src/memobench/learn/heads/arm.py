@@ -7,7 +7,7 @@ from torch.nn import functional
 from memobench.learn.frame_encoders import GRID
 from memobench.learn.heads.head_input import HeadInput
 from memobench.learn.layers import mlp, proximity, sinusoids, take_rows, time_decays
-from memobench.learn.tokens import NO_PLACE, Tokens
+from memobench.learn.token_batch import NO_PLACE, Tokens
 
 CHUNK_STEPS, ACTION_SIZE = 50, 7
 _HIDDEN = 384

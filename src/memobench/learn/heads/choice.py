@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from memobench.learn.heads.head_input import HeadInput
 from memobench.learn.layers import mlp, proximity, take_rows, time_decays
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 _RELATIONS = 8
 _VALUE_SIZE = 24

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from memobench.learn.layers import mlp, proximity, time_decays
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 ENTRIES = 16
 _SIGMA = 0.06

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from memobench.learn.tokens import Tokens, empty_tokens
+from memobench.learn.token_batch import Tokens, empty_tokens
 
 _HISTORY_NAMES = ("uses_history", "historic")
 

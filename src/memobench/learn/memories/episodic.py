@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from memobench.learn.layers import FramePool, mlp, time_decays
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 RETRIEVED = 24
 

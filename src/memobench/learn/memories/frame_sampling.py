@@ -3,7 +3,7 @@
 import torch
 
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 WINDOW = 8
 SAMPLED = 32

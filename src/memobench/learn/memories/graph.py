@@ -10,7 +10,7 @@ from torch.nn import functional
 from memobench.learn.layers import linear_scan, proximity, take_rows
 from memobench.learn.memories.base import Memory, Query
 from memobench.learn.memories.object_tracking import MIN_CHANGE, Tracks, assign_tracks, empty_tracks
-from memobench.learn.tokens import Tokens, empty_tokens
+from memobench.learn.token_batch import Tokens, empty_tokens
 
 _EDGE_SIGMA = 0.08
 """The width of the Gaussian that weights edges by distance, as a share of the image's side."""

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from memobench.learn.layers import FramePool
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.tokens import Tokens, empty_tokens
+from memobench.learn.token_batch import Tokens, empty_tokens
 
 KEYFRAMES = 8
 WINDOW = 4

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from memobench.learn.layers import mlp
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 FIELDS = 8
 FORESIGHT_WEIGHT = 0.01

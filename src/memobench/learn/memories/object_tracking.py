@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 MAX_TRACKS = 96
 """Objects beyond this many are not tracked."""

@@ -3,7 +3,7 @@
 import dataclasses
 
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.tokens import Tokens
+from memobench.learn.token_batch import Tokens
 
 
 class OracleMemory(Memory):

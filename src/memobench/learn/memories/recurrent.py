@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from memobench.learn.layers import FramePool, linear_scan
 from memobench.learn.memories.base import Memory, Query
-from memobench.learn.tokens import Tokens, empty_tokens
+from memobench.learn.token_batch import Tokens, empty_tokens
 
 OUTPUTS = 16
 """How many of the latest outputs are read, so that the framewise loss has frames to act on."""

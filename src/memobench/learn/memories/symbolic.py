@@ -18,7 +18,7 @@ from memobench.learn.memories.object_tracking import (
     assign_tracks,
     empty_tracks,
 )
-from memobench.learn.tokens import NO_PLACE, Tokens
+from memobench.learn.token_batch import NO_PLACE, Tokens
 
 MAX_EVENTS = 512
 """The log keeps this many of the latest events."""

@@ -5,7 +5,7 @@ import hashlib
 from memobench.core.policy import Policy
 from memobench.core.policy_spec import Scheme
 from memobench.learn.dependencies import require_learn
-from memobench.learn.policy_spec import PREFIX, WEIGHTS, is_trained_folder, parse_folder_spec
+from memobench.learn.trained_policy_spec import PREFIX, WEIGHTS, is_trained_folder, parse_folder_spec
 
 
 class TrainedScheme(Scheme):
