@@ -1,4 +1,4 @@
-"""Registries that a higher tier fills for a lower one, which may not import it."""
+"""The registry of SPEC schemes, through which `load_policy` reaches packages that it may not import."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

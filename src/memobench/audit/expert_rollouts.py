@@ -1,4 +1,4 @@
-"""Checks in the simulator that the expert solves a task, and that lesions get the right failure modes."""
+"""Checks in the simulator that the expert solves a task, and that planted faults are named rightly."""
 
 from collections.abc import Iterator, Sequence
 from typing import get_args
