@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from memobench.core.record import EpisodeRecord
-from memobench.core.suite import GoalProtocol
 from memobench.metrics.diagnosis import Diagnosis, about_policy_errors
 from memobench.metrics.formatting import ending
 from memobench.text_format import counted, listed
@@ -44,7 +43,7 @@ def _remarks(records: Sequence[EpisodeRecord]) -> Iterator[str]:
     if met_at_once := sum(c.step == r.watch_steps + 1 for r in records for c in r.checkpoints):
         yield (
             f"{counted(met_at_once, 'checkpoint')} held at the policy's first step already, and that counts "
-            f"as passed. `memobench audit --{GoalProtocol.simulator.lower()}-tasks` names those that are "
+            "as passed. `memobench audit --libero-tasks` names those that are "
             "true at the start."
         )
 

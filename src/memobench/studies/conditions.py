@@ -47,7 +47,7 @@ def design(
             f"{option('at')} gives replan counts or delays, and the {kind} study has neither. Leave it out."
         )
     if goal_protocol and kind not in ("replan", "oracle"):
-        folders = option(f"{goal_protocol.simulator.lower()}_tasks")
+        folders = option("libero_tasks")
         raise UsageError(
             f"The {kind} study does not apply to {folders}: their histories and delays cannot be "
             "altered. Run the replan or the oracle study."

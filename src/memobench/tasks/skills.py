@@ -1,4 +1,4 @@
-"""The scripted expert's closed-loop manipulation skills. They act through the same 7-D actions as a policy."""
+"""The scripted expert's closed-loop manipulation skills. They use the same 7-D actions as a policy."""
 
 import math
 import random
