@@ -4,8 +4,8 @@ import sys
 
 import libero_packages
 import numpy as np
-from backend_side import STEPS, Sweep, bddl_file, play
 from libero_plain import run_plain_loop
+from measure_libero_backend import STEPS, Sweep, bddl_file, play
 from measuring import REPLAN, describe_machine, figure, table
 from speed import CLOCKS, pin_to_one_core
 

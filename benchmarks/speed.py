@@ -128,9 +128,9 @@ def main(out: Path = Path("build/bench.json")) -> int:
     """
     packages = libero_packages.set_up()
     pin_to_one_core()
-    ours = measure("memobench_side.py", SimulatorCosts, cold=True)
-    libero = measure("libero_side.py", SimulatorCosts, PYTHONPATH=str(packages))
-    at_best = measure("backend_side.py", Cost, PYTHONPATH=str(packages))
+    ours = measure("measure_memobench.py", SimulatorCosts, cold=True)
+    libero = measure("measure_libero.py", SimulatorCosts, PYTHONPATH=str(packages))
+    at_best = measure("measure_libero_backend.py", Cost, PYTHONPATH=str(packages))
     result = judge(libero, at_best, ours, describe_machine())
     print(markdown(result))
     out.parent.mkdir(parents=True, exist_ok=True)
