@@ -115,7 +115,7 @@ def time_rendering(task: Task, trace: Trace, costs: TaskCosts, floor: MujocoBase
     plain = {size: gl.run_on_gl_thread(lambda: SceneRenderer(env.scene)) for size in (PIXELS, MODEL_PIXELS)}
 
     def render_with_mujoco() -> None:
-        for size, cost in ((PIXELS, floor.pictures), (MODEL_PIXELS, floor.small_pictures)):
+        for size, cost in ((PIXELS, floor.images), (MODEL_PIXELS, floor.small_images)):
             with cost.timing():
                 plain[size].set_state(env.pose, "")
                 for camera in CAMERAS:

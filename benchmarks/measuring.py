@@ -57,9 +57,9 @@ class MujocoBaseline:
 
     physics: Cost
     """`mj_step`, for one control step."""
-    pictures: Cost
+    images: Cost
     """One pass for each camera, and reading it back."""
-    small_pictures: Cost
+    small_images: Cost
     """The same at the size that the evaluation loop draws."""
 
 
@@ -88,7 +88,7 @@ def peak_megabytes(who: int) -> float:
 
 @contextmanager
 def counting_triangles() -> Iterator[list[int]]:
-    """Afterwards the list holds the driver's own count of what was drawn in the block."""
+    """Yields a list that afterwards holds OpenGL's count of the triangles rendered in the block."""
     from OpenGL import GL
 
     (query,), counts = GL.glGenQueries(1), []

@@ -41,7 +41,7 @@ class Timed:
 def expert_replies(task: str, index: int) -> Script:
     """The expert's episode, as the replies of a server."""
     env, script = NativeEnv(find_task(task), index, Settings()), []
-    driver = ScriptedExecutor(env)
+    executor = ScriptedExecutor(env)
     while not env.done:
         if env.watching:
             env.step()
@@ -51,7 +51,7 @@ def expert_replies(task: str, index: int) -> Script:
             if len(actions) % REPLAN == 0:
                 frame = env.frame(() if actions else ("agentview",))
                 cues.append(request_key(frame.state, frame.instruction, frame.image))
-            actions.append(driver.action())
+            actions.append(executor.action())
             env.step(actions[-1])
         script += zip(cues, chunks(np.array(actions)), strict=True)
     if not env.record().success:

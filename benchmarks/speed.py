@@ -85,8 +85,8 @@ def markdown(result: Result) -> str:
 
 
 def over_floor(ours: SimulatorCosts) -> list[list[str]]:
-    physics, pictures, small = (cost.milliseconds("cpu") for cost in vars(ours.floor).values())
-    floors = {"step": physics, "camera_step": physics + pictures, "loop": physics + small / REPLAN}
+    physics, images, small = (cost.milliseconds("cpu") for cost in vars(ours.floor).values())
+    floors = {"step": physics, "camera_step": physics + images, "loop": physics + small / REPLAN}
     rows = [["CPU time", "Bare MuJoCo", "memobench", "Ours over bare"]]
     for name, bare in floors.items():
         time = ours.cost(name).milliseconds("cpu")

@@ -135,7 +135,7 @@ def test_stray_files_are_not_counted(tmp_path):
     assert (run.records, run.notes) == (RECORDS, ())
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_files_saved_on_windows_read_the_same(tmp_path, encoding):
     before = load_runs([save(tmp_path)])
     for path in tmp_path.rglob("*.json"):
