@@ -46,6 +46,10 @@ class ServerPolicy(Policy):
         self.stateful = options.stateful
         self.profile: Profile = options.profile if isinstance(options, ArmOptions) else "upright"
 
+    def metadata(self) -> dict[str, object] | None:
+        """Returns what the server says about itself, or None if it has no way to. It connects if need be."""
+        return None
+
     def prepare_image(self, image: Image | None) -> Image:
         """Returns the image, uint8 (height, width, 3), mirrored if the server's profile needs that."""
         if image is None:

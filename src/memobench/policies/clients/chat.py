@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from memobench.core.policy import Frame, Observation
-from memobench.errors import PolicyError, UsageError
+from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.policies.clients import chat_prompts as prompts
 from memobench.policies.clients.base import ClientOptions, ServerPolicy
 from memobench.policies.clients.chat_prompts import HistoryFrame, Part
@@ -17,6 +17,7 @@ from memobench.policies.transport.http import HttpClient, HttpStatusError
 from memobench.policies.transport.timeouts import ReplyTimeout
 
 RETRIES = 8
+LISTING_SECONDS = 10.0
 MAX_NOTES = 4000
 DEFAULT_FRAMES = {"frames": 32, "notes": 8}
 
@@ -47,6 +48,7 @@ class ChatPolicy(ServerPolicy):
         self._max_frames = options.frames or DEFAULT_FRAMES[options.memory]
         api = dataclasses.replace(endpoint, path=endpoint.path or "/v1")
         self._http = HttpClient(api, timeout, retries=RETRIES)
+        self._listing = HttpClient(api, ReplyTimeout(endpoint, LISTING_SECONDS, LISTING_SECONDS))
         self._model = options.model
         self._frames: list[HistoryFrame] = []
         self._frame_count = 0
@@ -56,6 +58,19 @@ class ChatPolicy(ServerPolicy):
         self._frames, self._frame_count, self._notes = [], 0, ""
         if self._model is None:
             self._model = self._only_model()
+
+    def metadata(self) -> dict[str, object] | None:
+        """Returns the model's entry in the server's list of models."""
+        try:
+            listing = msgspec.convert(self._listing.request("GET", "/models"), _Entries).data
+        except (
+            InfrastructureError,
+            UsageError,
+            msgspec.ValidationError,
+        ):  # A key may lack the right to list.
+            return None
+        entries = [entry for entry in listing if self._options.model in (None, entry.get("id"))]
+        return {"model": entries[0]} if len(entries) == 1 else None
 
     def observe(self, frame: Frame) -> None:
         self._frames.append(
@@ -82,6 +97,7 @@ class ChatPolicy(ServerPolicy):
 
     def close(self) -> None:
         self._http.close()
+        self._listing.close()
 
     def _notes_part(self) -> Part:
         return prompts.text(f"Your notes so far: {self._notes or 'none.'}")
@@ -158,6 +174,10 @@ class _Completion(msgspec.Struct):
 
 class _Model(msgspec.Struct):
     id: str
+
+
+class _Entries(msgspec.Struct):
+    data: list[dict[str, object]]
 
 
 class _Models(msgspec.Struct):

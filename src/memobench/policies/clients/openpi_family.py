@@ -32,6 +32,12 @@ class OpenpiFamilyPolicy(ServerPolicy):
         self.first_query = True
         """Whether this episode has had no query yet."""
         self.is_memobench_server = False
+        self._greeting: Message = {}
+
+    def metadata(self) -> Message:
+        if not self.socket.is_open:
+            self.connect()
+        return self._greeting
 
     def reset(self) -> None:
         self.frames, self.first_query = [], True
@@ -47,7 +53,8 @@ class OpenpiFamilyPolicy(ServerPolicy):
     def connect(self) -> None:
         """Opens the connection. If the server is `memobench serve`, checks that the SPEC suits its policy."""
         self.socket.open()
-        needs = self.socket.receive().get(MEMOBENCH_KEY)
+        self._greeting = self.socket.receive()
+        needs = self._greeting.get(MEMOBENCH_KEY)
         self.is_memobench_server = isinstance(needs, dict)
         if not isinstance(needs, dict):
             return

@@ -73,6 +73,12 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
         self._sequence = 0
         self._steps = 0
         self._started: float | None = None
+        self._hello: Message = {}
+
+    def metadata(self) -> Message:
+        if not self._socket.is_open:
+            self.reset()
+        return self._hello
 
     def reset(self) -> None:
         self._end_episode()
@@ -118,9 +124,8 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
     def _handshake(self) -> None:
         ours = {"harness_version": f"memobench {version('memobench')}", "protocol_version": PROTOCOL_VERSION}
         try:
-            theirs = msgspec.convert(
-                self._exchange("hello", ours | {"benchmark": "memobench"}, "hello"), _Hello
-            )
+            self._hello = self._exchange("hello", ours | {"benchmark": "memobench"}, "hello")
+            theirs = msgspec.convert(self._hello, _Hello)
         except msgspec.ValidationError as error:
             raise self.endpoint.error(f"sent a malformed hello ({error}). Check the dialect.") from error
         if theirs.protocol_version != PROTOCOL_VERSION:
