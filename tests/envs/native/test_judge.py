@@ -218,6 +218,42 @@ def test_a_count_that_is_no_option_is_wrong(task, times):
     assert trial.verdict.chosen == str(times)
 
 
+@pytest.mark.parametrize(
+    ("task", "error"), [("count-flashes", (0.05, 0, 0)), ("microwave-cycles", (0, 0.06, 0))]
+)
+@pytest.mark.parametrize("extra", [0, 1])
+def test_attempts_that_miss_give_the_count_that_was_meant(task, error, extra):
+    model, trial = CheckpointTrial(task), CheckpointTrial(task)
+    right = trial.right[0]
+    trial.env.extend_time_limit(300)
+    for action in Repeat(right.button, right.counted, right.times + extra).perform(model.skills):
+        if np.linalg.norm(model.env.world.hand[:2] - right.target(model.env.world)[:2]) < 0.05:
+            break
+        hand = model.env.world.hand + error
+        model.env.world.step(action)
+        action[:3] += (hand - trial.env.world.hand) / 0.05
+        trial.move([action.clip(-1, 1)])
+    detector = trial.env.judge.active.detector
+    outcome, mode = trial.do(Press(right.button)).wait()
+    assert detector.commit == "0" and trial.verdict.chosen == str(right.times + extra)
+    assert (outcome, mode == "execution_failure") == (("wrong", False) if extra else ("fumbled", True))
+
+
+@pytest.mark.parametrize("task", ["lamp-order", "stack-order"])
+def test_going_on_to_the_next_step_after_a_miss_is_fumbled(task):
+    def play(misses_first):
+        trial = CheckpointTrial(task)
+        following = trial.choices[trial.env.spec.decisions[1].right[0]]
+        return (trial.slip(trial.right[0]) if misses_first else trial).do(*following).wait()[0]
+
+    assert (play(True), play(False)) == ("fumbled", "wrong")
+
+
+def test_a_wrong_choice_after_a_miss_is_wrong_if_it_is_no_later_step():
+    trial = CheckpointTrial("pointed-out")
+    assert trial.slip(trial.right[0]).do(*trial.wrong[0]).wait()[0] == "wrong"
+
+
 def test_a_count_commits_only_at_the_bell():
     trial = CheckpointTrial("count-flashes")
     assert trial.do(*[Press(trial.right[0].counted)] * trial.right[0].times).wait() == ("idle", "no_attempt")

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 
+import numpy as np
+
 from memobench.core.scene import Array
 from memobench.sim import predicates
 from memobench.sim.entities import Button, Control, State
@@ -14,6 +16,10 @@ COMMIT_STEPS = 3
 """The number of consecutive steps for which an attempt or a commit must hold, so that a bump is neither."""
 HOVER_STEPS = 10
 """The number of steps for which open fingers must stay at a choice, so that passing by is no attempt."""
+PRESS_STROKE = 0.015
+"""In metres. The hand has tried a press once it has gone down this far near the button."""
+DOOR_STROKE = 0.35
+"""The hand has tried a door once it has pulled by this share of the handle's travel."""
 
 
 class Debouncer:
@@ -56,6 +62,46 @@ class RepetitionCounter:
         if isinstance(self._counted, Button):
             return predicates.pressed(world, self._counted)
         return predicates.is_open(world, self._counted)
+
+
+class StrokeCounter:
+    """Counts the hand's attempts to work a button or a door, whether or not they move it.
+
+    An attempt is a stroke in the direction that would work it, made near it. The hand must come back by as
+    much before the next stroke counts, so a pause or a tremor adds none. Strokes are measured from where the
+    hand turned, which a constant aiming error does not change.
+    """
+
+    def __init__(self, repeat: Repeat, world: World) -> None:
+        self._repeat, self.count = repeat, 0
+        if isinstance(counted := repeat.counted, Button):
+            self._start = self._end = counted.top.locate(world, 0.0)[0]
+            self._direction, self._stroke = np.array([0, 0, -1.0]), PRESS_STROKE
+        else:
+            self._start, self._end = (counted.handle.locate(world, at)[0] for at in (0.0, counted.travel))
+            length = math.dist(self._start, self._end)
+            self._direction, self._stroke = (self._end - self._start) / length, DOOR_STROKE * length
+        self._turn = float(world.hand @ self._direction)
+        self._forward = self._counted = False
+
+    def update(self, world: World) -> None:
+        depth, sign = float(world.hand @ self._direction), 1 if self._forward else -1
+        if sign * (depth - self._turn) > 0:
+            self._turn = depth
+        elif abs(depth - self._turn) > self._stroke:
+            self._turn, self._forward, self._counted = depth, not self._forward, False
+        if self._forward and not self._counted and self._is_near(world):
+            self.count, self._counted = self.count + 1, True
+
+    def _is_near(self, world: World) -> bool:
+        hand, middle = world.hand, (self._start + self._end) / 2
+        aside = math.dist(hand[:2], middle[:2])
+        return bool(
+            (world.closing or isinstance(self._repeat.counted, Button))
+            and hand[2] - middle[2] < predicates.REACH
+            and aside < predicates.MISS_REACH + math.dist(self._start, middle)
+            and aside < math.dist(hand[:2], self._repeat.target(world)[:2])
+        )
 
 
 class MissedGraspDetector:
@@ -125,13 +171,15 @@ class ChoiceDetector:
         self._options = [option[0] for option in checkpoint.options.values()]
         repeat = self._options[0]
         self._counter = RepetitionCounter(repeat.counted, world) if isinstance(repeat, Repeat) else None
+        self._strokes = StrokeCounter(repeat, world) if isinstance(repeat, Repeat) else None
         self._commits = ChoiceDebouncer(self._subtasks, lambda subtask: subtask.committed(world, self.before))
         self._attempts = ChoiceDebouncer(self._subtasks, lambda subtask: subtask.attempted(world))
         self._misses = MissedGraspDetector(self._subtasks, world)
 
     def update(self, world: World) -> None:
-        if self._counter:
+        if self._counter and self._strokes:
             self._counter.update(world)
+            self._strokes.update(world)
         self.ready = self.ready or any(subtask.ready(world) for subtask in self._options)
         if self.attempt is None:
             missed = self._misses.update(world)
@@ -139,6 +187,12 @@ class ChoiceDetector:
             self.attempt = self._nearest_choice(fired or missed, world)
         fired = self._commits.fired(lambda subtask: subtask.committed(world, self.before))
         self.commit = self._nearest_choice(fired, world)
+
+    def attempted_count(self) -> str | None:
+        """Returns the label of the number of attempts at a count, if some of them did not register."""
+        if self._counter and self._strokes and self._strokes.count > self._counter.count:
+            return self._count_label(self._strokes.count)
+        return None
 
     def _nearest_choice(self, labels: list[str], world: World) -> str | None:
         """Returns the label whose target is nearest the hand or, for a count, the label of the count made."""
@@ -148,6 +202,8 @@ class ChoiceDetector:
         label = min(labels, key=lambda label: float((offsets[label] ** 2).sum()))
         if self._counter is None or not isinstance(self._subtasks[label], Repeat):
             return label
-        count = self._counter.count
+        return self._count_label(self._counter.count)
+
+    def _count_label(self, count: int) -> str:
         counts = {name: one.times for name, one in self._subtasks.items() if isinstance(one, Repeat)}
         return next((name for name, times in counts.items() if times == count), str(count))

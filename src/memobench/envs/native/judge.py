@@ -1,8 +1,9 @@
 """Judges an episode's checkpoints in order. Each episode gets a new judge."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from msgspec.structs import replace
 
@@ -167,6 +168,8 @@ class Judge:
     def _fail(self, active: ActiveCheckpoint, chosen: str, time: int) -> None:
         checkpoint = active.checkpoint
         outcome: Outcome = "wrong"
+        if chosen not in active.right:
+            chosen = self._intended(active, chosen)
         if chosen in active.right:
             outcome, self.failure = "fumbled", "execution_failure"
         elif chosen in checkpoint.stale(active.events, self._log_lengths):
@@ -176,6 +179,26 @@ class Judge:
         else:
             self.failure = FAILURE_OF[checkpoint.operation]
         self._give_verdict(active, outcome, chosen, time)
+
+    def _intended(self, active: ActiveCheckpoint, chosen: str) -> str:
+        """Returns the choice that the policy meant, where its hands made it look like the wrong `chosen`.
+
+        A policy that misses the right option usually goes on to the act's next step as if it had succeeded.
+        That step may be a wrong option here, and is then no sign of a wrong memory.
+        """
+        attempt, option = active.detector.attempt, active.checkpoint.choices.get(chosen)
+        if attempt in active.right and option and any(_same_move(option[0], s) for s in self._later_steps()):
+            return str(attempt)
+        return active.detector.attempted_count() or chosen
+
+    def _later_steps(self) -> Iterator[Subtask]:
+        """Yields what the script has the robot do in this act after the active checkpoint."""
+        right = {decision.checkpoint: decision.right for decision in self._decisions}
+        for entry in list(dropwhile(lambda entry: not isinstance(entry, Checkpoint), self._remaining))[1:]:
+            if isinstance(entry, Checkpoint):
+                yield from (entry.options[label][0] for label in right[entry])
+            elif isinstance(entry, Subtask):
+                yield entry
 
     def _give_verdict(
         self, active: ActiveCheckpoint, outcome: Outcome, chosen: str | None, time: int
@@ -187,6 +210,12 @@ class Judge:
             replace(record, outcome=outcome, chosen=chosen, committed=committed, opened=opened, step=time)
         )
         self._log_lengths.append(len(active.events))
+
+
+def _same_move(option: Subtask, later: Subtask) -> bool:
+    """Returns whether doing `later` would commit to `option`."""
+    chooses_place = type(option) is Put
+    return option.subject == later.subject and (not chooses_place or option.label == later.label)
 
 
 def _unreached(checkpoint: Checkpoint, events: Sequence[Event]) -> CheckpointRecord:
