@@ -56,6 +56,14 @@ class CheckpointRecord(msgspec.Struct, frozen=True, kw_only=True):
     cue_shown: bool | None = None
     """Whether each cue that the answer depends on appeared in a frame that was sent to the policy. None if
     the checkpoint was not reached, or if the agent or the oracle reads the event log."""
+    any_cue_shown: bool | None = None
+    """Whether a frame sent to the policy held at least one of those cues. None where `cue_shown` is, and
+    in a record that was stored without it."""
+    cue_age: float | None = None
+    """Seconds from the end of the oldest cue that the answer needs until the choice came up. A value that
+    was overwritten is not needed. None if the choice never came up, or the record was stored without it."""
+    cue_length: float | None = None
+    """For how many seconds the briefest of the needed cues could be seen. None where `cue_age` is."""
     memory: tuple[str, ...] = ()
     """The true memory in words: coarse, medium and fine."""
     swapped: tuple[str, ...] | None = None

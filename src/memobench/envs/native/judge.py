@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from memobench.core.record import FAILURE_OF, CheckpointRecord, FailureMode, Outcome
 from memobench.envs.native.choice_detector import ChoiceDetector, PoseSnapshot
+from memobench.envs.native.cue_timing import with_cue_timing
 from memobench.sim.entities import Item, State
 from memobench.sim.world import World
 from memobench.tasks.checkpoint import Checkpoint
@@ -206,9 +207,8 @@ class Judge:
         opened = time if active.opened is None else active.opened
         committed = active.detector.commit is not None
         record = _unreached(active.checkpoint, active.events)
-        self.verdicts.append(
-            replace(record, outcome=outcome, chosen=chosen, committed=committed, opened=opened, step=time)
-        )
+        record = replace(record, outcome=outcome, chosen=chosen, committed=committed, opened=opened, step=time)
+        self.verdicts.append(with_cue_timing(record, active.checkpoint, active.events, self.spans))
         self._log_lengths.append(len(active.events))
 
 

@@ -54,6 +54,7 @@ class _NativeRollout(Rollout):
         self._modes = Modes.of(env.settings)
         self._executor = ScriptedExecutor(env, self._choose)
         self._shown: dict[str, bool] = {}
+        self._any_shown: dict[str, bool] = {}
 
     def score(self, last_checkpoint: float = math.inf) -> tuple[EpisodeRecord, Trace]:
         """Plays to the end, or until the checkpoint of that number has its verdict."""
@@ -90,14 +91,21 @@ class _NativeRollout(Rollout):
         judge, seen = self._env.judge, self._history.seen
         if (active := judge.active) and not self._shown.get(active.checkpoint.name):
             spans = [judge.spans.get(event, (0, 0)) for event in active.checkpoint.evidence(active.events)]
-            self._shown[active.checkpoint.name] = all(not seen.isdisjoint(range(*span)) for span in spans)
+            shown = [not seen.isdisjoint(range(*span)) for span in spans]
+            self._shown[active.checkpoint.name] = all(shown)
+            self._any_shown[active.checkpoint.name] = any(shown) or not shown
 
     def _record(self) -> EpisodeRecord:
         record, modes = self._env.record(), self._modes
         no_cues = modes.history_change == "swapped" or (modes.oracle and modes.history_change != "wiped")
         shown, swapped = {} if no_cues else self._shown, self._history.swapped
         checkpoints = tuple(
-            replace(verdict, cue_shown=shown.get(verdict.name), swapped=swapped.get(verdict.name))
+            replace(
+                verdict,
+                cue_shown=shown.get(verdict.name),
+                any_cue_shown=self._any_shown.get(verdict.name) if verdict.name in shown else None,
+                swapped=swapped.get(verdict.name),
+            )
             if verdict.outcome != "unreached"
             else verdict
             for verdict in record.checkpoints
