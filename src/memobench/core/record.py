@@ -89,3 +89,16 @@ class EpisodeRecord(msgspec.Struct, frozen=True, kw_only=True):
     """The number of steps that the policy controlled."""
     watch_steps: int
     checkpoints: tuple[CheckpointRecord, ...]
+
+
+def same_result(first: EpisodeRecord, second: EpisodeRecord) -> bool:
+    """Returns whether two records agree, apart from the facts about cues that older records lack."""
+
+    def reduced(record: EpisodeRecord) -> EpisodeRecord:
+        checkpoints = tuple(
+            msgspec.structs.replace(c, any_cue_shown=None, cue_age=None, cue_length=None)
+            for c in record.checkpoints
+        )
+        return msgspec.structs.replace(record, checkpoints=checkpoints)
+
+    return first == second or reduced(first) == reduced(second)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from memobench.core.record import EpisodeRecord
+from memobench.core.record import EpisodeRecord, same_result
 from memobench.core.trace import Trace
 from memobench.errors import UsageError, unknown
 from memobench.files import DamagedFile
@@ -188,7 +188,9 @@ def _merge(shards: Sequence[Run]) -> Run:
     for shard in shards:
         part, folder = shard.plan.shard[0], shard.folders[0]
         notes += shard.notes
-        conflicts = sum(records.setdefault(EpisodeId(r.task, r.index), r) != r for r in shard.records)
+        conflicts = sum(
+            not same_result(records.setdefault(EpisodeId(r.task, r.index), r), r) for r in shard.records
+        )
         if counted.setdefault(part, folder) != folder:
             notes.append(f"Shard {part}/{parts} is in both {counted[part]} and {folder}, and counts once.")
         if conflicts:
