@@ -60,7 +60,7 @@ class AuditedEpisodes:
         return (run_episode(self.task, i, BuiltinPolicy(agent), self.settings) for i in range(self.episodes))
 
     def key(self, index: int) -> EpisodeKey:
-        return EpisodeKey(self.task.name, self.settings.level, self.settings.split, index)
+        return EpisodeKey.of(self.task.name, index, self.settings)
 
     def decisions(self, number: int) -> list[Decision]:
         """Returns the decision at checkpoint `number`, counted from 0, in each episode."""

@@ -38,6 +38,7 @@ class Audit(msgspec.Struct, frozen=True, kw_only=True):
     passed: bool
     level: Level
     split: Split
+    seed: int = 0
     episodes: int
     scripts: int
     threshold: float
@@ -75,6 +76,7 @@ def audit(
         passed=all(each.passed for each in audits),
         level=settings.level,
         split=settings.split,
+        seed=settings.seed,
         episodes=episodes,
         scripts=scripts,
         threshold=threshold,

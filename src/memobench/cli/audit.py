@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from memobench.cli.flags import Level, LiberoTasks, SettingsFlags, Split, Tasks, Workers
+from memobench.cli.flags import Level, LiberoTasks, Seed, SettingsFlags, Split, Tasks, Workers
 from memobench.cli.output import check_target, emit
 from memobench.errors import UsageError
 
@@ -27,6 +27,7 @@ def main(
     out: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None,
     level: Level = "standard",
     split: Split = "test",
+    seed: Seed = 0,
     episodes: Annotated[int, tyro.conf.arg(metavar="N")] = 12,
     scripts: Annotated[int, tyro.conf.arg(metavar="N")] = SCRIPTS,
     workers: Workers = None,
@@ -55,7 +56,7 @@ def main(
         if not least <= value <= MAX_COUNT:
             raise UsageError(f"--{flag} is {value}. Give a count from {least} to {MAX_COUNT}.")
     check_target(out)
-    settings = SettingsFlags(split=split, level=level).settings()
+    settings = SettingsFlags(split=split, seed=seed, level=level).settings()
     result: Audit | FolderAudit
     if libero_tasks is None:
         from memobench.audit.run_audit import audit

@@ -36,6 +36,9 @@ Tasks = Annotated[
 Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="The number of episodes of each task.")]
 Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for a server's reply.")]
 Split = Annotated[str, tyro.conf.arg(metavar="{train,val,test}", help="No scene is in two splits.")]
+Seed = Annotated[
+    int, tyro.conf.arg(metavar="N", help="0 gives the public scenes, and any other number private ones.")
+]
 Level = Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}", help="How much there is to remember.")]
 Delay = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="Extra time between a cue and its use.")]
 Backend = Annotated[
@@ -62,6 +65,7 @@ class SettingsFlags:
     """How episodes are set up, and what the policy is given."""
 
     split: Split = _DEFAULTS.split
+    seed: Seed = _DEFAULTS.seed
     level: Level = _DEFAULTS.level
     delay: Delay = _DEFAULTS.delay
     replan: Annotated[int, tyro.conf.arg(metavar="N")] = _DEFAULTS.replan

@@ -14,6 +14,7 @@ def main(
     tasks: flags.Tasks = None,
     episodes: flags.Episodes = 2,
     split: flags.Split = flags.DEFAULT_SETTINGS.split,
+    seed: flags.Seed = flags.DEFAULT_SETTINGS.seed,
     level: flags.Level = flags.DEFAULT_SETTINGS.level,
     delay: flags.Delay = flags.DEFAULT_SETTINGS.delay,
     resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = flags.DEFAULT_SETTINGS.resolution,
@@ -29,7 +30,7 @@ def main(
         port: The port to listen on, at 127.0.0.1. 0 picks a free one.
     """
     settings = flags.SettingsFlags(
-        split=split, level=level, delay=delay, resolution=resolution, perturb=perturb, hands="scripted"
+        split=split, seed=seed, level=level, delay=delay, resolution=resolution, perturb=perturb, hands="scripted"
     ).settings()
 
     from memobench.play.session import play

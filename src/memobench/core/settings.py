@@ -15,6 +15,7 @@ Perturbation = Literal["noise", "lighting", "camera", "occlusion", "drift", "sli
 
 MAX_DELAY = 600.0
 MAX_REPLAN = 1000
+MAX_SEED = 2**63 - 1
 RESOLUTIONS = range(32, 1025)
 
 
@@ -36,6 +37,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         observe: `pixels` for images, or `state` for the positions of the visible objects.
         perturb: Any of `noise`, `lighting`, `camera` and `occlusion`, which disturb the images, and `drift`,
             `slip` and `jolt`, which disturb the arm. docs/experiments.md gives their sizes.
+        seed: 0 gives the public scenes. Any other number gives private scenes of the same tasks.
 
     Raises:
         UsageError: for a value that is unknown or out of range.
@@ -55,6 +57,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     hands: HandsMode = "policy"
     observe: ObserveMode = "pixels"
     perturb: tuple[Perturbation, ...] = ()
+    seed: int = 0
 
     def __post_init__(self) -> None:
         for field, values, options in (
@@ -76,6 +79,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         if self.resolution not in RESOLUTIONS:
             least, most = RESOLUTIONS[0], RESOLUTIONS[-1]
             raise UsageError(f"{option('resolution')} is {self.resolution}. Give {least} to {most} pixels.")
+        if not (hasattr(self.seed, "__index__") and 0 <= self.seed <= MAX_SEED):
+            raise UsageError(
+                f"{option('seed')} is {self.seed!r}. Give a whole number from 1 to 2**63 - 1, or 0 for the "
+                "public scenes."
+            )
         if len(set(self.memory) - {"oracle"}) > 1:
             raise UsageError(
                 f"{option('memory', tuple(self.memory))} alters the history twice. "
@@ -85,6 +93,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         msgspec.structs.force_setattr(self, "memory", tuple(sorted(set(self.memory))))
         msgspec.structs.force_setattr(self, "perturb", tuple(sorted(set(self.perturb))))
         msgspec.structs.force_setattr(self, "delay", float(self.delay))
+        msgspec.structs.force_setattr(self, "seed", int(self.seed))
 
 
 class Modes(NamedTuple):

@@ -62,7 +62,7 @@ def _scene_mismatches(manifest: Manifest, tasks: Sequence[Task], settings: Setti
     shared = [task for task in tasks if task.name in learned]
     if changed := [task.name for task in shared if task.version != learned[task.name]]:
         yield f"The training set has another version of {', '.join(changed)}. Collect and export anew."
-    if shared and manifest.settings.split == settings.split:
+    if shared and (manifest.settings.split, manifest.settings.seed) == (settings.split, settings.seed):
         yield f"The training set is from the {settings.split} split too. Give another --split."
 
 

@@ -48,6 +48,8 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
     Args:
         task: A task's name, the path of a file that defines one task, or a `Task`.
         split: The set of scenes: `train`, `val` or `test`.
+        seed: 0 for the public scenes, or any other number for private ones. The seed that `reset` takes is
+            an episode's number among those scenes.
         level: How much there is to remember: `easy`, `standard` or `hard`.
         delay: Extra seconds between a cue and its use, from 0 to 600.
         resolution: The width and height of each image in pixels, from 32 to 1024.
@@ -75,6 +77,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         task: str | Task,
         *,
         split: Split = _DEFAULTS.split,
+        seed: int = _DEFAULTS.seed,
         level: Level = _DEFAULTS.level,
         delay: float = _DEFAULTS.delay,
         resolution: int = _DEFAULTS.resolution,
@@ -92,7 +95,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
                 raise unknown(name, value, options)
         self._task = task if isinstance(task, Task) else _one_task(task)
         self._settings = Settings(
-            split=split, level=level, delay=delay, resolution=resolution, perturb=tuple(perturb)
+            split=split, seed=seed, level=level, delay=delay, resolution=resolution, perturb=tuple(perturb)
         )
         self._action_mode, self._profile, self.render_mode = action_mode, profile, render_mode
         self._episode: NativeEnv | None = None

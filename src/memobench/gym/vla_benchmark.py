@@ -69,11 +69,13 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         send_video_history: bool = False,
         env_seed: int | None = None,
         quat_no_antipodal: bool = True,
+        *,
+        seed: int = 0,
     ) -> None:
         super().__init__()
         check_not_robomme_bridge({"send_video_history": send_video_history})
         make = partial(TaskEnv, split=split, level=level, delay=delay, resolution=resolution, perturb=perturb)
-        self._envs = {task.name: make(task, profile=profile) for task in select_tasks(tasks)}
+        self._envs = {task.name: make(task, seed=seed, profile=profile) for task in select_tasks(tasks)}
         self._env = next(iter(self._envs.values()))
 
     @classmethod

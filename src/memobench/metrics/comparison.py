@@ -18,7 +18,7 @@ SIGNIFICANCE = 0.05
 EXACT_UP_TO = 14
 """The test is exact if at most this many scenes differ. With more, it draws 2 ** EXACT_UP_TO sign patterns
 from a fixed seed."""
-SAME_IN_BOTH = ("split", "level", "probe")
+SAME_IN_BOTH = ("split", "seed", "level", "probe")
 """The settings that two runs must share, since they decide which episodes are run or how they are scored."""
 
 Pair = tuple[EpisodeRecord, EpisodeRecord]

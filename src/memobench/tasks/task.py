@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from memobench.core.settings import Settings
 from memobench.core.taxonomy import FAMILIES, Family, Level, Split
 from memobench.errors import BenchmarkError, UsageError, unknown
 from memobench.tasks.checkpoint import CheckpointTemplate
@@ -25,9 +26,20 @@ class EpisodeKey:
     level: Level
     split: Split
     index: int
+    seed: int = 0
+    """As in `Settings`."""
+
+    @classmethod
+    def of(cls, task: str, index: int, settings: Settings) -> "EpisodeKey":
+        return cls(task, settings.level, settings.split, index, settings.seed)
+
+    @property
+    def series(self) -> str:
+        """Names the series of episodes that `index` counts in. Every seed of an episode begins with it."""
+        return f"{self.task}/{self.level}/{self.split}" + (f"/seed {self.seed}" if self.seed else "")
 
     def __str__(self) -> str:
-        return f"{self.task}/{self.level}/{self.split}/{self.index}"
+        return f"{self.series}/{self.index}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +67,7 @@ class Task:
 
     def scene_seed(self, key: EpisodeKey) -> str:
         """Returns the seed of the episode's scene. Twins share it, and different splits never do."""
-        return f"{key.task}/{key.level}/{key.split}/scene {key.index // self.twins(key.level)}"
+        return f"{key.series}/scene {key.index // self.twins(key.level)}"
 
     def episode_spec(
         self, key: EpisodeKey, delay: float = 0.0, variant: Sequence[int] | None = None
@@ -74,7 +86,7 @@ class Task:
                 return variant[call] % count if call < len(variant) else 0
             # Each block of `count` episodes takes every value once, in a random order.
             block, position = divmod(key.index, count)
-            order = random.Random(f"{key.task}/{key.level}/{key.split}/vary {call}/{block}")
+            order = random.Random(f"{key.series}/vary {call}/{block}")
             return order.sample(range(count), count)[position]
 
         return self._run(Script(key.level, self.scene_seed(key), draw, delay), str(key))

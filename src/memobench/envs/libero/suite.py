@@ -77,6 +77,7 @@ def check_libero_settings(settings: Settings) -> None:
     no_expert, fixed = "there is no expert for them", "their files fix the scenes"
     reasons = {
         "split": fixed,
+        "seed": fixed,
         "level": fixed,
         "delay": fixed,
         "granularity": f"{option('memory_level')} picks the oracle's text",

@@ -38,7 +38,7 @@ class NativeEnv:
         self, task: Task, index: int, settings: Settings, variant: Sequence[int] | None = None
     ) -> None:
         self.task, self.settings = task, settings
-        self.key = EpisodeKey(task.name, settings.level, settings.split, index)
+        self.key = EpisodeKey.of(task.name, index, settings)
         self.seed = task.scene_seed(self.key)
         """The scene's seed, which twins share."""
         self.spec = task.episode_spec(self.key, settings.delay, variant)

@@ -207,7 +207,9 @@ class Judge:
         opened = time if active.opened is None else active.opened
         committed = active.detector.commit is not None
         record = _unreached(active.checkpoint, active.events)
-        record = replace(record, outcome=outcome, chosen=chosen, committed=committed, opened=opened, step=time)
+        record = replace(
+            record, outcome=outcome, chosen=chosen, committed=committed, opened=opened, step=time
+        )
         self.verdicts.append(with_cue_timing(record, active.checkpoint, active.events, self.spans))
         self._log_lengths.append(len(active.events))
 

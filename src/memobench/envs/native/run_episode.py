@@ -29,7 +29,7 @@ def run_episode(
         InfrastructureError: for an exception in the policy. A `PolicyError` is scored instead.
         BenchmarkError: for an exception in memobench or in the task.
     """
-    with as_benchmark_error(EpisodeKey(task.name, settings.level, settings.split, index)):
+    with as_benchmark_error(EpisodeKey.of(task.name, index, settings)):
         env = NativeEnv(task, index, settings)
         if not settings.probe:
             return _NativeRollout(env, policy, stopwatch).score()
