@@ -27,6 +27,8 @@ from memobench.core.scene import CAMERAS, RATE
 from memobench.core.taxonomy import FAMILIES
 from memobench.core.trace import Trace
 from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.suite import NativeSuite
+from memobench.runner.episode_order import spread_twins
 from memobench.sim import cameras, gl
 from memobench.sim.mujoco_models import TIMESTEP, physics_model
 from memobench.sim.panda import FINGERS
@@ -58,7 +60,8 @@ def act_segments(trace: Trace) -> Iterator[np.ndarray]:
 
 def loop_cost(expert: Run) -> Cost:
     """Returns a whole run's cost for each controlled step, including start-up, resets and files."""
-    traces = [expert.trace(key.task, key.number) for key in expert.plan.episode_keys()]
+    keys = spread_twins(expert.plan.episode_keys(), NativeSuite.select(None).twins(expert.plan.settings))
+    traces = [expert.trace(key.task, key.number) for key in keys]
     cost, driven = Cost(), sum(record.steps for record in expert.records)
     with replaying(in_turn(part for t in traces for part in act_segments(t))) as port, cost.timing(driven):
         replayed = run(f"openpi://{HOST}:{port}", "replayed")

@@ -70,6 +70,9 @@ class Suite(Protocol):
     def planned_tasks(self, settings: Settings) -> tuple[PlannedTask, ...]:
         """Returns its tasks in order. Raises `UsageError` for a setting that does not apply to them."""
 
+    def twins(self, settings: Settings) -> dict[str, int]:
+        """Returns how many consecutive episodes share a scene, for each task that has twins."""
+
     def versions(self) -> dict[str, str]:
         """Returns the versions of memobench and of the packages that decide its physics and pixels."""
 

@@ -73,4 +73,13 @@ def evaluate(
             job.policy = policy
         return job
 
-    return execute_plan(plan, out, policy, make_job, workers=workers, backend=backend, progress=progress)
+    return execute_plan(
+        plan,
+        out,
+        policy,
+        make_job,
+        workers=workers,
+        backend=backend,
+        progress=progress,
+        twins=suite.twins(settings),
+    )

@@ -1,7 +1,7 @@
 """Runs the missing episodes of a run folder on workers, and stores the results."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from memobench.results.plan import Plan
 from memobench.results.run import Run, load_runs
 from memobench.results.writer import open_run
 from memobench.runner.allocation import allocate_workers
+from memobench.runner.episode_order import spread_twins
 from memobench.runner.job import Finished, Job, StoredEpisode
 from memobench.runner.run_progress import RunProgress
 from memobench.runner.scheduler import Retry, Scheduler
@@ -26,12 +27,14 @@ def execute_plan(
     workers: int | None,
     backend: str,
     progress: bool,
+    twins: Mapping[str, int] | None = None,
 ) -> Run:
     """Plays what `out` lacks of a plan, and returns the run.
 
     Args:
         policy: Decides how many workers there are and where they run.
         make_job: Returns the job of a worker, given the SPEC of that worker's server or policy.
+        twins: As for `spread_twins`. None or empty to play the episodes in the plan's order.
     """
     notes: list[str] = []
     with open_run(out, plan) as writer:
@@ -50,8 +53,9 @@ def execute_plan(
                     f"Using {allocation.workers} of {workers} workers: a server of this kind holds one "
                     f"episode at a time. For more, list more servers in {option('policy')}."
                 )
+            keys = spread_twins(writer.pending, twins) if twins else writer.pending
             scheduler = Scheduler(
-                writer.pending, list(map(make_job, allocation.specs)), allocation.workers, allocation.backend
+                keys, list(map(make_job, allocation.specs)), allocation.workers, allocation.backend
             )
             with closing(allocation.backend), display:
                 for event in scheduler.run():

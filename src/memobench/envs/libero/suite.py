@@ -40,6 +40,9 @@ class LiberoSuite(msgspec.Struct, frozen=True, tag=True):
         check_libero_settings(settings)
         return tuple(map(planned, self.tasks.values()))
 
+    def twins(self, settings: Settings) -> dict[str, int]:
+        return {}
+
     def versions(self) -> dict[str, str]:
         return package_versions(extra=()) | {"libero": libero_version()}
 

@@ -35,6 +35,9 @@ class NativeSuite(msgspec.Struct, frozen=True, tag=True):
 
         return tuple(planned(self.task(name)) for name in self.sources)
 
+    def twins(self, settings: Settings) -> dict[str, int]:
+        return {name: self.task(name).twins(settings.level) for name in self.sources}
+
     def versions(self) -> dict[str, str]:
         return package_versions()
 
