@@ -1,12 +1,15 @@
 """Runs all of the doctor's checks in order."""
 
 import platform
+import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
+from msgspec.structs import replace
+
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.policy_spec import load_policy, scheme_of
-from memobench.core.settings import Settings
+from memobench.core.settings import MAX_SEED, Settings
 from memobench.core.settings_check import check_settings
 from memobench.core.suite import package_versions
 from memobench.doctor.action_checks import check_arm, check_gripper
@@ -14,6 +17,7 @@ from memobench.doctor.check import Check
 from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import SimulatorSpeed, episode_seconds, measure_speed, median_latency
 from memobench.doctor.trial_episode import QueryLog, log_queries
+from memobench.doctor.twins_check import check_twins, record_scenes
 from memobench.errors import InfrastructureError, PolicyError, UsageError, option
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
@@ -70,6 +74,7 @@ def run_checks(
             try:
                 log = log_queries(policy, tasks[0], settings, QUERY_SECONDS)
                 yield from _policy_checks(policy, log)
+                yield from _memory_checks(policy, log, tasks, settings)
                 for other in scheme_of(spec).servers(spec)[1:]:
                     yield _check_other_server(other, log, timeout)
             except (InfrastructureError, PolicyError, UsageError) as error:
@@ -105,12 +110,20 @@ def _policy_checks(policy: Policy, log: QueryLog) -> Iterator[Check]:
         yield check_gripper(log.chunks)
     if server and server.api_key() and not (server.tls or server.loopback):
         yield Check("key", "warning", "The API key crosses the network unencrypted. Add ?tls=true.")
-    if server and server.dialect == "chat":
+
+
+def _memory_checks(
+    policy: Policy, log: QueryLog, tasks: Sequence[Task], settings: Settings
+) -> Iterator[Check]:
+    if isinstance(policy, ServerPolicy) and policy.endpoint.dialect == "chat":
         yield Check(
             "reset", "skipped", "With chat:// the memory is kept by memobench, and not by the server."
         )
-    else:
-        yield check_reset(policy, first, RESET_SECONDS)
+        return
+    yield check_reset(policy, log.observations[0], RESET_SECONDS)
+    # The scenes must be new to the policy, even to a server that has been checked or evaluated before.
+    unseen = replace(settings, seed=secrets.randbelow(MAX_SEED) + 1)
+    yield check_twins(policy, record_scenes(policy, tasks, unseen), RESET_SECONDS)
 
 
 def _check_other_server(spec: str, log: QueryLog, timeout: float) -> Check:
