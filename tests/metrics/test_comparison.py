@@ -1,9 +1,12 @@
+import json
+import re
+
 import msgspec
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 from statsmodels.stats.multitest import multipletests
-from synthetic_runs import episodes, run_of
+from synthetic_runs import episodes, run_of, stored
 
 from memobench.errors import UsageError
 from memobench.metrics.comparison import compare, difference, shared_episodes
@@ -86,3 +89,62 @@ def test_another_version_of_a_task_is_refused():
 def test_runs_with_nothing_in_common_are_refused():
     with pytest.raises(UsageError, match="no scored episode in common"):
         compare(run_of(records_of([1])), run_of(records_of([1], task="u")))
+
+
+def played(accuracies, rng, count=80):
+    """Records of an agent with these accuracies at storage and update. A wrong choice ends its episode."""
+    storage, update = (rng.random(count) < accuracy for accuracy in accuracies)
+    words = [
+        "wrong" if not s else "passed passed" if u else "passed wrong"
+        for s, u in zip(storage, update, strict=True)
+    ]
+    return run_of(episodes(words, ["storage", "update"]))
+
+
+def test_choice_accuracy_counts_only_checkpoints_at_which_both_chose():
+    a = episodes(["passed passed", "passed stale", "wrong", "fumbled", "passed idle"], ["storage", "update"])
+    b = episodes(
+        ["passed wrong", "wrong", "passed passed", "passed passed", "passed passed"], ["storage", "update"]
+    )
+    found = compare(run_of(a), run_of(b)).choice_accuracy
+    assert {name: (d.a, d.b, d.n) for name, d in found.items()} == {
+        "overall": (5 / 6, 4 / 6, 6),
+        "storage": (0.8, 0.8, 5),
+        "update": (1, 0, 1),
+    }
+
+
+def test_a_difference_at_storage_alone_shows_in_mur_but_not_in_update_choices():
+    rng = np.random.default_rng(0)
+    results = [compare(played((0.95, 0.8), rng), played((0.55, 0.8), rng)) for _ in range(100)]
+    assert np.mean([result.overall["mur"].clear for result in results]) > 0.8
+    assert np.mean([result.choice_accuracy["storage"].clear for result in results]) > 0.95
+    updates = [result.choice_accuracy["update"] for result in results]
+    assert np.mean([d.p < 0.05 for d in updates]) <= 0.05
+    assert np.mean([d.low <= 0 <= d.high for d in updates]) >= 0.93
+
+
+@pytest.mark.parametrize(("twins", "tasks", "needed"), [(4, "t", 28), (3, "t", 21), (5, "tu", 20)])
+def test_a_sample_that_can_show_nothing_says_how_many_episodes_can(twins, tasks, needed):
+    def opposite(count):
+        runs = ([r for t in tasks for r in records_of([win] * count, twins=twins, task=t)] for win in (0, 1))
+        result = compare(*map(run_of, runs))
+        return [*result.overall.values(), *result.choice_accuracy.values()]
+
+    for count in (8, needed - twins):
+        assert {(d.clear, d.episodes_needed) for d in opposite(count)} == {(False, needed)}
+    assert {(d.clear, d.episodes_needed) for d in opposite(needed)} == {(True, None)}
+
+
+@pytest.mark.parametrize("format", ["table", "md", "latex", "json", "csv"])
+def test_each_format_has_choice_accuracy_and_the_episodes_needed(command, tmp_path, format):
+    a, b = (stored(run_of(records_of([win] * 16)), tmp_path / str(win)) for win in (0, 1))
+    code, out, _ = command("compare", a, b, "--format", format)
+    assert code == 0 and "no clear difference" not in out
+    if format == "json":
+        assert json.loads(out)["choice_accuracy"]["storage"]["episodes_needed"] == 28
+    elif format == "csv":
+        assert re.search(r"(?m)^true,choices,storage,choice_accuracy,0.0,1.0,.*,4,28$", out)
+    else:
+        assert "Paired choice accuracy" in out
+        assert re.search("too small to show any difference in SR and MSR.*episodes 28 or more", out)

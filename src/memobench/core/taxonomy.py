@@ -19,3 +19,7 @@ GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
 def selects(pattern: str, name: str, family: Family) -> bool:
     """Returns whether a lower-case pattern (a glob, a family or `all`) selects the given task."""
     return pattern in (family, "all") or fnmatch.fnmatchcase(name, pattern)
+
+
+MAX_TWINS = 5
+"""The most episodes that can share a scene."""

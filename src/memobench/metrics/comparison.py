@@ -1,15 +1,25 @@
 """Paired differences between two runs, on the episodes that both have scored."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 import numpy as np
 
 from memobench.core.record import EpisodeRecord
-from memobench.core.taxonomy import FAMILIES
+from memobench.core.taxonomy import FAMILIES, MAX_TWINS, OPERATIONS, Operation
 from memobench.errors import UsageError, option
 from memobench.metrics.intervals import Stratum, margins, weighted_share
-from memobench.metrics.rates import Trials, by_task, paper_rates, task_strata
+from memobench.metrics.rates import (
+    Trials,
+    by_task,
+    checkpoints_of,
+    chose_right,
+    made_choice,
+    paper_rates,
+    task_strata,
+)
 from memobench.results.run import Run
 from memobench.text_format import counted, listed
 
@@ -44,8 +54,18 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
         return self.p_holm < SIGNIFICANCE and not self.low <= 0 <= self.high
 
 
-Differences = dict[str, Difference]
-"""Differences by the names of `paper_rates`, such as `msr`. A rate that has no trial is left out."""
+class ComparedRate(Difference, frozen=True, kw_only=True):
+    """A `Difference` in a table of a comparison, with the size of its sample."""
+
+    scenes: int
+    """The number of scenes that have a trial. They are the units of the test."""
+    episodes_needed: int | None
+    """None unless the sample is too small for any difference to be clear. Then it is the number of episodes
+    of each task with which a difference in every scene would be. A smaller difference needs more."""
+
+
+Differences = dict[str, ComparedRate]
+"""Differences by name, such as `msr` from `paper_rates`. A rate that has no trial is left out."""
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
@@ -60,6 +80,9 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     overall: Differences
     """Empty while either run lacks an episode."""
+    choice_accuracy: Differences = {}
+    """Over the checkpoints at which both runs made a choice: `overall`, and for each operation. Empty while
+    either run lacks an episode, and for runs that are scored by goals."""
     families: dict[str, Differences]
     tasks: dict[str, Differences]
 
@@ -69,12 +92,15 @@ def shared_episodes(a: Sequence[EpisodeRecord], b: Sequence[EpisodeRecord]) -> l
     return [(record, other) for record in a if (other := others.get((record.task, record.index)))]
 
 
-def difference(pairs: Sequence[Pair], trials: Trials) -> Difference | None:
+def difference(pairs: Sequence[Pair], trials: Trials, *, pooled: bool = False) -> Difference | None:
     """Returns B minus A in one rate, or None if it has no trial.
 
-    `trials` must give the same number of trials for both episodes of a pair.
+    `trials` must give the same number of trials for both episodes of a pair. With `pooled`, all trials weigh
+    the same. Otherwise all families do, and all the tasks of a family.
     """
     first, second = (task_strata([pair[side] for pair in pairs], trials) for side in (0, 1))
+    if pooled:
+        first, second = ([Stratum(task.scenes, task.trials) for task in side] for side in (first, second))
     rescaled, shifts = [], []
     for before, after in zip(first, second, strict=True):
         gains = [(y - x, n) for (x, n), (y, _) in zip(before.scenes, after.scenes, strict=True)]
@@ -104,15 +130,68 @@ def _sign_flip_test(shifts: Sequence[float]) -> float:
     return as_large / len(sums) if exact else (as_large + 1) / (len(sums) + 1)
 
 
-def _differences(groups: dict[str, list[Pair]], measures: dict[str, Trials]) -> dict[str, Differences]:
+def _differences(
+    groups: dict[str, list[Pair]], measures: dict[str, Trials], twins: Mapping[str, int], pooled: bool = False
+) -> dict[str, Differences]:
+    """Returns the rows of one table, whose p-values are corrected together."""
     found = {
-        group: {name: d for name, trials in measures.items() if (d := difference(pairs, trials))}
+        (group, name): d
         for group, pairs in groups.items()
+        for name, trials in measures.items()
+        if (d := difference(pairs, trials, pooled=pooled))
     }
-    tests = [(row, name) for row in found.values() for name in row]
-    for (row, name), p in zip(tests, holm([row[name].p for row, name in tests]), strict=True):
-        row[name] = msgspec.structs.replace(row[name], p_holm=p)
-    return found
+    counted_scenes = [
+        {(first.task, first.scene) for first, _ in groups[group] if list(measures[name](first))}
+        for group, name in found
+    ]
+    corrected = holm([d.p for d in found.values()])
+    # The smallest p that a test can give is that of all its scenes differing the same way.
+    smallest = holm([2.0 ** (1 - len(scenes)) for scenes in counted_scenes])
+    table: dict[str, Differences] = {group: {} for group in groups}
+    for (group, name), scenes, p, best in zip(found, counted_scenes, corrected, smallest, strict=True):
+        needed = _episodes_needed(groups[group], scenes, len(found), twins) if best >= SIGNIFICANCE else None
+        fields = msgspec.structs.asdict(msgspec.structs.replace(found[group, name], p_holm=p))
+        table[group][name] = ComparedRate(**fields, scenes=len(scenes), episodes_needed=needed)
+    return table
+
+
+def _episodes_needed(
+    pairs: Sequence[Pair], scenes: set[tuple[str, int]], tests: int, twins: Mapping[str, int]
+) -> int:
+    """Returns the episodes of each task with which a test could be significant in a table of `tests` tests.
+
+    It counts whole scenes, and takes the share of them that have a trial to stay as it is in `scenes`.
+    """
+    tasks = {task for task, _ in scenes}
+    share = len(scenes) / len({(first.task, first.scene) for first, _ in pairs if first.task in tasks})
+    needed = math.floor(math.log2(2 * tests / SIGNIFICANCE)) + 1
+    return next(n for n in itertools.count(1) if share * sum(n // twins[task] for task in tasks) >= needed)
+
+
+def _twin_counts(records: Sequence[EpisodeRecord]) -> dict[str, int]:
+    """Returns how many episodes share a scene in each task, or the most that can if only one was played."""
+    return {
+        task: min((r.index // r.scene for r in episodes if r.scene), default=MAX_TWINS)
+        for task, episodes in by_task(records).items()
+    }
+
+
+def _choice_accuracy(pairs: Sequence[Pair], twins: Mapping[str, int]) -> Differences:
+    def right_at(operation: Operation) -> Trials:
+        return lambda record: map(chose_right, checkpoints_of([record], operation))
+
+    measures: dict[str, Trials] = {"overall": lambda record: map(chose_right, record.checkpoints)}
+    measures |= {operation: right_at(operation) for operation in OPERATIONS}
+    return _differences({"": list(map(_both_chose, pairs))}, measures, twins, pooled=True)[""]
+
+
+def _both_chose(pair: Pair) -> Pair:
+    """Returns the pair with only the checkpoints at which both episodes have a choice."""
+    keep = [all(map(made_choice, both)) for both in zip(*(r.checkpoints for r in pair), strict=True)]
+    first, second = (
+        msgspec.structs.replace(r, checkpoints=tuple(itertools.compress(r.checkpoints, keep))) for r in pair
+    )
+    return first, second
 
 
 def holm(ps: Sequence[float]) -> list[float]:
@@ -135,6 +214,7 @@ def compare(a: Run, b: Run) -> Comparison:
     measures = paper_rates(a.plan)
     families = {str(f): found for f in FAMILIES if (found := [p for p in pairs if p[0].family == f])}
     tasks = {name: [p for p in pairs if p[0].task == name] for name in by_task(first for first, _ in pairs)}
+    twins = dict.fromkeys(tasks, 1) if a.plan.goal_protocol else _twin_counts(a.records + b.records)
     complete = a.complete and b.complete
     return Comparison(
         complete=complete,
@@ -142,9 +222,10 @@ def compare(a: Run, b: Run) -> Comparison:
         a=a.name,
         b=b.name,
         notes=(*a.notes, *b.notes, *_notes(a, b, len(pairs))),
-        overall=_differences({"": pairs}, measures)[""] if complete else {},
-        families=_differences(families, measures) if complete else {},
-        tasks=_differences(tasks, measures),
+        overall=_differences({"": pairs}, measures, twins)[""] if complete else {},
+        choice_accuracy=_choice_accuracy(pairs, twins) if complete and not a.plan.goal_protocol else {},
+        families=_differences(families, measures, twins) if complete else {},
+        tasks=_differences(tasks, measures, twins),
     )
 
 

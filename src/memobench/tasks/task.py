@@ -9,13 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from memobench.core.settings import Settings
-from memobench.core.taxonomy import FAMILIES, Family, Level, Split
+from memobench.core.taxonomy import FAMILIES, MAX_TWINS, Family, Level, Split
 from memobench.errors import BenchmarkError, UsageError, unknown
 from memobench.tasks.checkpoint import CheckpointTemplate
 from memobench.tasks.episode_spec import EpisodeSpec
 from memobench.tasks.script import Script
-
-MAX_TWINS = 5
 
 
 @dataclass(frozen=True)
