@@ -54,9 +54,9 @@ def test_the_demo_runs_from_a_plain_install(sources, version, source, tmp_path):
     out = run(programs / "memobench", "demo", **user)
     for row in (
         "expert +No fault found",
-        "no-storage +Storage fault  ",
-        "no-update +Update fault  ",
-        "no-compression +Compression fault  ",
+        "no-storage +Fails at storage",
+        "no-update +Fails at update",
+        "no-compression +Fails at compression",
         "clumsy +Clumsy hands",
     ):
         assert re.search(f"(?m)^{row}", out)

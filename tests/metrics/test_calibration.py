@@ -9,14 +9,14 @@ from memobench.metrics.diagnosis import diagnose
 from memobench.tasks.registry import select_tasks
 
 PLANTED = {
-    "expert": "No fault found",
-    "lesion:no-storage": "Storage fault",
-    "lesion:no-update": "Update fault",
-    "lesion:no-compression": "Compression fault",
-    "lesion:clumsy": "Clumsy hands",
-    "lesion:no-storage+clumsy": "Storage fault and clumsy hands",
-    "lesion:no-update+clumsy": "Update fault and clumsy hands",
-    "lesion:no-compression+clumsy": "Compression fault and clumsy hands",
+    "expert": (),
+    "lesion:no-storage": ("storage",),
+    "lesion:no-update": ("update",),
+    "lesion:no-compression": ("compression",),
+    "lesion:clumsy": ("hands",),
+    "lesion:no-storage+clumsy": ("storage", "hands"),
+    "lesion:no-update+clumsy": ("update", "hands"),
+    "lesion:no-compression+clumsy": ("compression", "hands"),
 }
 BOTH = "pointed-out,buffered-swap"
 
@@ -27,6 +27,12 @@ def run_agent(agent, tasks, episodes, **settings):
         for task in select_tasks(tasks)
         for index in range(episodes)
     ]
+
+
+def assert_named(records, agent):
+    found = diagnose(records)
+    assert (found.faults, found.leaks.signs) == (PLANTED[agent], ())
+    assert (found.headline == "No fault found") == (agent == "expert")
 
 
 @pytest.mark.parametrize("split", ["test", "val"])
@@ -42,17 +48,17 @@ def run_agent(agent, tasks, episodes, **settings):
 )
 def test_a_small_run_names_the_planted_fault(agent, tasks, episodes, split):
     records = run_agent(agent, tasks, episodes, split=split)
-    assert diagnose(records).headline.partition(";")[0] == PLANTED[agent]
+    assert_named(records, agent)
     assert diagnose(records[:3]).headline == "Too few episodes to tell"
 
 
 def test_a_clumsy_agent_with_a_memory_lesion_has_both_named():
     agent = "lesion:no-update+clumsy"
-    assert diagnose(run_agent(agent, "pointed-out", 16, probe=True)).headline == PLANTED[agent]
+    assert_named(run_agent(agent, "pointed-out", 16, probe=True), agent)
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("split", ["test", "val"])
 @pytest.mark.parametrize("agent", PLANTED)
 def test_the_whole_suite_names_the_planted_faults_and_no_other(agent, split):
-    assert diagnose(run_agent(agent, None, 4, split=split)).headline == PLANTED[agent]
+    assert_named(run_agent(agent, None, 4, split=split), agent)

@@ -1,6 +1,7 @@
 """The rules of the diagnosis, on records built by hand. `test_calibration` uses real agents."""
 
 import random
+import re
 
 import pytest
 from synthetic_runs import episode, episodes
@@ -31,22 +32,67 @@ def text(found):
 
 
 @pytest.mark.parametrize(
-    ("right", "hands", "headline"),
+    ("right", "hands", "faults", "headline"),
     [
-        ((1, 1, 1), 1, "No fault found"),
-        ((0.98, 0.98, 0.98), 0.98, "No fault found"),
-        ((0.25, 0.25, 0.25), 1, "Storage fault"),
-        ((0.6, 0.6, 0.6), 1, "Storage fault"),
-        ((1, 0, 0), 1, "Update fault"),
-        ((1, 0.3, 0.25), 1, "Update fault"),
-        ((1, 1, 0.25), 1, "Compression fault"),
-        ((1, 1, 1), 0.5, "Clumsy hands"),
-        ((1, 1, 0.25), 0.5, "Compression fault and clumsy hands"),
-        ((0.75, 0.1, 0.1), 1, "Storage fault and update fault"),
+        ((1, 1, 1), 1, "", "No fault found"),
+        ((0.98, 0.98, 0.98), 0.98, "", "No fault found"),
+        (
+            (0.25, 0.25, 0.25),
+            1,
+            "storage",
+            "Fails at storage(, update and compression| and update) checkpoints",
+        ),
+        ((0.6, 0.6, 0.6), 1, "storage", "Fails at storage, update and compression checkpoints"),
+        ((1, 0, 0), 1, "update", "Fails at update checkpoints"),
+        ((1, 0.3, 0.25), 1, "update", "Fails at update and compression checkpoints"),
+        ((1, 1, 0.25), 1, "compression", "Fails at compression checkpoints"),
+        ((1, 1, 1), 0.5, "hands", "Clumsy hands"),
+        ((1, 1, 0.25), 0.5, "compression hands", "Fails at compression checkpoints; clumsy hands"),
+        ((0.75, 0.1, 0.1), 1, "storage update", "Fails at storage, update and compression checkpoints"),
     ],
 )
-def test_the_first_broken_operation_is_named(right, hands, headline):
-    assert {diagnose(simulated(right, hands, seed=seed)).headline for seed in range(5)} == {headline}
+def test_the_headline_says_where_it_fails_and_faults_has_the_first(right, hands, faults, headline):
+    for seed in range(5):
+        found = diagnose(simulated(right, hands, seed=seed))
+        assert found.faults == tuple(faults.split()) and re.fullmatch(headline, found.headline)
+
+
+@pytest.mark.parametrize("right", [(0.5, 1, 1), (1, 0.5, 1), (1, 1, 0.5), (1, 1, 1)])
+def test_no_cause_is_claimed_and_a_failure_points_to_the_study(right):
+    words = text(diagnose(simulated(right)))
+    assert not re.search("(?i)(storage|update|compression) fault|does not reliably", words)
+    assert ("`memobench study causes`" in words) == (min(right) < 1)
+
+
+def test_an_ok_says_how_many_tasks_it_rests_on():
+    fine = [record for n in range(14) for record in episodes([PERFECT] * 20, task=f"fine-{n}")]
+    assert "Update: no fault found, on 14 tasks." in text(diagnose(fine))
+    guessed = [r for n in range(8) for r in simulated([0.25] * 3, count=20, seed=n, task=f"guessed-{n}")]
+    found = diagnose(fine + guessed)
+    update = found.operations["update"]
+    assert (update.verdict, update.tasks, len(update.seldom_judged)) == ("holds", 22, 8)
+    assert "Update: ok only where it could be judged." in text(found) and "14 of 22 tasks" in text(found)
+    assert "Update: no fault found" not in text(found)
+
+
+def test_tasks_that_are_seldom_judged_keep_the_headline_from_being_clean():
+    found = diagnose(episodes(["wrong"] * 40, task="blind", cue=False) + episodes([PERFECT] * 40, cue=True))
+    assert found.headline == "Storage, update and compression seldom judged in some tasks"
+
+
+@pytest.mark.parametrize(
+    ("count", "miss", "headline"),
+    [
+        (400, "wrong", "Borderline at storage checkpoints"),
+        (400, "fumbled", "No fault found in storage; borderline hands"),
+        (16, "wrong", "Too few episodes to tell"),
+    ],
+)
+def test_a_rate_near_the_threshold_is_borderline_if_the_sample_is_large(count, miss, headline):
+    found = diagnose(episodes([miss if n % 9 == 0 else "passed" for n in range(count)], ["storage"]))
+    assert (found.headline, found.faults) == (headline, ())
+    assert ("too few episodes" in text(found)) == (count < 100)
+    assert "too_few" in (found.operations["storage"].verdict, found.hands.verdict)
 
 
 def test_an_agent_on_the_line_is_seldom_blamed():
@@ -78,8 +124,8 @@ def test_an_operation_that_is_seldom_reached_points_to_probes():
 
 def test_a_fault_is_not_pinned_down_while_an_earlier_operation_is_unknown():
     found = diagnose(episodes(["wrong"] * 40, ["compression"]))
-    assert found.headline == "Compression fault (or an earlier one)"
-    assert "cannot rule out that the cause lies in storage or update" in text(found)
+    assert found.operations["compression"].earlier == ("storage", "update")
+    assert "also need storage and update, which this run could not confirm" in text(found)
 
 
 def test_ruling_out_the_first_value_is_not_taken_for_updating():

@@ -49,7 +49,7 @@ def sound(tmp_path):
 def test_each_format_gives_the_diagnosis(command, stale, format):
     code, out, _ = command("report", stale, "--format", format)
     assert code == 0
-    assert "Update fault" in out and "right in 4 of 40 choices" in out
+    assert "Fails at update checkpoints" in out and "right in 4 of 40 choices" in out
 
 
 def test_csv_and_json_hold_the_same_numbers(command, stale):
@@ -80,7 +80,7 @@ def test_a_run_with_no_episode_is_reported_as_incomplete(command, tmp_path, form
 
 def test_runs_stand_side_by_side(command, stale, sound):
     lines = command("report", stale, sound)[1].splitlines()
-    assert lines[3].split()[:3] == ["stale", "Update", "fault"]
+    assert lines[3].split()[:4] == ["stale", "Fails", "at", "update"]
     assert lines[5].split()[:4] == ["sound", "No", "fault", "found"]
     reports = json.loads(command("report", stale, sound, "--format", "json")[1])
     assert [report["overall"]["sr"]["value"] for report in reports] == [0.1, 1]
@@ -119,7 +119,7 @@ def test_bad_flags_get_one_message_and_spoil_nothing(command, stale, flags, mess
 def test_a_table_survives_an_ascii_terminal(stale, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
     assert main(["report", str(stale)]) == main(["compare", str(stale), str(stale)]) == 0
-    assert b"Update fault" in sys.stdout.buffer.getvalue()
+    assert b"Fails at update checkpoints" in sys.stdout.buffer.getvalue()
 
 
 def test_compare(command, stale, sound):

@@ -60,15 +60,16 @@ def page(browser, tmp_path):  # noqa: F811
 
 def test_the_page_opens_with_the_diagnosis_and_has_every_part(page):
     page.open([run_of(episodes(["passed stale"] * 36 + ["passed passed passed"] * 4))])
-    assert page.texts("h1") == ["Update fault"]
+    assert page.texts("h1") == ["Fails at update checkpoints"]
     assert page.texts("h2") == [
         "Rates by family",
         "Operations against chance",
+        "Accuracy by the cue's age and length",
         "Failure modes",
         "Funnels",
         "Episodes",
     ]
-    assert page.texts(".card .verdict") == ["ok", "FAULT", "too few", "ok"]
+    assert page.texts(".card .verdict") == ["ok", "FAILS", "too few", "ok"]
     assert page.texts(".funnel .count") == ["40 of 40", "4 of 40", "4 of 4"]
     assert page.texts("#families .strong td")[1].startswith("10.0")
     assert len(page.all("figure img")) == 2
@@ -126,7 +127,7 @@ def test_runs_side_by_side_get_the_papers_table(page):
         "passed stale",
         *["0.0", "100.0", "0.0", "0.0"] * 2,
     ]
-    assert page.texts("#diagnosis .alert") == ["FAULT0/40"] * 2
+    assert page.texts("#diagnosis .alert") == ["FAILS0/40"] * 2
 
 
 def test_markup_stays_text(page):

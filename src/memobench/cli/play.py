@@ -30,7 +30,13 @@ def main(
         port: The port to listen on, at 127.0.0.1. 0 picks a free one.
     """
     settings = flags.SettingsFlags(
-        split=split, seed=seed, level=level, delay=delay, resolution=resolution, perturb=perturb, hands="scripted"
+        split=split,
+        seed=seed,
+        level=level,
+        delay=delay,
+        resolution=resolution,
+        perturb=perturb,
+        hands="scripted",
     ).settings()
 
     from memobench.play.session import play

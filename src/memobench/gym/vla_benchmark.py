@@ -43,6 +43,7 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
             no frame after the first query.
         env_seed: Ignored, since an episode's number decides its scene.
         quat_no_antipodal: Ignored.
+        scene_seed: The `seed` of `TaskEnv`. It has another name because a server may set `seed` itself.
 
     Example:
         In the config file of `vla-eval run`::
@@ -70,12 +71,12 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         env_seed: int | None = None,
         quat_no_antipodal: bool = True,
         *,
-        seed: int = 0,
+        scene_seed: int = 0,
     ) -> None:
         super().__init__()
         check_not_robomme_bridge({"send_video_history": send_video_history})
         make = partial(TaskEnv, split=split, level=level, delay=delay, resolution=resolution, perturb=perturb)
-        self._envs = {task.name: make(task, seed=seed, profile=profile) for task in select_tasks(tasks)}
+        self._envs = {task.name: make(task, seed=scene_seed, profile=profile) for task in select_tasks(tasks)}
         self._env = next(iter(self._envs.values()))
 
     @classmethod

@@ -1,4 +1,7 @@
-"""Words the verdicts of `diagnosis_rules` as sentences, which claim no more than the intervals allow."""
+"""Words the verdicts of `diagnosis_rules` as sentences, which claim no more than the intervals allow.
+
+They say where a policy fails. One run tests no cause, so they name none.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -11,31 +14,41 @@ from memobench.core.taxonomy import Operation
 from memobench.metrics import diagnosis_rules as rules
 from memobench.metrics.diagnosis_rules import HandsFinding, OperationFinding, beats_chance, clearly_poor
 from memobench.metrics.intervals import Rate
+from memobench.metrics.leaks import Leaks, LeakSign, find_leaks, is_suspect
 from memobench.metrics.rates import ChoiceStats, by_task, checkpoints_of, was_reached
-from memobench.text_format import counted, listed, percent
+from memobench.text_format import counted, listed, p_value, percent
 
 Fault = Literal["storage", "update", "compression", "hands"]
 
 MAX_NAMED_TASKS = 3
-CAUTION_BELOW = 0.75
-"""If no fault is found but the accuracy's interval reaches below this share, the text adds a warning."""
-MEANINGS: dict[Operation, str] = {
-    "storage": "keep a fact that it was shown once",
-    "update": "replace a fact that has changed",
-    "compression": "count, order or combine several events",
+CHECKPOINT_KINDS: dict[Operation, str] = {
+    "storage": "a fact that was shown once",
+    "update": "a fact that has changed",
+    "compression": "a count, order or combination of events",
+}
+WHERE_NOT_WHY = (
+    "This says where the policy fails, not why. Misreading the scene or the instruction, missing brief cues "
+    "and forgetting with time can each look like a failure of one operation. To test the causes, run "
+    "`memobench study causes`."
+)
+LEAK_HEADLINES: dict[LeakSign, str] = {
+    "twin_order": "suspected leak between episodes",
+    "without_cue": "above chance without the cue",
 }
 
 
 class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
-    """Where a policy fails: in which memory operation, or in its motor control.
+    """Where a policy fails: at the checkpoints of which memory operation, or in its motor control.
 
     Attributes:
-        headline: The conclusion in a few words, such as `Update fault`.
-        faults: The faults found, out of `storage`, `update`, `compression` and `hands` (motor control). It
+        headline: The conclusion in a few words, such as `Fails at update checkpoints`.
+        faults: Where it fails, out of `storage`, `update`, `compression` and `hands` (motor control). These
+            are not causes. An operation is left out if an earlier one's failure could explain its own. It
             is also empty when there are too few episodes to tell, so read the verdicts too.
         sentences: The evidence and the caveats, as a report prints them.
         operations: The verdict on each operation. Empty for a run that is scored by goals.
         hands: The verdict on motor control. None for a run that is scored by goals.
+        leaks: The tests for answers that do not come from the cues. None for a run that is scored by goals.
     """
 
     headline: str
@@ -43,6 +56,7 @@ class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
     sentences: tuple[str, ...]
     operations: dict[Operation, OperationFinding]
     hands: HandsFinding | None
+    leaks: Leaks | None = None
 
 
 def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None) -> Diagnosis:
@@ -54,7 +68,9 @@ def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None)
     if hands.verdict == "fails":
         faults.append("hands")
     reached = [c for record in records for c in record.checkpoints if was_reached(c)]
+    leaks = find_leaks(records)
     sentences = [
+        *_about_leaks(leaks),
         *_about_cues(reached),
         *(_about_operation(records, name, found, settings.probe) for name, found in memory.items()),
         _about_hands(hands),
@@ -63,14 +79,23 @@ def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None)
     ]
     if how := modes.history_change:
         sentences.append(
-            f"The history was {how} on purpose, so a memory fault here may be the experiment's doing."
+            f"The history was {how} on purpose, so a failure here may be the experiment's doing."
         )
+    if any(
+        found.verdict == "fails"
+        or found.borderline
+        or (found.verdict == "holds" and _weak_tasks(records, name))
+        for name, found in memory.items()
+    ):
+        sentences.append(WHERE_NOT_WHY)
+    headline = "; ".join([*(LEAK_HEADLINES[sign] for sign in leaks.signs), _headline(records, memory, hands)])
     return Diagnosis(
-        headline=_headline(records, memory, hands),
+        headline=headline.capitalize(),
         faults=tuple(faults),
         sentences=tuple(sentences),
         operations=memory,
         hands=hands,
+        leaks=leaks,
     )
 
 
@@ -78,11 +103,8 @@ def _headline(
     records: Sequence[EpisodeRecord], memory: dict[Operation, OperationFinding], hands: HandsFinding
 ) -> str:
     verdicts = {found.verdict for found in memory.values()}
-    parts = [
-        f"{name} fault" + (" (or an earlier one)" if found.earlier else "")
-        for name, found in memory.items()
-        if found.verdict == "fails"
-    ]
+    failing = [name for name, found in memory.items() if found.verdict in ("fails", "follows")]
+    parts = [f"fails at {listed(failing)} checkpoints"] if failing else []
     if hands.verdict == "fails":
         parts.append("clumsy hands")
     if "not_shown" in verdicts:
@@ -92,19 +114,50 @@ def _headline(
         parts.append("often makes no attempt")
     if 2 * sum(record.status == "policy_error" for record in records) > len(records):
         parts.append("mostly policy errors")
-    unsure = [name for name, found in memory.items() if found.verdict == "too_few"]
-    if parts == ["clumsy hands"] and unsure:  # Otherwise it would imply that memory is fine.
-        return f"Clumsy hands; too few episodes for {listed(unsure)}"
-    if parts:
-        return listed(parts).capitalize()
+    doubts = []
+    if borderline := [name for name, found in memory.items() if found.borderline]:
+        doubts.append(f"borderline at {listed(borderline)} checkpoints")
+    if hands.borderline:
+        doubts.append("borderline hands")
+    if unsure := [name for name, f in memory.items() if f.verdict == "too_few" and not f.borderline]:
+        doubts.append(f"too few episodes for {listed(unsure)}")
     working = [name for name, found in memory.items() if found.verdict == "holds"]
-    if not working:
-        return "Too few episodes to tell"
-    if unsure:
-        return f"No fault found in {listed(working)}; too few episodes for {listed(unsure)}"
+    if parts == ["clumsy hands"]:  # Without the doubts it would imply that memory is fine.
+        parts += doubts
+    if parts:
+        return "; ".join(parts)
+    if not (working or borderline or hands.borderline):
+        return "too few episodes to tell"
     if any(_weak_tasks(records, name) for name in working):
-        return "No general fault found, but some tasks fail"
-    return "No memory fault found" if hands.verdict == "too_few" else "No fault found"
+        return "; ".join(["no general fault found, but some tasks fail", *doubts])
+    if partly := [name for name in working if memory[name].seldom_judged]:
+        doubts.append(f"{listed(partly)} seldom judged in some tasks")
+    if doubts:
+        sound = [name for name in working if name not in partly]
+        return "; ".join([f"no fault found in {listed(sound)}", *doubts] if sound else doubts)
+    return "no memory fault found" if hands.verdict == "too_few" else "no fault found"
+
+
+def _about_leaks(leaks: Leaks) -> Iterator[str]:
+    if "twin_order" in leaks.signs:
+        yield (
+            "Suspected leak between episodes: the later twins of a scene got more right choices than the "
+            f"earlier ones (p {p_value(leaks.p_twin_order)}). A policy that keeps state across resets can "
+            "rule out their answers, which inflates every rate here. Clear its state at each reset, check "
+            "that with `memobench doctor`, and evaluate again."
+        )
+    if suspect := {name: made for name, made in leaks.without_cue.items() if is_suspect(made)}:
+        found = (
+            f"{_count_with_interval(made.accuracy, f'{name} choice')} against {percent(made.chance, 0)}% for "
+            "the best guess"
+            for name, made in suspect.items()
+        )
+        yield (
+            "Above chance without the cue: where no front camera frame sent to it held a cue, it was right "
+            f"in {listed(found)}. It has the answer from elsewhere, such as state kept across resets, test "
+            "scenes in its training data, the wrist camera, or the frames around a cue. `memobench doctor` "
+            "tests the first, and --seed rules out the second."
+        )
 
 
 def _about_cues(reached: Sequence[CheckpointRecord]) -> Iterator[str]:
@@ -141,6 +194,8 @@ def _about_operation(
         return f"{title} cannot be judged, since the policy was not shown the cues."
     if found.verdict == "no_attempt":
         return f"{title} cannot be judged, since the policy seldom tried any option."
+    if made and found.borderline:
+        return f"{title}: borderline. {_evidence(made)} {_near_threshold()}"
     if made is None or found.verdict == "too_few":
         checkpoints = checkpoints_of(records, name)
         cut_off = not probe and 2 * sum(map(was_reached, checkpoints)) < len(checkpoints)
@@ -149,19 +204,13 @@ def _about_operation(
         return f"{title}: too few episodes to tell. {evidence} {remedy}".strip()
     if found.verdict == "follows":
         return (
-            f"{title} fails too, but the {listed(found.earlier)} fault could explain that, so it is not "
-            f"named as a fault of its own. {_evidence(made)}"
+            f"{title}: it fails here too, which the failure at {listed(found.earlier)} checkpoints could "
+            f"explain. {_evidence(made)}"
         )
     weak = _weak_tasks(records, name)
     if found.verdict == "holds":
-        exception = f" It does fail in {_list_tasks(weak)}." if weak else ""
-        doubt = (
-            " There are too few scenes to rule out a partial fault."
-            if made.accuracy.low < CAUTION_BELOW
-            else ""
-        )
-        return f"{title}: no fault found. {_evidence(made)}{doubt}{exception}"
-    parts = [f"{title} fault: the policy does not reliably {MEANINGS[name]}.", _evidence(made)]
+        return f"{title}: {_about_holding(found, made, weak, probe)}"
+    parts = [f"{title}: it fails at checkpoints that ask for {CHECKPOINT_KINDS[name]}.", _evidence(made)]
     if beats_chance(made) and not rules.beats_storage_alone(made):
         parts.append("That is not clearly better than storage alone.")
     elif beats_chance(made):
@@ -176,7 +225,33 @@ def _about_operation(
         wrong = round((1 - made.accuracy.value) * made.accuracy.n)
         parts.append(f"Of the {wrong:,} wrong choices, {found.stale:,} had been right earlier (stale).")
     if found.earlier:
-        parts.append(f"This run cannot rule out that the cause lies in {' or '.join(found.earlier)}.")
+        parts.append(
+            f"These checkpoints also need {listed(found.earlier)}, which this run could not confirm."
+        )
+    return " ".join(parts)
+
+
+def _near_threshold() -> str:
+    return f"That is just short of {percent(rules.FAULT_THRESHOLD, 0)}%, which the interval includes."
+
+
+def _about_holding(found: OperationFinding, made: ChoiceStats, weak: Sequence[str], probe: bool) -> str:
+    tasks, seldom = counted(found.tasks, "task"), found.seldom_judged
+    parts = [
+        "ok only where it could be judged." if seldom else f"no fault found, on {tasks}.",
+        _evidence(made),
+    ]
+    if seldom:
+        parts.append(
+            f"That rests on {found.tasks - len(seldom)} of {tasks}. In {_list_tasks(seldom)}, most of these "
+            "checkpoints gave no choice that can be judged, so a failure there could be missed."
+        )
+        if not probe:
+            parts.append("--probe tests each checkpoint on its own.")
+    if made.accuracy.low < rules.NEAR_THRESHOLD:
+        parts.append("There are too few scenes to rule out a partial fault.")
+    if weak:
+        parts.append(f"It does fail in {_list_tasks(weak)}.")
     return " ".join(parts)
 
 
@@ -202,10 +277,12 @@ def _about_hands(hands: HandsFinding) -> str:
     if hands.carried_out is None:
         return "Hands: too few episodes to tell. There was no right choice to carry out."
     opening = {"fails": "Clumsy hands: it", "holds": "Hands: no fault found. It"}.get(
-        hands.verdict, "Hands: too few episodes to tell. It"
+        hands.verdict, "Hands: borderline. It" if hands.borderline else "Hands: too few episodes to tell. It"
     )
     moves = _count_with_interval(hands.carried_out, "move")
     sentence = f"{opening} carried out {moves} in which memory was not at fault."
+    if hands.borderline:
+        sentence += f" {_near_threshold()}"
     if between := hands.between_choices:
         sentence += f" Of the failures, {between:,} came on the way to a choice or to the final goal."
     return sentence

@@ -16,6 +16,8 @@ from memobench.metrics.rates import ChoiceStats, chose_right, made_choice, poole
 
 FAULT_THRESHOLD = 0.9
 """A fault is reported when a rate's whole 95% interval lies below this share."""
+NEAR_THRESHOLD = 0.75
+"""A rate whose whole interval lies above this share is known well enough to be called borderline."""
 MIN_TRIALS = 10
 SIGNIFICANCE = 0.01
 
@@ -34,12 +36,19 @@ class OperationFinding(msgspec.Struct, frozen=True, kw_only=True):
         stale: How many of those choices picked an option that was right earlier in the episode.
         earlier: For `follows`, the earlier operations whose faults would explain this one. For `fails`,
             the earlier operations that are not ruled out as its cause.
+        borderline: Whether a `too_few` is due to an accuracy close to the threshold, not to a small sample.
+        tasks: The number of tasks that have a checkpoint of this operation.
+        seldom_judged: The tasks in which fewer than half of those checkpoints gave a choice that could be
+            judged. A `holds` says little about them.
     """
 
     verdict: Verdict
     choices: ChoiceStats | None = None
     stale: int = 0
     earlier: tuple[Operation, ...] = ()
+    borderline: bool = False
+    tasks: int = 0
+    seldom_judged: tuple[str, ...] = ()
 
 
 class HandsFinding(msgspec.Struct, frozen=True):
@@ -50,16 +59,23 @@ class HandsFinding(msgspec.Struct, frozen=True):
         carried_out: The share of moves that succeeded. A move is a right choice, or a failed step that
             needs no memory. None if there was no such move.
         between_choices: How many of the failed moves were steps that need no memory.
+        borderline: Whether a `too_few` is due to a share close to the threshold, not to a small sample.
     """
 
     verdict: Verdict
     carried_out: Rate | None
     between_choices: int = 0
+    borderline: bool = False
 
 
 def clearly_poor(rate: Rate | None) -> bool:
     """Returns whether there are enough trials and the whole interval lies below `FAULT_THRESHOLD`."""
     return rate is not None and rate.n >= MIN_TRIALS and rate.high < FAULT_THRESHOLD
+
+
+def is_borderline(rate: Rate | None) -> bool:
+    """Returns whether a rate is just short of `FAULT_THRESHOLD`, with a narrow interval that includes it."""
+    return rate is not None and rate.low >= NEAR_THRESHOLD and rate.value < FAULT_THRESHOLD <= rate.high
 
 
 def beats_chance(made: ChoiceStats) -> bool:
@@ -119,7 +135,19 @@ def _judge_alone(records: Sequence[EpisodeRecord], operation: Operation) -> Oper
     elif len(reached) >= MIN_TRIALS and 2 * sum(c.outcome == "idle" for c in reached) > len(reached):
         verdict = "no_attempt"
     stale = sum(c.outcome == "stale" and made_choice(c) and c.cue_shown is not False for c in reached)
-    return OperationFinding(verdict=verdict, choices=made, stale=stale)
+    judged = {
+        task: [made_choice(c) and c.cue_shown is not False for c in found]
+        for task, episodes in rates.by_task(records).items()
+        if (found := rates.checkpoints_of(episodes, operation))
+    }
+    return OperationFinding(
+        verdict=verdict,
+        choices=made,
+        stale=stale,
+        borderline=verdict == "too_few" and made is not None and is_borderline(made.accuracy),
+        tasks=len(judged),
+        seldom_judged=tuple(task for task, each in judged.items() if 2 * sum(each) < len(each)),
+    )
 
 
 def _ruled_out(earlier: OperationFinding, later: ChoiceStats) -> bool:
@@ -151,7 +179,7 @@ def judge_hands(records: Sequence[EpisodeRecord]) -> HandsFinding:
     rate = pooled_rate(records, carried_out)
     good = rate is not None and rate.n >= MIN_TRIALS and rate.value >= FAULT_THRESHOLD
     verdict: Verdict = "fails" if clearly_poor(rate) else "holds" if good else "too_few"
-    return HandsFinding(verdict, rate, sum(map(failed_between, records)))
+    return HandsFinding(verdict, rate, sum(map(failed_between, records)), is_borderline(rate))
 
 
 def attempt_rate(records: Sequence[EpisodeRecord]) -> Rate | None:

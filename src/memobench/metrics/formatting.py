@@ -1,6 +1,7 @@
 """Formats rates and episode records as text for a report."""
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
+from memobench.metrics.cue_timing import CueBin
 from memobench.metrics.intervals import Rate
 from memobench.text_format import NONE, percent
 
@@ -13,6 +14,13 @@ def interval(rate: Rate) -> str:
 def rate_cell(rate: Rate | None) -> str:
     """Returns a table cell: the rate in percent, and on a second line its interval and n."""
     return NONE if rate is None else f"{percent(rate.value)}\n{interval(rate)} n={rate.n}"
+
+
+def seconds_range(found: CueBin) -> str:
+    """Returns a range in words, such as `5 to 10 s`."""
+    if found.stop is None:
+        return f"{found.start:g} s or more"
+    return f"{found.start:g} to {found.stop:g} s" if found.start else f"under {found.stop:g} s"
 
 
 def ending(record: EpisodeRecord) -> str:

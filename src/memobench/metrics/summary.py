@@ -9,6 +9,7 @@ from memobench.core.record import EpisodeRecord, FailureMode
 from memobench.core.settings import Settings
 from memobench.core.suite import GoalProtocol
 from memobench.core.taxonomy import FAMILIES, Family
+from memobench.metrics.cue_timing import CueTiming, cue_timing
 from memobench.metrics.diagnosis import Diagnosis, diagnose
 from memobench.metrics.funnels import Funnel, funnel
 from memobench.metrics.goal_summary import describe_goals
@@ -66,6 +67,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
         renderer: The renderer that drew the policy's images.
         notes: Sentences on missing shards, damaged files and probes.
         diagnosis: Where the policy fails. It is provisional while the run is incomplete.
+        cue_timing: Choice accuracy by the cue's age and length. None for a run that is scored by goals.
         overall: The mean over the families. It holds no rate while an episode is missing.
         families: The mean over each family's tasks. A family that lacks an episode holds no rate.
         tasks: The scores of each task, by name.
@@ -83,6 +85,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     renderer: str
     notes: tuple[str, ...]
     diagnosis: Diagnosis
+    cue_timing: CueTiming | None = None
     overall: Scores
     families: dict[Family, Scores]
     tasks: dict[str, TaskScores]
@@ -153,6 +156,7 @@ def summarize(run: Run) -> Summary:
         diagnosis=diagnose(run.records, plan.settings)
         if scoring.has_choices
         else describe_goals(run.records),
+        cue_timing=cue_timing(run.records) if scoring.has_choices else None,
         overall=score(run.records, plan) if run.complete else Scores(),
         families=families,
         tasks=tasks,

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from memobench import text_format
 from memobench.core.taxonomy import FAMILIES
 from memobench.metrics.diagnosis_rules import FAULT_THRESHOLD
-from memobench.metrics.formatting import interval
+from memobench.metrics.formatting import interval, seconds_range
 from memobench.metrics.rates import RATE_NAMES
 from memobench.metrics.summary import Summary, summarize
 from memobench.report import run_tables
@@ -23,7 +23,7 @@ from memobench.results.run import Run
 from memobench.sections import Section, printable
 
 DEFAULT_VIDEOS = 6
-FIGURES = ("operations", "failure_modes")
+FIGURES = ("operations", "cue_timing", "failure_modes")
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {
         "percent": text_format.percent,
         "interval": interval,
+        "seconds_range": seconds_range,
         "data_url": lambda svg: Markup(
             "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
         ),

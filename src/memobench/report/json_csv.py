@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from memobench.metrics.formatting import seconds_range
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import ORDERED, RATE_NAMES, Scores
 from memobench.metrics.summary import Summary
@@ -50,6 +51,12 @@ def rate_rows(summaries: Sequence[Summary]) -> Iterator[Sequence[Cell]]:
                     yield *run, scope, name, operation, measure, number, None, None, None
         for mode, count in summary.failure_modes.items():
             yield *run, "failure_mode", mode, "", "episodes", count, None, None, summary.episodes.scored
+        if timing := summary.cue_timing:
+            for scope, bins in (("cue_age", timing.by_age), ("cue_length", timing.by_length)):
+                for found in bins:
+                    where = *run, scope, seconds_range(found), ""
+                    yield *where, "choice_accuracy", *msgspec.structs.astuple(found.accuracy)
+                    yield *where, "chance", found.chance, None, None, None
 
 
 def _measures(scores: Scores) -> Iterator[tuple[str, str, Rate | float | None]]:

@@ -7,8 +7,8 @@ import msgspec
 
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import FAMILIES, OPERATIONS
-from memobench.metrics.diagnosis_rules import Verdict
-from memobench.metrics.formatting import rate_cell
+from memobench.metrics.diagnosis_rules import HandsFinding, OperationFinding, Verdict
+from memobench.metrics.formatting import rate_cell, seconds_range
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import RATE_NAMES, Scores
 from memobench.metrics.scoring import Scoring, scoring_of
@@ -24,7 +24,7 @@ _Row = tuple[Summary, Sequence[str]]
 LEGEND = "Percentages, each with its 95% interval and n."
 VERDICTS: dict[Verdict, str] = {
     "holds": "ok",
-    "fails": "FAULT",
+    "fails": "FAILS",
     "follows": "fails too",
     "too_few": "too few",
     "not_shown": "cue not shown",
@@ -64,11 +64,29 @@ def diagnosis(summary: Summary) -> Section:
     return Section(f"{heading}: {summary.diagnosis.headline}", sentences)
 
 
+def verdict_label(finding: OperationFinding | HandsFinding) -> str:
+    if finding.borderline:
+        return "borderline"
+    if isinstance(finding, OperationFinding) and finding.verdict == "holds" and finding.seldom_judged:
+        return "partly ok"
+    return VERDICTS[finding.verdict]
+
+
+def supporting_tasks(finding: OperationFinding | HandsFinding) -> str:
+    """Returns how many tasks an operation's `holds` rests on, such as `14 of 22 tasks`. Otherwise empty."""
+    if isinstance(finding, HandsFinding) or finding.verdict != "holds":
+        return ""
+    part = f"{finding.tasks - len(finding.seldom_judged)} of " if finding.seldom_judged else ""
+    return part + counted(finding.tasks, "task")
+
+
 def side_by_side(summaries: Sequence[Summary]) -> Section:
     """Returns the verdicts of several runs in one table. The runs must be scored by choices."""
 
-    def cell(verdict: Verdict, rate: Rate | None) -> str:
-        return VERDICTS[verdict] + (f"\n{round(rate.value * rate.n)}/{rate.n}" if rate else "")
+    def cell(finding: OperationFinding | HandsFinding, rate: Rate | None) -> str:
+        tasks = supporting_tasks(finding)
+        label = f"ok in {tasks}" if tasks else verdict_label(finding)
+        return label + (f"\n{round(rate.value * rate.n)}/{rate.n}" if rate else "")
 
     header = "Run", "Diagnosis", "Storage", "Update", "Compression", "Hands"
     rows, alerts = [], set()
@@ -76,12 +94,16 @@ def side_by_side(summaries: Sequence[Summary]) -> Section:
         found = summary.diagnosis
         assert found.hands is not None
         findings = found.operations.values()
-        memory = [cell(f.verdict, f.choices.accuracy if f.choices else None) for f in findings]
-        hands = cell(found.hands.verdict, found.hands.carried_out)
+        memory = [cell(f, f.choices.accuracy if f.choices else None) for f in findings]
+        hands = cell(found.hands, found.hands.carried_out)
         rows.append((printable(summary.name), found.headline, *memory, hands))
         alerts |= {(number, header.index(fault.capitalize())) for fault in found.faults}
     table = Table(header, tuple(rows), labels=len(header), alerts=frozenset(alerts))
-    return Section("Diagnoses", ("Counts are right choices or, for the hands, moves carried out.",), table)
+    legend = (
+        "Counts are right choices or, for the hands, moves carried out. A diagnosis says where a policy "
+        "fails. To test why, run `memobench study causes`."
+    )
+    return Section("Diagnoses", (legend,), table)
 
 
 def _by_run(summaries: Sequence[Summary], header: Sequence[str], labels: int, rows: Iterable[_Row]) -> Table:
@@ -148,6 +170,32 @@ def operations(summaries: Sequence[Summary]) -> Section:
     return Section("Operations against chance", (STATS_LEGEND,), table)
 
 
+def cue_timing(summaries: Sequence[Summary]) -> Section:
+    """Returns choice accuracy by the cue's age and length. Without such times it only says so."""
+    timings = [(summary, summary.cue_timing) for summary in summaries if summary.cue_timing]
+    bins = [("age", found, summary) for summary, timing in timings for found in timing.by_age]
+    bins += [("length", found, summary) for summary, timing in timings for found in timing.by_length]
+    rows = [
+        (summary, (kind, seconds_range(b), rate_cell(b.accuracy), percent(b.chance), str(b.tasks)))
+        for kind, b, summary in sorted(bins, key=lambda row: (row[0], row[1].start))
+    ]
+    table = _by_run(summaries, ("Cue's", "Range", "Choice accuracy", "Chance", "Tasks"), 2, rows)
+    missing = tuple(
+        f"The cue's age and length are not recorded for {counted(timing.not_recorded, 'choice')} of "
+        f"{summary.name}. Runs from the first release of memobench lack them."
+        for summary, timing in timings
+        if timing.not_recorded
+    )
+    title = "Accuracy by the cue's age and length"
+    legend = (
+        "The age is from the end of the oldest cue that an answer needs until the choice, and the length is "
+        "that of the briefest. Ranges hold different tasks, so a trend is a hint and no test of a cause."
+    )
+    if missing and not rows:
+        return Section(title, missing)
+    return Section(title, (legend, *missing), table)
+
+
 def failure_modes(summaries: Sequence[Summary]) -> Section:
     names = [printable(summary.name) for summary in summaries] if len(summaries) > 1 else ["Episodes"]
     rows = tuple(
@@ -155,7 +203,8 @@ def failure_modes(summaries: Sequence[Summary]) -> Section:
         for mode, meaning in scoring(summaries).failure_modes.items()
     )
     table = Table(("Failure mode", "Meaning", *names), rows, labels=2)
-    return Section("Failure modes", ("Episodes by their first failure.",), table)
+    legend = "Episodes by their first failure. The names are labels for what happened, not tested causes."
+    return Section("Failure modes", (legend,), table)
 
 
 def each_task(summaries: Sequence[Summary]) -> Iterator[tuple[str, Summary]]:
@@ -222,7 +271,10 @@ def terminal_sections(summaries: Sequence[Summary]) -> list[Section]:
     return drop_empty(
         *([side_by_side(summaries)] if len(summaries) > 1 and scoring(summaries).has_choices else []),
         *map(diagnosis, summaries),
-        *(section(summaries) for section in (families, ordered_families, operations, failure_modes, tasks)),
+        *(
+            section(summaries)
+            for section in (families, ordered_families, operations, cue_timing, failure_modes, tasks)
+        ),
     )
 
 
