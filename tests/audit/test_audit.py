@@ -1,6 +1,7 @@
 """Each check of the audit fails on a task that is broken on purpose, and passes on the unbroken one."""
 
 import json
+import re
 
 import pytest
 from cli_process import memobench
@@ -11,10 +12,14 @@ from memobench.audit.audited_episodes import AuditedEpisodes
 from memobench.audit.cheats import check_cheats
 from memobench.audit.cue_visibility import check_cues
 from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest
+from memobench.audit.failures import explain
 from memobench.audit.memory_text_check import check_templates, check_texts
 from memobench.audit.operation_labels import check_lesions
 from memobench.audit.run_audit import audit
+from memobench.audit.table import audit_sections
 from memobench.audit.twins import check_twins
+from memobench.core.audit_result import CheckResult, FolderAudit, TaskAudit, in_every_case
+from memobench.envs.libero.audit import _FILES_CLAIM
 from memobench.kit import Bell, Cabinet, Fetch, Open, Panel, Press, Put, task
 from memobench.tasks.subtasks import Repeat
 
@@ -74,13 +79,57 @@ def pointing_task(question="it", operation="update", count=3, decoy=True, subtas
 def failed(check, broken, episodes=3, scripts=120):
     findings = list(check(AuditedEpisodes(broken, Settings(), episodes, scripts)))
     return " | ".join(
-        f"{f.claim}: {f.detail}" for f in findings if not f.passed or (f.p is not None and f.p < 1e-5)
+        f"{f.claim}: {f.detail} | {explain(f)}"
+        for f in findings
+        if not f.passed or (f.p is not None and f.p < 1e-5)
     )
 
 
 @pytest.mark.parametrize("unbroken", [drawers_task(), pointing_task()], ids=["drawers", "pointing"])
 def test_the_unbroken_tasks_pass(unbroken):
-    assert audit([unbroken], Settings(), episodes=3, scripts=120).passed
+    result = audit([unbroken], Settings(), episodes=3, scripts=120)
+    assert result.passed
+    for finding in result.tasks[0].findings:
+        if "may answer" not in finding.claim:  # That finding only informs, and cannot fail.
+            assert re.fullmatch(r"[A-Z][^{}]+: .+\.", explain(finding))
+
+
+@pytest.mark.parametrize(
+    ("cards", "words"),
+    [
+        (["left", "middle", "right"], ""),
+        (["left", "right", "RIGHT"], "look identical"),
+        (["table 1.5\nhas ordered it", "table 1,5\nhas ordered it", "none"], "differ by at most"),
+    ],
+    ids=["different", "same in capitals", "one comma"],
+)
+def test_twins_whose_videos_cannot_be_told_apart_are_found(cards, words):
+    @task("object")
+    def carded(s):
+        items, plate = s.items(s.row("spot", 3, -0.14)), s.place("plate", 0.04, 0)
+        n = s.vary(range(3))
+        s.note("it", items[n].name, "A card named it.", s.helper.show(cards[n]))
+        s.act("Serve it.")
+        s.checkpoint("item", "storage", "it", [Fetch(each, plate) for each in items], TEXT)
+
+    faults = failed(check_twins, carded, episodes=1)
+    assert words in faults and ("shown different videos" in faults) == bool(words)
+
+
+def test_every_failure_of_a_task_folder_is_explained():
+    findings = [
+        CheckResult("files", None, _FILES_CLAIM, False, "meta.json is missing"),
+        CheckResult("answer", "first", "its answer varies", False, "it is the same in all episodes"),
+        in_every_case("start", "first", "it is false at the start", 2, ["it is met in episode 0"]),
+        in_every_case("start", None, "the goal is false at the start", 2, ["it is met in episode 1"]),
+    ]
+    result = FolderAudit(passed=False, episodes=2, tasks=(TaskAudit("butter", 1, False, tuple(findings)),))
+    assert audit_sections(result)[1].sentences[:3] == (
+        "butter: The task's files cannot be used: meta.json is missing.",
+        "butter/first: The answer never varies: it is the same in all episodes.",
+        "butter/first: The checkpoint's goal is met before the policy acts: it is met in episode 0 "
+        "(1 fault in 2 cases).",
+    )
 
 
 @pytest.mark.parametrize(
@@ -304,7 +353,8 @@ def test_the_command_exits_with_one_and_says_why(tmp_path):
     assert (
         result.returncode == 1
         and "FAIL" in result.stdout
-        and "always-left/it: not true that" in result.stdout
+        and "always-left/it: Among the twins of a scene, some options are right more often" in result.stdout
+        and "not true" not in result.stdout
     )
     (written,) = json.loads((tmp_path / "audit.json").read_text())["tasks"]
     assert {f["check"] for f in written["findings"] if not f["passed"]} == {"balance", "twins"}

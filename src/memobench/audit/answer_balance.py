@@ -37,7 +37,10 @@ def _check_first_answers(sample: AuditedEpisodes) -> CheckResult:
     for start in (starts := range(0, len(decisions) - twins + 1, twins)):
         answers = Counter(label for decision in decisions[start : start + twins] for label in decision.right)
         if answers.keys() != decisions[start].checkpoint.options.keys() or len(set(answers.values())) > 1:
-            faults.append(f"episodes {start} to {start + twins - 1} have {dict(answers)}")
+            counts = ", ".join(
+                f"{label} in {answers[label]}" for label in decisions[start].checkpoint.options
+            )
+            faults.append(f"of episodes {start} to {start + twins - 1}, the answer is {counts}")
     claim = "the twins of a scene take each answer alike"
     return in_every_case("balance", sample.names[0], claim, len(starts), faults)
 

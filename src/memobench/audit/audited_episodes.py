@@ -81,5 +81,5 @@ def at_chance(
     from which `audit` later decides whether it passed.
     """
     hits, chances = [hit for hit, _ in guesses], [chance for _, chance in guesses]
-    detail = f"{sum(hits)} of {len(hits)} right, where chance gives {sum(chances):.1f}"
+    detail = f"{who} is right in {sum(hits)} of {len(hits)} choices, where chance gives {sum(chances):.1f}"
     return CheckResult(check, checkpoint, f"{who} is at chance", True, detail, p_above_chance(hits, chances))

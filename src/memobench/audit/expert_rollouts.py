@@ -28,13 +28,13 @@ MIN_LIMIT_RATIO = 1.4
 def check_expert(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     records = [record for record, _ in sample.expert]
     failed = [record.index for record in records if not record.success]
-    example = f"; episode {failed[0]} fails" if failed else ""
-    detail = f"{len(records) - len(failed)} of {len(records)}{example}"
+    example = f", and episode {failed[0]} is the first that fails" if failed else ""
+    detail = f"{len(records) - len(failed)} of {len(records)} succeed{example}"
     succeeds = 1 - len(failed) / len(records) >= MIN_SUCCESS_RATE
     yield CheckResult("expert", None, "the expert succeeds", succeeds, detail)
     limit = sum(s.limit for spec in sample.specs[: len(records)] for s in spec.segments if isinstance(s, Act))
     ratio = limit / max(1, sum(record.steps for record in records))
-    detail = f"{ratio:.1f} times its length"
+    detail = f"they are {ratio:.1f} times its steps, and must be {MIN_LIMIT_RATIO} times or more"
     yield CheckResult("expert", None, "the limits leave time to spare", ratio >= MIN_LIMIT_RATIO, detail)
     misplaced = [
         f"an object is moved by {tidied:.3f} m, {snapped:.4f} m of it at once, in episode {record.index}"
@@ -108,4 +108,4 @@ def _check_failure_modes(
     count = sum(mode in modes for mode in failures)
     claim = f"the failures of {agent} are called {word} failures"
     passed = count >= MIN_CLASSIFIED * len(failures)
-    return CheckResult("lesions", None, claim, passed, f"{count} of {len(failures)}")
+    return CheckResult("lesions", None, claim, passed, f"{count} of {len(failures)} are")

@@ -10,7 +10,7 @@ def check_templates(sample: AuditedEpisodes) -> CheckResult:
     """Checks that all episodes have the same checkpoints. Every other check assumes that they do."""
     templates = sample.task.templates(sample.settings.level)
     faults = [
-        f"episode {index} has others"
+        f"those of episode {index} differ from another episode's"
         for index, spec in enumerate(sample.specs)
         if [decision.checkpoint.template for decision in spec.decisions] != templates
     ]

@@ -36,7 +36,7 @@ def check_lesions(sample: AuditedEpisodes) -> Iterator[CheckResult]:
         if operation == "compression":
             yield at_chance("lesions", name, "no-compression", _guesses(sample, decisions, "no-compression"))
         if operation == "update":
-            few = [", ".join(d.checkpoint.options) for d in decisions if _too_few_options(d)]
+            few = [f"they are {' and '.join(d.checkpoint.options)}" for d in decisions if _too_few_options(d)]
             yield in_every_case("lesions", name, "an update has three options or more", len(decisions), few)
             touches = [(_nearest_last_touch(d) in d.right, chance(d)) for d in decisions if d.last_touch]
             yield at_chance("lesions", name, "going to where the hand was last", touches)

@@ -1,5 +1,6 @@
 """Builds an audit's table, with a row for each task and one for each of its checkpoints."""
 
+from memobench.audit.failures import explain
 from memobench.audit.run_audit import Audit
 from memobench.core.audit_result import CHECKS, FOLDER_CHECKS, FolderAudit
 from memobench.sections import Section, Table
@@ -17,7 +18,7 @@ def audit_sections(audit: Audit | FolderAudit) -> list[Section]:
             cells = ("" if not passed else "ok" if all(passed) else "FAIL" for passed in verdicts)
             rows.append((task.task if name is None else f"· {name}", *cells))
         failures += [
-            f"{'/'.join(filter(None, (task.task, f.checkpoint)))}: not true that {f.claim}: {f.detail}."
+            f"{'/'.join(filter(None, (task.task, f.checkpoint)))}: {explain(f)}"
             for f in task.findings
             if not f.passed
         ]

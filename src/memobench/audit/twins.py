@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from memobench.audit.audited_episodes import AuditedEpisodes, at_chance, chance
+from memobench.audit.twin_videos import video_fault
 from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.core.scene import Array
 from memobench.envs.native.env import NativeEnv
@@ -25,6 +27,8 @@ class _PolicyInput:
     state: Array
     pixels: Array
     right: tuple[str, ...]
+    env: NativeEnv
+    """The episode, stopped at the decision."""
 
     def differences(self, other: "_PolicyInput") -> list[str]:
         return [name for name, value in self.aspects.items() if value != other.aspects[name]]
@@ -40,9 +44,14 @@ def check_twins(sample: AuditedEpisodes) -> Iterator[CheckResult]:
         if differences:
             faults.append(f"episodes 0 and {index} differ in {', '.join(sorted(differences))}")
     yield in_every_case("twins", sample.names[0], "consecutive episodes are twins", len(others), faults)
+    alike = [
+        f"episodes {one.env.key.index} and {other.env.key.index} {fault}"
+        for one, other in combinations(filter(None, [first, *others]), 2)
+        if set(one.right) != set(other.right) and (fault := video_fault(one.env, other.env))
+    ]
     for number, name in enumerate(sample.names):
         yield _check_specs(sample, number, name)
-        yield from _check_observations(sample, number, name)
+        yield from _check_observations(sample, number, name, [] if number else alike)
 
 
 def _check_specs(sample: AuditedEpisodes, number: int, name: str) -> CheckResult:
@@ -65,9 +74,14 @@ def _check_specs(sample: AuditedEpisodes, number: int, name: str) -> CheckResult
     )
 
 
-def _check_observations(sample: AuditedEpisodes, number: int, name: str) -> Iterator[CheckResult]:
-    """Checks in the simulator that an episode and its twin give the policy the same input at the decision."""
-    faults, actions_differ = [], False
+def _check_observations(
+    sample: AuditedEpisodes, number: int, name: str, known_alike: Sequence[str]
+) -> Iterator[CheckResult]:
+    """Checks that an episode and its twin give the same input at the decision, and different ones before.
+
+    `known_alike` describes the twins whose videos have already been found too alike.
+    """
+    faults, alike, actions_differ = [], list(known_alike), False
     for index in (indices := sample.rendered_indices):
         key = sample.key(index)
         twin = find_twin(sample.task, key, sample.task.episode_spec(key), number)
@@ -81,8 +95,12 @@ def _check_observations(sample: AuditedEpisodes, number: int, name: str) -> Iter
             faults.append(f"episode {index} and its twin differ in {', '.join(differences)}")
         else:
             actions_differ |= bool(set(ours.differences(theirs)) - {"the steps passed"})
+        if ours and theirs and (fault := video_fault(ours.env, theirs.env)):
+            alike.append(f"episode {index} and its twin {fault}")
     claim = "twins that differ in what was watched are byte-identical"
     yield in_every_case("twins", name, claim, len(indices), faults)
+    claim = "twins with different answers are shown different videos"
+    yield in_every_case("twins", name, claim, len(indices), alike)
     if actions_differ:
         yield from _nearest_neighbour(sample, number, name)
 
@@ -129,7 +147,7 @@ def _policy_input(
         "the steps passed": env.time,
     }
     pixels = np.concatenate([frame.image[::4, ::4], frame.wrist_image[::4, ::4]]).astype(np.float64)
-    return _PolicyInput(aspects, frame.state.astype(np.float64), pixels, active.right)
+    return _PolicyInput(aspects, frame.state.astype(np.float64), pixels, active.right, env)
 
 
 def _limits(spec: EpisodeSpec) -> list[int]:

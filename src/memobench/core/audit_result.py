@@ -48,5 +48,7 @@ def in_every_case(
     check: CheckName, checkpoint: str | None, claim: str, cases: int, faults: Sequence[str]
 ) -> CheckResult:
     """Returns the result of a claim that must hold in every case. It also fails if there was no case."""
-    detail = f"{len(faults)} faults in {cases} cases; the first: {faults[0]}" if faults else f"{cases} cases"
+    detail = f"{cases} case{'s' * (cases != 1)}" if cases else "there was no case to check"
+    if faults:
+        detail = f"{faults[0]} ({len(faults)} fault{'s' * (len(faults) != 1)} in {detail})"
     return CheckResult(check, checkpoint, claim, cases > 0 and not faults, detail)
