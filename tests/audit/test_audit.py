@@ -99,9 +99,9 @@ def test_the_unbroken_tasks_pass(unbroken):
     [
         (["left", "middle", "right"], ""),
         (["left", "right", "RIGHT"], "look identical"),
-        (["table 1.5\nhas ordered it", "table 1,5\nhas ordered it", "none"], "differ by at most"),
+        (["quick brown fox 6", "quick brown fox 8", "none"], "differ by at most"),
     ],
-    ids=["different", "same in capitals", "one comma"],
+    ids=["different", "same in capitals", "one small digit"],
 )
 def test_twins_whose_videos_cannot_be_told_apart_are_found(cards, words):
     @task("object")

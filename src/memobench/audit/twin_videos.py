@@ -7,7 +7,7 @@ from memobench.core.scene import Array, Scene
 from memobench.envs.native.env import NativeEnv
 from memobench.sim import cameras
 
-MIN_PIXELS, MIN_CONTRAST = 12, 32
+MIN_PIXELS, MIN_CONTRAST = 8, 32
 """Two frames can be told apart if this many pixels differ by this many levels, of 255, in some colour."""
 _STRIDE = 4
 """Every fourth frame is compared. A cue must last for 20."""
