@@ -162,7 +162,8 @@ def robomme_server(model):
             images, start = request["images"], request["exec_start_idx"]
             assert images.shape[1] == 1
             assert (request["state"].shape, request["state"].dtype) == ((len(images), 8), np.float32)
-            assert start == (0 if state.memory else len(images) - 1)
+            present = len(state.memory) + len(images) - 1
+            assert start == present or (state.memory and start == 0)
             state.memory += [check_image(views[0]) for views in images]
             state.video = start or state.video
             return {"add_buffer_finished": True, "add_buffer_time_ms": 0.1}
@@ -203,7 +204,9 @@ def robomme_server(model):
 
 
 @contextlib.contextmanager
-def vla_eval_server(model, *, chunk_size=None, action_spec=None, params=None, shut=1, opened=-1):
+def vla_eval_server(
+    model, *, chunk_size=None, action_spec=None, params=None, shut=1, opened=-1, name="Server"
+):
     """`events` lists the starts and ends of episodes. With a `chunk_size`, vla-eval buffers the actions."""
     from vla_eval.api import serve_background
     from vla_eval.model_servers.predict import PredictModelServer
@@ -240,6 +243,7 @@ def vla_eval_server(model, *, chunk_size=None, action_spec=None, params=None, sh
         def get_observation_params(self):
             return params or {}
 
+    Server.__name__ = name
     with serve_background(Server(chunk_size=chunk_size)) as handle:
         yield SimpleNamespace(
             spec=handle.url.replace("ws://", "vla-eval://"), url=handle.url, log=log, events=events

@@ -30,7 +30,7 @@ def test_images_state_prompt_and_gripper(start, width, profile):
     columns = slice(None, None, -1 if profile == "libero" else 1)
     assert np.array_equal(entry.image, seen.image[:, columns])
     assert np.array_equal(entry.wrist, seen.wrist_image[:, columns])
-    assert entry.prompt == seen.prompt
+    assert entry.prompt == (seen.prompt.lower() if start is robomme_server else seen.prompt)
     if start is not memoryvla_server:
         assert np.array_equal(entry.state, seen.joints if width == 8 else seen.state)
 
@@ -65,7 +65,37 @@ def test_robomme_subgoals():
                 policy.act(observation(instruction="Go."))
                 policy.act(observation(instruction="Go.", memory="Left."))
     sent = [(entry.prompt, entry.subgoal) for entry in server.log]
-    assert sent == [("Go.", None), ("Go. Left.", "Left."), ("Go.", "Go."), ("Go.", "Left.")]
+    assert sent == [("go.", None), ("go. left.", "left."), ("go.", "go."), ("go.", "left.")]
+
+
+def test_robomme_is_told_that_all_before_a_new_prompt_is_its_video():
+    with robomme_server(closing_gripper(8)) as server, connected(server.spec) as policy:
+        for _ in range(2):
+            for instruction, frames in (("Go.", 3), ("Go.", 2), ("Stop.", 4), ("Stop.", 1)):
+                for _ in range(frames):
+                    policy.observe(frame())
+                policy.act(observation(instruction=instruction))
+            policy.reset()
+    assert [entry.video for entry in server.log] == [2, 2, 8, 8] * 2
+
+
+@pytest.mark.parametrize(
+    ("start", "width", "query", "words", "warnings"),
+    [
+        (vla_eval_server, 7, "", 30, 0),
+        (vla_eval_server, 7, "", 50, 1),
+        (robomme_server, 8, "", 50, 0),
+        (robomme_server, 8, "", 70, 1),
+        (robomme_server, 8, "?subgoals=true", 70, 0),
+    ],
+)
+def test_an_oracle_text_that_the_model_may_cut_off_gets_one_warning(
+    start, width, query, words, warnings, caplog
+):
+    with start(closing_gripper(width)) as server, connected(server.spec + query) as policy:
+        for _ in range(2):
+            policy.act(observation(memory="left " * words))
+    assert caplog.text.count("token limit") == warnings
 
 
 def test_memoryvla_may_answer_with_one_action():

@@ -110,7 +110,8 @@ def test_robomme():
     queries = [(one, step) for one in references("joint") for step in one.queries(16)]
     for entry, (one, step) in zip(server.log, queries, strict=True):
         assert list(map(digest, entry.memory)) == one.digests(range(step + 1))
-        assert entry.video == np.argmin(one.watching)
+        prompt_start = max(s.start for s in one.trace.timeline.instructions if s.start <= step)
+        assert entry.video == prompt_start + np.argmin(one.watching[prompt_start:])
         assert np.array_equal(entry.state, one.trace.poses[step, :8])
 
 

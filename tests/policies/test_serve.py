@@ -95,7 +95,10 @@ def test_errors_keep_their_class_through_the_server(served):
     with connected(served) as policy:
         with pytest.raises(PolicyError, match="NaN"):
             policy.act(observation(instruction="Diverge."))
-        with pytest.raises(InfrastructureError, match="out of memory"):
+        with pytest.raises(
+            InfrastructureError,
+            match=r'error: MemoryError: out of memory\nTraceback(?s:.*)remembering.py", line',
+        ):
             policy.act(observation(instruction="Crash."))
         policy.reset()
         assert policy.act(observation()).shape == (40, 7)

@@ -7,6 +7,7 @@ from synthetic_frames import connected, frame, observation
 from vla_eval import specs
 
 from memobench.errors import InfrastructureError, UsageError
+from memobench.policies.vla_benchmark import MemoryBenchmark
 
 
 def test_an_episode_is_opened_and_closed_and_its_key_is_not_sent():
@@ -66,6 +67,18 @@ def test_the_declared_gripper_is_followed(gripper, shut, opened):
     [
         ({"action_spec": {"position": specs.POSITION_ABSOLUTE}}, "", "position as absolute_xyz"),
         ({"params": {"send_video_history": True}}, "", "use robomme://"),
+        (
+            {"action_spec": {"position": specs.POSITION_DELTA}, "params": {"absolute_action": True}},
+            "",
+            "absolute poses",
+        ),
+        (
+            {"params": {"control_mode": "arm_pd_ee_base_pose_gripper_pd_joint_delta_pos"}},
+            "",
+            "absolute poses",
+        ),
+        ({"action_spec": {"actions": specs.DimSpec("actions", 7, "absolute_joints")}}, "", "absolute_joints"),
+        ({"name": "GR00TModelServer"}, "", "scrambles"),
         ({}, "?chunk=8", "Remove the option chunk"),
     ],
 )
@@ -76,6 +89,23 @@ def test_a_server_that_would_be_scored_wrongly_is_refused(keywords, query, messa
         connected(server.spec + query) as policy,
     ):
         policy.act(observation())
+
+
+@pytest.mark.parametrize(("chunk", "warnings"), [(1, 0), (4, 1)])
+def test_a_server_that_would_record_repeated_states_gets_a_warning(chunk, warnings, caplog):
+    with (
+        vla_eval_server(closing_gripper(7), chunk_size=chunk, name="VLANeXtModelServer") as server,
+        connected(f"{server.spec}?chunk={chunk}") as policy,
+    ):
+        policy.act(observation())
+    assert caplog.text.count("holds each state") == warnings
+
+
+def test_the_benchmark_for_vla_evals_runner_refuses_absolute_poses_and_error_replies():
+    with pytest.raises(UsageError, match="absolute poses"):
+        MemoryBenchmark("pointed-out", absolute_action=True)
+    with pytest.raises(InfrastructureError, match="CUDA out of memory"):
+        MemoryBenchmark("pointed-out").step({"actions": None, "error": "CUDA out of memory"})
 
 
 def test_an_exception_in_the_model_is_reported_and_the_next_episode_works():

@@ -6,10 +6,11 @@ from typing import Any
 
 from memobench.core.settings import Perturbation
 from memobench.core.taxonomy import OPERATIONS, Level, Split
-from memobench.errors import UsageError
+from memobench.errors import InfrastructureError, UsageError
 from memobench.gym.env import EnvObservation, Info, TaskEnv
 from memobench.policies.clients.base import Profile
-from memobench.policies.clients.vla_eval import check_not_robomme_bridge, libero_observation
+from memobench.policies.clients.failures import describe_reply, holds_numbers, reported_failure
+from memobench.policies.clients.vla_eval import check_observation_params, libero_observation
 from memobench.policies.transport.codec import Message
 from memobench.tasks.registry import select_tasks
 
@@ -44,6 +45,7 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         env_seed: Ignored, since an episode's number decides its scene.
         quat_no_antipodal: Ignored.
         scene_seed: The `seed` of `TaskEnv`. It has another name because a server may set `seed` itself.
+        absolute_action: Must be false. A server sets it if its actions are absolute poses, as X-VLA's does.
 
     Example:
         In the config file of `vla-eval run`::
@@ -72,9 +74,12 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         quat_no_antipodal: bool = True,
         *,
         scene_seed: int = 0,
+        absolute_action: bool = False,
     ) -> None:
         super().__init__()
-        check_not_robomme_bridge({"send_video_history": send_video_history})
+        check_observation_params(
+            {"send_video_history": send_video_history, "absolute_action": absolute_action}
+        )
         make = partial(TaskEnv, split=split, level=level, delay=delay, resolution=resolution, perturb=perturb)
         self._envs = {task.name: make(task, seed=scene_seed, profile=profile) for task in select_tasks(tasks)}
         self._env = next(iter(self._envs.values()))
@@ -94,7 +99,10 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
 
     def step(self, action: Message) -> Any:
         """Executes the action, of shape (7,), under the key `actions` or `action`. Returns a `StepResult`."""
-        observation, reward, done, _, info = self._env.step(action.get("actions", action.get("action")))
+        actions: Any = action.get("actions", action.get("action"))
+        if reported_failure(action) or not holds_numbers(actions):
+            raise InfrastructureError(f"The model server failed. It sent: {describe_reply(action)}")
+        observation, reward, done, _, info = self._env.step(actions)
         self._recorder.record_video(observation["pixels"]["image"])
         return StepResult(obs=(observation, info), reward=reward, done=done, info=info)
 

@@ -160,8 +160,8 @@ class RobommeHandler(ProtocolHandler):
     def _store(self, request: Message) -> None:
         rows = zip(required_field(request, "images"), required_field(request, "state"), strict=True)
         frames = [
-            replace(self.frame(views[0], None, state, ""), watching=row < request.get("exec_start_idx", 0))
-            for row, (views, state) in enumerate(rows)
+            replace(self.frame(views[0], None, state, ""), watching=step < request.get("exec_start_idx", 0))
+            for step, (views, state) in enumerate(rows, self._count)
         ]
         for frame in all_with_extra_fields(frames, request):
             if self.policy.history and self._count % self.policy.history == 0:

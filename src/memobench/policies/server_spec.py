@@ -1,5 +1,6 @@
 """Parses a server's SPEC, `DIALECT://host:port[,host:port...][/path][?option=value&...]`."""
 
+import json
 import re
 from dataclasses import dataclass
 from urllib.parse import quote, unquote, urlencode, urlsplit
@@ -37,7 +38,9 @@ class ServerSpec:
     def query(self, *, without: tuple[str, ...] = ()) -> str:
         """Returns the query string, with its `?`, of the options that are not at their defaults, sorted."""
         given = sorted(msgspec.to_builtins(self.options).items())
-        pairs = [(k, str(v).lower() if isinstance(v, bool) else v) for k, v in given if k not in without]
+        pairs = [
+            (k, json.dumps(v) if isinstance(v, bool | None) else v) for k, v in given if k not in without
+        ]
         return f"?{urlencode(pairs, safe='/:@', quote_via=quote)}" if pairs else ""
 
 

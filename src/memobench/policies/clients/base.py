@@ -1,6 +1,7 @@
 """The base classes of the clients, with their shared options and their image and action conversions."""
 
 import contextlib
+import logging
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from memobench.core.actions import checked_chunk
 from memobench.core.policy import Frame, Image, Observation, Policy
 from memobench.errors import PolicyError, UsageError, option
+from memobench.policies.clients.failures import describe_reply, holds_numbers, reported_failure
+from memobench.policies.prompt_length import SHORTEST_LIMIT, truncation_warning
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
 
@@ -45,6 +48,7 @@ class ServerPolicy(Policy):
         self.endpoint = endpoint
         self.stateful = options.stateful
         self.profile: Profile = options.profile if isinstance(options, ArmOptions) else "upright"
+        self._warned_of_prompt = False
 
     def metadata(self) -> dict[str, object] | None:
         """Returns what the server says about itself, or None if it has no way to. It connects if need be."""
@@ -62,19 +66,38 @@ class ServerPolicy(Policy):
     def reply_field(self, reply: object, key: str) -> object:
         """Returns `reply[key]`.
 
-        A reply without it comes from a broken server or another dialect, so it raises `InfrastructureError`
-        and is never scored.
+        A reply that reports an error, or has no value for `key`, comes from a broken server or another
+        dialect. It raises `InfrastructureError`, and is never scored.
         """
-        if isinstance(reply, dict) and key in reply:
+        if failure := reported_failure(reply):
+            raise self.endpoint.reported(failure)
+        if isinstance(reply, dict) and reply.get(key) is not None:
             return reply[key]
-        found = f"the keys {list(reply)}" if isinstance(reply, dict) else repr(reply)
         raise self.endpoint.error(
-            f"replied without {key!r}, with {self.endpoint.quote(found)}. Check the dialect and its log."
+            f"replied without {key!r}. Check the dialect and its log. "
+            f"It sent: {self.endpoint.quote_error(describe_reply(reply))}"
         )
 
-    def to_chunk(self, actions: object) -> NDArray[np.float64]:
-        """Returns a reply's actions as a new, checked (n, 7 or 8) array in the server's convention."""
+    def reply_chunk(self, reply: object, key: str) -> NDArray[np.float64]:
+        """Returns the actions `reply[key]` as a new, checked (n, 7 or 8) array in the server's convention.
+
+        Numbers are the model's output, so a NaN or a wrong shape raises `PolicyError`. Anything else in their
+        place is the server's failure.
+        """
+        actions = self.reply_field(reply, key)
+        if not holds_numbers(actions):
+            raise self.endpoint.error(
+                f"sent no array of numbers as {key!r}. Look at its log. "
+                f"It sent: {self.endpoint.quote_error(describe_reply(reply))}"
+            )
         return checked_chunk(actions, self.action_mode)
+
+    def warn_of_long_prompt(self, observation: Observation, limit: int = SHORTEST_LIMIT) -> None:
+        """Warns, once, if a model that reads `limit` tokens would not reach the end of the oracle's text."""
+        unwarned = observation.memory and not self._warned_of_prompt
+        if unwarned and (warning := truncation_warning(observation.prompt, limit)):
+            self._warned_of_prompt = True
+            logging.getLogger(__name__).warning(warning)
 
 
 class WatchAsQueryPolicy(ServerPolicy):

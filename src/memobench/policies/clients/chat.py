@@ -11,6 +11,7 @@ from memobench.core.policy import Frame, Observation
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.policies.clients import chat_prompts as prompts
 from memobench.policies.clients.base import ClientOptions, ServerPolicy
+from memobench.policies.clients.chat_completions import ChatCompletions
 from memobench.policies.clients.chat_prompts import HistoryFrame, Part
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.http import HttpClient, HttpStatusError
@@ -20,6 +21,8 @@ RETRIES = 8
 LISTING_SECONDS = 10.0
 MAX_NOTES = 4000
 DEFAULT_FRAMES = {"frames": 32, "notes": 8}
+PARAMETERS = ("temperature", "max_tokens", "max_completion_tokens", "reasoning_effort")
+"""The options that are passed on in each request."""
 
 
 class ChatOptions(ClientOptions, frozen=True, kw_only=True):
@@ -29,8 +32,17 @@ class ChatOptions(ClientOptions, frozen=True, kw_only=True):
     frames: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
     """The most frames of history in one request."""
     history: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
-    temperature: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0.0
+    temperature: Annotated[float, msgspec.Meta(ge=0, le=2)] | None = 0.0
+    """`null` in a SPEC sends none."""
     max_tokens: Annotated[int, msgspec.Meta(ge=1, le=10_000_000)] | None = None
+    max_completion_tokens: Annotated[int, msgspec.Meta(ge=1, le=10_000_000)] | None = None
+    reasoning_effort: Annotated[str, msgspec.Meta(pattern=r"^\w+$")] | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_tokens and self.max_completion_tokens:
+            raise UsageError(
+                "max_tokens and max_completion_tokens are two names of one limit. Give only one."
+            )
 
 
 class ChatPolicy(ServerPolicy):
@@ -49,6 +61,8 @@ class ChatPolicy(ServerPolicy):
         api = dataclasses.replace(endpoint, path=endpoint.path or "/v1")
         self._http = HttpClient(api, timeout, retries=RETRIES)
         self._listing = HttpClient(api, ReplyTimeout(endpoint, LISTING_SECONDS, LISTING_SECONDS))
+        parameters = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
+        self._completions = ChatCompletions(endpoint, self._http, parameters)
         self._model = options.model
         self._frames: list[HistoryFrame] = []
         self._frame_count = 0
@@ -77,7 +91,7 @@ class ChatPolicy(ServerPolicy):
             HistoryFrame(self._frame_count * self.history, frame.instruction, prompts.frame_part(frame))
         )
         self._frame_count += 1
-        if self._options.memory == "notes" and len(self._frames) == self._max_frames:
+        if self._options.memory == "notes" and len(self._frames) >= self._max_frames:
             self._update_notes()
 
     def choose(self, observation: Observation) -> int:
@@ -109,25 +123,11 @@ class ChatPolicy(ServerPolicy):
                 *prompts.history_parts(self._frames),
                 prompts.text(prompts.ASK_FOR_NOTES),
             ]
-            self._notes = prompts.without_reasoning(self._complete(request))[:MAX_NOTES] or self._notes
+            self._notes = self._complete(request)[:MAX_NOTES]
             self._frames = []
 
     def _complete(self, parts: list[Part]) -> str:
-        # Some chat templates have no system role, so everything goes in one message.
-        request = {
-            "model": self._model or None,
-            "messages": [{"role": "user", "content": [prompts.text(prompts.ROLE), *parts]}],
-            "temperature": self._options.temperature,
-            "max_tokens": self._options.max_tokens,
-        }
-        reply = self._http.request(
-            "POST", "/chat/completions", json={k: v for k, v in request.items() if v is not None}
-        )
-        try:
-            content = msgspec.convert(reply, _Completion).choices[0].message.content
-        except msgspec.ValidationError as error:
-            raise self.endpoint.error(f"sent no chat completion: {self.endpoint.quote(reply)}") from error
-        return "".join(piece.text for piece in content) if isinstance(content, list) else content or ""
+        return self._completions.complete(self._model, [prompts.text(prompts.ROLE), *parts])
 
     def _only_model(self) -> str:
         """Returns the name of the server's only model, or an empty name if it does not list its models."""
@@ -154,22 +154,6 @@ def sample_frames(frames: Sequence[HistoryFrame], max_frames: int) -> list[Histo
         ]
     count = min(max_frames, len(frames))
     return [frames[index] for index in np.linspace(0, len(frames) - 1, count).round().astype(int)]
-
-
-class _Text(msgspec.Struct):
-    text: str = ""
-
-
-class _Message(msgspec.Struct):
-    content: str | list[_Text] | None = None
-
-
-class _Candidate(msgspec.Struct):
-    message: _Message
-
-
-class _Completion(msgspec.Struct):
-    choices: Annotated[list[_Candidate], msgspec.Meta(min_length=1)]
 
 
 class _Model(msgspec.Struct):

@@ -49,7 +49,7 @@ class MemoryVlaPolicy(WatchAsQueryPolicy):
             },
         )
         self._first_query = False
-        return convert_gripper_openness(self.to_chunk(self.reply_field(reply, "response")))
+        return convert_gripper_openness(self.reply_chunk(reply, "response"))
 
     def close(self) -> None:
         self._http.close()

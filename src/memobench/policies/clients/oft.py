@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.core.actions import checked_chunk
 from memobench.core.policy import Observation
 from memobench.policies.clients.base import ArmOptions, ServerPolicy, convert_gripper_openness
+from memobench.policies.clients.failures import describe_reply, holds_numbers
 from memobench.policies.transport.codec import array_from
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.http import HttpClient
@@ -34,12 +36,12 @@ class OftPolicy(ServerPolicy):
             actions = [_decode(row) for row in reply] if isinstance(reply, list) else _decode(reply)
         except (KeyError, TypeError, ValueError) as error:
             raise self.endpoint.error(f"sent a malformed array ({self.endpoint.quote(error)}).") from error
-        if not isinstance(actions, list | np.ndarray):  # On an exception it sends "error" with status 200.
+        if not holds_numbers(actions):  # On an exception it sends "error" with status 200.
             raise self.endpoint.error(
-                f"answered {self.endpoint.quote(repr(reply))}. Look at its log, and check that it was "
-                "started with --num_images_in_input 2."
+                f"answered {self.endpoint.quote_error(describe_reply(reply))}. Look at its log, and check "
+                "that it was started with --num_images_in_input 2."
             )
-        return convert_gripper_openness(self.to_chunk(actions))
+        return convert_gripper_openness(checked_chunk(actions, self.action_mode))
 
     def close(self) -> None:
         self._http.close()

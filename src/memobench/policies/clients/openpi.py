@@ -42,6 +42,8 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
             self.choose = self._choose  # type: ignore[method-assign]
 
     def act(self, observation: Observation) -> NDArray[np.float64]:
+        if not self.is_memobench_server:
+            self.warn_of_long_prompt(observation)
         request = self.request(observation) | self.extra_fields([*self.frames, observation])
         if self.stateful:
             request["reset"] = self.first_query

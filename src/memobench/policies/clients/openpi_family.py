@@ -92,7 +92,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
         return {MEMOBENCH_KEY: [{name: getattr(frame, name, None) for name in names} for frame in frames]}
 
     def read_actions(self, reply: Message) -> NDArray[np.float64]:
-        return self.to_chunk(self.reply_field(self.accept_reply(reply), "actions"))
+        return self.reply_chunk(self.accept_reply(reply), "actions")
 
     def accept_reply(self, reply: Message) -> Message:
         """Notes that a query was answered, and raises the `PolicyError` that the reply reports, if any."""

@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.core.policy import Frame, Image
+from memobench.core.policy import Frame, Image, Observation
 from memobench.errors import InfrastructureError, UsageError
 from memobench.policies.clients.base import ArmOptions, WatchAsQueryPolicy
+from memobench.policies.clients.failures import describe_reply
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
@@ -50,7 +51,15 @@ def libero_observation(image: Image, wrist_image: Image, state: NDArray[np.float
     return {"images": {"agentview": image, "wrist": wrist_image}, "task_description": prompt, "states": state}
 
 
-def check_not_robomme_bridge(observation_params: Message) -> None:
+def check_observation_params(observation_params: Message) -> None:
+    """Raises `UsageError` if a server asks the benchmark for something that memobench cannot give."""
+    # X-VLA declares its positions as deltas, and says only here that they are absolute.
+    arm_controller = str(observation_params.get("control_mode") or "delta").partition("gripper")[0]
+    if observation_params.get("absolute_action") or "delta" not in arm_controller:
+        raise UsageError(
+            "This server's actions are absolute poses, as its absolute_action or control_mode says, and "
+            "memobench would execute them as deltas. Serve a model that gives end-effector deltas."
+        )
     if observation_params.get("send_video_history"):
         raise UsageError(
             "This server is vla-eval's bridge to RoboMME, which stores no frame after the first query. "
@@ -90,6 +99,10 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
                 self._socket.close()
                 raise
 
+    def act(self, observation: Observation) -> NDArray[np.float64]:
+        self.warn_of_long_prompt(observation)
+        return super().act(observation)
+
     def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
         images = self.prepare_image(frame.image), self.prepare_image(frame.wrist_image)
         if self._started is None:
@@ -101,8 +114,7 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
         replies = [self._exchange("observation", observation, "action") for _ in range(self._chunk or 1)]
         self._socket.end_first_timeout()
         self._steps += len(replies)
-        actions = [self.reply_field(reply, "action" if "action" in reply else "actions") for reply in replies]
-        chunks = [self.to_chunk(action) for action in actions]
+        chunks = [self.reply_chunk(reply, "action" if "action" in reply else "actions") for reply in replies]
         if self._chunk and len(chunks[0]) > 1:
             raise UsageError(f"The server at {self.endpoint} returns whole chunks. Remove the option chunk.")
         chunk = np.concatenate(chunks)
@@ -133,7 +145,14 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
                 f"The server at {self.endpoint} speaks version {theirs.protocol_version} of vla-eval's "
                 f"protocol, and memobench version {PROTOCOL_VERSION}. Use vla-eval 0.8."
             )
-        check_not_robomme_bridge(theirs.observation_params)
+        check_observation_params(theirs.observation_params)
+        self._check_model_server(theirs)
+        for part, spec in theirs.action_spec.items():
+            if part not in FORMATS and spec.format.startswith("absolute"):
+                raise UsageError(
+                    f"The server at {self.endpoint} gives its actions as {self.endpoint.quote(spec.format)}. "
+                    "Serve a model that gives end-effector deltas."
+                )
         declared = {part: theirs.action_spec.get(part, _Format()).format for part in FORMATS}
         for part, supported in FORMATS.items():
             if declared[part] not in supported:
@@ -143,6 +162,25 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
                     f"Serve a model that gives one of: {', '.join(supported)}."
                 )
         self._gripper = GRIPPERS[declared["gripper"]]
+
+    def _check_model_server(self, hello: "_Hello") -> None:
+        """Checks for those of vla-eval's model servers that are known to misread the state."""
+        if hello.model_server == "GR00TModelServer" and hello.harness_version.startswith("0.8."):
+            raise UsageError(
+                f"The server at {self.endpoint} is vla-eval 0.8's GR00T server, which takes a state of "
+                "8 values for a position and a quaternion, and so scrambles memobench's. "
+                "Serve GR00T with vla-eval's lerobot.py."
+            )
+        if (
+            hello.model_server == "VLANeXtModelServer"
+            and (self._chunk or 1) > 1
+            and not self.chunking_warning
+        ):
+            self.chunking_warning = (
+                f"The server at {self.endpoint} keeps the state of every request, so its history holds "
+                f"each state {self._chunk} times. Give chunk=1 for a true history of states."
+            )
+            logging.getLogger(__name__).warning(self.chunking_warning)
 
     def _end_episode(self) -> None:
         started, self._started = self._started, None
@@ -164,7 +202,7 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
             return answer
         self._socket.close()  # Another reply may be on its way.
         if reply.get("type") == "error":
-            raise self.endpoint.error(f"reported an error: {self.endpoint.quote(answer)}")
+            raise self.endpoint.reported(describe_reply(answer))
         raise self.endpoint.error(
             f"answered {kind} number {self._sequence} with {self.endpoint.quote(reply)}. Check the dialect."
         )
@@ -176,5 +214,7 @@ class _Format(msgspec.Struct):
 
 class _Hello(msgspec.Struct):
     protocol_version: int = PROTOCOL_VERSION
+    harness_version: str = ""
+    model_server: str = ""
     observation_params: dict[str, object] = {}
     action_spec: dict[str, _Format] = {}

@@ -4,12 +4,14 @@ import ipaddress
 import os
 import ssl
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from memobench.errors import InfrastructureError, UsageError
 
 DEFAULT_KEY_VARIABLE = "MEMOBENCH_API_KEY"
 MAX_REPLY_BYTES = 16 << 20
 MAX_QUOTE = 600
+MAX_TRACEBACK = 8000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,12 +66,26 @@ class Endpoint:
         return key or None
 
     def quote(self, text: object) -> str:
-        """Returns the end of a server's text on one line, with the API key hidden, for an error message."""
+        """Returns a server's text on one short line, with the API key hidden, for an error message."""
+        return _shorten(" ".join(self._printable(text).split()), MAX_QUOTE)
+
+    def quote_error(self, text: object) -> str:
+        """Quotes a server's error. For a Python traceback, the exception is followed by all of its lines."""
+        lines = self._printable(text).strip().splitlines()
+        frames = [number for number, line in enumerate(lines) if line.lstrip().startswith('File "')]
+        if not frames:
+            return self.quote(text)
+        exception = " ".join(dropwhile(lambda line: line.startswith(" "), lines[frames[-1] + 1 :]))
+        return "\n".join([self.quote(exception), _shorten("\n".join(lines), MAX_TRACEBACK)])
+
+    def _printable(self, text: object) -> str:
         words = str(text)
         if key := self.api_key():
             words = words.replace(key, "<key>")
-        words = " ".join("".join(c if c.isprintable() else " " for c in words[-4 * MAX_QUOTE :]).split())
-        return words if len(words) <= MAX_QUOTE else f"...{words[-MAX_QUOTE:]}"
+        return "".join(c if c.isprintable() or c == "\n" else " " for c in _shorten(words, 4 * MAX_TRACEBACK))
+
+    def reported(self, text: object) -> InfrastructureError:
+        return self.error(f"reported an error: {self.quote_error(text)}")
 
     def error(self, what: str) -> InfrastructureError:
         """Returns an error that reads "The server at ADDRESS", followed by `what`."""
@@ -83,9 +99,10 @@ class Endpoint:
             remedy = "If it does not use TLS, remove tls=true."
         return self.error(f"cannot be reached ({self.quote(error)}). {remedy}")
 
-    def unauthorised(self, status: int) -> UsageError:
+    def unauthorised(self, status: int, text: str) -> UsageError:
+        reason = f": {self.quote(text)}" if text.strip() else ""
         return UsageError(
-            f"The server at {self} refused access (HTTP {status}). "
+            f"The server at {self} refused access (HTTP {status}{reason}). "
             f"Put a valid API key in the environment variable {self.key_env or DEFAULT_KEY_VARIABLE}."
         )
 
@@ -93,3 +110,8 @@ class Endpoint:
         return self.error(
             f"sent a reply of more than {MAX_REPLY_BYTES >> 20} MiB. Make it return the actions alone."
         )
+
+
+def _shorten(text: str, length: int) -> str:
+    """Leaves out the middle of a long text, since the cause of an error may be at either end."""
+    return text if len(text) <= length else f"{text[: length // 2]} ... {text[-(length // 2) :]}"

@@ -12,19 +12,26 @@ from memobench.policies.transport.endpoint import MAX_REPLY_BYTES, Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
 
 BUSY_STATUSES = (429, 502, 503, 529)
+FAULT_STATUSES = (408, 500, 504)
+MAX_FAULT_RETRIES = 3
+"""A fault gets fewer retries than a busy server, since the request itself may be its cause."""
 MAX_RETRY_DELAY = 120.0
 
 
 class HttpStatusError(InfrastructureError):
-    """The server answered with an error status."""
+    """The server answered with an error status. `text` is the body of its reply."""
+
+    def __init__(self, message: str, status: int, text: str) -> None:
+        super().__init__(message)
+        self.status, self.text = status, text
 
 
 class HttpClient:
     def __init__(self, endpoint: Endpoint, timeout: ReplyTimeout, *, retries: int = 0) -> None:
         """Prepares a client, which connects at its first request.
 
-        `retries` is how often to repeat a request when the server is busy. Only a stateless server allows
-        that.
+        `retries` is how often to repeat a request when the server is busy or fails. Only a stateless
+        server allows that.
         """
         self._endpoint = endpoint
         self._timeout = timeout
@@ -35,16 +42,16 @@ class HttpClient:
         """Sends a request and returns the parsed reply. `body` is httpx's `json`, or `data` and `files`."""
         for attempt in range(self._retries + 1):
             response, content = self._send_once(method, route, body)
-            if response.status_code not in BUSY_STATUSES or attempt == self._retries:
+            status, text = response.status_code, content.decode(errors="replace")
+            if attempt == self._retries or not _worth_retrying(status, text, attempt):
                 break
             time.sleep(_retry_delay(response, attempt))
-        text = content.decode(errors="replace")
-        if response.status_code in (401, 403):
-            raise self._endpoint.unauthorised(response.status_code)
+        if status in (401, 403):
+            raise self._endpoint.unauthorised(status, text)
         if not response.is_success:
+            quoted = self._endpoint.quote_error(text.replace("\\n", "\n").replace('\\"', '"'))
             raise HttpStatusError(
-                f"The server at {self._endpoint} answered {route} with HTTP {response.status_code}: "
-                f"{self._endpoint.quote(text)}"
+                f"The server at {self._endpoint} answered {route} with HTTP {status}: {quoted}", status, text
             )
         if method == "POST":
             self._timeout.first = False
@@ -52,7 +59,8 @@ class HttpClient:
             return json.loads(text)  # This parser accepts NaN, so a NaN is scored as a policy error.
         except (ValueError, RecursionError) as error:
             raise self._endpoint.error(
-                f"sent a reply that is not JSON ({self._endpoint.quote(text)}). Check the dialect."
+                "sent a reply that is not JSON. Check the dialect. "
+                f"It sent: {self._endpoint.quote_error(text)}"
             ) from error
 
     def close(self) -> None:
@@ -89,6 +97,12 @@ class HttpClient:
             # A server may close an idle connection just as we reuse it, which would cost the episode.
             limits=httpx.Limits(max_keepalive_connections=0),
         )
+
+
+def _worth_retrying(status: int, text: str, attempt: int) -> bool:
+    if status in FAULT_STATUSES:
+        return attempt < MAX_FAULT_RETRIES
+    return status in BUSY_STATUSES and "insufficient_quota" not in text  # Waiting refills no account.
 
 
 def _retry_delay(response: httpx.Response, attempt: int) -> float:

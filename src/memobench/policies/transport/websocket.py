@@ -73,7 +73,7 @@ class WebSocketClient:
         with self._close_on_error():
             data = self._require_connection().recv(self._timeout.seconds)
             if isinstance(data, str):
-                raise self.endpoint.error(f"reported an error: {self.endpoint.quote(data)}")
+                raise self.endpoint.reported(data)
             try:
                 return unpack(data)
             except ValueError as error:
@@ -112,7 +112,8 @@ class WebSocketClient:
         if isinstance(error, TimeoutError):
             return self._timeout.expired()
         if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
-            return self.endpoint.unauthorised(error.response.status_code)
+            text = bytes(error.response.body).decode(errors="replace")
+            return self.endpoint.unauthorised(error.response.status_code, text)
         sent = error.sent if isinstance(error, ConnectionClosed) else None
         if sent and sent.code == CloseCode.MESSAGE_TOO_BIG:
             return self.endpoint.oversized()
