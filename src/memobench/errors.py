@@ -73,6 +73,17 @@ def unknown(what: str, value: str, options: Iterable[str]) -> UsageError:
     return UsageError(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}.")
 
 
+def refuse_empty(field: str, value: object) -> None:
+    """Raises `UsageError` for a blank string, which as a path would mean the current folder."""
+    if isinstance(value, str) and not value.strip():
+        raise UsageError(f"{option(field)} is empty. If it comes from a variable, check that this is set.")
+
+
+def notes_of(error: BaseException) -> tuple[str, ...]:
+    """Returns what `add_note` has added to an error, such as the traceback of a policy."""
+    return tuple(getattr(error, "__notes__", ()))
+
+
 def install_hint(extra: str) -> str:
     """Returns the remedy for a missing package of the given extra."""
     return f"In memobench's folder, run: pip install '.[{extra}]'"

@@ -4,9 +4,9 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -45,15 +45,40 @@ def map_in_processes(
     if (workers := min(workers, len(arguments))) <= 1:
         yield from map(function, arguments)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_process)
+    # `multiprocessing` starts each process with `python -c`, which would import from the working folder.
+    safe_path = {"PYTHONSAFEPATH": "1"}
+    with environment(safe_path):
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_process)
     try:
-        yield from pool.map(partial(_call, function, uses_flag_wording()), arguments, chunksize=chunksize)
+        with environment(safe_path):
+            results = pool.map(partial(_call, function, uses_flag_wording()), arguments, chunksize=chunksize)
+        yield from results
     except BrokenExecutor as error:
         raise InfrastructureError(
             f"A worker died, perhaps for lack of memory. Repeat the command with fewer {option('workers')}."
         ) from error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def environment(variables: Mapping[str, str | None]) -> Iterator[None]:
+    """Sets environment variables for the length of a block. None unsets one."""
+    before = {name: os.environ.get(name) for name in variables}
+    set_variables(variables)
+    try:
+        yield
+    finally:
+        set_variables(before)
+
+
+def set_variables(variables: Mapping[str, str | None]) -> None:
+    """Sets environment variables. None unsets one."""
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def _start_process() -> None:

@@ -106,3 +106,14 @@ def test_demonstrations_are_the_same_as_those_collected_locally(second_node, tmp
             summary, errors = process.communicate(timeout=300)
         assert process.returncode == 0 and "4 demonstrations" in summary, errors
     assert episode_files(tmp_path / "ray", "*") == episode_files(tmp_path / "local", "*")
+
+
+def test_a_policy_from_the_working_folder_that_hangs_is_stopped(second_node, tmp_path, monkeypatch):
+    source = "import argparse, time\nargparse.ArgumentParser().parse_args()\ndef load(): time.sleep(600)\n"
+    (tmp_path / "slow.py").write_text(source)
+    (tmp_path / "mujoco.py").write_text("raise SystemExit('A stray file was imported.')")
+    monkeypatch.chdir(tmp_path)
+    flags = ["--policy", "py:slow:load", "--tasks", TASK, "--episodes", 1, "--timeout", 0.1]
+    with running("eval", *flags, "--backend", "ray", "--out", "run") as process:
+        _, errors = process.communicate(timeout=300)
+    assert process.returncode == 1 and "did not load within 1 s" in errors, errors

@@ -8,6 +8,7 @@ from typing import Annotated
 import tyro
 
 from memobench.cli import flags
+from memobench.cli.shared_process import shared_with_policy
 
 STYLES = {"ok": "green", "skipped": "dim", "warning": "bold yellow", "failed": "bold red"}
 
@@ -48,9 +49,10 @@ def main(
     data_check = (
         partial(check_training_set, read_export(trained_on), chosen, settings) if trained_on else None
     )
-    console, failed = Console(soft_wrap=True), False
-    for check in run_checks(policy, chosen, episodes, settings, workers, timeout, data_check):
-        status = (f"{check.status:<9}", STYLES[check.status])
-        console.print(Text.assemble(status, (f"{check.name:<11}", "bold"), printable(check.detail)))
-        failed |= check.status == "failed"
+    with shared_with_policy() as stdout:
+        console, failed = Console(file=stdout, soft_wrap=True), False
+        for check in run_checks(policy, chosen, episodes, settings, workers, timeout, data_check):
+            status = (f"{check.status:<9}", STYLES[check.status])
+            console.print(Text.assemble(status, (f"{check.name:<11}", "bold"), printable(check.detail)))
+            failed |= check.status == "failed"
     return int(failed)

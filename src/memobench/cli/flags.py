@@ -34,7 +34,7 @@ Tasks = Annotated[
     str | None, optional("LIST", "all", "Names, families, globs or your own .py files, separated by commas.")
 ]
 Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="The number of episodes of each task.")]
-Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for a server's reply.")]
+Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for the policy's reply.")]
 Split = Annotated[str, tyro.conf.arg(metavar="{train,val,test}", help="No scene is in two splits.")]
 Seed = Annotated[
     int, tyro.conf.arg(metavar="N", help="0 gives the public scenes, and any other number private ones.")

@@ -9,6 +9,7 @@ from typing import Annotated
 import tyro
 
 from memobench.cli.flags import PolicySpec, optional
+from memobench.cli.shared_process import shared_with_policy
 
 
 def main(
@@ -33,9 +34,14 @@ def main(
 
     def ready(spec: str) -> None:
         print("Serving until Ctrl-C. Give this to --policy, in quotes:", file=sys.stderr)
-        print(spec, flush=True)
+        print(spec, file=stdout, flush=True)
 
-    with contextlib.closing(load_policy(policy)) as loaded, contextlib.suppress(KeyboardInterrupt):
+    certificate = certificate and certificate.absolute()  # The policy may change the working folder.
+    with (
+        shared_with_policy() as stdout,
+        contextlib.closing(load_policy(policy)) as loaded,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
         # A script's background job inherits SIGINT ignored, and could then not be stopped.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from memobench.core.actions import checked_chunk
 from memobench.core.policy import ActionMode, Camera, Choice, Frame, Observation, Policy, privileged_agent
+from memobench.core.policy_call import call_policy
 from memobench.core.scene import Array
 from memobench.core.settings import Settings
 from memobench.errors import (
     BenchmarkError,
     InfrastructureError,
-    MemobenchError,
     PolicyError,
     UsageError,
     option,
@@ -104,7 +104,7 @@ class Rollout:
         try:
             if self._agent:
                 self._agent.attach(self._env)
-            self._call(self._policy.reset)
+            self._call("reset", self._policy.reset)
             step_until_done(self._env, self._action, self._action_mode(), stop)
         except PolicyError as error:
             self._env.forfeit(str(error))
@@ -123,7 +123,9 @@ class Rollout:
 
     def _query(self) -> Array:
         policy, replan = self._policy, self._env.settings.replan
-        chunk = checked_chunk(self._call(policy.act, self._observe()), policy.action_mode)
+        observation = self._observe()
+        # The conversion is part of the call, since that is where JAX and CUDA wait for the result.
+        chunk = self._call("act", lambda: checked_chunk(policy.act(observation), policy.action_mode))
         one_by_one = policy.stepwise and len(chunk) == 1 and replan == Settings().replan
         if len(chunk) < replan and not one_by_one:
             raise UsageError(
@@ -137,22 +139,16 @@ class Rollout:
         """Gives the policy the history that it lacks, and returns the observation for its query."""
         env, policy, history = self._env, self._policy, self._history
         if history.update():
-            self._call(policy.reset)
+            self._call("reset", policy.reset)
         for frame in history.frames():
-            self._call(policy.observe, frame)
+            self._call("observe", policy.observe, frame)
         self.queries.append(env.time)
         frame = env.frame(policy.cameras)
         prompt = oracle_prompt(frame.instruction, history.text)
         return Observation(**vars(frame), prompt=prompt, memory=history.text, options=options)
 
-    def _call(self, method: Callable[..., _T], *arguments: object) -> _T:
-        """Calls the policy. Any exception but a `MemobenchError` becomes an `InfrastructureError`."""
-        try:
-            return self._stopwatch.time(method, *arguments)
-        except MemobenchError:
-            raise
-        except Exception as error:
-            raise InfrastructureError(f"The policy raised {type(error).__name__}: {error}") from error
+    def _call(self, name: str, method: Callable[..., _T], *arguments: object) -> _T:
+        return self._stopwatch.time(lambda: call_policy(name, method, *arguments))
 
 
 def oracle_prompt(instruction: str, memory: str | None) -> str:

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.policy import Frame, Observation, Policy
+from memobench.core.policy_call import call_policy
 from memobench.doctor.check import Check
+from memobench.doctor.replies import flat_reply
 from memobench.policies.clients.base import WatchAsQueryPolicy
 
 # Which of the two other episodes precedes each repetition. The sequence is balanced, and neither in blocks
@@ -57,14 +59,13 @@ def check_reset(policy: Policy, observation: Observation, seconds: float) -> Che
 
 
 def _short_episode(policy: Policy, observation: Observation) -> NDArray[np.float64]:
-    policy.reset()
+    call_policy("reset", policy.reset)
+    history = []
     # A server that gets watched frames as queries needs no history besides the query below.
     if policy.history and not isinstance(policy, WatchAsQueryPolicy):
         fields = {field.name: getattr(observation, field.name) for field in dataclasses.fields(Frame)}
-        policy.observe(dataclasses.replace(Frame(**fields), watching=True))
-        policy.observe(Frame(**fields))
-    reply = policy.choose(observation) if observation.options else policy.act(observation)
-    return np.array(reply, np.float64).ravel()
+        history = [dataclasses.replace(Frame(**fields), watching=True), Frame(**fields)]
+    return flat_reply(policy, history, observation)
 
 
 def _altered(observation: Observation, *, mirrored: bool) -> Observation:

@@ -2,6 +2,7 @@
 
 import platform
 import secrets
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
@@ -14,11 +15,12 @@ from memobench.core.settings_check import check_settings
 from memobench.core.suite import package_versions
 from memobench.doctor.action_checks import check_arm, check_gripper
 from memobench.doctor.check import Check
+from memobench.doctor.hang_guard import limited_calls
 from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import SimulatorSpeed, episode_seconds, measure_speed, median_latency
 from memobench.doctor.trial_episode import QueryLog, log_queries
 from memobench.doctor.twins_check import check_twins, record_scenes
-from memobench.errors import InfrastructureError, PolicyError, UsageError, option
+from memobench.errors import InfrastructureError, PolicyError, UsageError, notes_of, option
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
 from memobench.process_pool import usable_cores
@@ -48,7 +50,10 @@ def run_checks(
     if episodes < 1:
         raise UsageError(f"{option('episodes')} is {episodes}. Give a count of 1 or more.")
     check_workers(spec or "expert", workers, "local")
-    with closing(load_policy(spec or "expert", timeout, first_timeout=timeout)) as policy:
+    with (
+        limited_calls(spec or "expert", timeout),
+        closing(load_policy(spec or "expert", timeout, first_timeout=timeout)) as policy,
+    ):
         if spec:
             check_settings(policy, settings)
         versions = ", ".join(f"{name} {version}" for name, version in package_versions().items())
@@ -78,6 +83,8 @@ def run_checks(
                 for other in scheme_of(spec).servers(spec)[1:]:
                     yield _check_other_server(other, log, timeout)
             except (InfrastructureError, PolicyError, UsageError) as error:
+                for note in notes_of(error):
+                    print(note, file=sys.stderr)
                 yield Check("policy", "failed", str(error))
                 return
         yield _estimate_time(spec or "expert", speed, policy, log, settings, episodes * len(tasks), workers)

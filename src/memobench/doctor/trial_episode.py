@@ -1,5 +1,6 @@
 """Plays the start of a real episode, and logs what the policy returned and how long it took."""
 
+import copy
 import dataclasses
 from collections.abc import Callable
 from typing import TypeVar
@@ -69,7 +70,7 @@ class _LoggingPolicy(Policy):
         spent = sum(latencies[1:]) + sum(latencies[-1:]) * (len(latencies) > 1)
         if len(latencies) >= MAX_QUERIES or spent > self._seconds / 2:
             raise PolicyError(_FINISHED)  # This is the only way for a policy to end an episode.
-        self.log.observations.append(observation)
+        self.log.observations.append(copy.deepcopy(observation))  # The policy may change its arrays.
         return _timed(method, observation, latencies)
 
 

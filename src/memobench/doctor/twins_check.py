@@ -14,13 +14,14 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from memobench.core.policy import Frame, Observation, Policy
+from memobench.core.policy_call import call_policy
 from memobench.core.rollout import Stopwatch, oracle_prompt
 from memobench.core.settings import Modes, Settings
 from memobench.doctor.check import Check
+from memobench.doctor.replies import flat_reply
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.history import NativeHistory
 from memobench.envs.native.scripted_executor import demonstrate_until
-from memobench.errors import InfrastructureError, MemobenchError
 from memobench.metrics.chance import p_above_chance
 from memobench.policies.clients.base import WatchAsQueryPolicy
 from memobench.tasks.task import Task
@@ -116,18 +117,8 @@ def check_twins(policy: Policy, scenes: Iterator[list[Question]], seconds: float
 
 def _first_reply(policy: Policy, questions: Sequence[Question]) -> _Reply:
     """Plays an episode of these questions, and returns the reply to the first."""
-    replies = []
-    try:
-        policy.reset()
-        for question in questions:
-            for frame in question.history:
-                policy.observe(frame)
-            query = policy.choose if question.observation.options else policy.act
-            replies.append(np.array(query(question.observation), np.float64).ravel())
-    except MemobenchError:
-        raise
-    except Exception as error:
-        raise InfrastructureError(f"The policy raised {type(error).__name__}: {error}") from error
+    call_policy("reset", policy.reset)
+    replies = [flat_reply(policy, question.history, question.observation) for question in questions]
     return replies[0]
 
 

@@ -38,7 +38,7 @@ class _ForkSafeRenderer:
         if not self._inherited_driver:
             return cameras.render(scene, pose, camera, size, time)
         if self._process is None:  # The child ends when this process does, since its stdin closes.
-            command = [sys.executable, "-m", __name__]
+            command = [sys.executable, "-P", "-m", __name__]
             self._process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
             )

@@ -1,20 +1,20 @@
 """Loads `py:module:name`, a policy in the user's own Python code."""
 
 import functools
-import importlib
 import inspect
 import sys
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from memobench.core.policy import Observation, Policy
+from memobench.core.policy_call import call_policy
 from memobench.core.policy_spec import Scheme
-from memobench.errors import MemobenchError, UsageError, unknown
+from memobench.core.time_limit import LOADING
+from memobench.errors import UsageError, unknown
+from memobench.policies.policy_imports import import_from_folder
 
 _FORMS = "a subclass of memobench.Policy, an instance of one, a factory, or a function of the observation"
 
@@ -55,8 +55,7 @@ def import_policy(spec: str) -> Policy:
     """Returns the policy that a SPEC names. It may name a class, an instance, a factory or a function."""
     target = import_named_object(spec)
     if not isinstance(target, Policy) and _is_factory(target):
-        with _explain_load_errors(spec):
-            target = target()
+        target = _load(spec, target)
     if isinstance(target, Policy):
         return target
     if inspect.isclass(target):
@@ -69,35 +68,26 @@ def import_policy(spec: str) -> Policy:
 def import_named_object(spec: str) -> Any:
     """Imports the module of `py:module:name`, and returns the object with that name."""
     module, _, name = spec.partition(":")[2].rpartition(":")
-    if not module or not name:
+    if not module.strip() or not name.strip():
         raise UsageError(f"The SPEC {spec!r} lacks a module or a name. Write it as py:my_module:MyPolicy.")
-    with _explain_load_errors(spec):
-        return _find(module, name)
+    return _load(spec, _find, module, name)
 
 
-@contextmanager
-def _explain_load_errors(spec: str) -> Iterator[None]:
+def _load(spec: str, function: Callable[..., Any], *arguments: object) -> Any:
+    """Runs code that loads the policy. It sees no command-line arguments, wherever it is loaded."""
+    before, sys.argv = sys.argv, sys.argv[:1]
     try:
-        yield
-    except MemobenchError:
-        raise
-    except (Exception, SystemExit) as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        where = "" if isinstance(error, SyntaxError) else f" ({place.filename}, line {place.lineno})"
-        raise UsageError(
-            f"Loading {spec} raised {type(error).__name__}: {error}{where}. Fix that and try again."
-        ) from error
+        return call_policy(LOADING, function, *arguments, spec=spec)
+    finally:
+        sys.argv = before
 
 
 def _find(module: str, name: str) -> Any:
     folder = Path.cwd()
     if module.endswith(".py") and Path(module).is_file():
         folder, module = Path(module).resolve().parent, Path(module).stem
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
     try:
-        found = importlib.import_module(module)
+        found = import_from_folder(module, folder)
     except ModuleNotFoundError as error:
         if not f"{module}.".startswith(f"{error.name}."):
             raise

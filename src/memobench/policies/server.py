@@ -1,6 +1,5 @@
 """`memobench serve`: serves a local policy over openpi's or RoboMME's websocket protocol."""
 
-import asyncio
 import hmac
 import http
 import ssl
@@ -9,6 +8,7 @@ import traceback
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -26,6 +26,7 @@ from memobench.errors import UsageError, option, unknown
 from memobench.local_server import check_port
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.openpi_family import MEMOBENCH_KEY
+from memobench.policies.main_thread import MainThreadCaller
 from memobench.policies.server_protocols import HANDLERS, ProtocolHandler, SharedPolicy
 from memobench.policies.transport.codec import pack, unpack
 from memobench.policies.transport.endpoint import Endpoint
@@ -77,7 +78,7 @@ def serve(
     async def run() -> None:
         try:
             server = await listen(
-                lambda connection: _handle_connection(connection, handler_type(shared)),
+                lambda connection: _handle_connection(connection, handler_type(shared), caller),
                 host,
                 port,
                 ssl=tls,
@@ -100,21 +101,21 @@ def serve(
             ready(_spec(replace(endpoint, port=bound), handler_type(shared)))
             await server.serve_forever()
 
-    asyncio.run(run())
+    caller = MainThreadCaller()
+    caller.run(run())
 
 
-async def _handle_connection(connection: ServerConnection, handler: ProtocolHandler) -> None:
-    """Answers one client's requests.
-
-    The policy runs on the event loop, so it is only ever called from the thread that made it.
-    """
+async def _handle_connection(
+    connection: ServerConnection, handler: ProtocolHandler, caller: MainThreadCaller
+) -> None:
+    """Answers one client's requests."""
     try:
         await connection.send(pack({MEMOBENCH_KEY: handler.requirements()}))
         async for data in connection:
             try:
                 if isinstance(data, str):
                     raise UsageError("The request is text. Send a binary msgpack map.")
-                reply = pack(handler.answer(unpack(data)))
+                reply = pack(await caller.call(partial(handler.answer, unpack(data))))
             except Exception as error:  # As in openpi, the client gets the error and the server goes on.
                 report = str(error) if isinstance(error, UsageError) else traceback.format_exc()
                 print(report, file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from memobench.core.actions import checked_chunk
+from memobench.core.actions import checked_choice, checked_chunk
 from memobench.core.policy import ActionMode, Frame, Image, Observation, Policy
 from memobench.core.settings_check import has_method
 from memobench.errors import PolicyError, UsageError, option
@@ -122,10 +122,10 @@ class OpenpiHandler(ProtocolHandler):
         try:
             for frame in required_field(request, "frames"):
                 self.policy.observe(frame_from(frame))
-            choice = self.policy.choose(observation_from(request["choose"]))
+            observation = observation_from(request["choose"])
+            return {"choice": checked_choice(self.policy.choose(observation), len(observation.options))}
         except PolicyError as error:
             return {"policy_error": str(error)}
-        return {"choice": choice if isinstance(choice, int | np.integer) else repr(choice)}
 
 
 class RobommeHandler(ProtocolHandler):

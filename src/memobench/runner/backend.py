@@ -1,8 +1,13 @@
 """The interface through which the scheduler runs workers, and its in-process implementation."""
 
+import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, Protocol
 
+from memobench.core.time_limit import TICK_SECONDS, CallClock, interrupted_when_overdue
 from memobench.results.plan import EpisodeId
 from memobench.runner.job import Job, Reply, Worker
 
@@ -24,15 +29,25 @@ class Backend(Protocol):
         """Stops every worker."""
 
 
+def next_reply(backend: Backend) -> Reply:
+    """Waits for the reply of a backend's only worker."""
+    while not (replies := backend.wait(TICK_SECONDS)):
+        pass
+    return replies[0][1]
+
+
 class InProcessBackend:
     """One worker in the caller's own thread, for a `Policy` object."""
 
     def __init__(self) -> None:
         self._worker: Worker | None = None
+        self._clock: CallClock | None = None
+        self._policy_folder: Path | None = None
         self._requests: list[tuple[int, EpisodeId | None]] = []
 
     def start(self, slot: int, job: Job[Any]) -> None:
         self._worker = Worker(job)
+        self._clock = CallClock(job.call_timeout) if job.call_timeout else None
         self._requests.append((slot, None))
 
     def submit(self, slot: int, key: EpisodeId) -> None:
@@ -43,7 +58,25 @@ class InProcessBackend:
             time.sleep(seconds)
             return []
         slot, key = self._requests.pop()
-        return [(slot, self._worker.handle(key))]
+        with self._own_folder(), interrupted_when_overdue(self._clock) if self._clock else nullcontext():
+            return [(slot, self._worker.handle(key))]
+
+    @contextmanager
+    def _own_folder(self) -> Iterator[None]:
+        """Keeps a policy's `os.chdir` for the policy, and away from the caller's relative paths."""
+        try:
+            ours = Path.cwd()
+        except FileNotFoundError:  # The working folder was deleted, so no relative path can be in use.
+            ours = Path(os.sep)
+        with suppress(OSError):
+            os.chdir(self._policy_folder or ours)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                self._policy_folder = Path.cwd()
+            with suppress(OSError):
+                os.chdir(ours)
 
     def stop(self, slot: int) -> None:
         self.close()

@@ -6,6 +6,7 @@ from memobench.core.policy import Policy
 from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, stored_name
 from memobench.core.settings import Settings
 from memobench.envs.suites import open_suite
+from memobench.errors import refuse_empty
 from memobench.results.plan import make_plan
 from memobench.results.run import Run
 from memobench.runner.allocation import check_workers
@@ -41,7 +42,8 @@ def evaluate(
             `py:` policy.
         backend: `local` for processes on this machine, or `ray` for a Ray cluster.
         shard: `(i, n)` plays only part i of n, counted from 0.
-        timeout: Seconds to wait for a server's reply.
+        timeout: Seconds for a server's reply or a call of a local policy. Loading and the first call may take
+            ten times as long.
         progress: Whether to show progress on stderr.
         libero_tasks: Task folders to run in place of memobench's tasks. See docs/libero.md.
         memory_level: For task folders, the column of their meta files: 0, 1 (the default) or 2.
@@ -61,6 +63,7 @@ def evaluate(
         >>> summarize(run).diagnosis.headline
     """
     name = stored_name(policy)
+    refuse_empty("out", out)
     check_workers(policy, workers, backend)
     check_timeout(timeout)
     suite = open_suite(tasks, libero_tasks, memory_level, max_steps)

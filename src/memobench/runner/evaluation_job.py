@@ -3,11 +3,13 @@
 from functools import cached_property
 
 from memobench.core.policy import Policy
-from memobench.core.policy_spec import load_policy
+from memobench.core.policy_spec import load_policy, scheme_of
 from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
 from memobench.core.settings_check import check_settings, uses_cameras
 from memobench.envs.suites import AnySuite
+from memobench.policies.clients.base import ServerPolicy
+from memobench.policies.server_spec import ServerScheme
 from memobench.results.plan import NO_RENDERER, EpisodeId, WorkerSetup
 from memobench.runner.job import Job, StoredEpisode
 from memobench.runner.process_backend import worker_main
@@ -31,6 +33,13 @@ class EvaluationJob(Job[StoredEpisode]):
     @property
     def source(self) -> str:
         return self.spec
+
+    @property
+    def call_timeout(self) -> float | None:
+        """A server's client limits each reply itself, and may need many replies for one call."""
+        if "policy" in vars(self):
+            return None if isinstance(self.policy, ServerPolicy) else self.timeout
+        return None if isinstance(scheme_of(self.spec), ServerScheme) else self.timeout
 
     def start(self) -> WorkerSetup:
         self.suite.prepare(self.policy)

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import msgspec
 
+from memobench.core.policy_call import traceback_text
 from memobench.core.record import EpisodeRecord
 from memobench.core.rollout import Stopwatch
-from memobench.errors import BenchmarkError, InfrastructureError, UsageError
+from memobench.errors import BenchmarkError, InfrastructureError, MemobenchError, UsageError, notes_of
 from memobench.results.plan import EpisodeId, WorkerSetup
 
 Result = TypeVar("Result")
@@ -34,6 +35,17 @@ class Failed(msgspec.Struct, frozen=True, tag=True):
     lost: bool = False
     """Whether the worker is gone."""
     field: str | None = None
+    notes: tuple[str, ...] = ()
+    """The traceback, if the fault is an exception in the policy's code."""
+    final: bool = False
+    """Whether trying again would only cost time, as after a policy took too long to load."""
+
+    def as_error(self) -> MemobenchError:
+        kind = InfrastructureError if self.fault == "infrastructure" else BenchmarkError
+        error = UsageError(self.message, field=self.field) if self.fault == "usage" else kind(self.message)
+        for note in self.notes:
+            error.add_note(note)
+        return error
 
 
 Reply = WorkerSetup | Finished[Any] | Failed
@@ -51,6 +63,11 @@ class Job(msgspec.Struct, Generic[Result], dict=True):
     def source(self) -> str:
         """The name of what answers this job, such as a server. A failed episode is tried at each source."""
         raise NotImplementedError
+
+    @property
+    def call_timeout(self) -> float | None:
+        """Seconds for each call of a local policy, or None for no limit."""
+        return None
 
     def start(self) -> WorkerSetup:
         """Loads what the episodes need."""
@@ -87,11 +104,12 @@ class Worker:
             rest = time.perf_counter() - start - stopwatch.seconds
             return Finished(key, result, stopwatch.seconds, rest, self._setup)
         except UsageError as error:
-            return Failed("usage", str(error), field=error.field)
+            return Failed("usage", str(error), field=error.field, notes=notes_of(error))
         except InfrastructureError as error:
-            return Failed("infrastructure", str(error))
+            return Failed("infrastructure", str(error), notes=notes_of(error))
         except BenchmarkError as error:
             return Failed("benchmark", str(error))
         except Exception as error:
             doing = "Starting a worker" if key is None else f"Episode {key}"
-            return Failed("benchmark", f"{doing} raised {type(error).__name__}: {error}")
+            message = f"{doing} raised {type(error).__name__}: {error}"
+            return Failed("benchmark", message, notes=(traceback_text(error),))

@@ -4,16 +4,22 @@ import logging
 import math
 import os
 import socket
+import tempfile
 import time
+from contextlib import chdir, suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from memobench.errors import UsageError, flag_wording, install_hint, option, uses_flag_wording
 from memobench.process_pool import ONE_THREAD
 from memobench.results.plan import EpisodeId
-from memobench.runner.job import Failed, Job, Reply, Worker
+from memobench.runner.backend import next_reply
+from memobench.runner.job import Failed, Job, Reply
+from memobench.runner.process_backend import ProcessBackend
 
 try:
     import ray
@@ -25,14 +31,34 @@ RESTARTS = 2
 
 
 class _Actor:
-    """A worker on Ray. After a restart, it loads its policy again at the request that Ray repeats."""
+    """Passes requests to a worker process on its node, so that a policy runs exactly as it does locally.
 
-    def __init__(self, job_type: type[Job[Any]], job: bytes, flags: bool) -> None:
-        self._worker, self._flags = Worker(msgspec.msgpack.decode(job, type=job_type)), flags
+    After Ray has restarted the actor, it starts a worker again at the request that Ray repeats.
+    """
+
+    def __init__(self, job_type: type[Job[Any]], job: bytes, flags: bool, folder: str | None) -> None:
+        self._job, self._flags = msgspec.msgpack.decode(job, type=job_type), flags
+        self._backend: ProcessBackend | None = None
+        if folder:
+            with suppress(OSError):  # This node may not share the disk of the one that runs the command.
+                os.chdir(folder)
 
     def handle(self, key: EpisodeId | None) -> bytes:
         with flag_wording(self._flags):
-            return msgspec.msgpack.encode(self._worker.handle(key))
+            return msgspec.msgpack.encode(self._handle(key))
+
+    def _handle(self, key: EpisodeId | None) -> Reply:
+        if self._backend is None:
+            self._backend = ProcessBackend()
+            self._backend.start(0, self._job)
+            reply = next_reply(self._backend)
+            if isinstance(reply, Failed):
+                return replace(reply, lost=True)
+            if key is None:
+                return reply
+        assert key is not None
+        self._backend.submit(0, key)
+        return next_reply(self._backend)
 
 
 class RayBackend:
@@ -43,7 +69,9 @@ class RayBackend:
         if self._joined:
             try:
                 _check_reachable(os.environ.get("RAY_ADDRESS", ""))
-                ray.init(address="auto", logging_level=logging.ERROR, log_to_driver=False)
+                # Ray puts the working folder first on each actor's path, where its files would hide modules.
+                with tempfile.TemporaryDirectory() as empty, chdir(empty):
+                    ray.init(address="auto", logging_level=logging.ERROR, log_to_driver=False)
             except (OSError, ValueError, RuntimeError) as error:
                 raise UsageError(
                     f"Cannot join a Ray cluster ({str(error).splitlines()[0]}). Run this on one of its nodes "
@@ -72,7 +100,8 @@ class RayBackend:
             max_task_retries=-1,  # Restarts bound this. A finite count runs out before Ray notices a death.
             runtime_env={"env_vars": threads},
         )
-        self._actors[slot] = actor.remote(type(job), msgspec.msgpack.encode(job), uses_flag_wording())
+        folder = str(Path.cwd()) if self._joined else None  # A caller's own `ray.init` decides the folder.
+        self._actors[slot] = actor.remote(type(job), msgspec.msgpack.encode(job), uses_flag_wording(), folder)
         self._job = job
         self.submit(slot, None)
 

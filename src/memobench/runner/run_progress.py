@@ -1,5 +1,6 @@
 """Shows the progress of a run on stderr."""
 
+import sys
 import time
 from collections import Counter
 from datetime import timedelta
@@ -31,11 +32,17 @@ class RunProgress(ProgressDisplay):
         self._policy_seconds = self._simulator_seconds = 0.0
 
     def report_retry(self, retry: Retry) -> None:
-        """Prints the cause of a retry. Each distinct message is printed only once."""
+        """Prints the cause of a retry. Each distinct message is printed only once.
+
+        An exception in the policy is printed with its traceback, even if progress is not shown.
+        """
         if retry.message not in self._reported_errors:
             self._reported_errors.add(retry.message)
             what = "A worker did not start" if retry.key is None else f"Not scored: {retry.key}"
-            self.say(f"{what}. {retry.message}")
+            if retry.notes:
+                print(*retry.notes, f"{what}. {retry.message}", sep="\n", file=sys.stderr)
+            else:
+                self.say(f"{what}. {retry.message}")
 
     def advance(self, finished: Finished[Any]) -> None:
         task = finished.key.task

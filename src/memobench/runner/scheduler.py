@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from memobench.errors import BenchmarkError, UsageError
 from memobench.results.plan import EpisodeId, WorkerSetup
 from memobench.runner.backend import Backend
 from memobench.runner.job import Failed, Finished, Job, Reply
@@ -26,6 +25,8 @@ class Retry:
     key: EpisodeId | None
     """None if the worker was still starting."""
     message: str
+    notes: tuple[str, ...] = ()
+    """The traceback, if the policy raised an exception."""
 
 
 @dataclass(eq=False)
@@ -43,10 +44,12 @@ class _Slot:
     """The number of consecutive errors."""
     last_fault: str = ""
     paused_until: float = 0.0
+    ended: bool = False
+    """Whether the last error was one that is not worth another attempt."""
 
     @property
     def given_up(self) -> bool:
-        return self.faults > len(PAUSES)
+        return self.ended or self.faults > len(PAUSES)
 
 
 class Scheduler:
@@ -77,12 +80,13 @@ class Scheduler:
 
     def notes(self) -> list[str]:
         """Returns messages on why episodes are missing, and on which servers were given up."""
-        lost = {slot.job.source: slot.last_fault for slot in self._slots if slot.given_up}
+        lost = {slot.job.source: slot for slot in self._slots if slot.given_up}
         notes = []
-        for spec, fault in lost.items():
+        for spec, last in lost.items():
             whole = all(slot.given_up for slot in self._slots if slot.job.source == spec)
             what = spec if whole else f"a worker of {spec}"
-            notes.append(f"Gave up on {what} after {len(PAUSES) + 1} faults in a row. The last: {fault}")
+            when = "." if last.ended else f" after {last.faults} faults in a row. The last:"
+            notes.append(f"Gave up on {what}{when} {last.last_fault}")
         by_fault = defaultdict(list)
         for key, fault in self._abandoned.items():
             by_fault[fault].append(key)
@@ -131,9 +135,9 @@ class Scheduler:
             slot.faults = 0
             return reply
         if reply.fault != "infrastructure":
-            usage = reply.fault == "usage"
-            raise UsageError(reply.message, field=reply.field) if usage else BenchmarkError(reply.message)
+            raise reply.as_error()
         slot.faults += 1
+        slot.ended = reply.final
         slot.last_fault = reply.message
         if key is not None:
             self._requeue(slot, key)
@@ -143,7 +147,7 @@ class Scheduler:
             self._requeue_abandoned()
         else:
             slot.paused_until = time.monotonic() + PAUSES[slot.faults - 1]
-        return Retry(key, reply.message)
+        return Retry(key, reply.message, reply.notes)
 
     def _requeue(self, slot: _Slot, key: EpisodeId) -> None:
         """Puts a failed episode back in the queue, or abandons it.

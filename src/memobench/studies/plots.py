@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-import matplotlib
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -24,7 +24,7 @@ def plot(summary: StudySummary, format: Literal["svg", "pdf", "png"]) -> bytes:
     draw = {"replan": _replan, "oracle": _oracle, "order": _order, "forgetting": _forgetting}[summary.study]
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
     buffer = io.BytesIO()
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+    with matplotlib.style.context(["default", STYLE]):  # "default" undoes any matplotlibrc file.
         figure = Figure(layout="constrained")
         draw(figure, summary)
         for axes in figure.axes:

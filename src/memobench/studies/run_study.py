@@ -1,23 +1,19 @@
 """Runs a study's conditions into its folder, or resumes a study that was interrupted."""
 
-import multiprocessing
-import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from memobench.core.policy import Policy
-from memobench.core.policy_spec import DEFAULT_TIMEOUT, load_policy, scheme_of, stored_name
+from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, load_policy, scheme_of, stored_name
 from memobench.core.settings import Settings
 from memobench.envs.suites import open_suite
-from memobench.errors import InfrastructureError, UsageError, flag_wording, option, uses_flag_wording
+from memobench.errors import UsageError, option
 from memobench.files import locked
 from memobench.results.plan import Plan, make_plan
 from memobench.results.run import Run
@@ -25,6 +21,7 @@ from memobench.results.store import Store
 from memobench.runner.allocation import check_workers
 from memobench.runner.evaluate import evaluate
 from memobench.studies.conditions import Design, Kind, design
+from memobench.studies.design_job import DesignJob
 from memobench.studies.folder import (
     STUDY_FILE,
     Study,
@@ -48,8 +45,9 @@ def run_study(
     check_workers(policy, workers, backend)
     name = stored_name(policy)
     common = make_plan(name, open_suite(tasks, **task_folders), episodes, settings)
-    designer = partial(design, kind, settings=settings, at=at, goal_protocol=common.goal_protocol)
-    found = _design(policy, designer)
+    check_timeout(timeout)
+    spec, values = policy if isinstance(policy, str) else name, None if at is None else list(at)
+    found = _design(policy, DesignJob(spec, float(timeout), kind, settings, values, common.goal_protocol))
     plan = StudyPlan(study=kind, policy=name, conditions=found.conditions, notes=found.notes)
     # The largest replan count goes first, so that a chunk which is too short shows at the first query.
     queue = sorted(plan.conditions.items(), key=lambda item: -item[1].replan * (kind == "replan"))
@@ -85,24 +83,14 @@ def run_study(
     return Study(plan, {name: runs[name] for name in plan.conditions if name in runs})
 
 
-def _design(policy: str | Policy, designer: Callable[[Policy], Design]) -> Design:
-    """Calls `designer` with the policy, which is loaded first if it is given as a SPEC."""
+def _design(policy: str | Policy, job: DesignJob) -> Design:
+    """Returns the study's conditions for the policy, which is loaded first if it is given as a SPEC."""
     if not isinstance(policy, str):
-        return designer(policy)
-    if not scheme_of(policy).large_model:
-        return _load_and_design(policy, designer, uses_flag_wording())
-    # A model that stayed in this process would keep the GPU memory that the worker needs.
-    spawn = multiprocessing.get_context("spawn")
-    try:
-        with ProcessPoolExecutor(1, spawn, os.dup2, (2, 1)) as pool:
-            return pool.submit(_load_and_design, policy, designer, uses_flag_wording()).result()
-    except BrokenExecutor as error:
-        raise InfrastructureError(f"The process that was loading {policy} died. See its output.") from error
-
-
-def _load_and_design(spec: str, designer: Callable[[Policy], Design], flags: bool) -> Design:
-    with flag_wording(flags), closing(load_policy(spec)) as policy:
-        return designer(policy)
+        return design(job.kind, policy, job.settings, job.at, job.goal_protocol)
+    if scheme_of(policy).large_model:
+        return job.run_in_worker()
+    with closing(load_policy(policy)) as loaded:
+        return _design(loaded, job)
 
 
 def _check_folder(out: Path, plan: StudyPlan, common: Plan) -> None:

@@ -1,10 +1,10 @@
 """Runs and scores one episode of memobench's own simulator with a policy."""
 
 import math
-import operator
 
 from msgspec.structs import replace
 
+from memobench.core.actions import checked_choice
 from memobench.core.policy import ActionMode, Choice, Observation, Policy
 from memobench.core.record import EpisodeRecord
 from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
@@ -16,7 +16,7 @@ from memobench.envs.native.history import NativeHistory
 from memobench.envs.native.join_probes import join_probes
 from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.envs.native.scripted_executor import ScriptedExecutor, demonstrate_until
-from memobench.errors import BenchmarkError, PolicyError
+from memobench.errors import BenchmarkError
 from memobench.tasks.task import EpisodeKey, Task
 
 
@@ -71,13 +71,8 @@ class _NativeRollout(Rollout):
         if self._agent:
             return self._stopwatch.time(self._agent.decide, active)
         choices, labels = zip(*self._env.observer.choices(active.checkpoint, self._env.world), strict=True)
-        reply = self._call(self._policy.choose, self._observe(choices))
-        try:
-            index = operator.index(reply)
-        except TypeError:
-            index = -1
-        if isinstance(reply, bool) or not 0 <= index < len(labels):
-            raise PolicyError(f"The policy chose {reply!r:.80}. Return an index from 0 to {len(labels) - 1}.")
+        observation = self._observe(choices)
+        index = self._call("choose", lambda: checked_choice(self._policy.choose(observation), len(labels)))
         return str(labels[index])
 
     def _observe(self, options: tuple[Choice, ...] = ()) -> Observation:
