@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -48,7 +49,7 @@ def load_frames(
     """Yields the frames of each demonstration in order, rendering those that the cache lacks."""
     salt = repr((inputs, package_versions())).encode() + (b"" if which == "choices" else which.encode())
     files = [cache_folder() / f"{hashlib.sha256(salt + path.read_bytes()).hexdigest()}.npz" for path in paths]
-    missing = {path: None for path, file in zip(paths, files, strict=True) if not file.exists()}
+    missing = {path: None for path, file in zip(paths, files, strict=True) if not os.access(file, os.R_OK)}
     render = partial(_render, inputs, which)
     workers = min(workers or usable_cores(), len(missing) // _MIN_DEMOS_PER_PROCESS)
     rendered = map_in_processes(render, list(missing), workers, chunksize=4)

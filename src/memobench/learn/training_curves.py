@@ -37,7 +37,7 @@ def write_curves(folder: Path, curve: Sequence[CurvePoint]) -> None:
 
 
 def draw_curves(folder: Path, curve: Sequence[CurvePoint]) -> None:
-    import matplotlib
+    import matplotlib.style
     from matplotlib.figure import Figure
 
     from memobench.report.palette import COLOURS, STYLE
@@ -55,7 +55,7 @@ def draw_curves(folder: Path, curve: Sequence[CurvePoint]) -> None:
             for operation in OPERATIONS
         }
     picture, steps = io.BytesIO(), [point.step for point in curve]
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+    with matplotlib.style.context(["default", STYLE]):  # "default" undoes any matplotlibrc file.
         figure = Figure((4.5 * len(panels), 3.4), layout="constrained")
         row = figure.subplots(1, len(panels), squeeze=False)[0]
         for axes, (title, lines) in zip(row, panels.items(), strict=True):

@@ -5,3 +5,7 @@ otherwise. In the world frame, x points from the robot toward the `agentview` ca
 camera's image, and z up. A scene's state is one pose vector, whose named slices are called channels;
 `memobench.core.scene.Layout` lists them.
 """
+
+from memobench.sim.gl import correct_variables
+
+correct_variables()  # Before any module of this package imports `mujoco`.

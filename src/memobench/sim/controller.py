@@ -5,6 +5,7 @@ It applies robosuite's `OSC_POSE` law to end-effector deltas, or a PD law to joi
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -28,7 +29,15 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def _compiled(function: _F) -> _F:
-    return cast(_F, numba.njit(cache=True, error_model="numpy")(function))
+    """Compiles a function at its first call. The machine code is cached if there is somewhere to write it."""
+    compiled = numba.njit(error_model="numpy")(function)
+    # numba raises the first if neither the installation nor the home folder is writable, and the second if
+    # NUMBA_DISABLE_JIT has left the function as it was.
+    with suppress(RuntimeError, AttributeError):
+        compiled.enable_caching()
+        # A full disk or quota shows only when the code is saved.
+        compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
+    return cast(_F, compiled)
 
 
 # numba can cache code that calls MuJoCo's functions by symbol name, but not through function pointers.

@@ -10,13 +10,14 @@ import sys
 import types
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from memobench.cache import cache_path, write_cached
+from memobench.cache import is_writable, writable_folder, write_cached
 from memobench.errors import UsageError, install_hint, option
+from memobench.process_pool import environment
 
 INSTALL = (
     f"{install_hint('libero')}. For a lighter install without torch, and for the fork that the paper's "
@@ -52,10 +53,17 @@ def import_libero() -> Any:
     folder = package_folder()
     gl.preload_triton()
     # robosuite imports an OpenGL back end whether it renders or not, and takes EGL unless told otherwise.
-    variables = {"MUJOCO_GL": gl.renderer().partition(":")[0]} | _configuration(folder)
+    backend = gl.renderer().partition(":")[0].replace("glfw", "glx")  # That is its name for GLFW.
+    # It also insists that the EGL device's number is among CUDA's, although the two are counted differently.
+    variables = {"MUJOCO_GL": backend, "MUJOCO_EGL_DEVICE_ID": None, **_configuration(folder)}
     _silence_robosuite()
     try:
-        with _environment(variables), redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
+        with (
+            environment(variables),
+            _numba_cache(writable_folder("numba")),
+            redirect_stdout(sys.stderr),
+            warnings.catch_warnings(action="ignore"),
+        ):
             module = importlib.import_module("libero.libero.envs")
             find_assets = getattr(sys.modules["libero.libero"], "get_assets_path", lambda: folder / "assets")
             assets = Path(find_assets())
@@ -74,13 +82,14 @@ def _configuration(folder: Path) -> dict[str, str]:
 
     Without one, LIBERO prompts for input and writes to the home folder.
     """
-    if Path(os.environ.get("LIBERO_CONFIG_PATH", "~/.libero"), "config.yaml").expanduser().is_file():
-        return {}
+    with suppress(OSError, RuntimeError):  # The home folder may be unreadable or unknown.
+        if Path(os.environ.get("LIBERO_CONFIG_PATH", "~/.libero"), "config.yaml").expanduser().is_file():
+            return {}
     names = {"bddl_files": "bddl_files", "init_states": "init_files", "datasets": "../datasets"}
     paths = {
         key: str(folder / name) for key, name in (names | {"assets": "assets", "benchmark_root": ""}).items()
     }
-    file = cache_path(f"libero-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}") / "config.yaml"
+    file = writable_folder(f"libero-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}") / "config.yaml"
     if not os.access(file, os.R_OK):
         write_cached(file, json.dumps(paths).encode())  # JSON is YAML too.
     if not os.access(file, os.R_OK):
@@ -101,12 +110,13 @@ def _silence_robosuite() -> None:
 
 
 @contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
+def _numba_cache(folder: Path) -> Iterator[None]:
+    """Has robosuite's functions cached in `folder`. numba refuses to define one that it cannot cache."""
+    import numba
+
+    before = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = before if before and is_writable(Path(before)) else str(folder)
     try:
         yield
     finally:
-        for name in variables.keys() - before:
-            os.environ.pop(name, None)
-        os.environ.update(before)
+        numba.config.CACHE_DIR = before
