@@ -1,12 +1,12 @@
 """The `memobench` command: finds the subcommand, and turns errors into messages and exit codes."""
 
-import errno
 import io
-import os
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 
-from memobench.errors import MemobenchError, UsageError, flag_wording, unknown
+from memobench.cli.stdout import DISK_ERRORS, checked_stdout
+from memobench.errors import MemobenchError, UsageError, flag_wording, notes_of, unknown
 
 COMMANDS = {
     "demo": "Diagnose the built-in agents, ending in a table and a report.",
@@ -27,6 +27,9 @@ COMMANDS = {
 }
 """Command NAME is the function `main` of `memobench.cli.NAME`. `--help` reads this list alone."""
 
+MAY_BE_EMPTY = ("--memory", "--perturb")
+"""The flags whose default is the empty list."""
+
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
@@ -36,35 +39,34 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with flag_wording():
-            code = _dispatch(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
+        with flag_wording(), checked_stdout():
+            return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except MemobenchError as error:
-        print(f"memobench: {error}", file=sys.stderr)
+        print(*notes_of(error), f"memobench: {error}", sep="\n", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt as interrupt:
-        print("memobench: Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
+        print("memobench: Interrupted.", *notes_of(interrupt), file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:  # The program that reads stdout, such as `head`, has exited.
-        _abandon_stdout()
         return BROKEN_PIPE
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in DISK_ERRORS:
             raise
-        _abandon_stdout()
         print(
             f"memobench: {error.strerror}. Make room on the disk, then repeat the command.", file=sys.stderr
         )
         return 1
-    return code
 
 
-def _abandon_stdout() -> None:
-    """Discards unwritten output, since Python flushes stdout at exit and would report the error again."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _refuse_empty_values(arguments: list[str]) -> None:
+    """Raises `UsageError` for a blank value, which as a path would mean the current folder."""
+    for before, argument in pairwise(["", *arguments]):
+        flag, value = before if before.startswith("--") and "=" not in before else "", argument
+        if argument.startswith("--") and "=" in argument:
+            flag, _, value = argument.partition("=")
+        if not value.strip() and flag not in MAY_BE_EMPTY:
+            what = f"The value of {flag}" if flag.strip("-") else "An argument"
+            raise UsageError(f"{what} is empty. If it comes from a shell variable, check that this is set.")
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -82,6 +84,7 @@ def _dispatch(arguments: list[str]) -> int:
         return 0
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
+    _refuse_empty_values(rest)
 
     import tyro
 

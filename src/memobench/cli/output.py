@@ -1,13 +1,19 @@
 """Writes a command's result to stdout or a file, in the format that the user chose."""
 
 import io
+import os
+import shutil
 import sys
+import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from memobench.cli.flags import optional
-from memobench.errors import UsageError, unknown
+from memobench.cli.stdout import DISK_ERRORS
+from memobench.errors import InfrastructureError, UsageError, unknown
+from memobench.files import PARTIAL
 from memobench.sections import Section
 
 if TYPE_CHECKING:
@@ -17,6 +23,7 @@ OutFile = Annotated[Path | None, optional("FILE", "stdout", "A file to write.")]
 
 FORMATS = ("table", "json", "md", "csv", "latex")
 ALIASES = {"txt": "table", "markdown": "md", "tex": "latex", "htm": "html"}
+_DESCRIPTOR_FOLDERS = ("/dev/fd", f"/proc/{os.getpid()}/fd")
 
 
 def format_flag(formats: Sequence[str]) -> Any:
@@ -55,12 +62,66 @@ def check_target(out: Path | None) -> None:
 
 
 def save(out: Path, data: bytes) -> None:
+    """Writes a file. If that fails, an earlier file of that name is left whole."""
     target = out.expanduser()
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(data)
+        if _is_stream(target):
+            with target.open("ab") as stream:
+                stream.write(data)
+        else:
+            _replace_file(Path(os.path.realpath(target)), data)
+    except BrokenPipeError:
+        raise
     except OSError as error:
+        if error.errno in DISK_ERRORS:
+            raise InfrastructureError(
+                f"Cannot write {out}: {error.strerror}. Make room on the disk, then repeat the command."
+            ) from error
         raise UsageError(f"Cannot write {out}: {error.strerror}. Give another --out.") from error
+
+
+def _is_stream(path: Path) -> bool:
+    """Returns whether a path is a device, a pipe or an open descriptor, none of which can be replaced."""
+    if not path.exists():
+        return False
+    while (
+        not (descriptor := os.path.realpath(path.parent).endswith(_DESCRIPTOR_FOLDERS)) and path.is_symlink()
+    ):
+        path = path.parent / path.readlink()
+    return descriptor or not path.is_file()
+
+
+def _replace_file(path: Path, data: bytes) -> None:
+    """Writes beside the file and renames. A file keeps its permissions, and a read-only one is refused."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if exists := path.exists():
+        path.open("ab").close()
+    partial = path.with_name(uuid.uuid4().hex + PARTIAL)
+    try:
+        with partial.open("xb") as file:
+            if exists:
+                with suppress(OSError):  # Some network disks have no permissions.
+                    shutil.copymode(path, partial)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if not exists or error.errno in DISK_ERRORS:
+            raise
+        _overwrite(path, data)  # Its folder is read-only, or the file alone is mounted in a container.
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    earlier = path.read_bytes()
+    try:
+        path.write_bytes(data)
+    except OSError:
+        path.write_bytes(earlier)
+        raise
 
 
 def emit(text: str, out: Path | None) -> None:

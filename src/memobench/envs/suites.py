@@ -11,7 +11,7 @@ from memobench.envs.libero.replay import open_libero_replay
 from memobench.envs.libero.suite import LiberoSuite
 from memobench.envs.native.replay import render_step
 from memobench.envs.native.suite import NativeSuite
-from memobench.errors import UsageError, option
+from memobench.errors import UsageError, option, refuse_empty
 
 AnySuite = NativeSuite | LiberoSuite
 """The implementations of `Suite`, as a union that msgspec can decode."""
@@ -26,6 +26,7 @@ def open_suite(
     """Returns the suite that these arguments of `evaluate` ask for."""
     given = {k: v for k, v in (("memory_level", memory_level), ("max_steps", max_steps)) if v is not None}
     if libero_tasks is not None:
+        refuse_empty("libero_tasks", libero_tasks)
         return LiberoSuite.read(libero_tasks, tasks, GoalProtocol(**given))
     if given:
         raise UsageError(

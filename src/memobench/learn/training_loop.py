@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from memobench.datasets.collection import Collection
-from memobench.errors import UsageError, option
+from memobench.errors import UsageError, option, refuse_empty
 from memobench.files import LOCK, PARTIAL, locked, names_in
 from memobench.learn import policy_folder
 from memobench.learn.memories import memory_type
@@ -51,6 +51,7 @@ def train(
     Returns:
         The contents of the folder's config.json.
     """
+    refuse_empty("out", out)
     folder, display, plan = Path(out).expanduser(), ProgressDisplay(progress), collection.plan
     data = TrainingData({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
     torch_device = _device(device)

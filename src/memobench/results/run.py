@@ -11,7 +11,7 @@ import msgspec
 
 from memobench.core.record import EpisodeRecord, same_result
 from memobench.core.trace import Trace
-from memobench.errors import UsageError, unknown
+from memobench.errors import UsageError, refuse_empty, unknown
 from memobench.files import DamagedFile
 from memobench.results.plan import EpisodeId, Plan, plan_difference
 from memobench.results.store import Store
@@ -119,6 +119,8 @@ def load_runs(folders: Sequence[str | Path]) -> list[Run]:
     Example:
         >>> (run,) = load_runs(["runs/big/0", "runs/big/1"])
     """
+    for given in (folders := list(folders)):
+        refuse_empty("folders", given)
     paths: dict[str, Path] = {}
     for folder in map(Path, folders):
         paths.setdefault(os.path.realpath(folder), folder)

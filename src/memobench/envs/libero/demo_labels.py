@@ -12,7 +12,7 @@ from memobench.core.suite import GoalProtocol
 from memobench.core.taxonomy import Operation
 from memobench.envs.libero.meta_file import MetaFile
 from memobench.envs.libero.text_files import MAX_BYTES, TaskFileError
-from memobench.errors import UsageError, install_hint
+from memobench.errors import UsageError, install_hint, refuse_empty
 from memobench.files import decode_text
 
 MAX_FRAMES = 1_000_000
@@ -73,6 +73,7 @@ def read_demo_labels(path: str | Path, memory_level: int = 1) -> list[DemoLabels
     except ImportError as error:
         raise UsageError(f"Reading HDF5 needs h5py. {install_hint('data')}") from error
 
+    refuse_empty("path", path)
     level, path = GoalProtocol(memory_level=memory_level).memory_level, Path(path).expanduser()
     if not path.is_file():
         raise TaskFileError(path, "", "There is no such file. Give the path of one HDF5 file.")
