@@ -13,7 +13,7 @@ test: lint opengl browser  ## What CI runs.
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist worksteal
 
 test-full: test  ## Also the full sweeps, Ray, real LIBERO, clean installs, and the real dataset loaders.
-	$(PIP) --editable '.[ray]'
+	$(PIP) --editable '.[ray]' stable-baselines3
 	$(BIN)/pytest -m full
 
 lint: .venv/dev-installed

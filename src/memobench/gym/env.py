@@ -9,12 +9,15 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
+from memobench.core.actions import checked_chunk
 from memobench.core.policy import ActionMode, Camera, Image
 from memobench.core.record import EpisodeRecord
+from memobench.core.scene import Array
 from memobench.core.settings import Perturbation, Settings
 from memobench.core.taxonomy import OPERATIONS, Level, Split
 from memobench.envs.native.env import NativeEnv
-from memobench.errors import UsageError, unknown
+from memobench.errors import PolicyError, UsageError, unknown
+from memobench.gym import task_pickling
 from memobench.gym.render_process import render_image
 from memobench.policies.clients.base import Profile, apply_profile
 from memobench.tasks.registry import select_tasks
@@ -33,6 +36,8 @@ _JOINT_LIMITS = np.array(
 )
 _STATE_BOUND = 10.0
 _CAMERAS: dict[str, Camera] = {"image": "agentview", "image2": "wrist"}
+
+task_pickling.register()
 
 
 class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
@@ -57,6 +62,8 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         action_mode: `delta` for end-effector deltas, or `joint` for joint targets. See `step`.
         profile: `upright`, or `libero` to mirror the observation's images left to right.
         render_mode: `rgb_array`, or None for `render` to return nothing.
+        flat: Whether `image` and `image2` are keys of the observation itself, in place of `pixels`.
+            stable-baselines3 needs this.
 
     Attributes:
         task_description: The current instruction, which can change within an episode.
@@ -85,11 +92,12 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         action_mode: ActionMode = "delta",
         profile: Profile = "upright",
         render_mode: str | None = "rgb_array",
+        flat: bool = False,
     ) -> None:
         for name, value, options in (
             ("action_mode", action_mode, get_args(ActionMode)),
             ("profile", profile, get_args(Profile)),
-            ("render_mode", render_mode or "rgb_array", ("rgb_array",)),
+            ("render_mode", "rgb_array" if render_mode is None else render_mode, ("rgb_array",)),
         ):
             if value not in options:
                 raise unknown(name, value, options)
@@ -98,11 +106,15 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
             split=split, seed=seed, level=level, delay=delay, resolution=resolution, perturb=tuple(perturb)
         )
         self._action_mode, self._profile, self.render_mode = action_mode, profile, render_mode
+        self._flat = flat
         self._episode: NativeEnv | None = None
+        self._actions: list[Array | str | None] = []
+        """For each step so far, its action, the message for an invalid one, or None if it was watched."""
 
         image = (resolution, resolution, 3)
+        images: dict[str, Any] = {name: spaces.Box(0, 255, image, np.uint8) for name in _CAMERAS}
         self.observation_space = spaces.Dict(
-            pixels=spaces.Dict({name: spaces.Box(0, 255, image, np.uint8) for name in _CAMERAS}),
+            **(images if flat else {"pixels": spaces.Dict(images)}),
             agent_pos=spaces.Box(-_STATE_BOUND, _STATE_BOUND, (8,), np.float32),
         )
         self.action_space = (
@@ -127,7 +139,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         seed = None if seed is None else operator.index(seed)
         super().reset(seed=seed)
         index = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        self._episode = NativeEnv(self._task, index, self._settings)
+        self._episode, self._actions = NativeEnv(self._task, index, self._settings), []
         return self._observe(self._episode)
 
     def step(self, action: ArrayLike | None) -> tuple[EnvObservation, float, bool, bool, Info]:
@@ -147,13 +159,37 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         episode = self._current()
         live = not episode.done  # A vector env may step past the end, which must not be rewarded again.
         if live:
-            episode.step(action, self._action_mode)
+            try:
+                self._play(
+                    None if episode.watching else checked_chunk(action, self._action_mode, single=True)[0]
+                )
+            except PolicyError as error:
+                self._play(str(error))
         observation, info = self._observe(episode)
         return observation, float(live and info["is_success"]), episode.done, False, info
 
     def render(self) -> Image | None:
         """Returns the front camera's image, uint8 (resolution, resolution, 3), which is never mirrored."""
         return self._render_camera("agentview") if self.render_mode else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Stores the episode as its number and its actions, since a running simulation cannot be pickled."""
+        return vars(self) | {"_episode": self._episode and self._episode.key.index}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Plays the stored actions again, without rendering. The simulator is deterministic."""
+        vars(self).update(state, _episode=None, _actions=[])
+        if state["_episode"] is not None:
+            self._episode = NativeEnv(self._task, state["_episode"], self._settings)
+            for action in state["_actions"]:
+                self._play(action)
+
+    def _play(self, action: Array | str | None) -> None:
+        self._actions.append(action)
+        if isinstance(action, str):
+            self._current().forfeit(action)
+        else:
+            self._current().step(action, self._action_mode)
 
     def _render_camera(self, camera: Camera) -> Image:
         episode = self._current()
@@ -167,11 +203,12 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
     def _observe(self, episode: NativeEnv) -> tuple[EnvObservation, Info]:
         frame = episode.frame(())
         self.task_description = frame.instruction
+        images = {
+            name: apply_profile(self._render_camera(camera), self._profile)
+            for name, camera in _CAMERAS.items()
+        }
         observation = {
-            "pixels": {
-                name: apply_profile(self._render_camera(camera), self._profile)
-                for name, camera in _CAMERAS.items()
-            },
+            **(images if self._flat else {"pixels": images}),
             "agent_pos": frame.joints if self._action_mode == "joint" else frame.state,
         }
         info: Info = {"instruction": frame.instruction, "watching": frame.watching, "is_success": False}
@@ -187,8 +224,8 @@ def make_env(task: str | Task, **options: Any) -> TaskEnv:
     Args:
         task: A task's name, the path of a file that defines one task, or a `Task`.
         **options: Any of `split`, `level`, `delay` (seconds), `resolution` (pixels), `perturb`,
-            `action_mode`, `profile` and `render_mode`. `TaskEnv` describes them, and the observations and
-            actions.
+            `action_mode`, `profile`, `render_mode` and `flat`. `TaskEnv` describes them, and the
+            observations and actions.
 
     Returns:
         The environment. Call its `reset` before the first step.
