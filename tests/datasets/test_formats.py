@@ -1,9 +1,12 @@
 """Each format holds what evaluation sends when it is given the same actions."""
 
 import json
+import re
 
 import h5py
+import msgspec
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from demo_replay import assert_same_image, assert_same_values, evaluated
 from export_readers import CAMERAS, LOSSLESS, READERS, example
@@ -12,9 +15,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from memobench.datasets.collection import load_collection
+from memobench.datasets.dataset_card import export_warnings
 from memobench.datasets.export import export
 from memobench.datasets.export_options import parse_options
 from memobench.datasets.formats import lerobot_v3, tfrecord
+from memobench.datasets.manifest import read_manifest
 
 SIZE = 96
 
@@ -76,6 +81,18 @@ def test_lerobot_v3_over_several_files_with_statistics_of_the_whole(checked, dem
             expected | {f"q{q:02}": np.percentile(rows, q, axis=0) for q in (1, 50, 99)}
         ).items():
             np.testing.assert_allclose(stats[key][part], values, atol=1e-9)
+    episodes = pq.read_table(root / "meta/episodes").to_pylist()
+    for row, (read, _) in zip(episodes, found, strict=True):
+        actions = np.array(read["action"], float)
+        np.testing.assert_allclose(row["stats/action/mean"], actions.mean(0), atol=1e-9)
+        np.testing.assert_allclose(row["stats/action/q99"], np.percentile(actions, 99, axis=0), atol=1e-9)
+        assert np.shape(row["stats/observation.images.image/std"]) == (3, 1, 1)
+    card = (root / "README.md").read_text()
+    assert "--args.chunk_size 10" in card and re.search(r"memobench eval .*\?chunk=10.* --replan 10", card)
+    manifest = read_manifest(root / "memobench.json")
+    for words, warnings in ((40, 0), (50, 1)):
+        prompts = ("Go.", "left " * words)
+        assert len(export_warnings(msgspec.structs.replace(manifest, prompts=prompts))) == warnings
     pixels = np.array([frame.image for _, truth in found for frame in truth.replay.sent]) / 255
     for part in ("mean", "std"):
         expected = getattr(pixels, part)((0, 1, 2)).reshape(3, 1, 1)

@@ -9,6 +9,7 @@ from memobench.datasets.formats.base import FormatWriter
 from memobench.datasets.manifest import MANIFEST, Manifest
 from memobench.datasets.statistics import MAX_NORMALISED, normalisation_warnings
 from memobench.markdown import to_markdown
+from memobench.policies.prompt_length import estimate_tokens, truncation_warning
 from memobench.sections import Section, Table
 
 _EVALUATION = Settings()
@@ -63,6 +64,10 @@ def export_warnings(manifest: Manifest) -> list[str]:
         found.append(
             "These are the scenes of the test split. Do not report the score of a policy trained on them."
         )
+    if manifest.options.oracle and (
+        warning := truncation_warning(max(manifest.prompts, key=estimate_tokens))
+    ):
+        found.append(warning)
     return found
 
 
@@ -71,10 +76,12 @@ def commands(writer: FormatWriter, folder: str) -> list[str]:
     options, settings = writer.options, writer.manifest.settings
     query = [f"profile={options.profile}"] * (options.profile != "upright")
     query += ["actions=joint"] * (options.actions == "joint" and options.format != "robomme")
+    query += [f"chunk={writer.replan}"] * writer.server.startswith("vla-eval:")
     spec = f"{writer.server}?{'&'.join(query)}".rstrip("?")
     flags = ["--policy", spec, *["--memory", "oracle"] * options.oracle]
     for name, value in (
         ("granularity", options.granularity if options.oracle else _EVALUATION.granularity),
+        ("replan", writer.replan),
         ("resolution", options.resolution),
         ("level", settings.level),
         ("delay", settings.delay),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from memobench.core.settings import Settings
 from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.manifest import Manifest, ManifestEntry
 
@@ -28,6 +29,8 @@ class FormatWriter(ABC):
 
     server: str
     """The SPEC at which a model trained on this format is usually served."""
+    replan = Settings().replan
+    """How many actions of each chunk such a model usually has executed."""
 
     def __init__(self, manifest: Manifest) -> None:
         self.manifest, self.options = manifest, manifest.options

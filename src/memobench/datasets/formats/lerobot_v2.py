@@ -62,16 +62,18 @@ class LerobotV2(Lerobot):
     def training_commands(self, folder: str) -> list[str]:
         lines = [
             "# In a checkout of openpi. Its LIBERO configuration finds this set through the link.",
+            "# Its video decoder needs the shared libraries of FFmpeg 4 to 7, as from: apt install ffmpeg",
             'export HF_LEROBOT_HOME="$PWD/memobench-data"',
             f'mkdir -p "$HF_LEROBOT_HOME/{_REPOSITORY.partition("/")[0]}"',
             f'ln -sfn {folder} "$HF_LEROBOT_HOME/{_REPOSITORY}"',
-            "uv run scripts/compute_norm_stats.py --config-name pi05_libero",
+            "uv run scripts/compute_norm_stats.py --config-name pi05_libero --max-frames 50000",
             "XLA_PYTHON_CLIENT_MEM_FRACTION=0.9 uv run scripts/train.py pi05_libero --exp-name=memobench",
         ]
         if self.options.actions == "joint":
-            lines.insert(
-                1, "# First make LiberoOutputs, in src/openpi/policies/libero_policy.py, return 8 values."
-            )
+            lines[1:1] = [
+                "# First make LiberoOutputs, in src/openpi/policies/libero_policy.py, return 8 values.",
+                "# With a pi0 configuration in place of pi05_libero, also set extra_delta_transform=False.",
+            ]
         return lines
 
 

@@ -4,14 +4,16 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from memobench.core.scene import RATE
 from memobench.datasets.formats.base import OutputFile, write_json
-from memobench.datasets.formats.lerobot import CHUNK, TABLE, Lerobot, decode_metadata
+from memobench.datasets.formats.lerobot import CHUNK, TABLE, Lerobot, Moments, decode_metadata
 from memobench.datasets.formats.mp4 import join_videos
 from memobench.datasets.manifest import ManifestEntry
+from memobench.datasets.statistics import QUANTILES
 
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 _DATA, _VIDEO = f"data/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
@@ -35,6 +37,7 @@ _PANDAS = {
 
 class LerobotV3(Lerobot):
     server = "vla-eval://localhost:8000"
+    replan = 10
     videos = ("observation.images.image", "observation.images.image2")
     state, action = "observation.state", "action"
 
@@ -63,11 +66,13 @@ class LerobotV3(Lerobot):
         )
         tasks = pa.table({"task_index": range(len(manifest.prompts)), "task": manifest.prompts})
         pq.write_table(tasks.replace_schema_metadata({"pandas": json.dumps(_PANDAS)}), meta / "tasks.parquet")
-        rows = [
-            self._row(entry, decode_metadata(metadata(entry)).prompts, place, entry.start - entries[0].start)
-            for place, entries in self._files()
-            for entry in entries
-        ]
+        rows = []
+        for place, entries in self._files():
+            table = pq.read_table(root / _DATA.format(**place), columns=[self.state, self.action])
+            for entry in entries:
+                own_metadata, offset = decode_metadata(metadata(entry)), entry.start - entries[0].start
+                statistics = _episode_statistics(own_metadata.moments, table.slice(offset, entry.frames))
+                rows.append(self._row(entry, own_metadata.prompts, place, offset) | statistics)
         path = meta / f"episodes/{_FILE.format(chunk_index=0, file_index=0)}.parquet"
         path.parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(pa.Table.from_pylist(rows), path)
@@ -84,9 +89,15 @@ class LerobotV3(Lerobot):
     def training_commands(self, folder: str) -> list[str]:
         return [
             "# With LeRobot 0.4 or later. In 0.7, --policy.use_visual_memory=true --policy.memory_stride=20",
-            "# gives π0.5 a memory of the last five seconds.",
+            "# gives π0.5 a memory of the last five seconds. Serve such a model with",
+            """# --args.use_select_action true --args.policy_kwargs '{"n_action_steps": 1}',""",
+            "# and evaluate it with chunk=1 and no --replan.",
             f"lerobot-train --dataset.repo_id=local/memobench --dataset.root={folder} \\",
             "  --policy.type=pi05 --policy.pretrained_path=lerobot/pi05_base --policy.push_to_hub=false",
+            "# In a checkout of vla-eval. This script pins LeRobot v0.6.0: first set `rev` there to the",
+            "# version that you trained with, and delete `exclude-newer`. CKPT is the trained checkpoint.",
+            "uv run src/vla_eval/model_servers/lerobot.py --args.policy_type pi05 --args.checkpoint CKPT \\",
+            f"  --args.chunk_size {self.replan}",
         ]
 
     def _files(self) -> list[tuple[dict[str, int], list[ManifestEntry]]]:
@@ -115,3 +126,18 @@ class LerobotV3(Lerobot):
             **{f"meta/episodes/{key}": 0 for key in place},
             **{f"videos/{name}/{key}": value for name in self.videos for key, value in video.items()},
         }
+
+
+def _episode_statistics(moments: dict[str, Moments], vectors: pa.Table) -> dict[str, object]:
+    """Returns an episode's `stats/` columns, with the quantiles of each column of `vectors`.
+
+    LeRobot rebuilds a set's statistics from these alone when it splits the set or deletes episodes.
+    """
+    columns: dict[str, object] = {
+        f"stats/{name}/{kind}": values for name, own in moments.items() for kind, values in own.items()
+    }
+    for name in vectors.column_names:
+        rows = np.array(vectors[name].to_pylist())
+        for quantile, values in zip(QUANTILES, np.quantile(rows, QUANTILES, axis=0), strict=True):
+            columns[f"stats/{name}/q{round(100 * quantile):02}"] = values.tolist()
+    return columns

@@ -29,6 +29,7 @@ class Rlds(FormatWriter):
     """Each episode is a shard, since a loader shuffles shards but reads each one in order."""
 
     server = "oft://localhost:8777"
+    replan = 8
 
     def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
         frames, size = np.arange(len(episode)), self.options.resolution
@@ -93,6 +94,8 @@ class Rlds(FormatWriter):
         return [
             "# In a checkout of openvla-oft. The link gives this set a name that it already knows.",
             f"mkdir -p memobench-data && ln -sfn {folder}/{NAME} memobench-data/{_REGISTERED}",
+            "# To log to W&B, leave out the next line, and give --wandb_entity and --wandb_project.",
+            "export WANDB_MODE=offline",
             "torchrun --standalone --nnodes 1 --nproc-per-node 1 vla-scripts/finetune.py \\",
             f"  --vla_path openvla/openvla-7b --data_root_dir memobench-data --dataset_name {_REGISTERED} \\",
             "  --run_root_dir runs --use_l1_regression True --num_images_in_input 2 --use_proprio True",

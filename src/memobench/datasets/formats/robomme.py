@@ -17,9 +17,13 @@ from memobench.datasets.formats.base import FormatWriter, OutputFile
 from memobench.datasets.formats.hdf5_common import IMAGES, PART, new_file, write_arrays
 from memobench.datasets.manifest import ManifestEntry
 
+_BUILT_BYTES_PER_FRAME = 84 * (2048 * 2 + 768 * 4)
+"""RoboMME's builder stores 84 tokens a frame, each with a bfloat16 image and a float32 position embedding."""
+
 
 class Robomme(FormatWriter):
     server = "robomme://localhost:8000"
+    replan = 16
 
     def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
         with new_file(folder / PART) as file:
@@ -54,14 +58,18 @@ class Robomme(FormatWriter):
                 del file["demo"]
 
     def training_commands(self, folder: str) -> list[str]:
+        gigabytes = self.manifest.frames * _BUILT_BYTES_PER_FRAME / 1e9
         return [
-            "# In a checkout of robomme_policy_learning. The first line empties data/memobench.",
+            "# In a checkout of robomme_policy_learning, with OPENPI_DATA_HOME set. As its README says,",
+            "# run scripts/download_pi05_base.py, and clone Yinpei/pi05_vision_encoder into that folder.",
+            f"# The first line empties data/memobench, and writes at least {gigabytes:,.1f} GB there.",
             f"uv run scripts/build_dataset.py --raw_data_path {folder} \\",
             "  --preprocessed_data_path data/memobench",
             "uv run scripts/compute_norm_stats.py --config-name mme_vla_suite --repo-id robomme \\",
             "  --dataset-path=data/memobench",
             "uv run scripts/train.py mme_vla_suite --exp-name=memobench --dataset-path=data/memobench \\",
-            "  --model.use_history --model.history_config=perceptual-framesamp-modul.yaml",
+            "  --model.use_history --model.history_config=perceptual-framesamp-modul.yaml \\",
+            "  --fsdp-devices=1  # Any number that divides the number of GPUs. More saves memory on each.",
         ]
 
 
