@@ -104,5 +104,6 @@ def test_an_evaluation_plays_twins_apart(tmp_path):
             return set()
 
     scenes, settings = [], memobench.Settings(hands="scripted", resolution=64)
-    memobench.evaluate(Counting(), tmp_path, tasks="pointed-out", episodes=8, settings=settings)
+    run = memobench.evaluate(Counting(), tmp_path, tasks="pointed-out", episodes=8, settings=settings)
     assert scenes[0] != scenes[1] and scenes == scenes[:2] * 4
+    assert {record.checkpoints[0].any_cue_shown for record in run.records} == {False}

@@ -11,7 +11,7 @@ from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import choices, made_choice
 
 AGE_EDGES = (0.0, 2.5, 5.0, 10.0, 20.0, 40.0, math.inf)
-LENGTH_EDGES = (0.0, 0.5, 1.0, 2.0, math.inf)
+LENGTH_EDGES = (0.0, 0.5, 1.0, 1.5, 2.0, math.inf)
 
 
 class CueBin(msgspec.Struct, frozen=True, kw_only=True):

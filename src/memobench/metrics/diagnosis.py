@@ -243,8 +243,8 @@ def _about_holding(found: OperationFinding, made: ChoiceStats, weak: Sequence[st
     ]
     if seldom:
         parts.append(
-            f"That rests on {found.tasks - len(seldom)} of {tasks}. In {_list_tasks(seldom)}, most of these "
-            "checkpoints gave no choice that can be judged, so a failure there could be missed."
+            f"It was judged at most of these checkpoints in {found.tasks - len(seldom)} of {tasks}. In "
+            f"{_list_tasks(seldom)} it was not, so a failure there could be missed."
         )
         if not probe:
             parts.append("--probe tests each checkpoint on its own.")

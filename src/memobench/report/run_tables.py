@@ -73,8 +73,10 @@ def verdict_label(finding: OperationFinding | HandsFinding) -> str:
 
 
 def supporting_tasks(finding: OperationFinding | HandsFinding) -> str:
-    """Returns how many tasks an operation's `holds` rests on, such as `14 of 22 tasks`. Otherwise empty."""
+    """Returns how many tasks an operation's `holds` rests on, such as `14 of 22 tasks`. Empty if none."""
     if isinstance(finding, HandsFinding) or finding.verdict != "holds":
+        return ""
+    if len(finding.seldom_judged) == finding.tasks:
         return ""
     part = f"{finding.tasks - len(finding.seldom_judged)} of " if finding.seldom_judged else ""
     return part + counted(finding.tasks, "task")
