@@ -34,6 +34,7 @@ def test_few_episodes_are_spread_over_the_shards():
 
 
 CHANGED_SETTINGS = {
+    "seed": 7,
     "split": "val",
     "level": "hard",
     "delay": 2.0,
