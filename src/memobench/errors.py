@@ -1,6 +1,8 @@
 """The errors, classed by whose fault they are, and the wording that their messages share."""
 
 import difflib
+import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -63,6 +65,19 @@ def flag_wording(enabled: bool = True) -> Iterator[None]:
 def uses_flag_wording() -> bool:
     """Returns the value to give `flag_wording` in a child process."""
     return _as_flags
+
+
+def warn(message: str) -> None:
+    """Gives a `UserWarning` or, under the CLI, prints a line. Turning progress off does not hide it."""
+    if _as_flags:
+        print(f"memobench: Warning: {message}", file=sys.stderr)
+    else:  # Unlike `warnings.warn`, this shows a repeated warning again, as in each turn of a loop.
+        warnings.warn_explicit(message, UserWarning, "memobench", 0, module="memobench")
+
+
+def no_effect(field: str, reason: str) -> str:
+    """Returns the warning for an argument that is accepted and changes nothing."""
+    return f"{option(field)} has no effect here: {reason}."
 
 
 def unknown(what: str, value: str, options: Iterable[str]) -> UsageError:

@@ -5,18 +5,17 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-import filelock
 import msgspec
 
 from memobench.errors import InfrastructureError, MemobenchError, UsageError, option
+from memobench.folder_lock import CLAIM, LOCK, FolderInUse, check_claims, lock_folder
 
 MAX_JSON_BYTES = 4 << 20
 PARTIAL = ".partial"
-LOCK = ".lock"
 
 Stored = TypeVar("Stored", bound=msgspec.Struct)
 
@@ -74,6 +73,7 @@ def write_atomic(path: Path, data: bytes, *, only_writer: bool = True) -> None:
 
     Set `only_writer` to False if other processes may write the same path at the same time.
     """
+    check_claims(path)
     partial = path.with_name((path.name if only_writer else uuid.uuid4().hex) + PARTIAL)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -81,8 +81,10 @@ def write_atomic(path: Path, data: bytes, *, only_writer: bool = True) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        check_claims(path)
         partial.replace(path)
     except OSError as error:
+        check_claims(path)
         raise write_error(path, error) from error
     finally:
         with suppress(OSError):
@@ -106,27 +108,36 @@ def write_error(path: Path, error: OSError) -> MemobenchError:
 def locked(folder: Path, advice: str = "") -> Iterator[None]:
     """Creates a folder and locks it against other writers. The lock is released if this process dies.
 
+    If the folder is deleted or moved meanwhile, `write_atomic` refuses to write under its name.
     `advice` is appended to the message of the `UsageError` for a folder that is already locked.
     """
-    lock, new = filelock.FileLock(folder / LOCK, timeout=0), not os.path.lexists(folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise UsageError(
-            f"Another command is writing to {folder}. Wait for it to end, "
-            f"or give another {option('out')}.{advice}"
-        ) from error
-    except OSError as error:
-        raise write_error(folder, error) from error
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Remove a new folder to which nothing was written.
-            if new and names_in(folder) == {LOCK}:
-                (folder / LOCK).unlink()
-                folder.rmdir()
-        lock.release()
+    check_claims(folder.parent)
+    new = not os.path.lexists(folder)
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(lock_folder(folder))
+        except FolderInUse as error:
+            raise UsageError(
+                f"Another command is writing to {folder}. Wait for it to end, "
+                f"or give another {option('out')}.{advice}{error}"
+            ) from error
+        except OSError as error:
+            raise write_error(folder, error) from error
+        try:
+            yield
+        finally:
+            with suppress(OSError, MemobenchError):  # Remove a new folder to which nothing was written.
+                if new and names_in(folder) == {LOCK, CLAIM}:
+                    remove_locked(folder)
+
+
+def remove_locked(folder: Path) -> None:
+    """Removes a folder that this thread has locked, and that holds nothing but the lock's files."""
+    check_claims(folder)
+    for name in (LOCK, CLAIM):
+        (folder / name).unlink()
+    folder.rmdir()
 
 
 def names_in(folder: Path) -> set[str]:

@@ -10,6 +10,7 @@ import tyro
 from memobench.cli import flags
 from memobench.cli.shared_process import shared_with_policy
 
+TIMEOUT = 40.0
 STYLES = {"ok": "green", "skipped": "dim", "warning": "bold yellow", "failed": "bold red"}
 
 
@@ -18,7 +19,7 @@ def main(
     tasks: flags.Tasks = None,
     episodes: flags.Episodes = 50,
     workers: Annotated[int | None, flags.optional("N", "as eval")] = None,
-    timeout: flags.Timeout = 40.0,
+    timeout: flags.Timeout = TIMEOUT,
     trained_on: Annotated[Path | None, tyro.conf.arg(metavar="EXPORT")] = None,
     expert_settings: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
 ) -> int:
@@ -42,9 +43,13 @@ def main(
 
     from memobench.doctor.run_checks import run_checks
     from memobench.doctor.training_set_check import check_training_set, read_export
+    from memobench.envs.native.agents import AgentScheme
+    from memobench.errors import no_effect, warn
     from memobench.sections import printable
     from memobench.tasks.registry import select_tasks
 
+    if timeout != TIMEOUT and AgentScheme().accepts((policy or "expert").strip()):
+        warn(no_effect("timeout", "there is no model to wait for"))
     chosen = select_tasks(tasks)
     data_check = (
         partial(check_training_set, read_export(trained_on), chosen, settings) if trained_on else None

@@ -18,6 +18,7 @@ def main(
     tasks: flags.Tasks = None,
     episodes: flags.Episodes = 50,
     shard: flags.Shard = "0/1",
+    label: flags.Label = None,
     settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
     worker_flags: flags.WorkerGroup = flags.DEFAULT_WORKERS,
     libero: flags.LiberoGroup = flags.DEFAULT_LIBERO,
@@ -34,7 +35,7 @@ def main(
 
     run = evaluate(
         policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **worker_flags.options(),
-        **libero.options(),
+        label=label, **libero.options(),
     )  # fmt: skip
 
     from memobench.report.terminal import print_table

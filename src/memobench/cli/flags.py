@@ -33,6 +33,10 @@ PolicySpec = Annotated[
 Tasks = Annotated[
     str | None, optional("LIST", "all", "Names, families, globs or your own .py files, separated by commas.")
 ]
+Label = Annotated[
+    str | None,
+    optional("TEXT", "none", "Your name for the checkpoint. Only runs with the same label resume or merge."),
+]
 Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="The number of episodes of each task.")]
 Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for the policy's reply.")]
 Split = Annotated[str, tyro.conf.arg(metavar="{train,val,test}", help="No scene is in two splits.")]

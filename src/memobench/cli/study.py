@@ -19,6 +19,7 @@ def main(
     tasks: flags.Tasks = None,
     episodes: flags.Episodes = 50,
     at: Annotated[str | None, flags.optional("LIST", "5,20,35,50 and 0,5,15,30,60,120")] = None,
+    label: flags.Label = None,
     settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
     worker_flags: flags.WorkerGroup = flags.DEFAULT_WORKERS,
     libero: flags.LiberoGroup = flags.DEFAULT_LIBERO,
@@ -46,7 +47,7 @@ def main(
     from memobench.studies.tables import study_sections, study_warnings
 
     done = run_study(
-        kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values,
+        kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, label=label,
         **worker_flags.options(), **libero.options(),
     )  # fmt: skip
     outcome = summarize_study(done)

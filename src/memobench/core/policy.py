@@ -1,7 +1,7 @@
 """The `Policy` interface, and the observations that a policy is given."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -87,6 +87,17 @@ class Observation(Frame):
     options: tuple[Choice, ...] = ()
 
 
+class Origin(NamedTuple):
+    """What `load_policy` notes on a policy, so that the object keeps the identity of its SPEC."""
+
+    name: str
+    """The SPEC's stored name."""
+    weights: str | None
+    """If that name stands for certain weights, their digest as they were loaded."""
+    inner_name: str | None
+    """If a `py:` factory got the policy from another kind of SPEC, the stored name of that."""
+
+
 class Policy:
     """The base class of policies. Override `act`, or `choose` for `Settings(hands="scripted")`.
 
@@ -103,6 +114,8 @@ class Policy:
             positive last value closes the gripper and a negative one opens it.
         stepwise: True for a policy that buffers its own chunks and may answer a query with one action. It is
             then queried again at the next step, provided that `Settings.replan` is at its default.
+        memobench_label: Your name for the checkpoint, as the `label` of `evaluate`. A run resumes, and its
+            shards merge, only under the same label.
 
     Example:
         >>> class HoldStill(Policy):
@@ -116,8 +129,10 @@ class Policy:
     history_cameras: tuple[Camera, ...] = ("agentview", "wrist")
     action_mode: ActionMode = "delta"
     stepwise: bool = False
+    memobench_label: str | None = None
 
     _builtin_agent: "PrivilegedPolicy | None" = None
+    _memobench_origin: Origin | None = None
 
     def reset(self) -> None:
         """Clears the policy's memory.
@@ -158,6 +173,10 @@ class Policy:
 
     def close(self) -> None:
         """Releases connections and other resources."""
+
+    def _memobench_metadata(self) -> dict[str, object] | None:
+        """For a client, returns what its server says about itself. It connects if need be."""
+        return None
 
 
 class PrivilegedPolicy(Protocol):

@@ -4,13 +4,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 
-from memobench.core.policy import Policy, privileged_agent
+from memobench.core.identity import digest
+from memobench.core.policy import Origin, Policy, privileged_agent
+from memobench.core.weights import digest_held
 from memobench.errors import UsageError, option, unknown
 from memobench.plugins import POLICY_SCHEMES
 
 DEFAULT_TIMEOUT = 60.0
 FIRST_REPLY_FACTOR = 10
 MAX_TIMEOUT = 86_400.0
+
+_CLIENTS, _FIRST_CLIENTS = "memobench.policies.clients.", "memobench.policies.dialects."
+_FIRST_NAMES = {
+    "Expert": "memobench.policies.expert:Expert",
+    "RandomAgent": "memobench.policies.agents:Random",
+    "ChoicePolicy": "memobench.learn.policy:Chooser",
+    "ArmPolicy": "memobench.learn.policy:Mover",
+    "FunctionPolicy": "memobench.policies.imported:FunctionPolicy",
+}
 
 
 class Scheme(ABC):
@@ -20,6 +31,8 @@ class Scheme(ABC):
     """How such SPECs are written, for the message on an unknown one."""
     large_model = False
     """Whether each worker loads a model that may not fit twice, so that the default is one worker."""
+    names_weights = False
+    """Whether the stored name ends in a digest of the weights."""
 
     @abstractmethod
     def accepts(self, spec: str) -> bool:
@@ -63,7 +76,16 @@ def load_policy(spec: str, timeout: float = DEFAULT_TIMEOUT, *, first_timeout: f
         >>> policy = load_policy("openpi://localhost:8000?history=5")
     """
     check_timeout(timeout)
-    return scheme_of(spec).load(spec.strip(), timeout, first_timeout or FIRST_REPLY_FACTOR * timeout)
+    scheme = scheme_of(spec)
+    policy = scheme.load(spec.strip(), timeout, first_timeout or FIRST_REPLY_FACTOR * timeout)
+    inner = policy._memobench_origin
+    origin = Origin(
+        scheme.stored_name(spec.strip()),
+        digest(digest_held(policy).weights) if scheme.names_weights else None,
+        inner and (inner.inner_name if inner.name.startswith("py:") else inner.name),
+    )
+    vars(policy)["_memobench_origin"] = origin  # The user's class may be frozen.
+    return policy
 
 
 def scheme_of(spec: str) -> Scheme:
@@ -75,13 +97,29 @@ def scheme_of(spec: str) -> Scheme:
 
 
 def stored_name(policy: str | Policy) -> str:
-    """Returns what `run.json` calls a policy. An object is named after its class."""
+    """Returns what `run.json` calls a policy. An object is named after its SPEC, or else its class."""
     if isinstance(policy, str):
         return scheme_of(policy).stored_name(policy.strip())
     if not isinstance(policy, Policy):
         raise UsageError(f"The policy is {policy!r}. Give a SPEC, or an instance of a subclass of Policy.")
+    if (origin := policy._memobench_origin) is None:
+        return class_name(policy)
+    if origin.weights and (now := digest(digest_held(policy).weights)) != origin.weights:
+        return f"{origin.name}+{now}"  # The weights were changed in memory.
+    return origin.name
+
+
+def class_name(policy: Policy) -> str:
+    """Returns `py:module:Class`. Stored runs have the names that memobench's own classes had at first."""
     kind = type(privileged_agent(policy) or policy)
-    return f"py:{kind.__module__}:{kind.__qualname__}"
+    module, name = kind.__module__.replace(_CLIENTS, _FIRST_CLIENTS), kind.__qualname__
+    first = _FIRST_NAMES.get(name) if module.startswith("memobench.") else None
+    return f"py:{first or f'{module}:{name}'}"
+
+
+def is_opaque(name: str) -> bool:
+    """Returns whether different models can have this stored name."""
+    return name.startswith("py:") or "://" in name
 
 
 def policy_identity(name: str) -> str:

@@ -8,7 +8,7 @@ from typing import NoReturn, get_args
 
 from memobench.core.policy import ActionMode, Camera, Policy, privileged_agent
 from memobench.core.settings import Modes, Settings
-from memobench.errors import UsageError, option
+from memobench.errors import UsageError, no_effect, option
 
 _DEFAULTS = Settings()
 _PIXEL_PERTURBATIONS = ("noise", "lighting")
@@ -44,6 +44,19 @@ def check_settings(policy: Policy, settings: Settings) -> None:
             refuse("perturb", "it looks at no picture", value=(kind,))
         if modes.state_observations and kind in _PIXEL_PERTURBATIONS:
             refuse("perturb", f"{option('observe', 'state')} has no pixels", value=(kind,))
+
+
+def idle_settings(policy: Policy, settings: Settings) -> tuple[str, ...]:
+    """Returns a warning for each setting that has no effect, and that `check_settings` lets pass."""
+    modes = Modes.of(settings)
+    if settings.resolution == _DEFAULTS.resolution:
+        return ()
+    if modes.state_observations:
+        return (no_effect("resolution", "state observations have no images"),)
+    # With scripted hands, the pixel of each option depends on the resolution.
+    if privileged_agent(policy) or not (uses_cameras(policy) or modes.scripted_hands):
+        return (no_effect("resolution", "this policy looks at no image"),)
+    return ()
 
 
 def uses_cameras(policy: Policy) -> bool:

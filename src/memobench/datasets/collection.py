@@ -5,6 +5,7 @@ It is a run folder whose traces hold more arrays, and it is resumed like one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,12 +14,13 @@ from memobench.core.policy import ActionMode
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import selects
+from memobench.core.trace import Trace
 from memobench.datasets.collect_job import CollectJob
 from memobench.datasets.demonstration import RECOLLECT_HINT, Trajectory, read_trajectory
 from memobench.envs.native.suite import NativeSuite
 from memobench.errors import UsageError, option, unknown
 from memobench.files import DamagedFile, read_bytes
-from memobench.npz import MAX_ARCHIVE_BYTES
+from memobench.npz import MAX_ARCHIVE_BYTES, open_npz
 from memobench.results.plan import EpisodeId, Plan, make_plan, plan_difference
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
@@ -48,8 +50,28 @@ def collect(
     job = CollectJob(NativeSuite.select(tasks), settings, joints=actions == "both")
     plan = make_plan(POLICIES[actions], job.suite, episodes, settings, shard)
     return execute_plan(
-        plan, out, "expert", lambda _: job, workers=workers, backend=backend, progress=progress
-    )
+        plan, out, "expert", lambda _: job, workers=workers, backend=backend, progress=progress,
+        check_episode=partial(_check_demonstration, ("delta", "joint") if job.joints else ("delta",)),
+    )  # fmt: skip
+
+
+def _check_demonstration(modes: Sequence[ActionMode], record: EpisodeRecord, path: Path) -> None:
+    """Raises `DamagedFile` unless the file holds the record's demonstration, or the trace of its failure."""
+    data = read_bytes(path, MAX_ARCHIVE_BYTES)
+    try:
+        if not record.success:
+            steps = Trace.from_bytes(data, str(path)).steps
+            with open_npz(data) as archive:
+                fits = steps == record.steps + record.watch_steps and "demonstration" not in archive
+        else:
+            delta, *_ = [read_trajectory(data, mode, str(path)) for mode in modes]
+            fits = delta.labels.record == record
+    except UsageError as error:
+        if error.__cause__ is None:  # The file is sound, but of another format.
+            raise
+        raise DamagedFile(str(error.__cause__)) from error
+    if not fits:
+        raise DamagedFile("it does not belong to its record")
 
 
 @dataclass(frozen=True)
@@ -76,7 +98,13 @@ class Collection:
         return next((s for s in stores if s.record_path(key).exists()), stores[0]).trace_path(key)
 
     def trajectory(self, record: EpisodeRecord, mode: ActionMode = "delta") -> Trajectory:
-        return load_trajectory(self.path(record), mode)
+        path = self.path(record)
+        trajectory = load_trajectory(path, mode)
+        held = trajectory.labels.record
+        # A joint trajectory is the same episode, but takes other numbers of steps.
+        if held != record if mode == "delta" else (held.task, held.index) != (record.task, record.index):
+            raise UsageError(f"{path} is damaged (it does not belong to its record). {RECOLLECT_HINT}")
+        return trajectory
 
 
 def load_trajectory(path: Path, mode: ActionMode) -> Trajectory:

@@ -18,7 +18,7 @@ from memobench.npz import READ_ERRORS, open_versioned_npz
 DEMONSTRATION_FORMAT = 1
 STATE_WIDTH = 8
 OPTION_RESOLUTION = 224
-RECOLLECT_HINT = "Delete the .json file beside it, and repeat the `memobench collect` command."
+RECOLLECT_HINT = "Repeat the `memobench collect` command, which makes it again."
 
 Floats = NDArray[np.float32]
 

@@ -21,6 +21,7 @@ from memobench.datasets.partial_export import PartialExport, sync
 from memobench.datasets.statistics import normalisation_warnings
 from memobench.errors import InfrastructureError, UsageError, option
 from memobench.files import write_atomic
+from memobench.folder_lock import check_claims, claim_of
 from memobench.process_pool import usable_cores
 from memobench.progress import ProgressDisplay
 from memobench.results.plan import EpisodeId
@@ -79,6 +80,7 @@ def export(
             if done := len(manifest.episodes) - len(pending):
                 display.say(f"{partial.folder} holds {done} of them already.")
             _write_episodes(collection, writer, partial, pending, workers, progress)
+            check_claims(partial.folder)
             writer.finish(partial.root, lambda entry: partial.metadata_path(entry).read_bytes())
             write_atomic(partial.root / "README.md", dataset_card(collection, writer).encode())
             return writer_type(partial.publish(manifest))
@@ -121,10 +123,12 @@ def _write_episodes(
     if not pending:
         return
     entries = {EpisodeId(entry.task, entry.index): entry for entry in pending}
-    job = ExportJob(str(partial.out), [str(collection.path(record)) for record in collection.demonstrations])
+    sources = [str(collection.path(record)) for record in collection.demonstrations]
+    job = ExportJob(str(partial.out), sources, claim_of(partial.folder))
     done = Counter(record.task for record in collection.run.records) - Counter(e.task for e in pending)
     with closing(ProcessBackend()) as backend, RunProgress(collection.plan, done, shown) as display:
         for event in Scheduler(list(entries), [job] * workers, workers, backend).run():
+            check_claims(partial.folder)
             if isinstance(event, Retry):
                 display.say(event.message)
             elif isinstance(event, Finished):
@@ -162,6 +166,7 @@ class _PartJoiner:
             draft_file.unlink(missing_ok=True)
             self._writer.join(output, parts, draft_file)
             sync([draft_file])
+            check_claims(path)
             path.parent.mkdir(parents=True, exist_ok=True)
             draft_file.rename(path)
         for part in parts:

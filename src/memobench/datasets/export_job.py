@@ -1,6 +1,7 @@
 """The job of an `export` worker: renders one episode at a time, and writes its parts."""
 
 import shutil
+import uuid
 from pathlib import Path
 
 from memobench.core.rollout import Stopwatch
@@ -11,6 +12,7 @@ from memobench.datasets.formats import format_class
 from memobench.datasets.manifest import read_manifest
 from memobench.datasets.partial_export import PartialExport, sync
 from memobench.files import write_atomic, write_error
+from memobench.folder_lock import check_claims, under_claim
 from memobench.results.plan import EpisodeId, WorkerSetup
 from memobench.runner.job import Job
 from memobench.runner.process_backend import worker_main
@@ -25,6 +27,8 @@ class ExportJob(Job[None]):
     out: str
     sources: list[str]
     """The demonstration file of each of the manifest's episodes."""
+    claim: str
+    """The command's claim on the partial export's folder."""
 
     @property
     def source(self) -> str:
@@ -41,14 +45,23 @@ class ExportJob(Job[None]):
         entry, options = self._entries[key], self._format.options
         episode = ExportEpisode(load_trajectory(Path(self.sources[entry.number]), options.actions), options)
         folder = self._partial.parts_folder(entry)
-        try:
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(parents=True)
-            metadata = self._format.write(episode, entry, folder)
-            sync(list(folder.iterdir()))
-        except OSError as error:
-            raise write_error(folder, error) from error
-        write_atomic(self._partial.metadata_path(entry), metadata)
+        # Rendering takes long, so it goes to a folder whose name no other export can have.
+        draft = folder.with_name(f"{folder.name}-{uuid.uuid4().hex}")
+        with under_claim(self._partial.folder, self.claim):
+            check_claims(folder)
+            try:
+                draft.mkdir(parents=True)
+                metadata = self._format.write(episode, entry, draft)
+                sync(list(draft.iterdir()))
+                check_claims(folder)
+                shutil.rmtree(folder, ignore_errors=True)
+                draft.rename(folder)
+            except OSError as error:
+                check_claims(folder)
+                raise write_error(folder, error) from error
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            write_atomic(self._partial.metadata_path(entry), metadata)
 
 
 if __name__ == "__main__":

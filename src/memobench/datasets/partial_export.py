@@ -11,7 +11,8 @@ import msgspec
 from memobench.datasets.formats.base import OutputFile
 from memobench.datasets.manifest import MANIFEST, Manifest, ManifestEntry, difference, read_manifest
 from memobench.errors import UsageError, option
-from memobench.files import LOCK, PARTIAL, encode_stored, locked, names_in, write_atomic, write_error
+from memobench.files import PARTIAL, encode_stored, locked, names_in, remove_locked, write_atomic, write_error
+from memobench.folder_lock import CLAIM, LOCK, check_claims
 
 
 class PartialExport:
@@ -65,7 +66,7 @@ class PartialExport:
                 f"{out} holds files that are not an export, and they are never replaced. {inside}"
             )
         if (
-            names_in(self.folder) - {LOCK, self.manifest_path.name + PARTIAL}
+            names_in(self.folder) - {LOCK, CLAIM, self.manifest_path.name + PARTIAL}
             and not self.manifest_path.exists()
         ):
             raise UsageError(
@@ -93,6 +94,7 @@ class PartialExport:
                 self._begin(wanted, overwrite)
                 yield
             except OSError as error:
+                check_claims(self.folder)
                 raise write_error(Path(error.filename or self.folder), error) from error
 
     def publish(self, manifest: Manifest) -> Manifest:
@@ -111,8 +113,7 @@ class PartialExport:
         self.root.rename(self.out)
         self._empty()
         with suppress(OSError):
-            (self.folder / LOCK).unlink()
-            self.folder.rmdir()
+            remove_locked(self.folder)
         return manifest
 
     def _begin(self, wanted: Manifest, overwrite: bool) -> None:
@@ -141,6 +142,7 @@ class PartialExport:
 
     def _empty(self) -> None:
         """Deletes the contents, in an order that leaves a valid state wherever it is interrupted."""
+        check_claims(self.folder)
         for folder in (self._metadata_folder, self.root, self.folder / "parts", self._replaced):
             with suppress(FileNotFoundError):
                 shutil.rmtree(folder)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.policy_spec import load_policy, scheme_of
 from memobench.core.settings import MAX_SEED, Settings
-from memobench.core.settings_check import check_settings
+from memobench.core.settings_check import check_settings, idle_settings
 from memobench.core.suite import package_versions
 from memobench.doctor.action_checks import check_arm, check_gripper
 from memobench.doctor.check import Check
@@ -20,7 +20,7 @@ from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import SimulatorSpeed, episode_seconds, measure_speed, median_latency
 from memobench.doctor.trial_episode import QueryLog, log_queries
 from memobench.doctor.twins_check import check_twins, record_scenes
-from memobench.errors import InfrastructureError, PolicyError, UsageError, notes_of, option
+from memobench.errors import InfrastructureError, PolicyError, UsageError, notes_of, option, warn
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
 from memobench.process_pool import usable_cores
@@ -56,6 +56,8 @@ def run_checks(
     ):
         if spec:
             check_settings(policy, settings)
+            for warning in idle_settings(policy, settings):
+                warn(warning)
         versions = ", ".join(f"{name} {version}" for name, version in package_versions().items())
         yield Check(
             "machine", "ok", f"{usable_cores()} cores, Python {platform.python_version()}, {versions}."

@@ -20,6 +20,7 @@ from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.learn.frame_batch import FrameBatch, batch_frames
 from memobench.learn.train_config import InputConfig
 from memobench.process_pool import map_in_processes, usable_cores
+from memobench.sim.gl import renderer
 
 FrameSet = Literal["choices", "motions", "wrist"]
 """Which frames to render. `choices` and `motions` are the history followed by the frame of each decision, for
@@ -47,7 +48,9 @@ def load_frames(
     paths: Sequence[Path], inputs: InputConfig, which: FrameSet, workers: int | None
 ) -> Iterator[FrameBatch]:
     """Yields the frames of each demonstration in order, rendering those that the cache lacks."""
-    salt = repr((inputs, package_versions())).encode() + (b"" if which == "choices" else which.encode())
+    salt = repr((inputs, package_versions(), renderer())).encode() + (
+        b"" if which == "choices" else which.encode()
+    )
     files = [cache_folder() / f"{hashlib.sha256(salt + path.read_bytes()).hexdigest()}.npz" for path in paths]
     missing = {path: None for path, file in zip(paths, files, strict=True) if not os.access(file, os.R_OK)}
     render = partial(_render, inputs, which)

@@ -44,6 +44,8 @@ class PolicyConfig(msgspec.Struct, frozen=True, kw_only=True):
     """The time that those steps took."""
     versions: dict[str, str]
     curve: tuple[CurvePoint, ...]
+    renderer: str | None = None
+    """What drew the frames, or decided which objects were visible. None in an older training."""
 
 
 def write_policy(folder: Path, config: PolicyConfig, weights: Tensors) -> None:

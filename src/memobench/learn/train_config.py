@@ -6,7 +6,7 @@ import msgspec
 
 from memobench.core.settings import ObserveMode
 from memobench.core.taxonomy import GRANULARITIES, Granularity
-from memobench.errors import UsageError, option, unknown
+from memobench.errors import UsageError, no_effect, option, unknown, warn
 
 Head = Literal["choice", "flow", "l1"]
 Align = Literal["none", "semantic", "contrastive", "framewise"]
@@ -116,7 +116,7 @@ def make_train_config(
         raise UsageError(
             f"{option('weight')} needs an alignment loss. Give {option('align')} too, or omit it."
         )
-    return TrainConfig(
+    config = TrainConfig(
         module=f"py:{module[3:]}" if module.lower().startswith("py:") else module.lower(),
         head=head,  # type: ignore[arg-type]
         inputs=InputConfig(observe, (5 if by_state else 10) if every is None else every, resolution),  # type: ignore[arg-type]
@@ -132,3 +132,14 @@ def make_train_config(
         width=width,
         seed=seed,
     )
+    unaligned, reads_text = align == "none", config.module == "oracle" or config.module.startswith("py:")
+    for field, idle, reason in (
+        ("resolution", by_state and resolution != 64, "state observations have no images"),
+        ("text_model", unaligned and text_model, "only an alignment loss embeds texts"),
+        ("embeddings", unaligned and not centred, "only an alignment loss embeds texts"),
+        ("granularity", unaligned and not reads_text and granularity != "medium", "nothing reads the texts"),
+        ("every", every is not None and config.module in ("none", "oracle"), "this memory takes no history"),
+    ):
+        if idle:
+            warn(no_effect(field, reason))
+    return config

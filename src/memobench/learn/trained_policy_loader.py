@@ -12,6 +12,7 @@ class TrainedScheme(Scheme):
     """Loads a folder from `train`. A folder with the name of a built-in agent is given as `./NAME`."""
 
     forms = ("a folder made by train",)
+    names_weights = True
 
     def accepts(self, spec: str) -> bool:
         return "://" not in spec and is_trained_folder(spec)

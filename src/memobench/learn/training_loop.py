@@ -15,8 +15,9 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from memobench.datasets.collection import Collection
-from memobench.errors import UsageError, option, refuse_empty
-from memobench.files import LOCK, PARTIAL, locked, names_in
+from memobench.errors import UsageError, option, refuse_empty, warn
+from memobench.files import PARTIAL, locked, names_in
+from memobench.folder_lock import CLAIM, LOCK
 from memobench.learn import policy_folder
 from memobench.learn.memories import memory_type
 from memobench.learn.policy_folder import PolicyConfig, TrainingData
@@ -26,6 +27,7 @@ from memobench.learn.training_curves import CurvePoint, draw_curves, write_curve
 from memobench.learn.training_examples import load_examples
 from memobench.learn.training_step import StepMetrics, Trainer
 from memobench.progress import ProgressDisplay
+from memobench.sim.gl import renderer
 
 CURVE_POINTS = 20
 SAVE_EVERY = 30.0
@@ -67,13 +69,25 @@ def train(
         stored = policy_folder.read_checkpoint(folder) if (folder / CHECKPOINT).exists() else None
         if stored:
             _check_same_training(folder, stored[0], config, data)
+            if stored[0].renderer not in (None, renderer()):
+                warn(
+                    f"The training in {folder} began with the renderer {stored[0].renderer}, "
+                    f"and goes on with {renderer()}."
+                )
             display.say(f"Going on from step {stored[0].steps}.")
         with display.bar("Drawing frames") as show:
             examples = load_examples(collection, config, workers, show)
         trainer = Trainer(config, examples, torch_device)
         versions = {name: version(name) for name in ("memobench", "torch")}
         policy = PolicyConfig(
-            training=config, data=data, words=trainer.words, steps=0, seconds=0.0, curve=(), versions=versions
+            training=config,
+            data=data,
+            words=trainer.words,
+            steps=0,
+            seconds=0.0,
+            curve=(),
+            versions=versions,
+            renderer=renderer(),
         )
         if stored:
             policy = stored[0]
@@ -168,7 +182,7 @@ def _flat_fields(*structs: Struct) -> dict[str, Any]:
 def _check_folder(folder: Path) -> None:
     """Refuses a folder that holds files and is not that of a training."""
     names = {name for name in names_in(folder) if not name.endswith(PARTIAL)}
-    begun = LOCK in names and names <= {LOCK, WEIGHTS, "curves.csv", "curves.png"}
+    begun = LOCK in names and names <= {LOCK, CLAIM, WEIGHTS, "curves.csv", "curves.png"}
     if names and not begun and not names & {CONFIG, CHECKPOINT}:
         raise UsageError(f"{folder} holds other files. Give {option('out')} a new or empty folder.")
 

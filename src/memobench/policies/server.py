@@ -20,6 +20,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
+from memobench.core.identity_tracker import describe_served
 from memobench.core.policy import ActionMode, Observation, Policy, privileged_agent
 from memobench.core.settings_check import has_method
 from memobench.errors import UsageError, option, unknown
@@ -59,6 +60,7 @@ def serve(
         raise unknown(option("protocol"), protocol, HANDLERS)
     check_port(port)
     handler_type = HANDLERS[protocol]
+    served = describe_served(policy)
     if (agent := privileged_agent(policy)) and not agent.reads_event_log:
         policy = _RandomChunks(handler_type.default_action_mode)
     _check_servable(policy, protocol)
@@ -78,7 +80,7 @@ def serve(
     async def run() -> None:
         try:
             server = await listen(
-                lambda connection: _handle_connection(connection, handler_type(shared), caller),
+                lambda connection: _handle_connection(connection, handler_type(shared), caller, served),
                 host,
                 port,
                 ssl=tls,
@@ -106,11 +108,11 @@ def serve(
 
 
 async def _handle_connection(
-    connection: ServerConnection, handler: ProtocolHandler, caller: MainThreadCaller
+    connection: ServerConnection, handler: ProtocolHandler, caller: MainThreadCaller, served: dict[str, str]
 ) -> None:
     """Answers one client's requests."""
     try:
-        await connection.send(pack({MEMOBENCH_KEY: handler.requirements()}))
+        await connection.send(pack({MEMOBENCH_KEY: handler.requirements(), "served": served}))
         async for data in connection:
             try:
                 if isinstance(data, str):

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from memobench.core.identity import Identity, identity_difference
 from memobench.core.policy_spec import policy_identity
 from memobench.core.settings import Modes, Settings
 from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, Suite
@@ -33,6 +34,8 @@ class WorkerSetup(msgspec.Struct, frozen=True, tag=True):
 
     renderer: str
     versions: dict[str, str]
+    identity: Identity | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,6 +44,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = RUN_FORMAT
     policy: str
     """The policy's SPEC, without secrets."""
+    identity: Identity | None = None
+    """What else is known about which model it is. None in an older run, a collection and a person's run."""
     tasks: Annotated[tuple[PlannedTask, ...], msgspec.Meta(min_length=1)]
     episodes: int
     """The number of episodes of each task."""
@@ -92,11 +97,17 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def make_plan(
-    policy: str, suite: Suite, episodes: int, settings: Settings, shard: tuple[int, int] = (0, 1)
+    policy: str,
+    suite: Suite,
+    episodes: int,
+    settings: Settings,
+    shard: tuple[int, int] = (0, 1),
+    identity: Identity | None = None,
 ) -> Plan:
     """Returns the plan of a new run. Its renderer is blank, since only a worker can tell which it has."""
     return Plan(
         policy=policy,
+        identity=identity,
         tasks=suite.planned_tasks(settings),
         episodes=episodes,
         settings=settings,
@@ -117,11 +128,21 @@ def plan_difference(first: Plan, second: Plan) -> str | None:
         for field, one, other in _fields(first, second)
         if one != other
     ]
+    if _same_name(first, second) and (identity := identity_difference(first.identity, second.identity)):
+        found.insert(0, identity)
     return ", ".join(found) or None
 
 
+def _same_name(first: Plan, second: Plan) -> bool:
+    """An object from `load_policy` also matches a run that is named after the object's class."""
+    return policy_identity(first.policy) == policy_identity(second.policy) or any(
+        one.identity and one.identity.class_name == other.policy
+        for one, other in ((first, second), (second, first))
+    )
+
+
 def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
-    if policy_identity(first.policy) != policy_identity(second.policy):
+    if not _same_name(first, second):
         yield "policy", first.policy, second.policy
     if first.goal_protocol and second.goal_protocol:
         for name in GoalProtocol.__struct_fields__:

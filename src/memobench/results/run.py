@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import msgspec
 
+from memobench.core.identity import identity_doubt
+from memobench.core.policy_spec import is_opaque
 from memobench.core.record import EpisodeRecord, same_result
 from memobench.core.trace import Trace
-from memobench.errors import UsageError, refuse_empty, unknown
+from memobench.errors import UsageError, refuse_empty, unknown, warn
 from memobench.files import DamagedFile
 from memobench.results.plan import EpisodeId, Plan, plan_difference
 from memobench.results.store import Store
@@ -98,7 +101,7 @@ class Run:
         for store in map(Store, self.folders):
             with suppress(DamagedFile):
                 if store.read_record(key) == record:
-                    return store.read_trace(key)
+                    return store.read_trace(record)
         raise UsageError(f"The files of episode {index} of {task} are no longer in {self.name}.")
 
 
@@ -127,7 +130,7 @@ def load_runs(folders: Sequence[str | Path]) -> list[Run]:
     groups: list[list[Run]] = []
     for run in map(_read_folder, paths.values()):
         for group in groups:
-            if _is_shard(run) and plan_difference(group[0].plan, run.plan) is None:
+            if _is_shard(run) and not any(plan_difference(other.plan, run.plan) for other in group):
                 group.append(run)
                 break
         else:
@@ -163,7 +166,8 @@ def _missing_shards(shards: Sequence[Run]) -> list[int]:
 def _check_mergeable(groups: Sequence[Sequence[Run]]) -> None:
     partial = next((group for group in groups if _missing_shards(group)), None)
     if partial is not None and len(groups) > 1:
-        one, other = partial[0], next(group for group in groups if group is not partial)[0]
+        pairs = product(partial, next(group for group in groups if group is not partial))
+        one, other = next(pair for pair in pairs if plan_difference(pair[0].plan, pair[1].plan))
         raise UsageError(
             f"The shards {one.folders[0]} and {other.folders[0]} cannot be merged: they differ in "
             f"{plan_difference(one.plan, other.plan)}. Run one of them again to match, or report them apart."
@@ -208,8 +212,22 @@ def _merge(shards: Sequence[Run]) -> Run:
     folders = tuple(shard.folders[0] for shard in shards)
     if len(shards) == 1:
         return replace(shards[0], notes=tuple(notes))
+    _warn_of_unknown_identity([shard for shard in shards if shard.records])
     whole = msgspec.structs.replace(plan, shard=(0, 1))
     return Run(_shared_name(shards), whole, _in_order(plan, records), folders, tuple(notes))
+
+
+def _warn_of_unknown_identity(shards: Sequence[Run]) -> None:
+    if not any(is_opaque(shard.plan.policy) for shard in shards):
+        return
+    for shard in shards[1:]:
+        if doubt := identity_doubt(shards[0].plan.identity, shard.plan.identity):
+            warn(
+                f"The shards {shards[0].folders[0]} and {shard.folders[0]} are merged, but memobench cannot "
+                f"tell whether they are of the same model: {doubt}. Check that yourself. "
+                "To have it checked in future, evaluate each checkpoint with a label."
+            )
+            return
 
 
 def _shared_name(shards: Sequence[Run]) -> str:

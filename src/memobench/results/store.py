@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,10 @@ from memobench.errors import UsageError
 from memobench.files import PARTIAL, DamagedFile, encode_stored, locked, read_bytes, read_stored, write_atomic
 from memobench.npz import MAX_ARCHIVE_BYTES
 from memobench.results.plan import RUN_FORMAT, EpisodeId, Plan
+from memobench.results.record_check import contradiction
+
+EpisodeCheck = Callable[[EpisodeRecord, Path], None]
+"""Takes a record and the path of its trace, and raises `DamagedFile` if the episode cannot be used."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,10 @@ class Store:
             raise DamagedFile(f"it holds {record.task} {record.index}")
         return record
 
-    def read_records(self, plan: Plan) -> tuple[dict[EpisodeId, EpisodeRecord], list[str]]:
-        """Returns the readable records of the plan's episodes, and a message for each damaged one."""
+    def read_records(
+        self, plan: Plan, check_episode: EpisodeCheck | None = None
+    ) -> tuple[dict[EpisodeId, EpisodeRecord], list[str]]:
+        """Returns the sound records of the plan's episodes, and a message for each damaged one."""
         records, damaged = {}, []
         for task, indices in plan.indices().items():
             for path in sorted((self.episodes_path / task).glob("*.json")):
@@ -63,20 +69,40 @@ class Store:
                 if key.number not in indices or path != self.record_path(key):
                     continue
                 try:
-                    records[key] = self.read_record(key)
+                    record = self.read_record(key)
+                    if cause := contradiction(record, plan):
+                        raise DamagedFile(cause)
+                    if check_episode:
+                        path = self.trace_path(key)
+                        check_episode(record, path)
+                    records[key] = record
                 except DamagedFile as error:
                     damaged.append(f"{path} is damaged ({error}), so that episode counts as missing.")
         return records, damaged
 
-    def read_trace(self, key: EpisodeId) -> Trace:
+    def read_trace(self, record: EpisodeRecord) -> Trace:
+        key = EpisodeId(record.task, record.index)
         path = self.trace_path(key)
         try:
-            return Trace.from_bytes(read_bytes(path, MAX_ARCHIVE_BYTES), str(path))
+            trace = Trace.from_bytes(read_bytes(path, MAX_ARCHIVE_BYTES), str(path))
+            if trace.steps != record.steps + record.watch_steps:
+                raise DamagedFile("it has another number of steps than its record")
+            return trace
         except DamagedFile as error:
             raise UsageError(
                 f"{path} cannot be read ({error}). To make it again, delete {self.record_path(key).name} "
                 "beside it and repeat the `memobench eval` command."
             ) from error
+
+    def trace_faults(self, records: Iterable[EpisodeRecord]) -> list[str]:
+        """Returns a message for each record whose trace is missing or damaged."""
+        faults = []
+        for record in records:
+            try:
+                self.read_trace(record)
+            except UsageError as error:
+                faults.append(str(error))
+        return faults
 
     def write_plan(self, plan: Plan) -> None:
         write_atomic(self.plan_path, encode_stored(plan))

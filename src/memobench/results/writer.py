@@ -6,26 +6,83 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from memobench.errors import UsageError, option
+from memobench.core.identity import Identity, identity_difference, identity_doubt, unexplained_changes
+from memobench.core.policy_spec import is_opaque
+from memobench.errors import UsageError, option, warn
+from memobench.folder_lock import check_claims
 from memobench.results.plan import Plan, WorkerSetup, plan_difference
-from memobench.results.store import Store
+from memobench.results.store import EpisodeCheck, Store
+from memobench.text_format import counted
 
 
 class RunWriter:
     """The only writer of a run folder. Get one from `open_run`."""
 
-    def __init__(self, store: Store, wanted: Plan) -> None:
+    def __init__(self, store: Store, wanted: Plan, check_episode: EpisodeCheck | None) -> None:
         self.store, self._wanted = store, wanted
         self.stored_plan = self._resumed_plan() if store.has_records() else None
         """None until a worker has started. A stored plan with no episode yet is replaced."""
-        self.records, self.damaged = store.read_records(wanted)
+        self.records, self.damaged = store.read_records(wanted, check_episode)
         self.pending = [key for key in wanted.episode_keys() if key not in self.records]
         """The episodes that were missing when the folder was opened."""
+        self._resumed, self._identity = self.stored_plan is not None, wanted.identity
+        self._warned = False
+
+    def identify(self, identity: Identity | None, source: str, *, played: bool = False) -> None:
+        """Takes in what a worker or a server says about the policy, and refuses another model.
+
+        Until it has `played`, a worker cannot tell weights from episode state. Its arrays are then compared
+        only with those of stored episodes.
+        """
+        if identity is None or self._identity is None:
+            return
+        folder, stored = self.store.folder, self.stored_plan
+        if identity.provisional:  # A server knows nothing of the label.
+            identity = replace(identity, label=self._identity.label)
+        if self._resumed and stored and (difference := identity_difference(stored.identity, identity)):
+            raise UsageError(
+                f"The run in {folder} and {source} differ in {difference}, so it is of another model. "
+                f"Give each checkpoint its own {option('out')}."
+            )
+        if not self._resumed or stored is None or stored.identity is None:
+            identity = identity if played else replace(identity, weights={}, arrays={}, attributes={})
+        else:
+            identity = replace(identity, state=(*identity.state, *stored.identity.state))
+        if difference := identity_difference(self._identity, identity):
+            raise UsageError(
+                f"The run in {folder} has met two models: {source} differs from what came before in "
+                f"{difference}. Give every worker and server the same checkpoint, and seed any weights that "
+                "start at random."
+            )
+        if self._identity.server != identity.server and (
+            change := unexplained_changes(self._identity, identity)
+        ):
+            self._warn_once(f"The run in {folder} may have met two models: at {source}, {change}.")
+        self._identity = self._identity.joined(identity)
+        if stored and not self._resumed and stored.identity != self._identity:
+            self.stored_plan = replace(stored, identity=self._identity)
+            self.store.write_plan(self.stored_plan)
+
+    def warn_of_unknown_identity(self) -> None:
+        """Warns, once, if the stored episodes are kept although they may be those of another model."""
+        stored = self.stored_plan
+        reused = stored and self.records and self._identity and is_opaque(stored.policy)
+        if stored and reused and (doubt := identity_doubt(stored.identity, self._identity)):
+            self._warn_once(
+                f"The {counted(len(self.records), 'episode')} in {self.store.folder} will be reused, but "
+                f"memobench cannot tell whether this is the same model: {doubt}. If it has changed, give "
+                f"another {option('out')}. To have that checked, start each run with {option('label')}."
+            )
+
+    def _warn_once(self, message: str) -> None:
+        if not self._warned:
+            self._warned = True
+            warn(message)
 
     def accept(self, setup: WorkerSetup) -> None:
         """Stores the plan for the first worker of a run. Refuses a later one that is set up differently."""
         if self.stored_plan is None:
-            self.stored_plan = replace(self._wanted, renderer=setup.renderer)
+            self.stored_plan = replace(self._wanted, renderer=setup.renderer, identity=self._identity)
             self.store.write_plan(self.stored_plan)
         theirs = replace(self.stored_plan, renderer=setup.renderer, versions=setup.versions)
         if theirs != self.stored_plan and (difference := plan_difference(self.stored_plan, theirs)):
@@ -54,12 +111,16 @@ class RunWriter:
 
 
 @contextmanager
-def open_run(out: str | Path, plan: Plan) -> Iterator[RunWriter]:
-    """Locks the folder `out` for a run of `plan`. Raises `UsageError` if it holds another run."""
+def open_run(out: str | Path, plan: Plan, check_episode: EpisodeCheck | None = None) -> Iterator[RunWriter]:
+    """Locks the folder `out` for a run of `plan`. Raises `UsageError` if it holds another run.
+
+    An episode for which `check_episode` raises `DamagedFile` is played again.
+    """
     store = Store(Path(out).expanduser())
     try:
         with store.locked():
-            yield RunWriter(store, plan)
+            yield RunWriter(store, plan, check_episode)
+            check_claims(store.folder)  # What the caller has read back must be its own run.
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(f"The finished episodes are in {store.folder}. Repeat the command to go on.")
         raise

@@ -2,16 +2,20 @@
 
 from pathlib import Path
 
+from memobench.core.identity import checked_label
+from memobench.core.identity_tracker import declared_identity
 from memobench.core.policy import Policy
 from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, stored_name
 from memobench.core.settings import Settings
+from memobench.envs.native.agents import AgentScheme
 from memobench.envs.suites import open_suite
-from memobench.errors import refuse_empty
+from memobench.errors import no_effect, refuse_empty, warn
 from memobench.results.plan import make_plan
 from memobench.results.run import Run
 from memobench.runner.allocation import check_workers
 from memobench.runner.evaluation_job import EvaluationJob
 from memobench.runner.execute import execute_plan
+from memobench.runner.identify import servers_of
 
 
 def evaluate(
@@ -29,6 +33,7 @@ def evaluate(
     libero_tasks: str | Path | None = None,
     memory_level: int | None = None,
     max_steps: int | None = None,
+    label: str | None = None,
 ) -> Run:
     """Evaluates a policy, as `memobench eval` does. Episodes that `out` already holds are not played again.
 
@@ -48,6 +53,8 @@ def evaluate(
         libero_tasks: Task folders to run in place of memobench's tasks. See docs/libero.md.
         memory_level: For task folders, the column of their meta files: 0, 1 (the default) or 2.
         max_steps: For task folders, the policy's control steps in each episode. The default is 1,200.
+        label: Your name for the checkpoint. The run resumes, and its shards merge, only under the same label.
+            The default is the policy's `memobench_label`.
 
     Returns:
         The run. A fault of the infrastructure raises nothing and leaves episodes unscored: see the run's
@@ -67,11 +74,13 @@ def evaluate(
     check_workers(policy, workers, backend)
     check_timeout(timeout)
     suite = open_suite(tasks, libero_tasks, memory_level, max_steps)
-    plan = make_plan(name, suite, episodes, settings, shard)
+    plan = make_plan(name, suite, episodes, settings, shard, declared_identity(policy, label))
+    if timeout != DEFAULT_TIMEOUT and (reason := _why_no_timeout(policy)):
+        warn(no_effect("timeout", reason))
     suite.check_tasks(progress)
 
     def make_job(spec: str) -> EvaluationJob:
-        job = EvaluationJob(spec, float(timeout), suite, settings)
+        job = EvaluationJob(spec, float(timeout), suite, settings, checked_label(label))
         if not isinstance(policy, str):
             job.policy = policy
         return job
@@ -86,3 +95,9 @@ def evaluate(
         progress=progress,
         twins=suite.twins(settings),
     )
+
+
+def _why_no_timeout(policy: str | Policy) -> str | None:
+    if isinstance(policy, str):
+        return "a built-in agent is never waited for" if AgentScheme().accepts(policy.strip()) else None
+    return "a client keeps the timeout that `load_policy` was given" if servers_of(policy) else None

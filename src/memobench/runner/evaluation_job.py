@@ -2,11 +2,14 @@
 
 from functools import cached_property
 
+from msgspec.structs import replace
+
+from memobench.core.identity_tracker import IdentityTracker
 from memobench.core.policy import Policy
 from memobench.core.policy_spec import load_policy, scheme_of
 from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
-from memobench.core.settings_check import check_settings, uses_cameras
+from memobench.core.settings_check import check_settings, idle_settings, uses_cameras
 from memobench.envs.suites import AnySuite
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.server_spec import ServerScheme
@@ -25,6 +28,7 @@ class EvaluationJob(Job[StoredEpisode]):
     timeout: float
     suite: AnySuite
     settings: Settings
+    label: str | None = None
 
     @cached_property
     def policy(self) -> Policy:
@@ -44,7 +48,16 @@ class EvaluationJob(Job[StoredEpisode]):
     def start(self) -> WorkerSetup:
         self.suite.prepare(self.policy)
         check_settings(self.policy, self.settings)
-        return WorkerSetup(renderer() if uses_cameras(self.policy) else NO_RENDERER, self.suite.versions())
+        self._tracker = IdentityTracker(self.policy, self.label)
+        return WorkerSetup(
+            renderer() if uses_cameras(self.policy) else NO_RENDERER,
+            self.suite.versions(),
+            self._tracker.identity,
+            idle_settings(self.policy, self.settings),
+        )
+
+    def after_episode(self, setup: WorkerSetup) -> WorkerSetup:
+        return replace(setup, identity=self._tracker.after_episode())
 
     def run(self, key: EpisodeId, stopwatch: Stopwatch) -> StoredEpisode:
         record, trace = self.suite.run_episode(key.task, key.number, self.policy, self.settings, stopwatch)

@@ -6,16 +6,20 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from memobench.core.identity import Identity
 from memobench.core.policy import Policy
-from memobench.errors import option
+from memobench.errors import option, warn
 from memobench.results.plan import Plan
 from memobench.results.run import Run, load_runs
+from memobench.results.store import EpisodeCheck
 from memobench.results.writer import open_run
 from memobench.runner.allocation import allocate_workers
 from memobench.runner.episode_order import spread_twins
+from memobench.runner.identify import ask_servers, load_and_identify, servers_of
 from memobench.runner.job import Finished, Job, StoredEpisode
 from memobench.runner.run_progress import RunProgress
 from memobench.runner.scheduler import Retry, Scheduler
+from memobench.text_format import counted
 
 
 def execute_plan(
@@ -28,6 +32,7 @@ def execute_plan(
     backend: str,
     progress: bool,
     twins: Mapping[str, int] | None = None,
+    check_episode: EpisodeCheck | None = None,
 ) -> Run:
     """Plays what `out` lacks of a plan, and returns the run.
 
@@ -35,17 +40,28 @@ def execute_plan(
         policy: Decides how many workers there are and where they run.
         make_job: Returns the job of a worker, given the SPEC of that worker's server or policy.
         twins: As for `spread_twins`. None or empty to play the episodes in the plan's order.
+        check_episode: Says which stored episodes to play again. Without it, one whose trace is missing or
+            damaged keeps its score, with a warning.
     """
     notes: list[str] = []
-    with open_run(out, plan) as writer:
+    warned: set[str] = set()
+    with open_run(out, plan, check_episode) as writer:
         folder, stored = writer.store.folder, writer.stored_plan
         display = RunProgress(plan, Counter(key.task for key in writer.records), progress)
         for message in writer.damaged:
             display.say(message)
+        if check_episode is None and (faults := writer.store.trace_faults(writer.records.values())):
+            warn(
+                f"{folder} lacks a sound trace for {counted(len(faults), 'scored episode')}. The scores "
+                f"stand, but no video can be made without one. {faults[0]}"
+            )
         if stored is not None:
             display.say(f"{folder} holds {display.done} of {display.planned} episodes already.")
             if stored.policy != plan.policy:
                 display.say(f"They are from {stored.policy}, which is taken to be the same model.")
+        if len(servers := servers_of(policy)) > 1 or stored is not None:
+            for server, identity in ask_servers(servers).items():
+                writer.identify(identity, f"the server {server}")
         if writer.pending or stored is None:
             allocation = allocate_workers(policy, workers, backend)
             if workers is not None and allocation.workers < workers:
@@ -62,12 +78,25 @@ def execute_plan(
                     if isinstance(event, Retry):
                         display.report_retry(event)
                     elif isinstance(event, Finished):
+                        writer.identify(event.setup.identity, "a worker's policy", played=True)
                         writer.accept(event.setup)
                         writer.store.write_episode(*event.result)
                         display.advance(event)
                     else:
+                        writer.identify(event.identity, "this policy")
                         writer.accept(event)
+                        writer.warn_of_unknown_identity()
+                        for warning in sorted(set(event.warnings) - warned):
+                            warned.add(warning)
+                            warn(warning)
             notes = scheduler.notes()
             display.print_summary()
+        elif plan.policy.startswith("py:") and _can_be_compared(stored.identity):
+            writer.identify(load_and_identify(policy, make_job, backend), "this policy")
+        writer.warn_of_unknown_identity()
         run = Run(folder.name, plan, ()) if writer.stored_plan is None else load_runs([folder])[0]
     return replace(run, notes=(*notes, *run.notes))
+
+
+def _can_be_compared(stored: Identity | None) -> bool:
+    return bool(stored and (stored.label or stored.weights or stored.arrays))

@@ -77,6 +77,10 @@ class Job(msgspec.Struct, Generic[Result], dict=True):
         """Does one episode. Calls of a policy go through `stopwatch`."""
         raise NotImplementedError
 
+    def after_episode(self, setup: WorkerSetup) -> WorkerSetup:
+        """Returns the setup with whatever the last episode has shown about it."""
+        return setup
+
     def close(self) -> None:
         """Releases what `start` loaded."""
 
@@ -102,6 +106,7 @@ class Worker:
             start, stopwatch = time.perf_counter(), Stopwatch()
             result = self._job.run(key, stopwatch)
             rest = time.perf_counter() - start - stopwatch.seconds
+            self._setup = self._job.after_episode(self._setup)
             return Finished(key, result, stopwatch.seconds, rest, self._setup)
         except UsageError as error:
             return Failed("usage", str(error), field=error.field, notes=notes_of(error))

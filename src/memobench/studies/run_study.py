@@ -9,12 +9,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from memobench.core.identity_tracker import declared_identity
 from memobench.core.policy import Policy
 from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, load_policy, scheme_of, stored_name
 from memobench.core.settings import Settings
 from memobench.envs.suites import open_suite
 from memobench.errors import UsageError, option
 from memobench.files import locked
+from memobench.folder_lock import check_claims
 from memobench.results.plan import Plan, make_plan
 from memobench.results.run import Run
 from memobench.results.store import Store
@@ -36,7 +38,7 @@ from memobench.studies.folder import (
 def run_study(
     kind: Kind, policy: str | Policy, out: Path, *, tasks: str | None, episodes: int, settings: Settings,
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
-    timeout: float = DEFAULT_TIMEOUT, **task_folders: Any,
+    timeout: float = DEFAULT_TIMEOUT, label: str | None = None, **task_folders: Any,
 ) -> Study:  # fmt: skip
     """Runs the episodes that the study in `out` lacks, and returns the study.
 
@@ -44,7 +46,8 @@ def run_study(
     """
     check_workers(policy, workers, backend)
     name = stored_name(policy)
-    common = make_plan(name, open_suite(tasks, **task_folders), episodes, settings)
+    identity = declared_identity(policy, label)
+    common = make_plan(name, open_suite(tasks, **task_folders), episodes, settings, identity=identity)
     check_timeout(timeout)
     spec, values = policy if isinstance(policy, str) else name, None if at is None else list(at)
     found = _design(policy, DesignJob(spec, float(timeout), kind, settings, values, common.goal_protocol))
@@ -63,11 +66,12 @@ def run_study(
                 print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
                 finished[name] = evaluate(
                     policy, out / name, tasks=tasks, episodes=episodes, settings=condition, workers=workers,
-                    backend=backend, timeout=timeout, **task_folders,
+                    backend=backend, timeout=timeout, label=label, **task_folders,
                 )  # fmt: skip
                 if not finished[name].records:  # The policy is unreachable, so the others would fail too.
                     break
         except UsageError as error:
+            check_claims(out)
             if not finished and not Store(first).has_records():  # A refused command leaves nothing behind.
                 if new:
                     shutil.rmtree(first, ignore_errors=True)
@@ -80,6 +84,7 @@ def run_study(
                 raise UsageError(f"{error} {hint}") from error
             raise
         runs = load_study(out).runs | finished
+        check_claims(out)
     return Study(plan, {name: runs[name] for name in plan.conditions if name in runs})
 
 

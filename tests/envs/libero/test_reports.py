@@ -32,7 +32,7 @@ def write_run(folder, episodes=MIXED, **plan):
             replace(c, step=step, outcome="passed" if step else "unmet", memory=("<script>&",) * 3)
             for c, step in zip(record.checkpoints, steps, strict=True)
         )
-        made = replace(record, index=index, scene=index, success=not failure, failure_mode=failure)
+        made = replace(record, index=index, scene=index, success=not failure, failure_mode=failure, steps=30)
         store.write_episode(replace(made, checkpoints=checkpoints), SAMPLE.trace(record.task, 0).to_bytes())
     return folder
 

@@ -50,10 +50,6 @@ class ServerPolicy(Policy):
         self.profile: Profile = options.profile if isinstance(options, ArmOptions) else "upright"
         self._warned_of_prompt = False
 
-    def metadata(self) -> dict[str, object] | None:
-        """Returns what the server says about itself, or None if it has no way to. It connects if need be."""
-        return None
-
     def prepare_image(self, image: Image | None) -> Image:
         """Returns the image, uint8 (height, width, 3), mirrored if the server's profile needs that."""
         if image is None:

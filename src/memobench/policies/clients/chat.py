@@ -73,7 +73,7 @@ class ChatPolicy(ServerPolicy):
         if self._model is None:
             self._model = self._only_model()
 
-    def metadata(self) -> dict[str, object] | None:
+    def _memobench_metadata(self) -> dict[str, object] | None:
         """Returns the model's entry in the server's list of models."""
         try:
             listing = msgspec.convert(self._listing.request("GET", "/models"), _Entries).data
@@ -84,7 +84,10 @@ class ChatPolicy(ServerPolicy):
         ):  # A key may lack the right to list.
             return None
         entries = [entry for entry in listing if self._options.model in (None, entry.get("id"))]
-        return {"model": entries[0]} if len(entries) == 1 else None
+        if len(entries) != 1:
+            return None
+        # The other fields, such as prices, change while the model stays the same.
+        return {"model": {key: entries[0].get(key) for key in ("id", "root", "parent", "digest", "meta")}}
 
     def observe(self, frame: Frame) -> None:
         self._frames.append(

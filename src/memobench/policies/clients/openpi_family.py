@@ -34,7 +34,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
         self.is_memobench_server = False
         self._greeting: Message = {}
 
-    def metadata(self) -> Message:
+    def _memobench_metadata(self) -> Message:
         if not self.socket.is_open:
             self.connect()
         return self._greeting

@@ -84,7 +84,7 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
         self._started: float | None = None
         self._hello: Message = {}
 
-    def metadata(self) -> Message:
+    def _memobench_metadata(self) -> Message:
         if not self._socket.is_open:
             self.reset()
         return self._hello
