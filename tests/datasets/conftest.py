@@ -1,4 +1,5 @@
 import shutil
+from unittest import mock
 
 import pytest
 from demo_replay import SMALL_TASKS
@@ -13,8 +14,12 @@ def two_lamps():
 
 
 @pytest.fixture(scope="session")
+@mock.patch("memobench.envs.native.suite.refuse_infeasible", lambda *_: None)
 def demos(tmp_path_factory):
-    """Three episodes of each small task, of which `out-of-reach` has a failure. Leave them as they are."""
+    """Three episodes of each small task, of which `out-of-reach` has a failure. Leave them as they are.
+
+    That task is let through the check that would refuse it, to stand for an expert that slips.
+    """
     folder = tmp_path_factory.mktemp("demos")
     source = shutil.copy(SMALL_TASKS, folder / "gone.py")
     assert (

@@ -82,7 +82,8 @@ def test_twins_have_consecutive_indices_in_the_train_split(demos):
     assert one.checkpoints[0].expected != twin.checkpoints[0].expected
 
 
-def test_a_failure_is_named_and_is_no_demonstration(demos, command, tmp_path):
+def test_a_failure_is_named_and_is_no_demonstration(demos, command, tmp_path, monkeypatch):
+    monkeypatch.setattr("memobench.envs.native.suite.refuse_infeasible", lambda *_: None)
     copy = shutil.copytree(demos, tmp_path / "demos")
     failure = load_collection([copy]).failures[0]
     assert failure.task == "out-of-reach"

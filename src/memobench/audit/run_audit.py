@@ -16,6 +16,7 @@ from memobench.audit.twins import check_twins
 from memobench.core.audit_result import AUDIT_FORMAT, CheckResult, TaskAudit
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import Level, Split
+from memobench.envs.native.feasibility.check import refuse_infeasible
 from memobench.process_pool import map_in_processes
 from memobench.sim import gl
 from memobench.tasks.registry import find_task
@@ -60,6 +61,7 @@ def audit(
         workers: How many processes check tasks at once.
         on_task: Called after each task, to show progress.
     """
+    refuse_infeasible(tasks, settings, episodes)
     gl.renderer()
     results = []
     for findings in _check_tasks(tasks, (settings, episodes, scripts), min(workers, len(tasks))):

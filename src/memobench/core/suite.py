@@ -76,7 +76,7 @@ class Suite(Protocol):
     def versions(self) -> dict[str, str]:
         """Returns the versions of memobench and of the packages that decide its physics and pixels."""
 
-    def check_tasks(self, progress: bool) -> None:
+    def check_tasks(self, settings: Settings, episodes: int, progress: bool) -> None:
         """Raises `UsageError` for a task that would fail during the run. `progress` lets it print."""
 
     def prepare(self, policy: Policy) -> None:

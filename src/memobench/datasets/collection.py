@@ -49,6 +49,7 @@ def collect(
     check_workers("expert", workers, backend)
     job = CollectJob(NativeSuite.select(tasks), settings, joints=actions == "both")
     plan = make_plan(POLICIES[actions], job.suite, episodes, settings, shard)
+    job.suite.check_tasks(settings, episodes, progress)
     return execute_plan(
         plan, out, "expert", lambda _: job, workers=workers, backend=backend, progress=progress,
         check_episode=partial(_check_demonstration, ("delta", "joint") if job.joints else ("delta",)),

@@ -20,6 +20,7 @@ from memobench.doctor.reset_check import check_reset
 from memobench.doctor.time_estimate import SimulatorSpeed, episode_seconds, measure_speed, median_latency
 from memobench.doctor.trial_episode import QueryLog, log_queries
 from memobench.doctor.twins_check import check_twins, record_scenes
+from memobench.envs.native.feasibility.check import refuse_infeasible
 from memobench.errors import InfrastructureError, PolicyError, UsageError, notes_of, option, warn
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
@@ -50,6 +51,7 @@ def run_checks(
     if episodes < 1:
         raise UsageError(f"{option('episodes')} is {episodes}. Give a count of 1 or more.")
     check_workers(spec or "expert", workers, "local")
+    refuse_infeasible(tasks, settings, episodes)
     with (
         limited_calls(spec or "expert", timeout),
         closing(load_policy(spec or "expert", timeout, first_timeout=timeout)) as policy,

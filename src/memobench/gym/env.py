@@ -16,6 +16,7 @@ from memobench.core.scene import Array
 from memobench.core.settings import Perturbation, Settings
 from memobench.core.taxonomy import OPERATIONS, Level, Split
 from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.feasibility.check import refuse_infeasible
 from memobench.errors import PolicyError, UsageError, unknown
 from memobench.gym import task_pickling
 from memobench.gym.render_process import render_image
@@ -26,6 +27,8 @@ from memobench.tasks.task import Task
 EnvObservation = dict[str, Any]
 Info = dict[str, Any]
 
+_CHECKED_EPISODES = 50
+"""How many episodes of a user's task are checked when its env is made: those of a default evaluation."""
 _DEFAULTS = Settings()
 _JOINT_LIMITS = np.array(
     [
@@ -110,6 +113,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         self._episode: NativeEnv | None = None
         self._actions: list[Array | str | None] = []
         """For each step so far, its action, the message for an invalid one, or None if it was watched."""
+        refuse_infeasible([self._task], self._settings, _CHECKED_EPISODES)
 
         image = (resolution, resolution, 3)
         images: dict[str, Any] = {name: spaces.Box(0, 255, image, np.uint8) for name in _CAMERAS}

@@ -33,6 +33,7 @@ def play(
     person = HumanPolicy(channel)
     check_settings(person, settings)
     plan, setup = make_plan(PERSON, suite, episodes, settings), WorkerSetup(renderer(), suite.versions())
+    suite.check_tasks(settings, episodes, progress=False)
     with open_run(out, plan) as writer:
         planned = len(plan.episode_keys())
         # In the plan's order twins follow one another, and each rules out an answer for the next.

@@ -77,7 +77,7 @@ def evaluate(
     plan = make_plan(name, suite, episodes, settings, shard, declared_identity(policy, label))
     if timeout != DEFAULT_TIMEOUT and (reason := _why_no_timeout(policy)):
         warn(no_effect("timeout", reason))
-    suite.check_tasks(progress)
+    suite.check_tasks(settings, episodes, progress)
 
     def make_job(spec: str) -> EvaluationJob:
         job = EvaluationJob(spec, float(timeout), suite, settings, checked_label(label))

@@ -118,12 +118,23 @@ class Checkpoint:
         answer = " or ".join(self.answer(evidence)) or "unknown"
         history = " ".join(event.sentence for event in evidence)
         return tuple(
-            text.format(answer=answer, history=history, **self.fields) for text in self.template.text
+            self._fill(text, answer=answer, history=history, **self.fields) for text in self.template.text
         )
 
     def events_on_pass(self, chosen: str) -> list[Event]:
         """Returns the events to log when the checkpoint is passed with the label `chosen`."""
-        return [Event(self.notes[0], chosen, self.notes[1].format(answer=chosen))] if self.notes else []
+        return [Event(self.notes[0], chosen, self._fill(self.notes[1], answer=chosen))] if self.notes else []
+
+    def _fill(self, text: str, /, **fields: object) -> str:
+        try:
+            return text.format(**fields)
+        except (LookupError, ValueError, AttributeError, TypeError) as error:
+            problem = f"has no field {{{error.args[0]}}}" if isinstance(error, KeyError) else "is malformed"
+            known = ", ".join(f"{{{field}}}" for field in fields)
+            raise BenchmarkError(
+                f"The checkpoint {self.name!r} {problem} in the text {text!r}. "
+                f"Use {known}, and double any other brace."
+            ) from error
 
     def _ask(self, log: Log) -> tuple[str, ...]:
         answer = self.question(log)

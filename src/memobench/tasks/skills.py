@@ -14,6 +14,9 @@ from memobench.sim.world import World
 ActionSequence = Iterator[Array]
 """Yields one delta action, (7,), for each step. The caller steps the world before taking the next."""
 
+MAX_GRIP_HALF_WIDTH = 0.0285
+"""In metres. The expert grips an item only across a side that is narrower than twice this."""
+
 _DOWN = np.array([0.0, 1.0, 0.0, 0.0])
 _UP = np.array([0.0, 0.0, 1.0])
 _OPEN, _SHUT = -1.0, 1.0
@@ -211,7 +214,11 @@ class SkillController:
             )
             return min(clearance, 0.008) - 0.001 * abs(yaw)
 
-        sides = [turn for turn, half in ((0.0, item.half[1]), (math.pi / 2, item.half[0])) if half < 0.0285]
+        sides = [
+            turn
+            for turn, half in ((0.0, item.half[1]), (math.pi / 2, item.half[0]))
+            if half < MAX_GRIP_HALF_WIDTH
+        ]
         best = max((rotations.wrap(heading + turn, math.pi) for turn in sides), key=score)
         return best + self._rng.gauss(0, 0.03)
 

@@ -68,7 +68,11 @@ class Task:
         return f"{key.series}/scene {key.index // self.twins(key.level)}"
 
     def episode_spec(
-        self, key: EpisodeKey, delay: float = 0.0, variant: Sequence[int] | None = None
+        self,
+        key: EpisodeKey,
+        delay: float = 0.0,
+        variant: Sequence[int] | None = None,
+        make_script: Callable[..., Script] = Script,
     ) -> EpisodeSpec:
         """Runs the task function to describe one episode.
 
@@ -77,6 +81,7 @@ class Task:
             delay: Seconds of extra waiting before each act segment that follows a new event.
             variant: The index for each call of `Script.vary` to take, in place of the key's own. This gives
                 another history in the same scene.
+            make_script: Makes the script that the task function is given, from the arguments of `Script`.
         """
 
         def draw(call: int, count: int) -> int:
@@ -87,7 +92,7 @@ class Task:
             order = random.Random(f"{key.series}/vary {call}/{block}")
             return order.sample(range(count), count)[position]
 
-        return self._run(Script(key.level, self.scene_seed(key), draw, delay), str(key))
+        return self._run(make_script(key.level, self.scene_seed(key), draw, delay), str(key))
 
     def _sample(self, level: Level) -> EpisodeSpec:
         """Returns a cached example episode, from which to read what all episodes of a level share."""

@@ -46,7 +46,7 @@ class LiberoSuite(msgspec.Struct, frozen=True, tag=True):
     def versions(self) -> dict[str, str]:
         return package_versions(extra=()) | {"libero": libero_version()}
 
-    def check_tasks(self, progress: bool) -> None:
+    def check_tasks(self, settings: Settings, episodes: int, progress: bool) -> None:
         if progress:
             print("Checking that LIBERO can build each task.", file=sys.stderr)
         for task in self.tasks.values():

@@ -8,6 +8,7 @@ from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
 from memobench.core.suite import PlannedCheckpoint, PlannedTask, package_versions
 from memobench.core.trace import Trace
+from memobench.envs.native.feasibility.check import refuse_infeasible
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.registry import find_task, select_tasks
 from memobench.tasks.task import Task
@@ -41,8 +42,8 @@ class NativeSuite(msgspec.Struct, frozen=True, tag=True):
     def versions(self) -> dict[str, str]:
         return package_versions()
 
-    def check_tasks(self, progress: bool) -> None:
-        """Does nothing, since `planned_tasks` has already built each task's script."""
+    def check_tasks(self, settings: Settings, episodes: int, progress: bool) -> None:
+        refuse_infeasible(map(self.task, self.sources), settings, episodes)
 
     def prepare(self, policy: Policy) -> None:
         """Does nothing, since every policy can run on these tasks."""
