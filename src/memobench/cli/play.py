@@ -1,5 +1,6 @@
 """`memobench play`."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -39,8 +40,9 @@ def main(
         hands="scripted",
     ).settings()
 
+    from memobench.play.score import score_section
     from memobench.play.session import play
-    from memobench.report.terminal import print_table
+    from memobench.report.terminal import print_sections
 
     def ready(address: str) -> None:
         print(
@@ -49,5 +51,8 @@ def main(
             flush=True,
         )
 
-    print_table([play(out.expanduser(), tasks, episodes, settings, port, ready)])
+    out = out.expanduser()
+    print_sections([score_section(play(out, tasks, episodes, settings, port, ready).records)])
+    page = shlex.quote(str(out / "report.html"))
+    print(f"To see each episode: memobench report {shlex.quote(str(out))} --format html --out {page}")
     return 0

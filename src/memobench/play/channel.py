@@ -5,6 +5,7 @@ The screens defined here are all that the page is ever sent.
 
 import secrets
 import threading
+from typing import Literal
 
 import msgspec
 
@@ -19,11 +20,9 @@ class ScreenOption(msgspec.Struct, frozen=True):
 
 
 class StartScreen(msgspec.Struct, frozen=True, tag=True):
-    """Waits for the person to start an episode. `done` and `planned` count episodes."""
+    """Waits for the person to start an episode."""
 
     instruction: str
-    done: int
-    planned: int
 
 
 class FrameScreen(msgspec.Struct, frozen=True, tag=True):
@@ -31,7 +30,8 @@ class FrameScreen(msgspec.Struct, frozen=True, tag=True):
 
     instruction: str
     jpeg: bytes
-    watching: bool
+    phase: Literal["before", "watching", "acting"]
+    """`before` is the scene's first frame, which is held for a moment before the video starts."""
 
 
 class ChoiceScreen(msgspec.Struct, frozen=True, tag=True):
@@ -45,7 +45,7 @@ class ChoiceScreen(msgspec.Struct, frozen=True, tag=True):
 class EndScreen(msgspec.Struct, frozen=True, tag=True):
     """Says that all the planned episodes are done."""
 
-    planned: int
+    score: str
 
 
 Screen = StartScreen | FrameScreen | ChoiceScreen | EndScreen
@@ -58,20 +58,34 @@ class ScreenUpdate(msgspec.Struct, frozen=True):
     An answer must repeat it, so a second click cannot answer the next screen.
     """
     screen: Screen | None
+    progress: tuple[int, int]
+    """The numbers of episodes done and planned."""
 
 
 class PageReplaced(Exception):
     """The request comes from a page that a newer one has replaced."""
 
 
+class ServerStopped(Exception):
+    """The request was still waiting when the session ended."""
+
+
 class Channel:
-    """Holds one screen at a time. A frame is removed once it is fetched, so nobody can see it twice."""
+    """Holds one screen at a time.
+
+    A frame is removed once it is fetched, so nobody can see the video twice. A page shows that it has drawn
+    a frame by asking for the next screen. If a new page replaces it before then, that page gets the frame.
+    """
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._screen: Screen | None = None
         self._answers = self._answer = 0
         self._page_id = secrets.token_urlsafe()
+        self._undrawn: FrameScreen | None = None
+        self._resend = self._closed = False
+        self.progress = 0, 0
+        """The numbers of episodes done and planned."""
 
     def present(self, screen: Screen, timeout: float | None = None) -> int:
         """Shows a screen until it is answered, or fetched if it needs no answer. Returns the last answer."""
@@ -87,16 +101,35 @@ class Channel:
         Older pages are refused from now on, or they would take half of the frames.
         """
         with self._changed:
-            self._page_id = secrets.token_urlsafe()
+            self._page_id, self._resend = secrets.token_urlsafe(), self._undrawn is not None
             self._changed.notify_all()
             return self._page_id
+
+    def close(self) -> None:
+        """Ends the session, and releases the requests that are waiting."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def status(self, page_id: str) -> Literal["open", "replaced", "stopped"]:
+        """Says whether a page is still in use, after waiting up to `POLL_SECONDS` for that to end."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._ended(page_id), POLL_SECONDS)
+            return "stopped" if self._closed else "open" if page_id == self._page_id else "replaced"
 
     def fetch(self, page_id: str) -> ScreenUpdate:
         """Returns the current screen, after waiting up to `POLL_SECONDS` for one."""
         with self._changed:
-            self._changed.wait_for(lambda: self._screen is not None or page_id != self._page_id, POLL_SECONDS)
             self._check(page_id)
-            update = ScreenUpdate(self._answers, self._screen)
+            if self._resend:
+                self._resend = False
+                return ScreenUpdate(self._answers, self._undrawn, self.progress)
+            self._undrawn = None
+            self._changed.wait_for(lambda: self._screen is not None or self._ended(page_id), POLL_SECONDS)
+            self._check(page_id)
+            update = ScreenUpdate(self._answers, self._screen, self.progress)
+            if isinstance(self._screen, FrameScreen):
+                self._undrawn = self._screen
             if isinstance(self._screen, FrameScreen | EndScreen):
                 self._clear()
             return update
@@ -115,7 +148,12 @@ class Channel:
             self._clear()
             return True
 
+    def _ended(self, page_id: str) -> bool:
+        return self._closed or page_id != self._page_id
+
     def _check(self, page_id: str) -> None:
+        if self._closed:
+            raise ServerStopped
         if page_id != self._page_id:
             raise PageReplaced
 

@@ -4,10 +4,14 @@ import time
 
 from memobench.core.policy import Frame, Observation, Policy
 from memobench.core.scene import RATE
+from memobench.core.trace import Trace
+from memobench.envs.native.replay import render_step
 from memobench.play.channel import Channel, ChoiceScreen, FrameScreen, ScreenOption, StartScreen
 from memobench.policies.transport.codec import encode_jpeg
 
 FRAME_SECONDS = 1 / RATE
+LEAD_IN_FRAMES, LAST_FRAME_FRAMES = 2 * RATE, RATE // 2
+"""For how many frames' time an episode's first and last frames are held."""
 
 
 class HumanPolicy(Policy):
@@ -17,22 +21,33 @@ class HumanPolicy(Policy):
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self.progress = 0, 0
-        """The numbers of episodes done and planned."""
-        self._due: float | None = None
+        self._due = 0.0
+        self._frames = 0
 
     def reset(self) -> None:
-        self._due = None
+        self._frames = 0
 
     def observe(self, frame: Frame) -> None:
-        """Shows the frame, at real-time speed. A slow machine slows the video, and drops no frame."""
-        if self._due is None:
-            self._channel.present(StartScreen(frame.instruction, *self.progress))
-        screen = FrameScreen(frame.instruction, _jpeg(frame), frame.watching)
-        now = time.monotonic()
-        due = max(self._due or now, now)
-        time.sleep(due - now)
-        self._due = due + FRAME_SECONDS
+        jpeg = _jpeg(frame)
+        if not self._frames:
+            self._channel.present(StartScreen(frame.instruction))
+            self._show(FrameScreen(frame.instruction, jpeg, "before"), LEAD_IN_FRAMES)
+        else:
+            self._show(FrameScreen(frame.instruction, jpeg, "watching" if frame.watching else "acting"))
+        self._frames += 1
+
+    def show_ending(self, trace: Trace, resolution: int) -> None:
+        """Shows the robot act on the last answer. No policy is sent those frames, as no query follows."""
+        instruction = trace.timeline.instructions[-1].text
+        for step in range(self._frames, len(trace.poses)):
+            jpeg = encode_jpeg(render_step(trace, step, "agentview", resolution))
+            self._show(FrameScreen(instruction, jpeg, "acting"))
+        time.sleep(LAST_FRAME_FRAMES * FRAME_SECONDS)
+
+    def _show(self, screen: FrameScreen, frames: int = 1) -> None:
+        """Shows a frame for the time of `frames`. A slow machine slows the video, and drops no frame."""
+        time.sleep(max(self._due - time.monotonic(), 0))
+        self._due = time.monotonic() + frames * FRAME_SECONDS
         self._channel.present(screen)
 
     def choose(self, observation: Observation) -> int:

@@ -1,5 +1,5 @@
 "use strict";
-// Fetches and shows one screen after another. The page keeps no frame, and the server sends none twice.
+// Fetches and shows one screen after another. The page keeps no frame, and the server never goes back in a video.
 
 const byId = (id) => document.getElementById(id);
 const canvas = byId("camera");
@@ -7,7 +7,7 @@ let pageId = "";
 
 async function post(route, fields) {
   const reply = await fetch(route, { method: "POST", body: JSON.stringify({ page_id: pageId, ...fields }) });
-  if (!reply.ok) throw new Error(reply.status === 409 ? "replaced" : reply.statusText);
+  if (!reply.ok) throw new Error({ 409: "replaced", 410: "stopped" }[reply.status]);
   return reply.json();
 }
 
@@ -34,30 +34,50 @@ async function drawFrame(jpeg) {
   canvas.height = bitmap.height;
   canvas.getContext("2d").drawImage(bitmap, 0, 0);
   bitmap.close();
-  showOverlay("");
+  if (!ended) showOverlay("");
 }
 
-// A numbered button on an option's target. Options with one target share a row.
-function marker(rows, [down, across], label) {
-  const key = `${down},${across}`;
-  if (!rows.has(key)) {
-    const row = byId("markers").appendChild(createElement("div"));
-    Object.assign(row.style, { top: `${100 * down}%`, left: `${100 * across}%` });
-    rows.set(key, row);
+// Lengths in the image are fractions of its side: the radii of a marker, and of the object at a target.
+const MARKER = 0.04;
+const OBJECT = 0.065;
+
+// Returns the nearest place for a marker, above the target if it can be, that covers no target or marker.
+function freePlace([down, across], targets, markers) {
+  for (let distance = OBJECT + MARKER + 0.005; distance < 1; distance += 0.03) {
+    for (const turn of [0, 6, 1, -1, 5, -5, 2, -2, 4, -4, 3, -3]) {
+      const angle = (turn * Math.PI) / 6;
+      const place = [down - distance * Math.cos(angle), across + distance * Math.sin(angle)];
+      const clear = (others, gap) => others.every(([y, x]) => Math.hypot(y - place[0], x - place[1]) >= gap);
+      const inside = place.every((value) => value >= MARKER && value <= 1 - MARKER);
+      if (inside && clear(targets, OBJECT + MARKER) && clear(markers, 2 * MARKER)) return { place, distance, angle };
+    }
   }
-  const button = rows.get(key).appendChild(createElement("button", label));
+  return { place: [down, across], distance: 0, angle: 0 };
+}
+
+// A numbered button near an option's target, with a line that points at the target and stops short of it.
+function marker(target, targets, markers, label) {
+  const { place, distance, angle } = freePlace(target, targets, markers);
+  markers.push(place);
+  const at = { top: `${100 * place[0]}%`, left: `${100 * place[1]}%` };
+  const line = createElement("i");
+  Object.assign(line.style, at, { height: `${100 * (distance - OBJECT / 2)}%`, rotate: `${angle}rad` });
+  const button = createElement("button", label);
+  Object.assign(button.style, at);
   button.tabIndex = -1;
-  return button;
+  byId("markers").prepend(line);
+  return byId("markers").appendChild(button);
 }
 
 // Resolves to the index of the option that is clicked, or whose number is typed.
 async function chooseOption(options) {
-  const rows = new Map();
+  const targets = options.map(({ position }) => position);
+  const markers = [];
   const chosen = await new Promise((resolve) => {
     options.forEach(({ words, position }, index) => {
       const listed = byId("options").appendChild(createElement("button"));
       listed.append(createElement("b", index + 1), createElement("span", words));
-      const buttons = position ? [listed, marker(rows, position, index + 1)] : [listed];
+      const buttons = position ? [listed, marker(position, targets, markers, index + 1)] : [listed];
       for (const button of buttons) {
         // The second half of a double click may land on the next screen.
         button.onclick = (event) => event.detail < 2 && resolve(index);
@@ -74,42 +94,59 @@ async function chooseOption(options) {
   return chosen;
 }
 
-function stop(message) {
+const PHASES = {
+  before: "Look at the table. The video is about to start.",
+  watching: "Watch, and remember.",
+  acting: "The robot is at work.",
+};
+const ENDINGS = {
+  replaced: "This page is now open in another tab. Reload to bring it back here.",
+  stopped: "The server has stopped. The finished episodes are kept. Repeat the command to go on.",
+  lost: "The server has stopped, or cannot be reached. If the command still runs, reload. If not, repeat it to go on.",
+};
+let ended = false;
+
+function end(message) {
+  ended = true;
   document.body.dataset.screen = "EndScreen";
-  setText("instruction", "");
-  setText("status", "");
+  document.onkeydown = null;
+  for (const id of ["instruction", "status", "options", "markers"]) byId(id).replaceChildren();
   showOverlay(message);
+}
+
+function interrupt(reason) {
+  if (!ended) end(ENDINGS[reason] ?? ENDINGS.lost);
+}
+
+// Notices that the server has stopped even while the page waits for the person.
+async function watchServer() {
+  let status = "open";
+  while (status === "open" && !ended) status = await post("status");
+  interrupt(status);
 }
 
 async function run() {
   pageId = await post("join");
-  for (;;) {
-    const { number, screen } = await post("next");
-    if (!screen) continue;
-    if (screen.type === "EndScreen") {
-      setText("progress", `${screen.planned} of ${screen.planned} done`);
-      return stop("That was the last episode. The results are in the terminal.");
+  watchServer().catch((error) => interrupt(error.message));
+  while (!ended) {
+    const { number, screen, progress: [done, planned] } = await post("next");
+    if (screen?.type === "EndScreen") {
+      setText("progress", `${planned} of ${planned} done`);
+      return end(`That was the last episode. ${screen.score}`);
     }
-    if (screen.jpeg) await drawFrame(screen.jpeg);
+    if (screen?.jpeg) await drawFrame(screen.jpeg);
+    if (!screen || ended) continue;
+    setText("progress", `Episode ${done + 1} of ${planned}`);
     setText("instruction", screen.instruction);
     document.body.dataset.screen = screen.type;
     if (screen.type === "FrameScreen") {
-      setText("status", screen.watching ? "Watch, and remember." : "The robot is at work.");
+      setText("status", PHASES[screen.phase]);
       continue;
     }
-    if (screen.type === "StartScreen") {
-      setText("progress", `Episode ${screen.done + 1} of ${screen.planned}`);
-      showOverlay("The video plays once. When it stops, choose what the robot should do.");
-    }
+    if (screen.type === "StartScreen") showOverlay("The video plays once. When it stops, choose what the robot should do.");
     setText("status", screen.options ? "What should the robot do now? Click, or type its number." : "Read the instruction first.");
     await post("answer", { number, option: await chooseOption(screen.options ?? [{ words: "Start" }]) });
   }
 }
 
-run().catch((error) =>
-  stop(
-    error.message === "replaced"
-      ? "This page is now open in another tab. Reload to bring it back here."
-      : "The connection to memobench is lost. If the command still runs, reload. If not, repeat it to go on.",
-  ),
-);
+run().catch((error) => interrupt(error.message));

@@ -1,14 +1,14 @@
-"""The HTTP routes of the play page: its files, and the three calls that its script makes."""
+"""The HTTP routes of the play page: its files, and the four calls that its script makes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.resources import files
 
 import msgspec
 from flask import Blueprint, Response, abort, request
 
 from memobench.local_server import serve_locally
-from memobench.play.channel import Channel, PageReplaced
+from memobench.play.channel import Channel, PageReplaced, ServerStopped
 
 CONTENT_TYPES = {"page.html": "text/html", "page.js": "text/javascript", "page.css": "text/css"}
 
@@ -43,12 +43,14 @@ def serve_page(channel: Channel, port: int) -> Iterator[str]:
         body = _read_body()
         return _json(channel.answer(body.page_id, body.number, body.option))
 
+    @routes.post("/status")
+    def status() -> Response:
+        return _json(channel.status(_read_body().page_id))
+
+    routes.register_error_handler(ServerStopped, lambda _: Response(status=410))
     routes.register_error_handler(PageReplaced, lambda _: Response(status=409))
-    try:
-        with serve_locally(routes, port, "play") as address:
-            yield address
-    finally:
-        channel.register_page()  # This releases a request that is still waiting for a screen.
+    with serve_locally(routes, port, "play") as address, closing(channel):
+        yield address
 
 
 def _read_body() -> _PageRequest:

@@ -10,6 +10,7 @@ from memobench.envs.native.run_episode import run_episode
 from memobench.envs.native.suite import NativeSuite
 from memobench.play.channel import Channel, EndScreen
 from memobench.play.human_policy import HumanPolicy
+from memobench.play.score import score
 from memobench.play.server import serve_page
 from memobench.results.plan import WorkerSetup, make_plan
 from memobench.results.run import Run, load_runs
@@ -42,8 +43,10 @@ def play(
                 writer.accept(setup)
                 ready(address)
                 for done, key in enumerate(keys, len(writer.records)):
-                    person.progress = done, planned
+                    channel.progress = done, planned
                     record, trace = run_episode(suite.task(key.task), key.number, person, settings)
                     writer.store.write_episode(record, trace.to_bytes())
-                channel.present(EndScreen(planned), END_SCREEN_SECONDS)
+                    person.show_ending(trace, settings.resolution)
+                channel.progress = planned, planned
+                channel.present(EndScreen(score(load_runs([out])[0].records)), END_SCREEN_SECONDS)
         return load_runs([out])[0]
