@@ -316,10 +316,10 @@ def test_the_page_says_when_the_server_has_stopped(browser, screen):  # noqa: F8
 @contextmanager
 def forwarded(address):
     """Relays another loopback port to the address's, as `ssh -L` does, and yields the address to open."""
-    url = httpx.URL(address)
+    url, opened = httpx.URL(address), []
 
     def copy(source, sink):
-        with suppress(OSError), source:
+        with suppress(OSError):
             while data := source.recv(65536):
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)
@@ -328,12 +328,15 @@ def forwarded(address):
         with suppress(OSError):
             while True:
                 near, far = listener.accept()[0], socket.create_connection((url.host, url.port))
+                opened.extend((near, far))
                 for source, sink in ((near, far), (far, near)):
                     Thread(target=copy, args=(source, sink), daemon=True).start()
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         Thread(target=relay, daemon=True).start()
         yield str(url.copy_with(host="localhost", port=listener.getsockname()[1]))
+    for connection in opened:
+        connection.close()
 
 
 def check_video_through_a_forwarded_port(driver):

@@ -50,11 +50,12 @@ def stowing(fault):
         s.act("Open it.")
         choose = Shut if fault == "shut twice" else Open
         options = {d.name: Press(bell) if fault == "same" else choose(d) for d in drawers}
+        if fault == "button":
+            options = dict(zip(options, map(Press, buttons), strict=True))
         s.checkpoint("drawer", "storage", "it", options, TEXT)  # choice
         rest = {
             "carton": [Open(drawers[0])] * (drawer is not drawers[0]) + [Put(item, plate)],
             "into shut": [Put(item, drawers[0].inside)],
-            "button": [Press(buttons[0])],
         }
         rest["pan"] = rest["carton"]
         s.require(*rest.get(fault, [Put(item, plate)]))  # rest
@@ -91,7 +92,7 @@ CASES = {
     "off scene": (stowing("off scene"), "rest", "outside the scene"),
     "tall": (stowing("carton"), "item", "too tall for the left drawer"),
     "long pan": (stowing("pan"), "item", "too large for the left drawer"),
-    "button": (stowing("button"), "panel", "red button, at x = 0.5"),
+    "button": (stowing("button"), "panel", "button, at x = 0.5"),
     "unseen": (stowing("unseen"), "note", "cannot see the jam mark"),
     "light": (stowing("light"), "flash", "no light 'red lmp'"),
     "shut twice": (stowing("shut twice"), "choice", "leaves it that way"),
