@@ -24,6 +24,7 @@ def main(
     workers: flags.Workers = None,
     backend: flags.Backend = "local",
     shard: flags.Shard = "0/1",
+    open_book: flags.OpenBook = 0.0,
 ) -> int:
     """Collect the expert's demonstrations. The same command again resumes.
 
@@ -34,7 +35,9 @@ def main(
         workers: How many episodes run at once.
         shard: Run only part I of N, counted from 0. Give each part its own folder, and `export` them all.
     """
-    settings = flags.SettingsFlags(split=split, level=level, delay=delay, perturb=perturb).settings()
+    settings = flags.SettingsFlags(
+        split=split, level=level, delay=delay, perturb=perturb, open_book=open_book
+    ).settings()
     part = flags.parse_shard(shard)
 
     from memobench.datasets.collection import collect

@@ -45,6 +45,10 @@ Seed = Annotated[
 ]
 Level = Annotated[str, tyro.conf.arg(metavar="{easy,standard,hard}", help="How much there is to remember.")]
 Delay = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="Extra time between a cue and its use.")]
+OpenBook = Annotated[
+    float,
+    tyro.conf.arg(metavar="SHARE", help="The share of episodes, up to 1, in which a mark shows the answer."),
+]
 Backend = Annotated[
     str, tyro.conf.arg(metavar="{local,ray}", help="Run on this machine or on a Ray cluster.")
 ]
@@ -88,6 +92,9 @@ class SettingsFlags:
     """Give images, or the positions of what the cameras can see."""
     perturb: Perturb = ""
     """Any of noise, lighting, camera, occlusion, drift, slip and jolt, separated by commas."""
+    open_book: OpenBook = _DEFAULTS.open_book
+    cues: Annotated[str, tyro.conf.arg(metavar="{normal,long,recent,old}")] = _DEFAULTS.cues
+    """Show each cue for longer, just before its choice, or long before it."""
 
     def settings(self) -> Settings:
         """Returns these flags as `Settings`. Raises `UsageError` for a value that is not allowed."""

@@ -11,6 +11,7 @@ from memobench.errors import UsageError, option, unknown
 MemoryMode = Literal["oracle", "shuffled", "wiped", "swapped"]
 HandsMode = Literal["policy", "scripted"]
 ObserveMode = Literal["pixels", "state"]
+CueTiming = Literal["normal", "long", "recent", "old"]
 Perturbation = Literal["noise", "lighting", "camera", "occlusion", "drift", "slip", "jolt"]
 
 MAX_DELAY = 600.0
@@ -38,6 +39,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         perturb: Any of `noise`, `lighting`, `camera` and `occlusion`, which disturb the images, and `drift`,
             `slip` and `jolt`, which disturb the arm. docs/experiments.md gives their sizes.
         seed: 0 gives the public scenes. Any other number gives private scenes of the same tasks.
+        open_book: The share of episodes, from 0 to 1, in which a mark shows the right option at each choice.
+        cues: `long` shows each cue for four times as long, `recent` shows the cues just before the choice,
+            and `old` at least 20 seconds before it. docs/causes.md describes this and `open_book`.
 
     Raises:
         UsageError: for a value that is unknown or out of range.
@@ -58,6 +62,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     observe: ObserveMode = "pixels"
     perturb: tuple[Perturbation, ...] = ()
     seed: int = 0
+    open_book: float = 0.0
+    cues: CueTiming = "normal"
 
     def __post_init__(self) -> None:
         for field, values, options in (
@@ -68,12 +74,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             ("hands", (self.hands,), get_args(HandsMode)),
             ("observe", (self.observe,), get_args(ObserveMode)),
             ("perturb", self.perturb, get_args(Perturbation)),
+            ("cues", (self.cues,), get_args(CueTiming)),
         ):
             for value in values:
                 if value not in options:
                     raise unknown(option(field), str(value), options)
         if not (math.isfinite(self.delay) and 0 <= self.delay <= MAX_DELAY):
             raise UsageError(f"{option('delay')} is {self.delay}. Give seconds from 0 to {MAX_DELAY:g}.")
+        if not 0 <= self.open_book <= 1:
+            raise UsageError(f"{option('open_book')} is {self.open_book}. Give a share from 0 to 1.")
         if not 1 <= self.replan <= MAX_REPLAN:
             raise UsageError(f"{option('replan')} is {self.replan}. Give a count from 1 to {MAX_REPLAN}.")
         if self.resolution not in RESOLUTIONS:
@@ -94,6 +103,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         msgspec.structs.force_setattr(self, "perturb", tuple(sorted(set(self.perturb))))
         msgspec.structs.force_setattr(self, "delay", float(self.delay))
         msgspec.structs.force_setattr(self, "seed", int(self.seed))
+        msgspec.structs.force_setattr(self, "open_book", float(self.open_book))
 
 
 class Modes(NamedTuple):

@@ -37,6 +37,10 @@ def check_settings(policy: Policy, settings: Settings) -> None:
         refuse("replan", f"with {option('hands', 'scripted')} it returns no actions")
     if settings.granularity != _DEFAULTS.granularity and not modes.oracle:
         refuse("granularity", "only the oracle has one", f"Add {option('memory', ('oracle',))}")
+    if settings.open_book and not built_in and not sees_mark(policy):
+        refuse("open_book", "the mark is in agentview, and its queries do not hold that camera")
+    if settings.cues != _DEFAULTS.cues and (not policy.history or modes.history_change == "wiped"):
+        refuse("cues", "it is given no history, so it never watches a cue")
     if blind and modes.state_observations:
         refuse("observe", "it looks at nothing")
     for kind in settings.perturb:
@@ -62,6 +66,11 @@ def idle_settings(policy: Policy, settings: Settings) -> tuple[str, ...]:
 def uses_cameras(policy: Policy) -> bool:
     """Returns whether the policy asks for any camera, in its queries or in its history."""
     return bool(policy.cameras or (policy.history and policy.history_cameras))
+
+
+def sees_mark(policy: Policy) -> bool:
+    """Returns whether the policy's queries hold the camera in which an open book's mark is shown."""
+    return "agentview" in policy.cameras
 
 
 def has_method(policy: Policy, name: str) -> bool:

@@ -37,6 +37,11 @@ def dataset_card(collection: Collection, writer: FormatWriter) -> str:
         f"Prompts hold the true memory, in its {options.granularity} wording."
         if options.oracle
         else "Prompts hold the instruction alone.",
+        *[
+            f"In {100 * settings.open_book:g}% of the episodes, spread evenly, a mark in agentview shows the "
+            "answer at each choice. Those are open-book episodes, which `memobench study causes` needs."
+        ]
+        * bool(settings.open_book),
         _LABELS,
         *export_warnings(manifest),
     ]

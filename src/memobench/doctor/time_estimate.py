@@ -42,7 +42,13 @@ class SimulatorSpeed:
 def measure_speed(tasks: Sequence[Task], settings: Settings) -> SimulatorSpeed:
     """Times the expert, and the rendering, on one episode of each of up to `SAMPLED_TASKS` tasks."""
     sample = tasks[:: -(-len(tasks) // SAMPLED_TASKS)]
-    basic = Settings(split=settings.split, level=settings.level, delay=settings.delay, probe=settings.probe)
+    basic = Settings(
+        split=settings.split,
+        level=settings.level,
+        delay=settings.delay,
+        probe=settings.probe,
+        cues=settings.cues,
+    )
     records: list[EpisodeRecord] = []
     seconds, acted, watched = [], [], []
     run_episode(sample[0], 0, load_policy("expert"), basic)  # This compiles what later episodes reuse.

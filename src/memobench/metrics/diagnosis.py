@@ -77,6 +77,11 @@ def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None)
         *_about_idling(reached),
         *about_policy_errors(records),
     ]
+    if settings.open_book:
+        sentences.append(
+            f"A mark showed the answer in {100 * settings.open_book:g}% of the episodes, so this is not a "
+            "score of memory."
+        )
     if how := modes.history_change:
         sentences.append(
             f"The history was {how} on purpose, so a failure here may be the experiment's doing."

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from memobench.core.scene import Array, Camera, CameraPerturbation, Image, Scene
 from memobench.sim import gl
+from memobench.sim.answer_mark import draw_mark, shown_mark
 from memobench.sim.image_noise import degrade, occluded_region
 from memobench.sim.mujoco_models import AGENTVIEW_POSITION, agentview_orientation, light_channel
 from memobench.sim.renderer import SceneRenderer
@@ -63,7 +64,10 @@ def render_cameras(
         return {camera: renderer.render(camera, size) for camera in cameras}
 
     images = gl.run_on_gl_thread(render_all) if cameras else {}
-    return {camera: degrade(image, scene.optics, camera, time) for camera, image in images.items()}
+    images = {camera: degrade(image, scene.optics, camera, time) for camera, image in images.items()}
+    if "agentview" in images and (mark := shown_mark(scene, pose)):
+        images["agentview"] = draw_mark(images["agentview"], pixel(scene, mark[0], size), mark[1])
+    return images
 
 
 def segment(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0) -> Segmentation:

@@ -10,6 +10,14 @@ from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.event_log import Event
 
 
+def needed_events(checkpoint: Checkpoint, events: Sequence[Event]) -> list[Event]:
+    """Returns the events that the answer needs. Outside compression, only a fact's latest value is needed."""
+    evidence = checkpoint.evidence(events)
+    if checkpoint.operation == "compression":
+        return evidence
+    return list({event.fact: event for event in evidence}.values())
+
+
 def with_cue_timing(
     record: CheckpointRecord,
     checkpoint: Checkpoint,
@@ -22,9 +30,7 @@ def with_cue_timing(
         events: The event log at the checkpoint.
         spans: The steps in which each event could be seen. An event that has not yet happened has none.
     """
-    needed = checkpoint.evidence(events)
-    if checkpoint.operation != "compression":  # Only the latest value of each fact is needed.
-        needed = list({event.fact: event for event in needed}.values())
+    needed = needed_events(checkpoint, events)
     if record.opened is None or not needed or not all(event in spans for event in needed):
         return record
     return msgspec.structs.replace(

@@ -18,7 +18,9 @@ from memobench.core.trace import Span, Timeline, Trace
 from memobench.envs.native.animation import largest_displacement, watch_poses
 from memobench.envs.native.judge import Judge
 from memobench.envs.native.observations import Observer, StepState
+from memobench.envs.native.open_book import add_mark, is_open_book, marked_pose
 from memobench.envs.native.perturbations import ActuatorNoise, camera_perturbation
+from memobench.envs.native.retiming import retime
 from memobench.errors import PolicyError
 from memobench.sim.world import World, resting_pose
 from memobench.tasks.episode_spec import TIDY_STEPS, Act, Watch
@@ -41,7 +43,9 @@ class NativeEnv:
         self.key = EpisodeKey.of(task.name, index, settings)
         self.seed = task.scene_seed(self.key)
         """The scene's seed, which twins share."""
-        self.spec = task.episode_spec(self.key, settings.delay, variant)
+        self.open_book = is_open_book(index, settings.open_book)
+        spec = retime(task.episode_spec(self.key, settings.delay, variant), settings.cues, self.seed)
+        self.spec = add_mark(spec) if self.open_book else spec
         perturbation = camera_perturbation(settings.perturb, self.seed)
         self.scene = msgspec.structs.replace(self.spec.scene, optics=perturbation)
         self.world, self.judge = World(self.scene), Judge(self.spec.decisions)
@@ -110,7 +114,9 @@ class NativeEnv:
         self.pose = self.world.pose
         if self.judge.update(self.world, self.time):
             self._next_segment()
-        elif self.time >= self._deadline:
+            return
+        self._show_answer()
+        if self.time >= self._deadline:
             self.judge.time_out(self.time)
             self.done = True
 
@@ -191,3 +197,8 @@ class NativeEnv:
             self.world.load(self.pose)
             self._noise.begin_act(self.world)
             self.judge.begin(segment, self.world, self.time)
+            self._show_answer()
+
+    def _show_answer(self) -> None:
+        if self.open_book:
+            self.pose = marked_pose(self.scene, self.world, self.judge.active)

@@ -49,7 +49,8 @@ class Expert:
         return self.env.world.joint_action(action) if self.action_mode == "joint" else action
 
     def decide(self, active: ActiveCheckpoint) -> str:
-        return choice_from_log(active.checkpoint, active.events, self.lesion, self.env.seed)
+        lesion = None if self.env.open_book else self.lesion  # With the answer in view it needs no memory.
+        return choice_from_log(active.checkpoint, active.events, lesion, self.env.seed)
 
     def _slips(self, active: ActiveCheckpoint) -> bool:
         rng = random.Random(f"{self.env.key}/{active.checkpoint.name}/slip")

@@ -1,6 +1,6 @@
 """Makes a policy's observations from a pose vector."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,6 +11,7 @@ from memobench.core.scene import Array, Camera, Scene
 from memobench.core.settings import Modes, Settings
 from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.sim import cameras
+from memobench.sim.answer_mark import MARK, shown_mark
 from memobench.sim.world import ArmKinematics, World
 from memobench.tasks.checkpoint import Checkpoint
 
@@ -38,6 +39,7 @@ class Observer:
     def __init__(self, scene: Scene, settings: Settings, noise: ActuatorNoise) -> None:
         self._scene, self._settings, self._noise = scene, settings, noise
         self._by_state = Modes.of(settings).state_observations
+        self._latest: tuple[Hashable, tuple[VisibleObject, ...]] = None, ()
 
     def frame(self, step_state: StepState, wanted: Collection[Camera]) -> Frame:
         scene, pose, time, size = self._scene, step_state.pose, step_state.time, self._settings.resolution
@@ -49,7 +51,7 @@ class Observer:
             joints=pose[:8].astype(np.float32),
             instruction=step_state.instruction,
             watching=step_state.watching,
-            objects=self._visible_objects(step_state, wanted) if self._by_state else None,
+            objects=self._objects(step_state, wanted) if self._by_state else None,
         )
 
     def choices(self, checkpoint: Checkpoint, world: World) -> list[tuple[Choice, str]]:
@@ -60,6 +62,13 @@ class Observer:
             for label, option in checkpoint.choices.items()
         ]
         return sorted(listed, key=lambda entry: (entry[0].pixel[::-1], entry[0].words))
+
+    def _objects(self, step_state: StepState, wanted: Collection[Camera]) -> tuple[VisibleObject, ...]:
+        """Returns the visible objects, and looks for them again only if the picture may have changed."""
+        key = step_state.pose.tobytes(), tuple(wanted), step_state.time * self._scene.optics.occlusion
+        if key != self._latest[0]:
+            self._latest = key, self._visible_objects(step_state, wanted)
+        return self._latest[1]
 
     def _visible_objects(
         self, step_state: StepState, wanted: Collection[Camera]
@@ -75,4 +84,8 @@ class Observer:
                 x, y, z = (view.positions[index].round(3) + 0.0).tolist()
                 text = self._scene.cards[int(step_state.pose[-1])] if element.name == "card" else ""
                 seen[index] = VisibleObject(element.kind, (x, y, z), text)
-        return tuple(sorted(seen.values()))
+        objects = list(seen.values())
+        if "agentview" in wanted and (mark := shown_mark(self._scene, step_state.pose)):
+            x, y, z = (mark[0].round(3) + 0.0).tolist()
+            objects.append(VisibleObject(MARK.kind, (x, y, z), mark[1]))
+        return tuple(sorted(objects))

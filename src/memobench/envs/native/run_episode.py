@@ -93,6 +93,7 @@ class _NativeRollout(Rollout):
     def _record(self) -> EpisodeRecord:
         record, modes = self._env.record(), self._modes
         no_cues = modes.history_change == "swapped" or (modes.oracle and modes.history_change != "wiped")
+        no_cues |= self._env.open_book
         shown, swapped = {} if no_cues else self._shown, self._history.swapped
         checkpoints = tuple(
             replace(
