@@ -1,4 +1,4 @@
-"""Writes docs/tasks.md and its pictures from the registry, and the picture in the README."""
+"""Writes docs/tasks.md and its pictures from the registry, and the pictures of the README and the mark."""
 
 from pathlib import Path
 
@@ -99,9 +99,20 @@ def twins_figure():
     return sheet
 
 
+def open_book_figure():
+    """The mark on an item, on a drawer and for a count, at the size that a policy sees by default."""
+    frames = []
+    for name in ("pointed-out", "fetch-from-drawer", "microwave-cycles"):
+        record, trace = run_episode(find_task(name), 0, BuiltinPolicy(Expert()), Settings(open_book=1))
+        frame = render_step(trace, record.checkpoints[0].opened, "agentview", 224)
+        frames.append(np.pad(frame, ((1, 1), (1, 1), (0, 0)), constant_values=128))
+    return Image.fromarray(np.hstack(frames))
+
+
 if __name__ == "__main__":
     (DOCS / "images").mkdir(exist_ok=True)
     (DOCS / "tasks.md").write_text(page(), encoding="utf-8")
     twins_figure().save(DOCS / "images" / "twins.jpg", quality=88, optimize=True)
+    open_book_figure().save(DOCS / "images" / "open-book.jpg", quality=88, optimize=True)
     for task in select_tasks():
         frame_strip(task).save(DOCS / "images" / f"{task.name}.jpg", quality=78, optimize=True)

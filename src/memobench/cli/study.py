@@ -12,7 +12,7 @@ from memobench.errors import UsageError, unknown
 
 
 def main(
-    study: Annotated[str, tyro.conf.arg(metavar="{replan,oracle,order,forgetting}")],
+    study: Annotated[str, tyro.conf.arg(metavar="{replan,oracle,order,forgetting,causes}")],
     /,
     policy: flags.PolicySpec,
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
@@ -28,7 +28,8 @@ def main(
 
     Args:
         study: replan varies how much of a chunk is executed, oracle tells the policy the true memory, order
-            shuffles, wipes and swaps its history, and forgetting varies the delay and the level.
+            shuffles, wipes and swaps its history, forgetting varies the delay and the level, and causes says
+            why the policy fails.
         out: The folder for the study. Each condition is an ordinary run inside it.
         at: The replan study's action counts, or the forgetting study's delays in seconds.
     """

@@ -8,18 +8,20 @@ from msgspec.structs import replace
 
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.settings import MAX_DELAY, MAX_REPLAN, MemoryMode, Modes, Settings
-from memobench.core.settings_check import check_settings, has_method
+from memobench.core.settings_check import check_settings, has_method, sees_mark
 from memobench.core.suite import GoalProtocol
 from memobench.core.taxonomy import LEVELS
 from memobench.errors import UsageError, option
 from memobench.policies.python_policy import FunctionPolicy
 
-Kind = Literal["replan", "oracle", "order", "forgetting"]
+Kind = Literal["replan", "oracle", "order", "forgetting", "causes"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 REPLANS = (5, 20, 35, 50)
 DELAYS = (0, 5, 15, 30, 60, 120)
 HISTORY_CHANGES: tuple[MemoryMode, ...] = ("shuffled", "wiped", "swapped")
+BASELINE, SCRIPTED, OPEN_BOOK, OPEN_BOOK_ALONE = "baseline", "scripted", "open-book", "open-book-wiped"
+LONG, RECENT, OLD = "long-cues", "recent-cues", "old-cues"
 
 _DEFAULTS = Settings()
 
@@ -56,6 +58,8 @@ def design(
         found = _replan(policy, settings, REPLANS if at is None else at)
     elif kind == "forgetting":
         found = _forgetting(policy, settings, at)
+    elif kind == "causes":
+        found = _causes(policy, settings)
     elif kind == "oracle":
         found = _oracle(policy, settings, goal_protocol)
     else:
@@ -134,6 +138,42 @@ def _forgetting(policy: Policy, settings: Settings, delays: Sequence[float] | No
         if level != settings.level:
             conditions[f"level-{level}"] = replace(settings, level=level, delay=delays[0])
     return Design(conditions, notes)
+
+
+def _causes(policy: Policy, settings: Settings) -> Design:
+    for field in ("memory", "open_book", "cues"):
+        if getattr(settings, field) != getattr(_DEFAULTS, field):
+            raise _set_by_study("causes", field, "Leave it out")
+    check_settings(policy, settings)
+    built_in, conditions, notes = privileged_agent(policy), {BASELINE: settings}, []
+    if Modes.of(settings).scripted_hands:
+        notes.append("The hands were not tested, since --hands scripted was given.")
+    elif built_in or _acts_and_chooses(policy):
+        conditions[SCRIPTED] = settings = replace(settings, hands="scripted", replan=_DEFAULTS.replan)
+        notes.append("Every condition but the baseline has scripted hands.")
+    else:
+        notes.append(
+            "Scripted hands were not tried, since the policy has no `choose`. Its hands are judged by the "
+            "right choices that it did not carry out."
+        )
+    if built_in or sees_mark(policy):
+        conditions[OPEN_BOOK] = replace(settings, open_book=1.0)
+        if policy.history:
+            conditions[OPEN_BOOK_ALONE] = replace(settings, open_book=1.0, memory=("wiped",))
+    else:
+        notes.append(
+            "The open book was not tried: its mark is in agentview, which the policy's queries lack."
+        )
+    if policy.history:
+        conditions[LONG] = replace(settings, cues="long")
+        conditions[RECENT] = replace(settings, cues="recent")
+        conditions[OLD] = replace(settings, cues="old")
+    else:
+        reason = "a built-in agent reads the event log" if built_in else "the policy takes no history"
+        notes.append(f"Sampling and horizon were not tested, since {reason}.")
+    if len(conditions) < 2:
+        raise _no_effect("causes", "it takes no history and never sees agentview", "Give it one of the two")
+    return Design(conditions, tuple(notes))
 
 
 def _ascending(values: Sequence[float]) -> list[float]:

@@ -21,7 +21,9 @@ Series = Mapping[str, Sequence[Rate | FailureShare | None]]
 
 def plot(summary: StudySummary, format: Literal["svg", "pdf", "png"]) -> bytes:
     """Returns the figure of a complete study as the content of a file."""
-    draw = {"replan": _replan, "oracle": _oracle, "order": _order, "forgetting": _forgetting}[summary.study]
+    draw = {
+        "replan": _replan, "oracle": _oracle, "order": _order, "forgetting": _forgetting, "causes": _causes,
+    }[summary.study]  # fmt: skip
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
     buffer = io.BytesIO()
     with matplotlib.style.context(["default", STYLE]):  # "default" undoes any matplotlibrc file.
@@ -80,6 +82,32 @@ def _forgetting(figure: Figure, summary: StudySummary) -> None:
     _points(last, list(levels), _by_measure(levels), joined=True)
     _chance(last, range(len(levels)), [c.measures.get("accuracy") for c in levels.values()], joined=True)
     last.set(title="Choice accuracy against level")
+
+
+def _causes(figure: Figure, summary: StudySummary) -> None:
+    rates, changes = _panels(figure, 5.6, 5.4)
+    figure.set_size_inches(11, 4.2)
+    figure.suptitle(summary.statement[0], fontweight="bold")
+    conditions = summary.conditions
+    labels = [
+        name.replace("-wiped", ",\nwiped").replace("-cues", "\ncues").replace("-", "\n")
+        for name in conditions
+    ]
+    _points(rates, labels, _by_measure(conditions))
+    _chance(
+        rates, range(len(labels)), [c.measures.get("accuracy") for c in conditions.values()], joined=False
+    )
+    rates.set(title="Choice accuracy")
+    for row, c in enumerate(summary.evidence):
+        colour = OUTCOME_COLOURS["passed"] if c.clear else OUTCOME_COLOURS["idle"]
+        changes.plot([100 * c.low, 100 * c.high], [row, row], color=colour, linewidth=1.6)
+        changes.plot(100 * c.value, row, "o", color=colour, markerfacecolor=colour if c.clear else "white")
+    names = [f"{c.a} → {c.b}" + f": {c.of}" * (c.of != "choices") for c in summary.evidence]
+    changes.axvline(0, color=INK, linewidth=0.8)
+    changes.set(
+        title="Paired changes", xlabel="Points, with 95% interval. Filled: a clear gain", xlim=(-104, 104),
+        yticks=range(len(names)), yticklabels=names, ylim=(max(len(names), 1) - 0.5, -0.5),
+    )  # fmt: skip
 
 
 def _panels(figure: Figure, *widths: float) -> list[Axes]:
@@ -149,6 +177,7 @@ def _chance(axes: Axes, xs: Sequence[float], measures: Sequence[Measure | None],
 
 def _legend(axes: Axes) -> None:
     if labels := axes.get_legend_handles_labels()[1]:
-        below = -0.17 if axes.get_xlabel() else -0.09
+        lines = (label.get_text().count("\n") for label in axes.get_xticklabels())
+        below = -0.09 - 0.08 * bool(axes.get_xlabel()) - 0.04 * max(lines, default=0)
         columns = len(labels) if len(labels) <= 4 else 3
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, below), ncols=columns, columnspacing=1)

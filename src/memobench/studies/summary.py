@@ -15,6 +15,9 @@ from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import chance_of, chose_right, made_choice
 from memobench.metrics.summary import PROBE_NOTE
 from memobench.results.run import Run
+from memobench.studies.causes.evidence import Contrast
+from memobench.studies.causes.rule import Cause, Inquiry
+from memobench.studies.causes.statement import contrasts, statement
 from memobench.studies.conditions import Kind
 from memobench.studies.failure_shares import FailureShare, share_of_failures
 from memobench.studies.folder import Study
@@ -71,6 +74,14 @@ class StudySummary(msgspec.Struct, frozen=True, kw_only=True):
     follows: dict[str, Measure] = {}
     """For the order study, the share of choices under a swapped history that are right by the `swapped`
     history, and the share that are right by the `true` one."""
+    causes: tuple[Cause, ...] | None = None
+    """The causes that were found. None for another study, and while an episode is missing."""
+    undecided: tuple[Cause, ...] = ()
+    """The causes that could be neither shown nor ruled out."""
+    statement: tuple[str, ...] = ()
+    """For the causes study, its conclusion in words: a headline, and then the evidence."""
+    evidence: tuple[Contrast, ...] = ()
+    """For the causes study, the paired differences between its conditions."""
 
     def by_delay(self) -> dict[str, ConditionSummary]:
         """Returns the conditions at the baseline's level, by delay. Empty if the delay was not varied."""
@@ -116,12 +127,26 @@ def summarize_study(study: Study) -> StudySummary:
         return summary
     measures = _with_holm({name: _measures(plan.study, run, first) for name, run in runs.items()})
     conditions = {name: replace(found, measures=measures[name]) for name, found in summary.conditions.items()}
+    if plan.study == "causes":
+        return _with_causes(replace(summary, conditions=conditions), runs)
     return replace(
         summary,
         conditions=conditions,
         gap_closed=_gap_closed(first, runs["oracle"]) if "oracle" in runs else {},
         failure_split=_failure_split(runs),
         follows=_follows(runs["swapped"].records) if "swapped" in runs else {},
+    )
+
+
+def _with_causes(summary: StudySummary, runs: dict[str, Run]) -> StudySummary:
+    inquiry = Inquiry({name: run.records for name, run in runs.items()})
+    findings = inquiry.findings()
+    return replace(
+        summary,
+        causes=tuple(finding.cause for finding in findings if finding.found),
+        undecided=tuple(finding.cause for finding in findings if not finding.found),
+        statement=tuple(statement(inquiry, findings)),
+        evidence=tuple(contrasts(inquiry)),
     )
 
 
@@ -155,8 +180,9 @@ def _about_goals(protocol: GoalProtocol, unseen: bool) -> str:
 
 def _measures(kind: Kind, run: Run, baseline: Run) -> dict[str, Measure]:
     paired = run is not baseline and run.plan.settings.level == baseline.plan.settings.level
-    pairs = shared_episodes(baseline.records, run.records) if paired else []
-    if kind == "forgetting":
+    # The causes study pairs its conditions with their own controls, and not all with the baseline.
+    pairs = shared_episodes(baseline.records, run.records) if paired and kind != "causes" else []
+    if kind in ("forgetting", "causes"):
         return {
             operation or "accuracy": measure
             for operation in (None, *OPERATIONS)

@@ -11,7 +11,7 @@ from memobench.report.run_tables import LEGEND, drop_empty
 from memobench.sections import Section, Table
 from memobench.studies.failure_shares import FailureShare
 from memobench.studies.summary import ConditionSummary, Measure, StudySummary, measure_names, title_of
-from memobench.text_format import NONE, counted, listed, p_value, percent
+from memobench.text_format import NONE, counted, listed, p_value, percent, signed
 
 ABOVE_CHANCE = 0.01
 """The significance level for saying that choices follow a swapped history."""
@@ -43,6 +43,8 @@ def study_sections(summary: StudySummary, figure: str | None = None) -> list[Sec
         f"Policy {summary.policy}: {counted(len(summary.conditions), 'condition')}, each with "
         f"{counted(summary.planned or 0, 'episode')} of {counted(len(summary.tasks), 'task')}."
     )
+    if summary.study == "causes":
+        return _causes_sections(summary, Section(title, (opening, *summary.notes), figure=figure))
     findings = (*_clear_changes(summary), *_oracle_findings(summary), *_swap_findings(summary))
     return drop_empty(
         Section(title=title, sentences=(opening, *findings, *summary.notes), figure=figure),
@@ -52,6 +54,31 @@ def study_sections(summary: StudySummary, figure: str | None = None) -> list[Sec
         _follows(summary.follows),
         _changes(summary),
     )
+
+
+def _causes_sections(summary: StudySummary, opening: Section) -> list[Section]:
+    legend = f"{LEGEND} Chance and its one-sided p are of all the choices."
+    rows = tuple(
+        (c.a, c.b, c.of, signed(c.value), f"[{signed(c.low)}, {signed(c.high)}]", str(c.n), p_value(c.p))
+        for c in summary.evidence
+    )
+    paired = (
+        "In points, on the checkpoints with a choice in both conditions, with the 95% interval clustered by "
+        "scene. p is from a one-sided test that exchanges the conditions within whole scenes. A row of hands "
+        "counts the episodes that had no failure but a wrong choice."
+    )
+    return [
+        opening,
+        Section("Choice accuracy", (legend,), _grid("Condition", summary.conditions)),
+        *drop_empty(
+            Section(
+                "Paired changes",
+                (paired,),
+                Table(("From", "To", "Of", "Change", "Interval", "n", "p"), rows, 3),
+            )
+        ),
+        Section("Conclusion", summary.statement),
+    ]
 
 
 def _clear_changes(summary: StudySummary) -> Iterator[str]:
@@ -198,6 +225,9 @@ def study_rows(summary: StudySummary) -> Iterator[Sequence[Cell]]:
         d = m.change
         change = (d.value, d.low, d.high, d.n, d.p, d.p_holm) if d else (None,) * 6
         yield summary.study, name, key, *astuple(m.rate), m.chance, m.p_above_chance, *change
+    for c in summary.evidence:
+        row = c.rate_b, None, None, c.n, None, None, c.value, c.low, c.high, c.n, c.p, None
+        yield summary.study, c.b, f"{c.of}_against_{c.a}", *row
     shares = [("oracle", f"gap_closed_{key}", share) for key, share in summary.gap_closed.items()]
     shares += [("baseline", f"failures_{key}", share) for key, share in summary.failure_split.items()]
     for name, key, share in shares:

@@ -1,0 +1,1 @@
+"""Finds why a policy fails, from the runs of the causes study."""
