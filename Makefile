@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WORKERS ?= auto
 
-.PHONY: demo test test-full lint bench bench-protocol results docs opengl browser
+.PHONY: demo test test-full lint bench bench-protocol results calibration docs opengl browser
 
 demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 	$(BIN)/memobench demo
@@ -32,6 +32,9 @@ bench-protocol: .venv/dev-installed opengl  ## Time all 1,500 episodes, and two 
 
 results: .venv/dev-installed opengl  ## Train the small policies, and write docs/results.md.
 	$(BIN)/python benchmarks/memories
+
+calibration: opengl  ## Try `study causes` on planted faults, and write the tables of docs/causes.md.
+	$(BIN)/python benchmarks/causes
 
 docs: opengl  ## Draw the task gallery and the README's picture again.
 	$(BIN)/python scripts/gallery.py
