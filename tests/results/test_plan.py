@@ -46,6 +46,8 @@ CHANGED_SETTINGS = {
     "hands": "scripted",
     "observe": "state",
     "perturb": ("noise",),
+    "open_book": 0.5,
+    "cues": "long",
 }
 
 
