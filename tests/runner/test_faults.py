@@ -111,7 +111,8 @@ def test_bad_actions_are_policy_errors_with_a_message(tmp_path, capsys, behaviou
 
 
 @pytest.mark.parametrize(
-    ("behaviour", "words"), [("block", "--timeout"), ("oversized", "MiB"), ("raise", "CUDA out of memory")]
+    ("behaviour", "words"),
+    [("block", "raise `timeout`"), ("oversized", "MiB"), ("raise", "CUDA out of memory")],
 )
 def test_a_server_that_hangs_floods_or_raises_is_given_up(tmp_path, monkeypatch, behaviour, words):
     monkeypatch.setattr(scheduler, "PAUSES", (0,))
