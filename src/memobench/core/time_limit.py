@@ -1,6 +1,6 @@
 """Limits the time that a local policy may take to load and to answer.
 
-A call writes its deadline to a `CallClock`, which costs under a microsecond. Something else reads the clock:
+A call writes its deadline to a `CallClock`, which costs about a microsecond. Something else reads the clock:
 a worker's parent process, which kills the worker, or the thread of `interrupted_when_overdue`.
 """
 
