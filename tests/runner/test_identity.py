@@ -19,6 +19,7 @@ from memobench.core.policy_spec import class_name, stored_name
 from memobench.core.weights import digest_held
 from memobench.policies.python_policy import FunctionPolicy
 from memobench.policies.transport.codec import pack
+from memobench.results.writer import open_run
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:memobench")
 TRAINED = str(Path(__file__).parents[1] / "samples" / "policy-v1")
@@ -196,6 +197,14 @@ def test_a_run_that_was_named_after_a_private_class_resumes(tmp_path):
     with pytest.raises(UsageError, match="policy"):
         play(load_policy("random"), tmp_path)
     assert class_name(load_policy("oft://localhost")) == "py:memobench.policies.dialects.oft:OftPolicy"
+
+
+def test_a_robomme_run_from_before_its_inputs_were_corrected_is_warned_of(tmp_path):
+    play("expert", tmp_path)
+    as_first_release(tmp_path, policy="robomme://127.0.0.1:8000")
+    plan = load_runs([tmp_path])[0].plan
+    with open_run(tmp_path, plan) as writer, pytest.warns(UserWarning, match="other prompts"):
+        writer.warn_of_unknown_identity()
 
 
 def test_arguments_without_effect_say_so_and_a_lost_trace_is_noticed(tmp_path):

@@ -66,6 +66,17 @@ class RunWriter:
     def warn_of_unknown_identity(self) -> None:
         """Warns, once, if the stored episodes are kept although they may be those of another model."""
         stored = self.stored_plan
+        if (
+            stored
+            and self.records
+            and stored.identity is None
+            and stored.policy.lower().startswith("robomme:")
+        ):
+            self._warn_once(
+                f"The episodes in {self.store.folder} are from an earlier version of memobench, which sent a "
+                "RoboMME model other prompts and video boundaries than it was trained on. Their scores "
+                f"cannot be compared with new ones: evaluate again into another {option('out')}."
+            )
         reused = stored and self.records and self._identity and is_opaque(stored.policy)
         if stored and reused and (doubt := identity_doubt(stored.identity, self._identity)):
             self._warn_once(
