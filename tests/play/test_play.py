@@ -342,7 +342,7 @@ def forwarded(address):
 def check_video_through_a_forwarded_port(driver):
     """Sends three frames of one grey each, and reads each back from the canvas."""
     channel = Channel()
-    pixel = "return byId('camera').getContext('2d').getImageData(9, 9, 1, 1).data[0]"
+    pixel = "return document.getElementById('camera').getContext('2d').getImageData(9, 9, 1, 1).data[0]"
     with serve_page(channel, 0) as address, forwarded(address) as other, ThreadPoolExecutor() as pool:
         driver.get(other)
         for grey in (60, 140, 220):
