@@ -9,7 +9,8 @@ import pytest
 from memobench.core.settings import Settings
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.scripted_executor import ScriptedExecutor, demonstrate_until
-from memobench.kit import Fetch, Open, Press, Put, Shut
+from memobench.kit import Bell, Fetch, Open, Panel, Press, Put, Shut, counts
+from memobench.kit import task as declare
 from memobench.tasks.registry import find_task
 from memobench.tasks.skills import SkillController
 from memobench.tasks.subtasks import Repeat
@@ -17,7 +18,10 @@ from memobench.tasks.subtasks import Repeat
 
 class CheckpointTrial:
     def __init__(self, task, number=0, index=0):
-        self.env, self.number = NativeEnv(find_task(task), index, Settings()), number
+        self.env, self.number = (
+            NativeEnv(find_task(task) if isinstance(task, str) else task, index, Settings()),
+            number,
+        )
         assert demonstrate_until(self.env, number)
         self.skills = SkillController(self.env.world, random.Random(0))
         active = self.env.judge.active
@@ -252,6 +256,34 @@ def test_going_on_to_the_next_step_after_a_miss_is_fumbled(task):
 def test_a_wrong_choice_after_a_miss_is_wrong_if_it_is_no_later_step():
     trial = CheckpointTrial("pointed-out")
     assert trial.slip(trial.right[0]).do(*trial.wrong[0]).wait()[0] == "wrong"
+
+
+@declare("temporal")
+def press_then_count(s):
+    red, green = s.add(Panel(["red", "green"], gap=0.11), x=-0.03, y=-0.08).buttons
+    bell = s.add(Bell(), x=-0.03, y=0.16).button
+    lit = s.vary([red, green])
+    s.note("lit", lit.name, f"The {lit.name} lit.", s.helper.flash(lit.lamp))
+    s.act("Press the button that lit, and ring. Then press the red one twice, and ring again.")
+    options = [[Press(button), Press(bell)] for button in (red, green)]
+    s.checkpoint("lit", "storage", "lit", options, ("{answer}.", "The {answer} lit."))
+    s.require(*counts(red, [2], bell))
+
+
+@pytest.mark.parametrize(
+    ("rings", "times", "verdict"),
+    [
+        (False, None, ("fumbled", "execution_failure")),
+        (True, None, ("passed", "execution_failure")),
+        (True, 1, ("passed", "execution_failure")),
+        (True, 2, ("passed", None)),
+    ],
+)
+def test_a_press_or_a_count_that_is_no_choice_must_still_be_made(rings, times, verdict):
+    trial = CheckpointTrial(press_then_count)
+    count = trial.env.act.entries[-1]
+    last = [Repeat(count.button, count.counted, times)] if times else []
+    assert trial.do(*trial.right[: 1 + rings], *last).wait() == verdict
 
 
 def test_a_count_commits_only_at_the_bell():

@@ -10,7 +10,7 @@ from memobench.sim import predicates
 from memobench.sim.entities import Button, Control, State
 from memobench.sim.world import World
 from memobench.tasks.checkpoint import Checkpoint
-from memobench.tasks.subtasks import Repeat, Subtask
+from memobench.tasks.subtasks import Press, Repeat, Subtask
 
 COMMIT_STEPS = 3
 """The number of consecutive steps for which an attempt or a commit must hold, so that a bump is neither."""
@@ -62,6 +62,24 @@ class RepetitionCounter:
         if isinstance(self._counted, Button):
             return predicates.pressed(world, self._counted)
         return predicates.is_open(world, self._counted)
+
+
+class PressDetector:
+    """Detects a press, or a count and its bell, that is a step of an act and not a checkpoint's choice."""
+
+    def __init__(self, press: Press, world: World) -> None:
+        self._press, self._made = press, False
+        self._onset = Debouncer(predicates.pressed(world, press.button))
+        self._counter = RepetitionCounter(press.counted, world) if isinstance(press, Repeat) else None
+
+    def update(self, world: World) -> bool:
+        """Returns whether it has been made."""
+        counted = True
+        if self._counter and isinstance(self._press, Repeat):
+            self._counter.update(world)
+            counted = self._counter.count == self._press.times
+        self._made |= self._onset.fires(predicates.pressed(world, self._press.button)) and counted
+        return self._made
 
 
 class StrokeCounter:

@@ -8,14 +8,14 @@ from itertools import dropwhile
 from msgspec.structs import replace
 
 from memobench.core.record import FAILURE_OF, CheckpointRecord, FailureMode, Outcome
-from memobench.envs.native.choice_detector import ChoiceDetector, PoseSnapshot
+from memobench.envs.native.choice_detector import ChoiceDetector, PoseSnapshot, PressDetector
 from memobench.envs.native.cue_timing import with_cue_timing
 from memobench.sim.entities import Item, State
 from memobench.sim.world import World
 from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.episode_spec import Act, Decision
 from memobench.tasks.event_log import Event
-from memobench.tasks.subtasks import Put, Subtask
+from memobench.tasks.subtasks import Press, Put, Subtask
 
 
 @dataclass
@@ -48,6 +48,8 @@ class Judge:
         self._placements: dict[Item, Put] = {}
         self._before: State = {}
         self._streak = self._entry_start = 0
+        self._committed = False
+        self._press: PressDetector | None = None
 
     @property
     def current(self) -> Checkpoint | Subtask | None:
@@ -83,7 +85,7 @@ class Judge:
                     self._fail(active, commit, time)
                     return True
                 if active.opened is not None:
-                    self._due_subtasks.extend(active.checkpoint.choices[commit])
+                    self._follow_choice(active.checkpoint.choices[commit])
         if self._due_subtasks:
             self._check_due_subtask(world, time)
         if not self._remaining and not self._due_subtasks:
@@ -113,13 +115,22 @@ class Judge:
         left = self._decisions[len(self.verdicts) :]
         return self.verdicts + [_unreached(d.checkpoint, d.events) for d in left]
 
+    def _follow_choice(self, option: Sequence[Subtask]) -> None:
+        """Makes the subtasks of the chosen option due. The first one's commit has been seen already."""
+        self._due_subtasks.extend(option)
+        self._committed = True
+
     def _check_due_subtask(self, world: World, time: int) -> None:
         subtask = self._due_subtasks[0]
+        if isinstance(subtask, Press) and not self._committed:  # `done` only says that it is up.
+            self._press = self._press or PressDetector(subtask, world)
+            if not self._press.update(world):
+                return
         self._streak = self._streak + 1 if subtask.done(world, self._before) else 0
         if self._streak < subtask.hold:
             return
         self._due_subtasks.popleft()
-        self._streak = 0
+        self._streak, self._committed, self._press = 0, False, None
         if isinstance(subtask, Put):
             self._placements[subtask.item] = subtask
         if self._due_subtasks or not self._remaining:
@@ -148,7 +159,7 @@ class Judge:
             if active.detector.commit is None:
                 active.detector = ChoiceDetector(active.checkpoint, world)
             else:
-                self._due_subtasks.extend(active.checkpoint.choices[active.detector.commit])
+                self._follow_choice(active.checkpoint.choices[active.detector.commit])
 
     def _next_checkpoint(self, world: World) -> ActiveCheckpoint | None:
         """Starts tracking the act's next checkpoint, if it has one.
