@@ -18,10 +18,8 @@ from memobench.tasks.subtasks import Repeat
 
 class CheckpointTrial:
     def __init__(self, task, number=0, index=0):
-        self.env, self.number = (
-            NativeEnv(find_task(task) if isinstance(task, str) else task, index, Settings()),
-            number,
-        )
+        task = find_task(task) if isinstance(task, str) else task
+        self.env, self.number = NativeEnv(task, index, Settings()), number
         assert demonstrate_until(self.env, number)
         self.skills = SkillController(self.env.world, random.Random(0))
         active = self.env.judge.active
