@@ -41,7 +41,7 @@ def words(decision: Decision) -> tuple[str, ...]:
 def opposites(scenes: int) -> list[Opposites]:
     """Of every checkpoint, in the first episode of each task's first training scenes."""
     found = []
-    for task in select_tasks():
+    for task in select_tasks("all@1"):
         for scene in range(scenes):
             key = EpisodeKey(task.name, "standard", "train", scene * task.twins("standard"))
             play = task.episode_spec(key)

@@ -25,7 +25,8 @@ There are {tasks} tasks with {total} checkpoints at `standard`: {counts}.
 Each entry shows frames from the expert's run of the first test episode. A blue bar marks a frame that the
 robot only watches, and an orange bar one in which the policy controls it. Chance is the best accuracy that a
 policy without memory can reach, at `easy`, `standard` and `hard`. A dash means that the level does not have
-that checkpoint. `memobench tasks --json` gives each checkpoint's memory texts.
+that checkpoint. `memobench tasks --json` gives each checkpoint's memory texts. These are the latest
+[versions](audit.md#versions) of the tasks.
 """
 
 
@@ -65,14 +66,17 @@ def entry(task):
 
 
 def frame_strip(task):
-    """Frames of the cues and of the finished choices, in order. Spare slots show the moments of decision."""
+    """Frames of the cues and the finished choices, in order, without decoys. Spare slots show decisions."""
     record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
-    shown = {(2 * cue.stop + cue.start) // 3 for cue in trace.timeline.cues if trace.watching[cue.start]}
+    cues = [
+        cue for cue in trace.timeline.cues if trace.watching[cue.start] and "only pointed" not in cue.text
+    ]
+    shown = {(2 * cue.stop + cue.start) // 3 for cue in cues}
     steps = sorted(shown | {verdict.step - 1 for verdict in record.checkpoints})
     steps = sorted([*steps, *[0, *(v.opened for v in record.checkpoints)][: max(0, FRAMES - len(steps))]])
     frames = []
     for step in (steps[round(i)] for i in np.linspace(0, len(steps) - 1, min(FRAMES, len(steps)))):
-        frame = Image.fromarray(render_step(trace, step, "agentview", 336)[30:280]).resize(
+        frame = Image.fromarray(render_step(trace, step, "agentview", 336)[55:305]).resize(
             (150, 112), Image.Resampling.LANCZOS
         )
         ImageDraw.Draw(frame).rectangle((0, 108, 150, 112), "#2b6cb0" if trace.watching[step] else "#dd6b20")

@@ -1,6 +1,6 @@
 """Records how each task behaves, so that the tests notice any change that can move scores.
 
-After such a change, raise the version of each task that it moves, and run this file to record them again.
+After such a change, raise the version of each task that it moves, and run this file to record that version.
 """
 
 import hashlib
@@ -21,12 +21,22 @@ from memobench.envs.native.replay import render_step
 from memobench.envs.native.run_episode import run_episode
 from memobench.sim.world import ArmKinematics, resting_pose
 from memobench.tasks.episode_spec import Watch
-from memobench.tasks.registry import select_tasks
+from memobench.tasks.registry import all_versions, select_tasks
 from memobench.tasks.task import EpisodeKey
 
-FILE = Path(__file__).parent / "samples" / "reference.json"
+SAMPLES = Path(__file__).parent / "samples"
+TASKS = [version for task in select_tasks() for version in all_versions(task)]
 TOLERANCES = {"steps": 2, "hand_mm": 3, "objects_mm": 3, "picture": 2}
 """Another CPU or GL driver may differ in the last bits. Everything else must be equal."""
+
+
+def file_of(version):
+    return SAMPLES / ("reference.json" if version == 1 else f"reference-v{version}.json")
+
+
+def recorded(version):
+    """The measurements of this version of each task that has it, by name."""
+    return json.loads(file_of(version).read_text()) if file_of(version).exists() else {}
 
 
 def measure(task):
@@ -88,14 +98,13 @@ def moved(old, new):
 
 
 if __name__ == "__main__":
-    recorded = json.loads(FILE.read_text()) if FILE.exists() else {}
-    for task in select_tasks():
-        old, new = recorded.get(task.name), measure(task)
-        if old is None or new["version"] > old["version"]:
-            recorded[task.name] = new
-        elif moved(old, new):
-            sys.exit(f"{task.name} has moved in {', '.join(moved(old, new))}. Raise its version first.")
-    lines = (
-        f"{json.dumps(name)}: {json.dumps(entry, separators=(',', ':'))}" for name, entry in recorded.items()
-    )
-    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    for task in TASKS:
+        entries, new = recorded(task.version), measure(task)
+        if task.name not in entries:
+            lines = (
+                f"{json.dumps(name)}: {json.dumps(entry, separators=(',', ':'))}"
+                for name, entry in (entries | {task.name: new}).items()
+            )
+            file_of(task.version).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        elif changes := moved(entries[task.name], new):
+            sys.exit(f"{task.name}@{task.version} has moved in {', '.join(changes)}. Give it a new version.")

@@ -10,6 +10,8 @@ import public
 import pytest
 
 import memobench
+from memobench.audit import run_audit
+from memobench.audit.shortcuts.search import check_shortcuts
 from memobench.cli.main import COMMANDS
 from memobench.datasets.manifest import read_manifest
 from memobench.results.plan import NO_RENDERER
@@ -66,16 +68,25 @@ def filled_sheet(path):
         ("study-report", "report study-v1 --format json"),
         ("comparison", "compare study-v1/baseline study-v1/oracle --format json"),
         ("agreement", "labels SHEET --format json"),
-        ("tasks", "tasks --tasks pointed-out --json"),
-        ("audit", "audit --tasks pointed-out --episodes 1 --scripts 60 --json"),
+        ("tasks", "tasks --tasks pointed-out@1 --json"),
+        ("audit", "audit --tasks pointed-out@1 --episodes 1 --scripts 60 --json"),
     ],
 )
 def test_json_output_keeps_what_version_1_had(command, sample, arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(SAMPLES)
+    # The sample is from before the search for shortcuts, which version 1 of its task fails.
+    monkeypatch.setattr(run_audit, "_CHECKS", [c for c in run_audit._CHECKS if c is not check_shortcuts])
     sheet = filled_sheet(tmp_path / "sheet.csv")
     code, out, _ = command(*(sheet if word == "SHEET" else word for word in arguments.split()))
     assert code == 0
-    assert_holds(json.loads(out), json.loads((SAMPLES / "outputs-v1" / f"{sample}.json").read_bytes()))
+    new, old = json.loads(out), json.loads((SAMPLES / "outputs-v1" / f"{sample}.json").read_bytes())
+    if sample == "audit":  # Checks have been added, and `detail` is prose that may be reworded.
+        claims = {finding["claim"] for finding in old["tasks"][0]["findings"]}
+        new["tasks"][0]["findings"] = [f for f in new["tasks"][0]["findings"] if f["claim"] in claims]
+        for finding in old["tasks"][0]["findings"]:
+            del finding["detail"]
+        assert all(finding["detail"] for finding in new["tasks"][0]["findings"])
+    assert_holds(new, old)
 
 
 def test_an_exports_manifest_of_version_1_reads_and_is_still_written(command, tmp_path):

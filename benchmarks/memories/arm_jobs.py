@@ -49,7 +49,7 @@ class ArmJob:
         demos = load_collection([work / f"arm-{self.task}"])
         train(demos, folder / "policy", config, device="cpu", workers=1, progress=False)
         policy, runs = str(folder / "policy"), []
-        common = {"tasks": self.task, "episodes": EPISODES, "workers": 1}
+        common = {"tasks": f"{self.task}@1", "episodes": EPISODES, "workers": 1}
         if len(self.replans) > 1:
             runs += run_study(
                 "replan", policy, folder / "replan", settings=SETTINGS, at=self.replans, **common
@@ -76,6 +76,6 @@ def prepare(work: Path, workers: int | None) -> None:
     settings = Settings(split="train", level="easy", perturb=("jolt",))
     for task in (TASK, SECOND_TASK):
         collect(
-            work / f"arm-{task}", tasks=task, episodes=DEMONSTRATIONS, settings=settings, actions="delta",
-            workers=workers,
+            work / f"arm-{task}", tasks=f"{task}@1", episodes=DEMONSTRATIONS, settings=settings,
+            actions="delta", workers=workers,
         )  # fmt: skip

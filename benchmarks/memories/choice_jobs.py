@@ -34,6 +34,11 @@ ALIGNED_STEPS = 70
 """Training stops this early so that the policy without alignment has room to improve."""
 
 
+def version_1(tasks: tuple[str, ...]) -> str:
+    """Returns the selector for version 1 of these tasks, on which the page's figures were measured."""
+    return ",".join(f"{task}@1" for task in tasks)
+
+
 @dataclass(frozen=True)
 class ChoiceJob:
     """One policy to train with the arguments in `flags`, and to evaluate."""
@@ -46,8 +51,8 @@ class ChoiceJob:
     split: str = "test"
 
     @property
-    def selector(self) -> str | None:
-        return self.tasks and ",".join(self.tasks)
+    def selector(self) -> str:
+        return version_1(self.tasks or ("all",))
 
     def is_done(self, work: Path) -> bool:
         return (work / self.name / "records.json").exists()
@@ -81,13 +86,18 @@ class ChoiceJob:
 
 def prepare(work: Path, workers: int | None) -> None:
     for split, tasks, episodes in (
-        ("train", None, TRAIN_EPISODES),
-        ("test", ",".join(STATE_TASKS), TEST_EPISODES),
-        ("val", UPDATE_TASK, TEST_EPISODES),
+        ("train", ("all",), TRAIN_EPISODES),
+        ("test", STATE_TASKS, TEST_EPISODES),
+        ("val", (UPDATE_TASK,), TEST_EPISODES),
     ):
         settings = Settings(split=split)
         collect(
-            work / split, tasks=tasks, episodes=episodes, settings=settings, actions="delta", workers=workers
+            work / split,
+            tasks=version_1(tasks),
+            episodes=episodes,
+            settings=settings,
+            actions="delta",
+            workers=workers,
         )
 
 

@@ -23,6 +23,9 @@ These are [small versions](training.md#the-memories) of the mechanisms, trained 
 each task at `standard`. They say nothing of the papers' large models. `make results` makes this page, in about three hours of CPU time,
 and resumes.
 
+**All figures are of [version 1](audit.md#versions) of the tasks**, in which one frame answers many update and compression checkpoints.
+A high score there need not mean that a memory can update or compress.
+
 Until [the arm is moved](#moving-the-arm), figures are choice accuracy in percent, with scripted hands, on {choice_jobs.TEST_EPISODES} test episodes of each task, whose scenes are not in
 training. Brackets hold 95% intervals over scenes. Unless seeds are given there is one, so an interval leaves out the luck of
 training. Each training had one core of an AMD EPYC that also ran other work, and its minutes are by the clock.

@@ -54,7 +54,9 @@ def drawers_task(fault=None):
     return hidden_tomato
 
 
-def pointing_task(question="it", operation="update", count=3, decoy=True, subtask=Fetch, x=-0.14, steps=24):
+def pointing_task(
+    question="it", operation="update", count=3, decoy=True, subtask=Fetch, x=-0.14, steps=24, seconds=0
+):
     """Two items light up in turn."""
 
     @task("object")
@@ -65,11 +67,12 @@ def pointing_task(question="it", operation="update", count=3, decoy=True, subtas
         ]
         plate = s.place("plate", 0.04, 0)
         last = s.vary(items)
-        for item in (s.vary(item for item in items if item is not last), last):
-            s.helper.point(item)
-            s.note("it", item.name, f"The {item.name} lit up.", s.helper.flash(item.mark, steps=steps))
-        if decoy:
-            s.helper.point(s.rng.choice(items))
+        with s.random_timing(seconds):
+            for item in (s.vary(item for item in items if item is not last), last):
+                s.helper.point(item)
+                s.note("it", item.name, f"The {item.name} lit up.", s.helper.flash(item.mark, steps=steps))
+            if decoy:
+                s.helper.point(s.rng.choice(items))
         s.act("Put the item that lit up last on the plate.")
         s.checkpoint("item", operation, question, [subtask(item, plate) for item in items], TEXT)
 
@@ -85,7 +88,7 @@ def failed(check, broken, episodes=3, scripts=120):
     )
 
 
-@pytest.mark.parametrize("unbroken", [drawers_task(), pointing_task()], ids=["drawers", "pointing"])
+@pytest.mark.parametrize("unbroken", [drawers_task(), pointing_task(seconds=40)], ids=["drawers", "pointing"])
 def test_the_unbroken_tasks_pass(unbroken):
     result = audit([unbroken], Settings(), episodes=3, scripts=120)
     assert result.passed

@@ -32,8 +32,8 @@ def labels(*arguments):
 
 
 def filled(path, **changes):
-    """The stored blank sheet with the declared labels, except at the checkpoints named."""
-    items = {item.id: item for item in sheet_items(select_tasks(TASKS))}
+    """The stored sheet, of version 1, with the declared labels, except at the checkpoints named."""
+    items = {item.id: item for item in sheet_items(select_tasks("pointed-out@1,buffered-swap@1"))}
     rows = list(csv.DictReader(io.StringIO(SAMPLE.read_text("utf-8"))))
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(rows[0]))

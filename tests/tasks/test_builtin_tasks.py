@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memobench import Settings, evaluate
+from memobench.audit import run_audit
 from memobench.audit.run_audit import audit
+from memobench.audit.shortcuts.search import check_shortcuts
 from memobench.core.policy import BuiltinPolicy
 from memobench.core.taxonomy import FAMILIES, LEVELS, OPERATIONS, SPLITS
 from memobench.envs.native.expert import Expert
@@ -15,6 +17,7 @@ from memobench.envs.native.run_episode import run_episode
 from memobench.kit import follow, shuffle
 from memobench.process_pool import usable_cores
 from memobench.sim import objects
+from memobench.tasks.episode_spec import Watch
 from memobench.tasks.registry import select_tasks
 from memobench.tasks.task import EpisodeKey
 
@@ -36,7 +39,11 @@ def test_the_suite_is_as_large_as_the_papers():
 
 
 @each_task
-def test_a_task_passes_a_small_audit(task):
+def test_a_task_passes_a_small_audit(task, monkeypatch):
+    """The search for shortcuts needs hundreds of scripts, so it is left to the full audit."""
+    monkeypatch.setattr(
+        run_audit, "_CHECKS", [check for check in run_audit._CHECKS if check is not check_shortcuts]
+    )
     assert not failures(audit([task], Settings(), episodes=1, scripts=60))
 
 
@@ -57,11 +64,26 @@ def test_no_two_scenes_are_alike_within_or_across_splits(task):
 @each_task
 def test_a_higher_level_has_more_options_or_a_longer_video(task):
     def demand(level):
-        decisions = task.episode_spec(EpisodeKey(task.name, level, "test", 0)).decisions
-        return sum(len(decision.checkpoint.options) for decision in decisions), decisions[-1].watch_steps
+        spec = task.episode_spec(EpisodeKey(task.name, level, "test", 0))
+        moves = [
+            animation for each in spec.segments if isinstance(each, Watch) for animation in each.animations
+        ]
+        steps = sum(animation.steps for animation in moves if animation.at(1.0))  # Pauses vary by scene.
+        return sum(len(decision.checkpoint.options) for decision in spec.decisions), steps
 
     easy, standard, hard = map(demand, LEVELS)
     assert easy < standard < hard
+
+
+@pytest.mark.parametrize("task", [task for task in SUITE if task.version > 1], ids=lambda task: task.name)
+def test_a_timetable_varies_by_scene_but_not_between_twins(task):
+    def timetable(index):
+        spec = task.episode_spec(EpisodeKey(task.name, "standard", "test", index))
+        return tuple(decision.watch_steps for decision in spec.decisions)
+
+    twins = task.twins("standard")
+    assert len({timetable(twins * scene) for scene in range(6)}) >= 4
+    assert len({timetable(index) for index in range(twins)}) == 1
 
 
 def test_some_hard_episodes_run_past_two_thousand_steps():

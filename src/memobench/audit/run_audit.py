@@ -12,6 +12,7 @@ from memobench.audit.cue_visibility import check_cues
 from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest
 from memobench.audit.memory_text_check import check_templates, check_texts
 from memobench.audit.operation_labels import check_lesions
+from memobench.audit.shortcuts.search import check_shortcuts
 from memobench.audit.twins import check_twins
 from memobench.core.audit_result import AUDIT_FORMAT, CheckResult, TaskAudit
 from memobench.core.settings import Settings
@@ -28,7 +29,7 @@ hundred fails by luck."""
 
 _CHECKS: tuple[Callable[[AuditedEpisodes], Iterator[CheckResult]], ...] = (
     check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
-    check_cheats, check_rest,
+    check_cheats, check_rest, check_shortcuts,
 )  # fmt: skip
 
 
@@ -92,11 +93,13 @@ def _check_tasks(
     if workers == 1:
         return (_check_task(AuditedEpisodes(task, *sizes)) for task in tasks)
     return map_in_processes(
-        partial(_check_named_task, sizes), [(task.name, task.source) for task in tasks], workers
+        partial(_check_named_task, sizes), [(task.name, task.source, task.version) for task in tasks], workers
     )
 
 
-def _check_named_task(sizes: tuple[Settings, int, int], task: tuple[str, str | None]) -> list[CheckResult]:
+def _check_named_task(
+    sizes: tuple[Settings, int, int], task: tuple[str, str | None, int]
+) -> list[CheckResult]:
     return _check_task(AuditedEpisodes(find_task(*task), *sizes))
 
 

@@ -31,7 +31,12 @@ PolicySpec = Annotated[
     ),
 ]
 Tasks = Annotated[
-    str | None, optional("LIST", "all", "Names, families, globs or your own .py files, separated by commas.")
+    str | None,
+    optional(
+        "LIST",
+        "all",
+        "Names, families, globs or your own .py files, separated by commas. NAME@1 picks version 1.",
+    ),
 ]
 Label = Annotated[
     str | None,

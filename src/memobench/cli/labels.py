@@ -54,9 +54,15 @@ def _measure(sheets: list[Path], tasks: str | None, format: str, out: Path | Non
     from memobench.audit.labels.agreement import agreement
     from memobench.audit.labels.blank_sheet import sheet_items
     from memobench.audit.labels.read_sheet import read_sheet
-    from memobench.tasks.registry import select_tasks
+    from memobench.tasks.registry import earlier_versions, select_tasks
 
-    items = sheet_items(select_tasks(tasks))
+    selected = select_tasks(tasks)
+    earlier = {task.name: task for task in earlier_versions(tasks, {task.name: 1 for task in selected})}
+    items, old_items = sheet_items(selected), sheet_items([earlier.get(task.name, task) for task in selected])
+    ids = {item.id for item in items}
+    if read_sheet(sheets[0], ids | {item.id for item in old_items}).keys() - ids:
+        print(f"{sheets[0]} is of version 1 of the tasks, and is scored on that.", file=sys.stderr)
+        items = old_items
     labels = [read_sheet(sheet, {item.id for item in items}) for sheet in sheets]
     for first, second in combinations(sheets, 2):
         if first.samefile(second):

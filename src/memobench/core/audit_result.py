@@ -7,12 +7,25 @@ import msgspec
 
 AUDIT_FORMAT = 1
 
-NativeCheck = Literal["twins", "balance", "cue", "lesions", "cheats", "expert", "text"]
+NativeCheck = Literal["twins", "balance", "cue", "lesions", "cheats", "expert", "text", "shortcuts"]
 FolderCheck = Literal["files", "start", "answer"]
 """The checks of a task that is read from a folder of files and scored by goals."""
 CheckName = Literal[NativeCheck, FolderCheck]
 CHECKS: tuple[CheckName, ...] = get_args(NativeCheck)
 FOLDER_CHECKS: tuple[CheckName, ...] = get_args(FolderCheck)
+
+
+class Shortcut(msgspec.Struct, frozen=True):
+    """The best way that the audit found to answer a checkpoint from one frame of the video."""
+
+    reader: str
+    """Which frame it keeps and which option it takes, in words."""
+    accuracy: float
+    chance: float
+    margin: float
+    """Three standard errors of the difference between `accuracy` and `chance`."""
+    scripts: int
+    """How many test scripts it was scored on."""
 
 
 class CheckResult(msgspec.Struct, frozen=True):
@@ -27,6 +40,8 @@ class CheckResult(msgspec.Struct, frozen=True):
     """What was measured."""
     p: float | None = None
     """The p-value of a statistical test. Whether it passed is decided over all the tests of the audit."""
+    shortcut: Shortcut | None = None
+    """The result of the `shortcuts` check."""
 
 
 class TaskAudit(msgspec.Struct, frozen=True):

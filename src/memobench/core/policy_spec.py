@@ -50,6 +50,10 @@ class Scheme(ABC):
         """Returns the part of a stored name that says which policy it is, or None if that is all of it."""
         return None
 
+    def trained_on(self, spec: str) -> dict[str, int]:
+        """Returns the version of each task that the policy was trained on, by name, as far as it is known."""
+        return {}
+
     def servers(self, spec: str) -> list[str]:
         """Returns one SPEC for each server that the SPEC lists, or the SPEC itself."""
         return [spec]

@@ -13,7 +13,7 @@ import msgspec
 from memobench.core.policy import ActionMode
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
-from memobench.core.taxonomy import selects
+from memobench.core.taxonomy import selects, split_version
 from memobench.core.trace import Trace
 from memobench.datasets.collect_job import CollectJob
 from memobench.datasets.demonstration import RECOLLECT_HINT, Trajectory, read_trajectory
@@ -26,6 +26,7 @@ from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
 from memobench.runner.allocation import check_workers
 from memobench.runner.execute import execute_plan
+from memobench.runner.task_versions import resume_selector
 
 POLICIES = {"both": "demonstrations", "delta": "demonstrations:delta"}
 """For each value of `actions`, the policy's name in the collection's `run.json`."""
@@ -47,7 +48,7 @@ def collect(
     if actions not in POLICIES:
         raise unknown(option("actions"), actions, POLICIES)
     check_workers("expert", workers, backend)
-    job = CollectJob(NativeSuite.select(tasks), settings, joints=actions == "both")
+    job = CollectJob(NativeSuite.select(resume_selector(tasks, [out])), settings, joints=actions == "both")
     plan = make_plan(POLICIES[actions], job.suite, episodes, settings, shard)
     job.suite.check_tasks(settings, episodes, progress)
     return execute_plan(
@@ -174,11 +175,17 @@ def _select_names(plan: Plan, selector: str | None) -> set[str]:
     """Works like `select_tasks`, but among the tasks that were collected, which need not be installed."""
     names: set[str] = set()
     for word in ("all" if selector is None else selector).split(","):
-        pattern = word.strip().lower().replace("_", "-")
+        pattern, version = split_version(word.strip().lower().replace("_", "-"))
         found = {t.name for t in plan.tasks if selects(pattern, t.name, t.family)}
         if pattern and not found:
             options = [*dict.fromkeys(t.family for t in plan.tasks), *(t.name for t in plan.tasks)]
             raise unknown("task", word.strip(), options)
+        stored = max((task.version for task in plan.tasks if task.name in found), default=version)
+        if version not in (None, stored):
+            raise UsageError(
+                f"The demonstrations are of version {stored} of {pattern}, not {version}. Leave out "
+                f"@{version}, or collect that version."
+            )
         names |= found
     if not names:
         raise UsageError(f"{option('tasks')} {selector!r} names nothing. Give names, families or globs.")

@@ -11,6 +11,7 @@ from memobench.datasets.statistics import MAX_NORMALISED, normalisation_warnings
 from memobench.markdown import to_markdown
 from memobench.policies.prompt_length import estimate_tokens, truncation_warning
 from memobench.sections import Section, Table
+from memobench.tasks.registry import earlier_versions
 
 _EVALUATION = Settings()
 _FRONT_MATTER = (
@@ -92,6 +93,9 @@ def commands(writer: FormatWriter, folder: str) -> list[str]:
         ("delay", settings.delay),
     ):
         flags += [f"--{name}", str(value)] * (value != getattr(_EVALUATION, name))
+    versions = {task.name: task.version for task in writer.manifest.tasks}
+    if earlier := [f"{task.name}@{task.version}" for task in earlier_versions(None, versions)]:
+        flags += ["--tasks", "all@1" if set(versions.values()) == {1} else ",".join(["all", *earlier])]
     return [
         *writer.training_commands(folder),
         "# With the trained model's server running:",

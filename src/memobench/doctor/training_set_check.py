@@ -61,7 +61,10 @@ def _scene_mismatches(manifest: Manifest, tasks: Sequence[Task], settings: Setti
     learned = {task.name: task.version for task in manifest.tasks}
     shared = [task for task in tasks if task.name in learned]
     if changed := [task.name for task in shared if task.version != learned[task.name]]:
-        yield f"The training set has another version of {', '.join(changed)}. Collect and export anew."
+        yield (
+            f"The training set has another version of {', '.join(changed)}. Collect and export anew, or give "
+            f"its versions, as in --tasks {changed[0]}@{learned[changed[0]]}."
+        )
     if shared and (manifest.settings.split, manifest.settings.seed) == (settings.split, settings.seed):
         yield f"The training set is from the {settings.split} split too. Give another --split."
 

@@ -18,10 +18,10 @@ def register() -> None:
 
 
 def _reduce(task: Task) -> tuple[Callable[..., Task], tuple[Any, ...]]:
-    """Stores a task as its name and file if those find it, and otherwise with its function's code."""
+    """Stores a task as its name, file and version if those find it, or else with its function's code."""
     with suppress(UsageError):
-        if find_task(task.name, task.source) is task:
-            return find_task, (task.name, task.source)
+        if find_task(task.name, task.source, task.version) is task:
+            return find_task, (task.name, task.source, task.version)
     public = {field.name: getattr(task, field.name) for field in fields(task) if field.name[0] != "_"}
     return _rebuild, (CloudpickleWrapper(public.pop("write")), public)
 

@@ -41,12 +41,14 @@ class TaskScores(Scores, frozen=True, kw_only=True):
 
     Attributes:
         family: The family that the task belongs to.
+        version: The version of the task that was run.
         episodes: How many of its episodes are planned, and how many scored.
         failure_modes: The number of failed episodes with each failure mode.
         funnel: Where its episodes first failed. None for a probe.
     """
 
     family: Family
+    version: int
     episodes: EpisodeCounts
     failure_modes: dict[FailureMode, int]
     funnel: Funnel | None
@@ -134,6 +136,7 @@ def summarize(run: Run) -> Summary:
         tasks[task.name] = TaskScores(
             **msgspec.structs.asdict(score(records, plan)),
             family=task.family,
+            version=task.version,
             episodes=EpisodeCounts(plan.episodes, len(records)),
             failure_modes=_count_failures(records, scoring),
             funnel=None if probe else funnel(task, records, scoring),

@@ -15,6 +15,7 @@ from memobench.play.server import serve_page
 from memobench.results.plan import WorkerSetup, make_plan
 from memobench.results.run import Run, load_runs
 from memobench.results.writer import open_run
+from memobench.runner.task_versions import resume_selector
 from memobench.sim.gl import renderer
 
 PERSON = "person"
@@ -30,7 +31,7 @@ def play(
 
     `ready` is called with the page's address, unless the run is complete already.
     """
-    suite, channel = NativeSuite.select(tasks), Channel()
+    suite, channel = NativeSuite.select(resume_selector(tasks, [out])), Channel()
     person = HumanPolicy(channel)
     check_settings(person, settings)
     plan, setup = make_plan(PERSON, suite, episodes, settings), WorkerSetup(renderer(), suite.versions())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import msgspec
 
@@ -39,8 +40,17 @@ def scoring(summaries: Sequence[Summary]) -> Scoring:
 
 
 def warnings(summaries: Sequence[Summary]) -> list[str]:
-    """Returns the warnings that a report must open with: one for each incomplete run."""
-    return [summary.warning for summary in summaries if summary.warning]
+    """Returns the warnings that a report must open with: on incomplete runs, and on mixed task versions."""
+    found = [summary.warning for summary in summaries if summary.warning]
+    for first, second in combinations(summaries, 2):
+        shared = (name for name in first.tasks if name in second.tasks)
+        if unlike := [name for name in shared if first.tasks[name].version != second.tasks[name].version]:
+            return [
+                *found,
+                f"{first.name} and {second.name} ran different versions of {counted(len(unlike), 'task')}, "
+                f"such as {unlike[0]}, so their numbers cannot be compared.",
+            ]
+    return found
 
 
 def describe(summary: Summary) -> str:

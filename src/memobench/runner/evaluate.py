@@ -5,7 +5,7 @@ from pathlib import Path
 from memobench.core.identity import checked_label
 from memobench.core.identity_tracker import declared_identity
 from memobench.core.policy import Policy
-from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, stored_name
+from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, scheme_of, stored_name
 from memobench.core.settings import Settings
 from memobench.envs.native.agents import AgentScheme
 from memobench.envs.suites import open_suite
@@ -16,6 +16,7 @@ from memobench.runner.allocation import check_workers
 from memobench.runner.evaluation_job import EvaluationJob
 from memobench.runner.execute import execute_plan
 from memobench.runner.identify import servers_of
+from memobench.runner.task_versions import resume_selector, warn_of_other_versions
 
 
 def evaluate(
@@ -40,7 +41,8 @@ def evaluate(
     Args:
         policy: A SPEC, which each worker loads, or a `Policy` object, which runs in this process.
         out: The run's folder.
-        tasks: Names, families, globs or task files, separated by commas. None for all 30 tasks.
+        tasks: Names, families, globs or task files, separated by commas. None for all 30 tasks. `@N` after
+            one picks a version. Otherwise it is the latest, or the one that the run in `out` was begun on.
         episodes: Episodes of each task.
         settings: How episodes are set up, and what the policy is given.
         workers: How many episodes run at once. None for one per core, one per stateful server, or one for a
@@ -73,11 +75,15 @@ def evaluate(
     refuse_empty("out", out)
     check_workers(policy, workers, backend)
     check_timeout(timeout)
+    if libero_tasks is None:
+        tasks = resume_selector(tasks, [out])
     suite = open_suite(tasks, libero_tasks, memory_level, max_steps)
     plan = make_plan(name, suite, episodes, settings, shard, declared_identity(policy, label))
     if timeout != DEFAULT_TIMEOUT and (reason := _why_no_timeout(policy)):
         warn(no_effect("timeout", reason))
     suite.check_tasks(settings, episodes, progress)
+    if isinstance(policy, str):
+        warn_of_other_versions(plan, scheme_of(policy).trained_on(policy.strip()))
 
     def make_job(spec: str) -> EvaluationJob:
         job = EvaluationJob(spec, float(timeout), suite, settings, checked_label(label))

@@ -22,6 +22,7 @@ from memobench.results.run import Run
 from memobench.results.store import Store
 from memobench.runner.allocation import check_workers
 from memobench.runner.evaluate import evaluate
+from memobench.runner.task_versions import resume_selector
 from memobench.studies.conditions import Design, Kind, design
 from memobench.studies.design_job import DesignJob
 from memobench.studies.folder import (
@@ -46,6 +47,8 @@ def run_study(
     """
     check_workers(policy, workers, backend)
     name = stored_name(policy)
+    if task_folders.get("libero_tasks") is None and (out / STUDY_FILE).exists():
+        tasks = resume_selector(tasks, (out / condition for condition in read_plan(out).conditions))
     identity = declared_identity(policy, label)
     suite = open_suite(tasks, **task_folders)
     common = make_plan(name, suite, episodes, settings, identity=identity)

@@ -1,12 +1,14 @@
 """Animates the helper: the human hand that shows the robot what to remember in watch segments."""
 
 import math
+import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Array
+from memobench.errors import BenchmarkError
 from memobench.sim import rotations
 from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.fixtures import Turntable
@@ -15,12 +17,17 @@ from memobench.sim.watch_props import CARD, HANDS, SCREEN
 from memobench.tasks.event_log import Cue
 from memobench.tasks.nominal_state import Animation, NominalState, Values, control_values, ease
 
+Target = Item | Place | Button | Control
+"""Anything that the hand can point at."""
+
 HAND, OTHER_HAND = (hand.name for hand in HANDS)
 _UPRIGHT = (1.0, 0.0, 0.0, 0.0)
 AWAY = np.array([-0.1, 1.0, 1.1, *_UPRIGHT])
 """The pose, outside the scene, at which the hands, the card and the screen wait."""
 _CARD_SHOWN = np.array([0.17, 0.0, 1.09, *AGENTVIEW_QUATERNION])
 _REACH_STEPS, _CUE_STEPS = 12, RATE + 4
+_HELD_UP = np.array([0.27, 0.0, TABLE_HEIGHT + 0.16, *_UPRIGHT])
+_LONGEST_GAP = RATE // 2
 _RAISED = np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
 _ON, _OFF = np.ones(1), np.zeros(1)
 
@@ -65,6 +72,7 @@ class Helper:
 
     def __init__(self, state: NominalState, append: Callable[[Animation], int], cards: list[str]) -> None:
         self._state, self._append, self._cards = state, append, cards
+        self._gaps: random.Random | None = None
 
     def wait(self, steps: int) -> int:
         """Lets time pass with nothing moving.
@@ -90,6 +98,7 @@ class Helper:
             self._cards.append(text)
         away, corner = np.array([*AWAY[:3], *AGENTVIEW_QUATERNION]), (0.02, 0.115, -0.035)
         self.leave()
+        self._gap()
         self._state.update({"card:text": np.array([float(self._cards.index(text))])})
         text_index = self._state["card:text"]
 
@@ -113,23 +122,28 @@ class Helper:
         Returns:
             The cue for the time in which they are on.
         """
+        self._gap()
         start = self._animate(steps, lambda _: dict.fromkeys(lights, _ON))
         self._animate(10, lambda _: dict.fromkeys(lights, _OFF))
         return Cue(start, start + steps, lights, lights)
 
-    def point(self, target: Item | Place, *, mark: bool = False) -> Cue:
-        """Points at an item or a place from just above it.
+    def point(self, target: Target, *, mark: bool = False) -> Cue:
+        """Points at an item, a place, a button or a control's handle, from just above it.
 
         Args:
             target: What to point at.
-            mark: Whether a ring lights up around the item meanwhile. It has no effect for a place.
+            mark: Whether a ring lights up around the item meanwhile. It has no effect for other targets.
 
         Returns:
             The cue for the time in which the hand points, or the ring is lit.
         """
-        spot = (
-            self._hand_pose_on(target) if isinstance(target, Item) else _upright_at(target.pose(self._state))
-        )
+        if isinstance(target, Item):
+            spot = self._hand_pose_on(target)
+        elif isinstance(target, Place):
+            spot = _upright_at(target.pose(self._state))
+        else:
+            anchor = target.top if isinstance(target, Button) else target.handle
+            spot = _upright_at(anchor.point(self._state)) + _shift(z=0.015)
         self._reach(spot + _shift(z=0.015))
         if mark and isinstance(target, Item):
             return self.flash(target.mark)
@@ -178,6 +192,33 @@ class Helper:
         self._carry(item, rest, raised, 8)
         cue = self._pause(RATE + 2, (*shown, HAND), (HAND,))
         self._carry(item, raised, rest, 8)
+        return cue
+
+    def hold_up(self, item: Item) -> Cue:
+        """Brings an item in from outside the scene, holds it up to the camera, and takes it away again.
+
+        The other hand does this, so it can be done while the first holds the `screen`.
+
+        Args:
+            item: An item that is outside the scene.
+
+        Returns:
+            The cue for the time in which it is held still.
+        """
+        if (rest := self._state[item.name])[1] < OFF_SCENE_Y:
+            raise BenchmarkError(
+                f"`hold_up` needs an item outside the scene. Use `lift` for the {item.name}."
+            )
+        left, grip = _HELD_UP - _shift(y=1.0), _shift(z=2 * item.half[2])
+
+        def held(pose: Array) -> Values:
+            return {item.name: pose, OTHER_HAND: pose + grip}
+
+        self._gap()
+        self._animate(10, lambda t: held(_interpolate(left, _HELD_UP, t)))
+        cue = self._pause(_CUE_STEPS, (item.name, OTHER_HAND), (OTHER_HAND,))
+        self._animate(10, lambda t: held(_interpolate(_HELD_UP, left, t)))
+        self._animate(1, lambda _: {item.name: rest, OTHER_HAND: AWAY})
         return cue
 
     def swap(self, first: Place, second: Place) -> Cue:
@@ -359,6 +400,17 @@ class Helper:
         if any(self._state[hand] is not AWAY for hand in (HAND, OTHER_HAND)):
             self._reach(AWAY)
 
+    @contextmanager
+    def _random_gaps(self, rng: random.Random) -> Iterator[None]:
+        """Within this, each move starts after a short wait whose length is drawn from `rng`."""
+        outer, self._gaps = self._gaps, rng
+        yield
+        self._gaps = outer
+
+    def _gap(self) -> None:
+        if self._gaps is not None:
+            self.wait(self._gaps.randint(1, _LONGEST_GAP))
+
     def _pause(self, steps: int, visible: tuple[str, ...], gone_after: tuple[str, ...]) -> Cue:
         """Waits, and returns the cue for that time."""
         start = self.wait(steps)
@@ -372,6 +424,8 @@ class Helper:
 
     def _reach(self, goal: Array, other_goal: Array = AWAY) -> None:
         """Moves the hand to the pose `goal`, and the other hand to `other_goal`."""
+        if goal is not AWAY:
+            self._gap()
         start, other = self._state[HAND], self._state[OTHER_HAND]
         # The other hand enters and leaves on the left, but waits at `AWAY`, on the right, like all props.
         ends = [pose * (1, -1, 1, 1, 1, 1, 1) if pose is AWAY else pose for pose in (other, other_goal)]

@@ -6,16 +6,16 @@ import importlib
 import importlib.util
 import pkgutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from memobench.core.taxonomy import FAMILIES, selects
+from memobench.core.taxonomy import FAMILIES, selects, split_version
 from memobench.errors import MemobenchError, UsageError, option, unknown
 from memobench.tasks import object as object_tasks
-from memobench.tasks import procedural, spatial, temporal
+from memobench.tasks import procedural, spatial, temporal, v1
 from memobench.tasks.task import Task
 
 ENTRY_POINTS = "memobench.tasks"
@@ -29,35 +29,40 @@ def select_tasks(selector: str | None = None) -> list[Task]:
 
     Args:
         selector: Task names, families, globs and paths of .py files, separated by commas. None selects every
-            built-in task.
+            built-in task. `@N` after any of them asks for version N in place of the latest.
 
     Returns:
         The built-in tasks in their standard order, and then the others in the order given.
     """
-    builtin = _builtin()
-    if selector is None:
-        return list(builtin.values())
-    chosen: list[Task] = []
-    for word in filter(None, (word.strip() for word in selector.split(","))):
-        pattern = word.lower().replace("_", "-")
-        if pattern.endswith(".py"):
-            chosen += _in_file(str(Path(word).expanduser().resolve()))
-        elif matches := [t for t in builtin.values() if selects(pattern, t.name, t.family)]:
-            chosen += matches
-        elif external := [t for t in _installed().values() if fnmatch.fnmatchcase(t.name, pattern)]:
-            chosen += external
-        else:
-            raise unknown("task", word, [*FAMILIES, *builtin, *_installed()])
-    if not chosen:
-        raise UsageError(
-            f"{option('tasks')} {selector!r} names nothing. Give names, families, globs or .py files."
-        )
-    named = _by_name(chosen)
-    return [named[name] for name in dict.fromkeys([*builtin, *named]) if name in named]
+    latest, pinned = _select(selector)
+    named = latest | pinned
+    return [named[name] for name in dict.fromkeys([*_builtin(), *named]) if name in named]
 
 
-def find_task(name: str, source: str | None = None) -> Task:
-    """Returns the task called `name`: from the file `source`, or else a built-in or installed one."""
+def earlier_versions(selector: str | None, versions: Mapping[str, int]) -> list[Task]:
+    """Returns the earlier versions that `versions` asks for, of the tasks that a selector leaves open.
+
+    Args:
+        selector: As for `select_tasks`. A task that it gives with `@N` is not open.
+        versions: Version numbers by task name, such as those of a stored run.
+    """
+    latest, pinned = _select(selector)
+    wanted = {(name, versions.get(name)) for name in latest.keys() - pinned.keys()}
+    return [task for task in _earlier() if (task.name, task.version) in wanted]
+
+
+def all_versions(task: Task) -> list[Task]:
+    """Returns the versions of a task that can be played, oldest first."""
+    if task.name not in _builtin():
+        return [task]
+    return [*(earlier for earlier in _earlier() if earlier.name == task.name), _builtin()[task.name]]
+
+
+def find_task(name: str, source: str | None = None, version: int | None = None) -> Task:
+    """Returns the task called `name`: from the file `source`, or else a built-in or installed one.
+
+    Without `version`, it is the latest version.
+    """
     tasks = (
         _by_name(_in_file(source))
         if source
@@ -67,7 +72,59 @@ def find_task(name: str, source: str | None = None) -> Task:
     )
     if name not in tasks:
         raise unknown("task", name, tasks)
-    return tasks[name]
+    return tasks[name] if version is None else _at_version([tasks[name]], version, name)[0]
+
+
+def _select(selector: str | None) -> tuple[dict[str, Task], dict[str, Task]]:
+    """Returns the tasks that the selector gives without a version, and those that it gives with one."""
+    if selector is None:
+        return _builtin(), {}
+    latest, pinned = list[Task](), dict[str, Task]()
+    for word in filter(None, (word.strip() for word in selector.split(","))):
+        name, version = split_version(word)
+        if version is None:
+            latest += _matches(name)
+            continue
+        for task in _at_version(_matches(name), version, name):
+            if (other := pinned.setdefault(task.name, task)).version != task.version:
+                raise UsageError(
+                    f"{option('tasks')} asks for versions {other.version} and {task.version} of {task.name}. "
+                    "Give one, and use another command for the other."
+                )
+    if not latest and not pinned:
+        raise UsageError(
+            f"{option('tasks')} {selector!r} names nothing. Give names, families, globs or .py files."
+        )
+    _by_name([*latest, *(all_versions(task)[-1] for task in pinned.values())])
+    return _by_name(latest), pinned
+
+
+def _matches(word: str) -> list[Task]:
+    """Returns the latest version of each task that one name, family, glob or path selects."""
+    builtin, pattern = _builtin(), word.lower().replace("_", "-")
+    if pattern.endswith(".py"):
+        return _in_file(str(Path(word).expanduser().resolve()))
+    if matches := [t for t in builtin.values() if selects(pattern, t.name, t.family)]:
+        return matches
+    if external := [t for t in _installed().values() if fnmatch.fnmatchcase(t.name, pattern)]:
+        return external
+    raise unknown("task", word, [*FAMILIES, *builtin, *_installed()])
+
+
+def _at_version(tasks: list[Task], version: int, word: str) -> list[Task]:
+    """Returns that version of each task. One of a group that has not reached it yet is taken as it is."""
+    playable = [[each for each in all_versions(task) if each.version <= version] for task in tasks]
+    if all(playable) and any(versions[-1].version == version for versions in playable):
+        return [versions[-1] for versions in playable]
+    known = sorted({each.version for task in tasks for each in all_versions(task)})
+    choices = " or ".join(f"@{number}" for number in known)
+    raise UsageError(f"There is no version {version} of {word}. Give {choices}, or none for the latest.")
+
+
+@cache
+def _earlier() -> list[Task]:
+    order = list(_builtin())
+    return sorted(_in_package(v1), key=lambda task: (order.index(task.name), task.version))
 
 
 @cache

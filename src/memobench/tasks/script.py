@@ -3,7 +3,8 @@
 import dataclasses
 import math
 import random
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from operator import methodcaller
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ from memobench.sim.watch_props import CARD, HANDS, SCREEN
 from memobench.tasks.checkpoint import Checkpoint, CheckpointTemplate, OptionSubtasks, QuestionFunction
 from memobench.tasks.episode_spec import TIDY_STEPS, Act, Decision, EpisodeSpec, Watch
 from memobench.tasks.event_log import Cue, Event
-from memobench.tasks.helper_hand import AWAY, HAND, Helper
+from memobench.tasks.helper_hand import AWAY, HAND, Helper, Target
 from memobench.tasks.nominal_state import Animation, NominalState, Values
 from memobench.tasks.subtasks import Subtask
 
@@ -31,6 +32,8 @@ _F = TypeVar("_F", bound=Fixture)
 Options = Iterable[Subtask | Sequence[Subtask]] | Mapping[str, Subtask | Sequence[Subtask]]
 
 _PAUSE = RATE // 2
+_LONGEST_PAUSE = 60
+"""In seconds, for `Script.random_timing`."""
 
 
 class Script:
@@ -68,6 +71,7 @@ class Script:
         self.rng = random.Random(f"{seed}/task")
         self._level, self._draw, self._delay = level, draw, round(delay * RATE)
         self._jitter = random.Random(f"{seed}/layout")
+        self._timing = random.Random(f"{seed}/timing")
         self._state, self._cards = NominalState(), list[str]()
         self._bodies: dict[str, Body] = {}
         self._start: dict[str, Any] = {}
@@ -262,6 +266,48 @@ class Script:
         """The hand that shows things to the robot. Using it ends an act segment and starts a watch one."""
         self._watch()
         return self._helper
+
+    @contextmanager
+    def random_timing(self, seconds: float) -> Iterator[None]:
+        """Makes the helper's moves in a `with` block happen at steps that differ from scene to scene.
+
+        The block starts and ends with a pause of random length, with the hand out of the scene, and each move
+        in it starts after up to half a second more. Twins share all of these waits.
+
+        Args:
+            seconds: The longest that each of the two pauses can be. To hide when a cue comes, give about six
+                times as long as it shows.
+
+        Example:
+            with s.random_timing(8):
+                s.note("lit", button.name, f"The {button.name} lit.", s.helper.flash(button.lamp))
+                s.decoy(buttons)
+        """
+        if not 0 <= seconds <= _LONGEST_PAUSE:
+            raise BenchmarkError(f"`random_timing` got {seconds} seconds. Give 0 to {_LONGEST_PAUSE}.")
+        # A generator for each block keeps twins in step even if an earlier block differed in its moves.
+        rng = random.Random(self._timing.random())
+        before, after = (rng.randint(1, 1 + round(seconds * RATE)) for _ in range(2))
+        self.helper.leave()
+        self.helper.wait(before)
+        with self._helper._random_gaps(rng):
+            yield
+        self.helper.leave()
+        self.helper.wait(after)
+
+    def decoy(self, targets: Iterable[Target] | Mapping[str, Target], count: int = 1) -> None:
+        """Has the hand point at random targets, so that the latest thing that it did gives no answer away.
+
+        Each pointing is logged under the fact `decoy`, with the target's name as its value.
+
+        Args:
+            targets: The items, places, buttons or controls of all the options, the right one too. If this is
+                a mapping, its keys are logged in place of the names.
+            count: How many times the hand points.
+        """
+        named = list(targets.items()) if isinstance(targets, Mapping) else [(t.name, t) for t in targets]
+        for name, target in self.rng.choices(named, k=count):
+            self.note("decoy", name, f"The hand only pointed at the {name}.", self.helper.point(target))
 
     def note(self, fact: str, value: Any, sentence: str, cue: Cue | None = None) -> None:
         """Adds an event to the log that checkpoints' questions read.

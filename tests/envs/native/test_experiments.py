@@ -80,7 +80,7 @@ def test_the_oracle_moves_on_between_checkpoints_of_one_act():
     recorder = Recorder()
     record, _ = run(recorder, task="buffered-swap", memory=("oracle",), probe=True)
     assert [query.memory for query in recorder.queries] == [c.memory[1] for c in record.checkpoints]
-    assert len({query.memory for query in recorder.queries}) == 3
+    assert len({query.memory for query in recorder.queries}) == 4
 
 
 def test_a_shuffled_history_has_the_same_frames_in_another_order_and_is_seeded():
@@ -223,8 +223,9 @@ def test_a_hidden_object_is_absent_from_the_state_and_a_card_can_be_read():
     assert places(drawers.histories[0][0], "tomato") and not places(drawers.queries[0], "tomato")
     stove = Recorder([-1], history=10, cameras=ONE_CAMERA)
     record, _ = run(stove, task="stove-cycle", observe="state")
-    (text,) = {seen.text for frame in stove.histories[0] for seen in frame.objects if seen.text}
-    assert " ".join(text.split()) in record.checkpoints[0].expected[0]
+    texts = {seen.text for frame in stove.histories[0] for seen in frame.objects if seen.text}
+    (named,) = [text.removeprefix("heat\n") for text in texts if text.startswith("heat")]
+    assert len(texts) == 3 and named in record.checkpoints[0].expected[0]
     assert not any(seen.text for seen in stove.queries[0].objects)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from memobench.core.taxonomy import Operation
 from memobench.report.json_csv import to_csv
+from memobench.tasks.registry import all_versions
 from memobench.tasks.task import EpisodeKey, Task
 
 SHEET_FORMAT = 1
@@ -59,4 +60,6 @@ def blind_sheet(tasks: Sequence[Task]) -> str:
 
 def _id(task: Task, checkpoint: str) -> str:
     """Returns a row's id, in a form that no spreadsheet converts to a number or a date."""
-    return f"v{SHEET_FORMAT}-{hashlib.sha256(f'{task.name}/{checkpoint}'.encode()).hexdigest()[:8]}"
+    # A later version of a built-in task gets ids of its own, since its checkpoints may have other labels.
+    name = task.name if task is all_versions(task)[0] else f"{task.name}@{task.version}"
+    return f"v{SHEET_FORMAT}-{hashlib.sha256(f'{name}/{checkpoint}'.encode()).hexdigest()[:8]}"

@@ -17,17 +17,17 @@ from memobench.tasks.task import Task
 class NativeSuite(msgspec.Struct, frozen=True, tag=True):
     """Tasks that are written as scripts. `Suite` says what each method does."""
 
-    sources: dict[str, str | None]
-    """For each task, the user's file that declares it, or None."""
+    sources: dict[str, tuple[str | None, int]]
+    """For each task, the user's file that declares it or None, and its version."""
     goal_protocol: None = None
 
     @classmethod
     def select(cls, selector: str | None) -> "NativeSuite":
         """Returns the suite of the tasks that `selector` names, as the `tasks` of `evaluate` does."""
-        return cls({task.name: task.source for task in select_tasks(selector)})
+        return cls({task.name: (task.source, task.version) for task in select_tasks(selector)})
 
     def task(self, name: str) -> Task:
-        return find_task(name, self.sources[name])
+        return find_task(name, *self.sources[name])
 
     def planned_tasks(self, settings: Settings) -> tuple[PlannedTask, ...]:
         def planned(task: Task) -> PlannedTask:

@@ -1,7 +1,7 @@
 from memobench.kit import Fetch, Item, Log, Script, task
 
 
-@task("object")
+@task("object", version=2)
 def changed_order(s: Script) -> None:
     """A card orders an item. A later card corrects the next order, and a third order has cancellations."""
     items = s.items(s.row("spot", s.by_level(3, 4, 5), x=-0.12))
@@ -23,8 +23,10 @@ def changed_order(s: Script) -> None:
     s.helper.move(served, s.home(served))
     served = s.vary(items)
     dropped = s.rng.sample([item for item in items if item is not served], s.by_level(1, 1, 3))
-    for i, item in enumerate([*dropped, served]):
-        card("second order", "change to" if i else "order", item)
+    with s.random_timing(12):
+        for i, item in enumerate([*dropped, served]):
+            card("second order", "change to" if i else "order", item)
+    card("decoy", "in stock", s.rng.choice(items))
     s.act(instruction)
     text = ("Now the {answer}.", "The order was changed to the {answer}.")
     s.checkpoint("corrected", "update", "second order", options, text)
@@ -35,11 +37,12 @@ def changed_order(s: Script) -> None:
 
     s.helper.move(served, s.home(served))
     served = s.vary(items)
-    cancelled = s.rng.sample([item for item in items if item is not served], s.by_level(1, 2, 3))
-    for item in s.rng.sample([served, *cancelled], len(cancelled) + 1):
-        card("third order", "order", item)
-    for item in cancelled:
-        card("third order", "cancel", item)
+    cancelled = s.rng.sample([item for item in items if item is not served], s.by_level(2, 2, 3))
+    with s.random_timing(2):
+        for item in s.rng.sample([served, *cancelled], len(cancelled) + 1):
+            card("third order", "order", item)
+        for item in cancelled:
+            card("third order", "cancel", item)
     s.act(instruction)
     text = ("Only the {answer}.", "After the cancellations, only the {answer} is on order.")
     s.checkpoint("not-cancelled", "compression", left_on_order, options, text)

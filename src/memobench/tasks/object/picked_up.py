@@ -1,7 +1,7 @@
 from memobench.kit import Fetch, Item, Log, Script, task
 
 
-@task("object")
+@task("object", version=2)
 def picked_up(s: Script) -> None:
     """Serve the carton that the hand picked up: the only one, then the latest, then the one lifted twice."""
     back = s.row("spot", s.by_level(3, 4, 5), x=-0.12, gap=0.125)
@@ -13,8 +13,7 @@ def picked_up(s: Script) -> None:
         """Lifts the cartons, and then points at random ones, so that the hand's last position is no clue."""
         for carton in lifted:
             s.note(fact, carton.name, f"The hand picked up the {carton.name}.", s.helper.lift(carton))
-        for decoy in s.rng.sample(cartons, s.by_level(1, 1, 2)):
-            s.helper.point(decoy)
+        s.decoy(cartons, s.by_level(1, 1, 2))
 
     def clear_tray() -> None:
         """Returns the carton behind the screen, so that carrying it back is not mistaken for a cue."""
@@ -29,7 +28,9 @@ def picked_up(s: Script) -> None:
     )
 
     clear_tray()
-    handle("picked up", [s.rng.choice(cartons), s.vary(carton for carton in cartons if carton is not first)])
+    last = s.vary(carton for carton in cartons if carton is not first)
+    with s.random_timing(s.by_level(17, 17, 20)):
+        handle("picked up", [s.rng.choice(cartons), last])
     s.act("Take the carton that the hand picked up last, and put it on the tray.")
     text = ("Now the {answer}.", "The last that the hand picked up was the {answer}.")
     s.checkpoint("lifted-last", "update", "picked up", options, text)
@@ -39,7 +40,11 @@ def picked_up(s: Script) -> None:
         return {name for name in lifts if lifts.count(name) == 2}
 
     clear_tray()
-    handle("last round", s.rng.sample([*cartons, s.vary(cartons)], len(cartons) + 1))
-    s.act("Take the carton that the hand picked up twice in this round, and put it on the tray.")
-    text = ("Twice: the {answer}.", "The hand picked up each carton once, but the {answer} twice.")
+    pair = s.vary(cartons)
+    thrice, *once = s.rng.sample([carton for carton in cartons if carton is not pair], len(cartons) - 1)
+    lifts = [pair, pair, thrice, thrice, thrice, *once]
+    with s.random_timing(2):
+        handle("last round", s.rng.sample(lifts, len(lifts)))
+    s.act("Take the carton that the hand picked up exactly twice in this round, and put it on the tray.")
+    text = ("Twice: the {answer}.", "Only the {answer} was picked up exactly twice.")
     s.checkpoint("lifted-twice", "compression", twice, options, text)

@@ -1,10 +1,10 @@
 from memobench.kit import Item, Put, Script, task
 
 
-@task("object")
+@task("object", version=2)
 def which_bowl(s: Script) -> None:
     """Put the butter in the one of several identical bowls that it came from; at the end, the egg."""
-    bowls = s.row("bowl", s.by_level(3, 4, 5), x=-0.14, gap=0.135)
+    bowls = s.row("bowl", s.by_level(4, 4, 5), x=-0.14, gap=0.135)
     pads = s.rng.sample(s.row("pad", 2, x=0.04, gap=0.2), 2)
     first = s.vary(bowls)
     butter = s.item("butter", first)
@@ -29,9 +29,11 @@ def which_bowl(s: Script) -> None:
 
     others = [bowl for bowl in bowls if bowl is not first]
     last = s.vary(others)
-    for bowl in [*s.rng.sample([bowl for bowl in others if bowl is not last], s.by_level(0, 1, 3)), last]:
-        s.helper.move(butter, bowl)
-    take_out(butter)
+    with s.random_timing(s.by_level(14, 14, 17)):
+        for bowl in [*s.rng.sample([bowl for bowl in others if bowl is not last], s.by_level(0, 1, 3)), last]:
+            s.helper.move(butter, bowl)
+        take_out(butter)
+        s.decoy(bowls)
     text = ("Now the {answer}.", "The butter was last in the {answer}.")
     s.checkpoint("butter-again", "update", "butter", ask(butter), text)
 

@@ -1,37 +1,44 @@
-from memobench.kit import Fetch, Log, Put, Script, task
+from memobench.kit import Fetch, Item, Log, Put, Script, task
 
 
-@task("procedural")
+@task("procedural", version=2)
 def net_effect(s: Script) -> None:
-    """The demonstration has wasted moves. Reach its result without them."""
-    row = s.row("spot", s.by_level(3, 4, 5), x=-0.17)
+    """The demonstration has wasted moves, and picks that are taken back. Repeat it without them."""
+    items = s.items(s.row("spot", s.by_level(3, 4, 5), x=-0.17))
     pads = s.row("pad", s.by_level(3, 3, 4), x=0.0, y=-0.08, gap=0.105)
     tray = s.place("tray", x=0.0, y=0.23)
-    items = s.items(row)
-    pad_item = s.rng.choice(items)
-    others = [item for item in items if item is not pad_item]
+    mover = s.rng.choice(items)
+    others = [item for item in items if item is not mover]
 
     last = s.vary(pads)
     kept = s.vary(others)
     wasted = s.rng.sample([pad for pad in pads if pad is not last], s.by_level(1, 2, 3))
-    returned = s.rng.sample([item for item in others if item is not kept], s.by_level(1, 1, 3))
-    trips = [(item, place) for item in returned for place in (tray.spot(-0.045, 0), s.home(item))]
-    trips.insert(s.rng.randrange(len(trips)), (kept, tray.spot(0.045, 0)))
-    hops = [(pad_item, pad) for pad in [*wasted, last]]
-    for moves in s.rng.sample([trips] * len(trips) + [hops] * len(hops), len(trips) + len(hops)):
-        item, place = moves.pop(0)
-        fact, value = ("pad", place.name) if item is pad_item else ("tray", item.name)
-        s.note(fact, value, f"The {item.name} went to the {place.name}.", s.helper.move(item, place))
-    with s.helper.screen([*row, *pads, tray]) as put:
-        put(pad_item, s.home(pad_item))
-        put(kept, s.home(kept))
+    undone = [item for item in others if item is not kept]
+    lifts = s.rng.sample([kept, *undone, *undone], 2 * len(others) - 1)
+    early = s.rng.randint(0, len(lifts))
 
-    def left_on_tray(log: Log) -> set[str]:
-        moved = log.history("tray")
-        return {name for name in moved if moved.count(name) % 2}
+    def lift(some: list[Item]) -> None:
+        for item in some:
+            s.note("lifted", item.name, f"The hand lifted the {item.name}.", s.helper.lift(item))
 
-    s.act(f"Reach the same result as the hand in only two moves, starting with the {pad_item.name}.")
-    text = ("The {answer}.", "The {item} ended on the {answer}.")
-    s.checkpoint("final-pad", "update", "pad", [Put(pad_item, pad) for pad in pads], text, item=pad_item.name)
-    text = ("Then the {answer}.", "Of all that went on the tray, only the {answer} stayed.")
-    s.checkpoint("on-the-tray", "compression", left_on_tray, [Fetch(item, tray) for item in others], text)
+    # Nothing stays on a pad or goes on the tray, since one picture would then show the result.
+    with s.random_timing(12):
+        lift(lifts[:early])
+        for pad in (*wasted, last):
+            s.note("pad", pad.name, f"The {mover.name} went to the {pad.name}.", s.helper.move(mover, pad))
+        s.helper.move(mover, s.home(mover))
+        s.decoy(pads)
+        lift(lifts[early:])
+
+    def still_picked(log: Log) -> set[str]:
+        lifted = log.history("lifted")
+        return {name for name in lifted if lifted.count(name) % 2}
+
+    s.act(
+        f"Put the {mover.name} on the last pad that it was on. Lifting another item picked it, and lifting "
+        "it again took that back: put the one that is still picked on the tray."
+    )
+    text = ("The {answer}.", "The last pad of the {item} was the {answer}.")
+    s.checkpoint("final-pad", "update", "pad", [Put(mover, pad) for pad in pads], text, item=mover.name)
+    text = ("Then the {answer}.", "The others were lifted twice, so only the {answer} is still picked.")
+    s.checkpoint("on-the-tray", "compression", still_picked, [Fetch(item, tray) for item in others], text)

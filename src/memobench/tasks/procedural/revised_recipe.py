@@ -1,7 +1,7 @@
-from memobench.kit import Fetch, Item, Panel, Place, Press, Script, task
+from memobench.kit import Fetch, Item, Panel, Press, Script, task
 
 
-@task("procedural")
+@task("procedural", version=2)
 def revised_recipe(s: Script) -> None:
     """A recipe of three steps is shown. Then its second step is shown again, changed."""
     row = s.row("spot", s.by_level(4, 4, 5), x=-0.18)
@@ -15,26 +15,23 @@ def revised_recipe(s: Script) -> None:
     setting = s.vary(buttons)
     dropped = s.rng.sample([item for item in items if item not in (first, second)], s.by_level(1, 1, 3))
 
-    def step(number: int, item: Item, place: Place, heading: str = "") -> None:
+    def step(number: int, item: Item, heading: str = "") -> None:
         s.helper.show(f"{heading}step {number}")
-        cue = s.helper.move(item, place)
-        s.note(f"step {number}", item.name, f"Step {number} took the {item.name}.", cue)
+        s.note(f"step {number}", item.name, f"Step {number} took the {item.name}.", s.helper.lift(item))
 
-    def reset() -> None:
-        with s.helper.screen([*row, bowl, plate]) as put:
-            for item in items:
-                put(item, s.home(item))
+    with s.random_timing(16):
+        step(1, first)
+        step(2, dropped[0])
+        s.helper.show("step 3")
+        s.note("step 3", setting.name, f"Step 3 was the {setting.name}.", s.helper.press(setting))
+        for item in (*dropped[1:], second):
+            step(2, item, "new\n")
+        s.decoy(items)
 
-    step(1, first, bowl)
-    step(2, dropped[0], plate)
-    s.helper.show("step 3")
-    s.note("step 3", setting.name, f"Step 3 was the {setting.name}.", s.helper.press(setting))
-    for item in [*dropped[1:], second]:
-        reset()
-        step(2, item, plate, "new\n")
-    reset()
-
-    s.act("Follow the three steps of the recipe, as they now stand.")
+    s.act(
+        "Follow the recipe as it now stands: put the item lifted for step 1 in the bowl, put that for step 2 "
+        "on the plate, and press the button of step 3."
+    )
     text = ("The {answer}.", "Step 1 puts the {answer} in the bowl.")
     s.checkpoint("step-1", "storage", "step 1", [Fetch(item, bowl) for item in items], text)
     text = ("Now the {answer}.", "Step 2 was changed, and puts the {answer} on the plate.")

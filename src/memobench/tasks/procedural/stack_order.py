@@ -5,7 +5,7 @@ from memobench.kit import Fetch, Log, Put, Script, task
 ORDINALS = ("second", "third", "fourth")
 
 
-@task("procedural")
+@task("procedural", version=2)
 def stack_order(s: Script) -> None:
     """Stack the bowls in the shown order."""
     spots = s.row("spot", s.by_level(3, 4, 5), x=-0.15)
@@ -17,19 +17,19 @@ def stack_order(s: Script) -> None:
     while len(order) < len(bowls):
         order.append(s.vary(bowl for bowl in bowls if bowl not in order))
     bases = [pad, *(bowl.top for bowl in order)]
-    for bowl, base in zip(order, bases, strict=False):
-        cue = s.helper.move(bowl, base)
-        s.note("stacked", bowl.name, f"The {bowl.name} went on the {base.name}.", cue)
-        if base is pad:
-            s.note("bottom", bowl.name, f"The {bowl.name} was at the bottom.", cue)
-    with s.helper.screen([*spots, pad]) as put:
-        for bowl in reversed(order):
-            put(bowl, s.home(bowl))
+    # The hand does not stack them, since one picture of the stack would show the whole order.
+    with s.random_timing(s.by_level(14, 15, 19)):
+        for bowl in order:
+            cue = s.helper.lift(bowl)
+            s.note("lifted", bowl.name, f"The hand lifted the {bowl.name}.", cue)
+            if bowl is order[0]:
+                s.note("bottom", bowl.name, f"The {bowl.name} came first.", cue)
+        s.decoy(bowls)
 
     def nth(n: int, log: Log) -> str:
-        return str(log.history("stacked")[n])
+        return str(log.history("lifted")[n])
 
-    s.act("Stack all the bowls on the pad, in the same order as in the video.")
+    s.act("Stack all the bowls on the pad, in the order in which the hand lifted them.")
     text = ("The {answer}.", "The {answer} goes at the bottom.")
     s.checkpoint("bottom", "storage", "bottom", [Fetch(bowl, pad) for bowl in bowls], text)
     for n, ordinal in enumerate(ORDINALS[: len(bowls) - 2], start=1):

@@ -1,7 +1,7 @@
 from memobench.kit import Cabinet, Drawer, Item, Log, Open, Put, Script, task
 
 
-@task("spatial")
+@task("spatial", version=2)
 def empty_drawer(s: Script) -> None:
     """Things go in and out of the drawers. Use the one that is now empty."""
     drawers = s.add(Cabinet(s.by_level(3, 3, 4)), x=-0.29).drawers
@@ -15,10 +15,7 @@ def empty_drawer(s: Script) -> None:
 
     def take_out(fact: str, drawer: Drawer) -> None:
         item = s.on(drawer.inside)
-        with s.helper.opened(drawer):
-            cue = s.helper.move(item, plate)
-        s.note(fact, drawer.name, f"The {drawer.name} was emptied.", cue)
-        s.helper.move(item, s.off_scene(item))
+        s.note(fact, drawer.name, f"The {drawer.name} was emptied.", s.helper.move(item, s.off_scene(item)))
 
     def unfilled(log: Log) -> set[str]:
         return {drawer.name for drawer in drawers} - set(log.history("filled"))
@@ -32,19 +29,29 @@ def empty_drawer(s: Script) -> None:
     s.checkpoint("never-filled", "compression", unfilled, offer(stock.pop()), text)
 
     s.helper.shut(empty)
-    take_out("emptied", empty := s.vary(drawers))
+    with s.helper.opened(empty := s.vary(drawers)):
+        take_out("emptied", empty)
     s.checkpoint(
         "emptied", "storage", "emptied", offer(stock.pop()), ("The {answer}.", "The {answer} is empty.")
     )
 
     s.helper.shut(empty)
-    take_out("gap", empty := s.vary(drawers))
+    empty = s.vary(drawers)
     others = [drawer for drawer in drawers if drawer is not empty]
     last = s.vary(others)
-    for source in [*s.rng.sample([each for each in others if each is not last], s.by_level(0, 1, 2)), last]:
-        with s.helper.opened(source, empty):
+    rest = s.rng.sample([drawer for drawer in others if drawer is not last], len(drawers) - 2)
+    shut_later = s.rng.sample([empty, *rest], len(drawers) - 1)
+    with s.random_timing(13):
+        for drawer in drawers:
+            s.helper.open(drawer)
+        take_out("gap", empty)
+        for source in [*rest[: s.by_level(0, 1, 2)], last]:
             cue = s.helper.move(s.on(source.inside), empty.inside)
-        s.note("gap", source.name, f"What was in the {source.name} went into the {empty.name}.", cue)
-        empty = source
+            s.note("gap", source.name, f"What was in the {source.name} went into the {empty.name}.", cue)
+            empty = source
+        # The empty drawer is shut first, so that it is seen empty only briefly.
+        for drawer in (last, *shut_later):
+            s.helper.shut(drawer)
+        s.decoy(drawers)
     text = ("Now the {answer}.", "The gap has moved to the {answer}.")
     s.checkpoint("gap-moved", "update", "gap", offer(stock.pop()), text)

@@ -1,9 +1,7 @@
-from itertools import pairwise
-
 from memobench.kit import Cabinet, Drawer, Open, Put, Script, task
 
 
-@task("spatial")
+@task("spatial", version=2)
 def moved_between_drawers(s: Script) -> None:
     """The tomato is put away, and fetched. Then it is put back, moved, and fetched again."""
     drawers = s.add(Cabinet(s.by_level(3, 3, 4)), x=-0.29).drawers
@@ -25,15 +23,20 @@ def moved_between_drawers(s: Script) -> None:
     )
 
     s.helper.move(tomato, first.inside)
-    s.helper.shut(first)
     route = [s.vary(drawer for drawer in drawers if drawer is not first)]
-    for _ in range(s.by_level(0, 1, 3)):
+    for _ in range(s.by_level(1, 1, 3)):
         route.insert(0, s.rng.choice([drawer for drawer in drawers if drawer not in (first, route[0])]))
-    for here, there in pairwise([first, *route]):
-        with s.helper.opened(here, there):
-            stow(there, "moved to")
-    # The hand ends at a random handle, so the drawer that it touched last is no clue.
-    s.helper.shut(s.rng.choice(drawers))
+    with s.random_timing(s.by_level(15, 15, 20)):
+        for drawer in drawers:
+            if drawer is not first:
+                s.helper.open(drawer)
+        for drawer in route:
+            stow(drawer, "moved to")
+        # The tomato's drawer is shut first, so that it is seen there only briefly.
+        others = [drawer for drawer in drawers if drawer is not route[-1]]
+        for drawer in (route[-1], *s.rng.sample(others, len(others))):
+            s.helper.shut(drawer)
+        s.decoy(drawers, s.by_level(1, 2, 2))
     s.act(instruction)
     text = ("Now the {answer}.", "The tomato was moved, and is now in the {answer}.")
     s.checkpoint("after-the-move", "update", "tomato", options, text)

@@ -1,7 +1,7 @@
 from memobench.kit import Log, Place, Put, Script, Shelf, task
 
 
-@task("spatial")
+@task("spatial", version=2)
 def put_back(s: Script) -> None:
     """An item is taken from its shelf slot. Return it there; later, find the slot that it has never had."""
     slots = s.add(Shelf(s.by_level(4, 5, 5)), x=-0.18).slots
@@ -20,8 +20,10 @@ def put_back(s: Script) -> None:
     s.checkpoint("its-slot", "storage", "slot", options, text, item=item.name)
 
     second = s.vary(slot for slot in slots if slot is not first)
-    shelve(second)
-    s.helper.move(item, pad)
+    with s.random_timing(16):
+        shelve(second)
+        s.helper.move(item, pad)
+        s.decoy(slots)
     s.act(f"Put the {item.name} back in the slot that it was last in.")
     text = ("Now the {answer}.", "The {item} was last in the {answer}.")
     s.checkpoint("new-slot", "update", "slot", options, text, item=item.name)
@@ -31,9 +33,10 @@ def put_back(s: Script) -> None:
 
     spare = s.vary(slot for slot in slots if slot not in (first, second))
     fresh = [slot for slot in s.rng.sample(slots, len(slots)) if slot not in (first, second, spare)]
-    for slot in [*fresh, *[first, second, *fresh][: s.by_level(0, 0, 3)]]:
-        shelve(slot)
-    s.helper.move(item, pad)
+    with s.random_timing(2):
+        for slot in [*fresh, *[first, second, *fresh][: s.by_level(0, 0, 3)]]:
+            shelve(slot)
+        s.helper.move(item, pad)
     s.act(f"Put the {item.name} in the one slot that it has never been in.")
     text = ("Only the {answer}.", "The {item} has been in every slot but the {answer}.")
     used = [first.name, second.name]

@@ -1,7 +1,7 @@
 from memobench.kit import Put, Script, task
 
 
-@task("spatial")
+@task("spatial", version=2)
 def restore_layout(s: Script) -> None:
     """Items are cleared from their pads, after one of them has changed pads. Rebuild the layout."""
     pads = s.row("pad", s.by_level(4, 5, 5), x=-0.15)
@@ -17,12 +17,14 @@ def restore_layout(s: Script) -> None:
         where = s.where(item).name
         s.note(item.name, where, f"The {item.name} was on the {where}.", s.helper.look(item))
     detour = [pad for pad in free if pad is not origin][: s.by_level(0, 0, 1)]
-    for pad in [*detour, layout[-1]]:
-        s.note(
-            mover.name, pad.name, f"The {mover.name} was moved to the {pad.name}.", s.helper.move(mover, pad)
-        )
-    for item, spot in s.rng.sample(list(zip(items, cleared_to, strict=True)), len(items)):
-        s.helper.move(item, spot)
+    with s.random_timing(13):
+        for pad in [*detour, layout[-1]]:
+            cue = s.helper.move(mover, pad)
+            s.note(mover.name, pad.name, f"The {mover.name} was moved to the {pad.name}.", cue)
+        # The moved item is cleared first, so that the finished layout is seen only briefly.
+        for item in (mover, *s.rng.sample(still, len(still))):
+            s.helper.move(item, cleared_to[items.index(item)])
+        s.decoy(pads)
 
     order = ", then ".join(f"the {item.name}" for item in items)
     s.act(f"Put each item back on the pad that it was cleared from: {order}.")

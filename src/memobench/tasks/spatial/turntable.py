@@ -1,7 +1,7 @@
 from memobench.kit import Fetch, Log, Script, Turntable, task
 
 
-@task("spatial")
+@task("spatial", version=2)
 def turntable(s: Script) -> None:
     """Covered cubes turn on a turntable. Uncover the named one."""
     table = s.add(Turntable(s.by_level(3, 4, 5)), x=-0.11, y=-0.05)
@@ -31,7 +31,9 @@ def turntable(s: Script) -> None:
     s.checkpoint("at-rest", "storage", first, ask(first), text, cube=first)
 
     s.helper.move(s.on(pad), s.where(cubes[0]))
-    spin(s.vary(range(1, count)))
+    with s.random_timing(2):
+        spin(s.vary(range(1, count)))
+        s.decoy({name: s.on(place) for name, place in zip(names, places, strict=True)})
     text = ("Now the {answer}.", "After the turn, the {cube} is under the {answer}.")
     s.checkpoint("one-turn", "update", first, ask(first), text, cube=first)
 
@@ -39,8 +41,9 @@ def turntable(s: Script) -> None:
         return names[(names.index(log.recall(cubes[other].name)) + sum(log.history("turn"))) % count]
 
     s.helper.move(s.on(pad), s.where(cubes[0]))
-    for notches in [s.vary(range(count)), *(s.rng.choice([-1, 1, 2]) for _ in range(s.by_level(0, 1, 3)))]:
-        spin(notches)
+    with s.random_timing(2):
+        for notches in [s.vary(range(count)), *s.rng.choices([-1, 1, 2], k=s.by_level(0, 1, 3))]:
+            spin(notches)
     text = ("In the end, the {answer}.", "After all the turns, the {cube} is under the {answer}.")
     s.checkpoint(
         "many-turns", "compression", after_all_turns, ask(cubes[other].name), text, cube=cubes[other].name

@@ -1,7 +1,7 @@
 from memobench.kit import Cabinet, Log, Open, Script, Shut, task
 
 
-@task("temporal")
+@task("temporal", version=2)
 def check_drawers(s: Script) -> None:
     """Some drawers were checked already. Check each of the others once, then return to the find."""
     drawers = s.add(Cabinet(s.by_level(4, 4, 5)), x=-0.27).drawers
@@ -12,11 +12,13 @@ def check_drawers(s: Script) -> None:
     with_item = s.vary(checked)
     (item,) = s.items([with_item.inside])
 
-    for i, drawer in enumerate(checked + s.rng.sample(checked, s.by_level(0, 1, 2))):
-        s.note("checked", drawer.name, f"The hand checked the {drawer.name}.", s.helper.open(drawer))
-        if i == checked.index(with_item):
-            s.note("found", drawer.name, f"It found the {item.name} there.", s.helper.lift(item))
-        s.helper.shut(drawer)
+    with s.random_timing(2):
+        for i, drawer in enumerate(checked + s.rng.sample(checked, s.by_level(0, 1, 2))):
+            s.note("checked", drawer.name, f"The hand checked the {drawer.name}.", s.helper.open(drawer))
+            if i == checked.index(with_item):
+                s.note("found", drawer.name, f"It found the {item.name} there.", s.helper.lift(item))
+            s.helper.shut(drawer)
+        s.decoy(drawers)
 
     def unchecked(log: Log) -> set[str]:
         return {drawer.name for drawer in drawers} - set(log.history("checked"))

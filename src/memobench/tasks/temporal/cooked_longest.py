@@ -2,54 +2,56 @@ from collections import Counter
 
 from memobench.kit import Fetch, Item, Log, Script, Stove, task
 
+# The seconds of each turn: first those of the pot that cooks for longest, then those of the other pots.
+# In only one of the three does that pot have the longest turn, and in only one the most turns.
+TURNS = (
+    ((3, 3), (4,), (1, 1, 2), (2, 2)),
+    ((2, 2, 2), (4,), (1, 3), (2, 2)),
+    ((4, 2), (2, 2), (1, 1, 2), (1, 3)),
+)
 
-@task("temporal")
+
+@task("temporal", version=2)
 def cooked_longest(s: Script) -> None:
     """Pots take turns on the heat. Serve the only one heated, then the latest, then the longest cooked."""
-    stove = s.add(Stove(1, knobs=False), x=0.06, y=-0.12)
-    plate = s.place("plate", x=0.02, y=0.14)
-    spots = s.row("spot", s.by_level(3, 3, 4), x=-0.16, gap=0.14)
-    colours = s.rng.sample(["red", "green", "blue", "yellow", "purple"], len(spots))
-    pots = [s.item(f"{colour} pot", spot) for colour, spot in zip(colours, spots, strict=True)]
+    stove = s.add(Stove(s.by_level(3, 3, 4), knobs=False), x=-0.11)
+    plate = s.place("plate", x=0.04, y=s.rng.uniform(-0.15, 0.15))
+    colours = s.rng.sample(["red", "green", "blue", "yellow", "purple"], len(stove.burners))
+    pots = [s.item(f"{colour} pot", burner) for colour, burner in zip(colours, stove.burners, strict=True)]
     options = [Fetch(pot, plate) for pot in pots]
 
-    def cook(pot: Item, seconds: int) -> None:
-        s.helper.move(pot, stove.burners[0])
-        s.helper.leave()
-        cue = s.helper.flash(stove.flames[0], steps=20 * seconds + 4)
-        s.note("on the heat", pot.name, f"The {pot.name} was heated.", cue)
-        s.note("cooked", (pot.name, seconds), f"The {pot.name} cooked for {seconds} s.", cue)
-        s.helper.move(pot, s.home(pot))
+    def heat(pot: Item, seconds: int, fact: str, value: object) -> None:
+        cue = s.helper.flash(stove.flames[pots.index(pot)], steps=20 * seconds + 2)
+        s.note(fact, value, f"The {pot.name} was heated for {seconds} s.", cue)
 
+    instruction = "Take the pot that most recently had a flame under it, and put it on the plate."
     first = s.vary(pots)
-    cook(first, 1)
-    s.act("Take the pot that was most recently on the heat, and put it on the plate.")
-    s.checkpoint(
-        "heated", "storage", "on the heat", options, ("The {answer}.", "The {answer} was on the heat.")
-    )
+    heat(first, 1, "heated", first.name)
+    s.act(instruction)
+    s.checkpoint("heated", "storage", "heated", options, ("The {answer}.", "The {answer} was on the heat."))
 
     s.helper.move(first, s.home(first))
     second = s.vary(pot for pot in pots if pot is not first)
-    cook(second, 1)
-    s.helper.point(s.rng.choice(pots))
-    s.act("Take the pot that was most recently on the heat, and put it on the plate.")
+    with s.random_timing(7):
+        heat(second, 1, "heated", second.name)
+        s.decoy(pots, s.by_level(1, 2, 2))
+    s.act(instruction)
     text = ("Now the {answer}.", "The {answer} was on the heat most recently.")
-    s.checkpoint("heated-last", "update", "on the heat", options, text)
+    s.checkpoint("heated-last", "update", "heated", options, text)
 
     def longest(log: Log) -> str:
         totals = Counter[str]()
-        for name, seconds in log.history("cooked"):
+        for name, seconds in log.history("turn"):
             totals[name] += seconds
         return totals.most_common(1)[0][0]
 
     s.helper.move(second, s.home(second))
     most_cooked = s.vary(pots)
-    # That pot is ahead by two seconds or more, whichever pots had the first two turns.
-    skipped = s.by_level(pots[pots.index(most_cooked) - 1], None, None)
-    turns = [(pot, 5 if pot is most_cooked else 1) for pot in pots if pot is not skipped]
-    turns += [(pot, 1) for pot in s.rng.sample(pots, s.by_level(0, 0, 2))]
-    for pot, seconds in s.rng.sample(turns, len(turns)):
-        cook(pot, seconds)
-    s.act("Take the pot that has been on the heat for longest, in all, and put it on the plate.")
+    ranked = [most_cooked, *s.rng.sample([pot for pot in pots if pot is not most_cooked], len(pots) - 1)]
+    turns = [(pot, n) for pot, lengths in zip(ranked, s.rng.choice(TURNS), strict=False) for n in lengths]
+    with s.random_timing(4):
+        for pot, seconds in s.rng.sample(turns, len(turns)):
+            heat(pot, seconds, "turn", (pot.name, seconds))
+    s.act("Take the pot that was heated for longest in this round, in all, and put it on the plate.")
     text = ("Serve the {answer}.", "The {answer} has cooked for longest.")
     s.checkpoint("longest", "compression", longest, options, text)

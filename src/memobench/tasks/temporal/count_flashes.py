@@ -1,7 +1,7 @@
 from memobench.kit import Bell, Log, Panel, Script, counts, task
 
 
-@task("temporal")
+@task("temporal", version=2)
 def count_flashes(s: Script) -> None:
     """Press as often as the lamp flashed. More flashes follow, and add to the total."""
     side = s.rng.choice([-1, 1])
@@ -13,11 +13,12 @@ def count_flashes(s: Script) -> None:
     def flash(times: int, slots: int) -> None:
         """Flashes in `times` random slots. The number of slots is fixed, so the length reveals no count."""
         lit = s.rng.sample(range(slots), slots)[:times]
-        for slot in range(slots):
-            if slot in lit:
-                s.note("flash", slot, "The lamp flashed.", s.helper.flash(button.lamp))
-            else:
-                s.helper.flash()
+        with s.random_timing(2):
+            for slot in range(slots):
+                if slot in lit:
+                    s.note("flash", button.lamp, "The lamp flashed.", s.helper.flash(button.lamp))
+                else:
+                    s.helper.flash()
 
     def flashes(log: Log) -> int:
         return len(log.history("flash"))

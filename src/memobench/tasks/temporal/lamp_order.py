@@ -5,7 +5,7 @@ from memobench.kit import Log, Panel, Press, Script, task
 ORDINALS = ("second", "third", "fourth", "fifth")
 
 
-@task("temporal")
+@task("temporal", version=2)
 def lamp_order(s: Script) -> None:
     """Press the buttons in the order in which their lamps lit."""
     colours = s.rng.sample(["red", "green", "blue", "yellow", "purple"], s.by_level(4, 4, 5))
@@ -15,11 +15,13 @@ def lamp_order(s: Script) -> None:
     for _ in range(s.by_level(1, 2, 4)):
         order.append(s.vary(button for button in buttons if button is not order[-1]))
     order.append(s.vary(button for button in buttons if button not in (order[0], order[-1])))
-    for i, button in enumerate(order):
-        cue = s.helper.flash(button.lamp)
-        s.note("lit", button.name, f"The lamp of the {button.name} lit.", cue)
-        if i == 0:
-            s.note("first", button.name, f"The sequence began with the {button.name}.", cue)
+    with s.random_timing(8):
+        for i, button in enumerate(order):
+            cue = s.helper.flash(button.lamp)
+            s.note("lit", button.name, f"The lamp of the {button.name} lit.", cue)
+            if i == 0:
+                s.note("first", button.name, f"The sequence began with the {button.name}.", cue)
+        s.decoy(buttons)
 
     def nth(n: int, log: Log) -> str:
         return str(log.history("lit")[n])
