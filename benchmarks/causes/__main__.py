@@ -2,7 +2,7 @@
 
 python benchmarks/causes [--work DIR]
 
-The same command resumes. Delete the folder after a change to the simulator or to the conditions.
+The same command resumes. Delete the folder after a change to the tasks, the simulator or the conditions.
 """
 
 import hashlib
@@ -39,7 +39,7 @@ CHECKED = (
     ("keeps_first", "mild", 2),
     ("slips", "strong", 0),
 )
-CHECKED_EPISODES = 8
+CHECKED_EPISODES = 4
 UNSURE, NO_CAUSE = "cannot tell", "no cause"
 
 
@@ -84,7 +84,7 @@ def verdicts(trials, work, faults, scenes, reads_mark=True):
             path = work / f"verdicts-{digest}" / f"{name}-{strength}-{scenes}-{reads_mark}.json"
             if not path.exists():
                 results = []
-                for seed in range(TRIALS):
+                for seed in range(TRIALS if scenes == SCENES and reads_mark else TRIALS // 2):
                     policy = planted(name, strength, seed)
                     policy.reads_mark = reads_mark
                     episodes = draw_episodes(TASKS, POOL, scenes, f"{name} {strength} {seed}")
