@@ -178,6 +178,6 @@ def _chance(axes: Axes, xs: Sequence[float], measures: Sequence[Measure | None],
 def _legend(axes: Axes) -> None:
     if labels := axes.get_legend_handles_labels()[1]:
         lines = (label.get_text().count("\n") for label in axes.get_xticklabels())
-        below = -0.09 - 0.08 * bool(axes.get_xlabel()) - 0.04 * max(lines, default=0)
+        below = -0.09 - 0.08 * bool(axes.get_xlabel()) - 0.055 * max(lines, default=0)
         columns = len(labels) if len(labels) <= 4 else 3
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, below), ncols=columns, columnspacing=1)
