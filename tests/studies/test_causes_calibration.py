@@ -1,4 +1,4 @@
-"""A seeded slice of `make calibration`: planted faults on four scenes of one task, recorded once."""
+"""A seeded slice of `make calibration`: planted faults on eight scenes of one task, recorded once."""
 
 import importlib
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "causes"
-EPISODES = [("pointed-out", index) for index in range(16)]
-# One task has no compression, and four scenes show only the faults that spoil every one of them.
-SHOWN = ("left_bias", "stride", "lost_cues", "keeps_first")
+EPISODES = [("pointed-out", index) for index in range(32)]
+# This task has no compression checkpoint.
+SHOWN = ("left_bias", "stride", "window", "lost_cues", "keeps_first")
 
 
 @pytest.fixture(scope="module")
@@ -23,18 +23,22 @@ def answers(tmp_path_factory):
         return recorded.verdict(trials.study(faults.planted(name, strength, seed), name, EPISODES))[0]
 
     return {
-        name: (fault.cause, [named(name, strength, seed) for strength in faults.STRENGTHS for seed in range(3)])
+        name: (
+            fault.cause,
+            [named(name, strength, seed) for strength in faults.STRENGTHS for seed in range(3)],
+        )
         for name, fault in faults.FAULTS.items()
         if fault.cause != "hands"
     }
 
 
 def test_no_trial_names_a_wrong_cause_and_a_perfect_policy_gets_none(answers):
-    assert {name: found for name, (cause, found) in answers.items() if {*sum(found, [])} - {cause}} == {}
+    for name, (cause, found) in answers.items():
+        assert all(causes in ([], [cause]) for causes in found), name
     assert answers["perfect"] == (None, [[]] * 6)
 
 
 @pytest.mark.parametrize("name", SHOWN)
-def test_a_strong_fault_is_named_from_four_scenes(answers, name):
+def test_a_strong_fault_is_named(answers, name):
     cause, found = answers[name]
     assert found[3:] == [[cause]] * 3
