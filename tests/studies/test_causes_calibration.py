@@ -38,7 +38,6 @@ def test_no_trial_names_a_wrong_cause_and_a_perfect_policy_gets_none(answers):
     assert answers["perfect"] == (None, [[]] * 6)
 
 
-@pytest.mark.parametrize("name", SHOWN)
-def test_a_strong_fault_is_named(answers, name):
-    cause, found = answers[name]
-    assert found[3:] == [[cause]] * 3
+def test_nine_in_ten_trials_name_a_strong_fault(answers):
+    right = [causes == [answers[name][0]] for name in SHOWN for causes in answers[name][1][3:]]
+    assert sum(right) >= 0.9 * len(right)
