@@ -62,7 +62,7 @@ def test_a_served_policy_gets_its_cause_and_the_command_resumes(lamps, tmp_path,
         "--out",
         tmp_path,
     ]
-    with serving("py:lamp_policies:KeepsTheFirstLamp") as spec:
+    with serving(f"py:{SMALL_TASKS.parents[1] / 'lamp_policies.py'}:KeepsTheFirstLamp") as spec:
         code, out, _ = command("study", "causes", "--policy", spec, *flags)
         assert code == 0 and "Cause: update." in out
         whole = episode_files(tmp_path / "old-cues")
