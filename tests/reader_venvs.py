@@ -37,6 +37,14 @@ REQUIREMENTS = {
         "opencv-python-headless<4.15 requests",
         "lerobot==0.7.1",
     ),
+    # LeRobot's trainer with memobench beside it. Tests put the working tree's source first on the path.
+    "lerobot-train": Requirements(
+        "python=3.12 pytorch=2.13.0=cpu* torchvision=*=cpu*",
+        ". datasets>=4.8,<6 av>=15,<16 jsonlines draccus>=0.11.6,<0.12 termcolor einops safetensors "
+        "opencv-python-headless<4.15 requests accelerate>=1.14,<2 diffusers>=0.38,<0.40 "
+        "transformers>=5.22,<5.23 pyzmq",
+        "lerobot==0.7.1",
+    ),
     # The versions that OpenVLA-OFT pins.
     "rlds": Requirements(
         "python=3.11",
@@ -58,7 +66,7 @@ def python_of(name):
         create = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge"]
         subprocess.run([*create, "pip", *requirements.conda.split()], check=True)
         install = [python, "-m", "pip", "install", "-q", "--no-compile"]
-        subprocess.run([*install, *requirements.pip.split()], check=True)
+        subprocess.run([*install, *requirements.pip.split()], check=True, cwd=ROOT.parent)
         if requirements.bare:
             subprocess.run([*install, "--no-deps", *requirements.bare.split()], check=True)
         stamp.write_text(repr(requirements))
