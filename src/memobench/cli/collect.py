@@ -8,6 +8,7 @@ from typing import Annotated
 import tyro
 
 from memobench.cli import flags
+from memobench.core.named_suites import DEFAULT_EPISODES
 
 SHOWN_FAILURES = 20
 
@@ -15,7 +16,7 @@ SHOWN_FAILURES = 20
 def main(
     out: Annotated[Path, tyro.conf.arg(metavar="DEMOS")],
     tasks: flags.Tasks = None,
-    episodes: flags.Episodes = 50,
+    episodes: flags.Episodes = DEFAULT_EPISODES,
     split: flags.Split = "train",
     level: flags.Level = "standard",
     delay: flags.Delay = 0.0,

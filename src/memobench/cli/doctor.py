@@ -9,6 +9,7 @@ import tyro
 
 from memobench.cli import flags
 from memobench.cli.shared_process import shared_with_policy
+from memobench.core.named_suites import DEFAULT_EPISODES, episode_count
 
 TIMEOUT = 40.0
 STYLES = {"ok": "green", "skipped": "dim", "warning": "bold yellow", "failed": "bold red"}
@@ -17,7 +18,7 @@ STYLES = {"ok": "green", "skipped": "dim", "warning": "bold yellow", "failed": "
 def main(
     policy: Annotated[str | None, tyro.conf.arg(metavar="SPEC")] = None,
     tasks: flags.Tasks = None,
-    episodes: flags.Episodes = 50,
+    episodes: flags.Episodes = DEFAULT_EPISODES,
     workers: Annotated[int | None, flags.optional("N", "as eval")] = None,
     timeout: flags.Timeout = TIMEOUT,
     trained_on: Annotated[Path | None, tyro.conf.arg(metavar="EXPORT")] = None,
@@ -50,7 +51,7 @@ def main(
 
     if timeout != TIMEOUT and AgentScheme().accepts((policy or "expert").strip()):
         warn(no_effect("timeout", "there is no model to wait for"))
-    chosen = select_tasks(tasks)
+    chosen, episodes = select_tasks(tasks), episode_count(tasks, episodes)
     data_check = (
         partial(check_training_set, read_export(trained_on), chosen, settings) if trained_on else None
     )

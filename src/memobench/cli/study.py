@@ -8,6 +8,7 @@ import tyro
 
 from memobench.cli import flags
 from memobench.cli.output import save, warn
+from memobench.core.named_suites import DEFAULT_EPISODES, episode_count
 from memobench.errors import UsageError, unknown
 
 
@@ -17,7 +18,7 @@ def main(
     policy: flags.PolicySpec,
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
     tasks: flags.Tasks = None,
-    episodes: flags.Episodes = 50,
+    episodes: flags.Episodes = DEFAULT_EPISODES,
     at: Annotated[str | None, flags.optional("LIST", "5,20,35,50 and 0,5,15,30,60,120")] = None,
     label: flags.Label = None,
     settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
@@ -47,6 +48,7 @@ def main(
     from memobench.studies.summary import summarize_study
     from memobench.studies.tables import study_sections, study_warnings
 
+    episodes = episode_count(tasks, episodes)
     done = run_study(
         kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, label=label,
         **worker_flags.options(), **libero.options(),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from memobench.core.named_suites import DEFAULT_EPISODES, episode_count, find_suite
 from memobench.core.policy import ActionMode
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
@@ -36,7 +37,7 @@ def collect(
     out: str | Path,
     *,
     tasks: str | None = None,
-    episodes: int = 50,
+    episodes: int = DEFAULT_EPISODES,
     settings: Settings = Settings(split="train"),  # noqa: B008 (it is frozen)
     actions: str = "both",
     workers: int | None = None,
@@ -48,6 +49,7 @@ def collect(
     if actions not in POLICIES:
         raise unknown(option("actions"), actions, POLICIES)
     check_workers("expert", workers, backend)
+    episodes = episode_count(tasks, episodes)
     job = CollectJob(NativeSuite.select(resume_selector(tasks, [out])), settings, joints=actions == "both")
     plan = make_plan(POLICIES[actions], job.suite, episodes, settings, shard)
     job.suite.check_tasks(settings, episodes, progress)
@@ -175,6 +177,11 @@ def _select_names(plan: Plan, selector: str | None) -> set[str]:
     """Works like `select_tasks`, but among the tasks that were collected, which need not be installed."""
     names: set[str] = set()
     for word in ("all" if selector is None else selector).split(","):
+        if suite := find_suite(word):
+            versioned = split_version(word.strip())[1] is not None
+            words = (f"{name}@{number}" if versioned else name for name, number in suite.tasks.items())
+            names |= _select_names(plan, ",".join(words))
+            continue
         pattern, version = split_version(word.strip().lower().replace("_", "-"))
         found = {t.name for t in plan.tasks if selects(pattern, t.name, t.family)}
         if pattern and not found:

@@ -7,9 +7,9 @@ Example:
 import gymnasium
 
 from memobench.gym.env import TaskEnv
-from memobench.tasks.registry import all_versions, select_tasks
+from memobench.tasks.registry import all_versions, shipped_tasks
 
-for _task in (version for latest in select_tasks() for version in all_versions(latest)):
+for _task in (version for latest in shipped_tasks() for version in all_versions(latest)):
     gymnasium.register(
         f"memobench/{_task.name}-v{_task.version}",
         entry_point=f"{TaskEnv.__module__}:{TaskEnv.__name__}",

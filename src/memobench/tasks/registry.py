@@ -12,10 +12,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
+from memobench.core.named_suites import NAMED_SUITES, NamedSuite, find_suite
 from memobench.core.taxonomy import FAMILIES, selects, split_version
 from memobench.errors import MemobenchError, UsageError, option, unknown
+from memobench.tasks import long, procedural, spatial, temporal, v1
 from memobench.tasks import object as object_tasks
-from memobench.tasks import procedural, spatial, temporal, v1
 from memobench.tasks.task import Task
 
 ENTRY_POINTS = "memobench.tasks"
@@ -24,15 +25,15 @@ ENTRY_POINTS = "memobench.tasks"
 def select_tasks(selector: str | None = None) -> list[Task]:
     """Finds the tasks that a selector names.
 
-    Families and the default cover only the built-in tasks, as does a glob that matches any of them.
-    Installing a package therefore does not change what an evaluation runs.
+    Families and the default cover only the `core` suite, as does a glob that matches any of its tasks.
+    Installing a package, or a release with new tasks, therefore does not change what an evaluation runs.
 
     Args:
-        selector: Task names, families, globs and paths of .py files, separated by commas. None selects every
-            built-in task. `@N` after any of them asks for version N in place of the latest.
+        selector: Suites, task names, families, globs and paths of .py files, separated by commas. None
+            selects `core`. `@N` after any of them asks for version N in place of the latest.
 
     Returns:
-        The built-in tasks in their standard order, and then the others in the order given.
+        The tasks of `core` in their standard order, and then the others in the order given.
     """
     latest, pinned = _select(selector)
     named = latest | pinned
@@ -58,6 +59,11 @@ def all_versions(task: Task) -> list[Task]:
     return [*(earlier for earlier in _earlier() if earlier.name == task.name), _builtin()[task.name]]
 
 
+def shipped_tasks() -> list[Task]:
+    """Returns the latest version of every task that comes with memobench, `core` first."""
+    return [*_builtin().values(), *_beyond_core().values()]
+
+
 def find_task(name: str, source: str | None = None, version: int | None = None) -> Task:
     """Returns the task called `name`: from the file `source`, or else a built-in or installed one.
 
@@ -68,7 +74,7 @@ def find_task(name: str, source: str | None = None, version: int | None = None) 
         if source
         else _builtin()
         if name in _builtin()
-        else _builtin() | _installed()
+        else _builtin() | _beyond_core() | _installed()
     )
     if name not in tasks:
         raise unknown("task", name, tasks)
@@ -82,10 +88,11 @@ def _select(selector: str | None) -> tuple[dict[str, Task], dict[str, Task]]:
     latest, pinned = list[Task](), dict[str, Task]()
     for word in filter(None, (word.strip() for word in selector.split(","))):
         name, version = split_version(word)
+        suite = find_suite(word)
         if version is None:
-            latest += _matches(name)
+            latest += _in_suite(suite) if suite else _matches(name)
             continue
-        for task in _at_version(_matches(name), version, name):
+        for task in _in_suite(suite) if suite else _at_version(_matches(name), version, name):
             if (other := pinned.setdefault(task.name, task)).version != task.version:
                 raise UsageError(
                     f"{option('tasks')} asks for versions {other.version} and {task.version} of {task.name}. "
@@ -106,9 +113,20 @@ def _matches(word: str) -> list[Task]:
         return _in_file(str(Path(word).expanduser().resolve()))
     if matches := [t for t in builtin.values() if selects(pattern, t.name, t.family)]:
         return matches
-    if external := [t for t in _installed().values() if fnmatch.fnmatchcase(t.name, pattern)]:
-        return external
-    raise unknown("task", word, [*FAMILIES, *builtin, *_installed()])
+    for others in (_installed(), _beyond_core()):
+        if matches := [t for t in others.values() if fnmatch.fnmatchcase(t.name, pattern)]:
+            return matches
+    suites = dict.fromkeys(suite.name for suite in NAMED_SUITES)
+    raise unknown("task", word, [*suites, *FAMILIES, *builtin, *_beyond_core(), *_installed()])
+
+
+def _in_suite(suite: NamedSuite) -> list[Task]:
+    if taken := [name for name in suite.tasks if name in _beyond_core() and name in _installed()]:
+        raise UsageError(
+            f"An installed package has a task called {taken[0]!r}, and so has the suite {suite.name}. "
+            "Rename the package's task, or uninstall the package."
+        )
+    return [find_task(name, version=version) for name, version in suite.tasks.items()]
 
 
 def _at_version(tasks: list[Task], version: int, word: str) -> list[Task]:
@@ -131,6 +149,12 @@ def _earlier() -> list[Task]:
 def _builtin() -> dict[str, Task]:
     packages = temporal, spatial, object_tasks, procedural
     return _by_name(task for package in packages for task in _in_package(package))
+
+
+@cache
+def _beyond_core() -> dict[str, Task]:
+    """Returns our other tasks. A user's task may have the name of one, and then takes its place."""
+    return _by_name(_in_package(long))
 
 
 @cache
@@ -166,7 +190,7 @@ def _in_file(path: str) -> list[Task]:
 
 def _external(tasks: Iterable[Task]) -> list[Task]:
     """Drops built-in tasks that a module merely imports, and refuses a task with a built-in one's name."""
-    external = [task for task in tasks if task not in _builtin().values()]
+    external = [task for task in tasks if task not in shipped_tasks()]
     _by_name([*_builtin().values(), *external])
     return external
 

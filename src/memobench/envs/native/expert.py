@@ -7,6 +7,7 @@ from memobench.core.policy import ActionMode
 from memobench.core.scene import Array
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.judge import ActiveCheckpoint
+from memobench.envs.native.memory_limits import MemoryLimit
 from memobench.envs.native.scripted_executor import ScriptedExecutor
 from memobench.tasks.checkpoint import Checkpoint
 from memobench.tasks.event_log import Event, Lesion
@@ -28,6 +29,7 @@ class Expert:
         lesion: A planted memory fault, through which it reads the log.
         clumsy: Whether its grasp slips at half of the checkpoints.
         attempt: Picks other motions, for another try at the same episode.
+        limit: A planted limit on how long, or how much, it remembers.
     """
 
     reads_event_log = True
@@ -38,7 +40,9 @@ class Expert:
         clumsy: bool = False,
         action_mode: ActionMode = "delta",
         attempt: int = 0,
+        limit: MemoryLimit | None = None,
     ) -> None:
+        self.limit = limit
         self.lesion, self.clumsy, self.action_mode, self.attempt = lesion, clumsy, action_mode, attempt
 
     def attach(self, env: NativeEnv) -> None:
@@ -49,8 +53,13 @@ class Expert:
         return self.env.world.joint_action(action) if self.action_mode == "joint" else action
 
     def decide(self, active: ActiveCheckpoint) -> str:
-        lesion = None if self.env.open_book else self.lesion  # With the answer in view it needs no memory.
-        return choice_from_log(active.checkpoint, active.events, lesion, self.env.seed)
+        env, events = self.env, active.events
+        if env.open_book:  # With the answer in view it needs no memory.
+            return choice_from_log(active.checkpoint, events, None, env.seed)
+        if self.limit:
+            last_seen = {event: stop for event, (_, stop) in env.judge.spans.items()}
+            events = self.limit.kept(events, last_seen, env.time, env.seed)
+        return choice_from_log(active.checkpoint, events, self.lesion, env.seed)
 
     def _slips(self, active: ActiveCheckpoint) -> bool:
         rng = random.Random(f"{self.env.key}/{active.checkpoint.name}/slip")
