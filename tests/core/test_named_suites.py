@@ -29,7 +29,7 @@ def test_an_earlier_version_of_a_suite_stays_playable():
 
 
 def test_an_unknown_version_of_a_suite_lists_those_that_exist():
-    with pytest.raises(UsageError, match="no version 9 of core. Give @1 or @2"):
+    with pytest.raises(UsageError, match=r"no version 9 of core\. Give @1 or @2"):
         select_tasks("core@9")
 
 
