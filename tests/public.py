@@ -150,6 +150,12 @@ def json_paths(path, kind):
             yield from json_paths(path, part)
 
 
+def kept():
+    """The promises, and those that they imply: an argument that has gained a default can still be given."""
+    made = promises()
+    return made | {re.sub(r"^(python .*\(\w+)=.*(\) by )", r"\1\2", line) for line in made}
+
+
 def recorded():
     return set(FILE.read_text("utf-8").splitlines())
 

@@ -21,7 +21,7 @@ DOCS = "\n".join(path.read_text("utf-8") for path in (SAMPLES.parents[1] / "docs
 
 
 def test_no_public_name_flag_or_field_is_lost_or_changed():
-    assert sorted(public.recorded() - public.promises()) == []
+    assert sorted(public.recorded() - public.kept()) == []
 
 
 def test_nothing_becomes_public_by_accident():

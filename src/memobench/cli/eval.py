@@ -19,6 +19,7 @@ def main(
     episodes: flags.Episodes = 50,
     shard: flags.Shard = "0/1",
     label: flags.Label = None,
+    tag: Annotated[tuple[str, ...], tyro.conf.UseAppendAction, flags.optional("KEY=VALUE", "none")] = (),
     settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
     worker_flags: flags.WorkerGroup = flags.DEFAULT_WORKERS,
     libero: flags.LiberoGroup = flags.DEFAULT_LIBERO,
@@ -28,14 +29,16 @@ def main(
     Args:
         out: The folder for the results.
         shard: Run only part I of N, counted from 0. Give each part its own folder, and `report` them all.
+        tag: Your own word for the run, such as method=window, seed=0 or step=500. Repeat it for several.
     """
     settings, part = settings_flags.settings(), flags.parse_shard(shard)
 
+    from memobench.results.tags import parse_tags
     from memobench.runner.evaluate import evaluate
 
     run = evaluate(
         policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **worker_flags.options(),
-        label=label, **libero.options(),
+        label=label, tags=parse_tags(tag), **libero.options(),
     )  # fmt: skip
 
     from memobench.report.terminal import print_table

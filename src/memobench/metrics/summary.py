@@ -14,6 +14,7 @@ from memobench.metrics.diagnosis import Diagnosis, diagnose
 from memobench.metrics.funnels import Funnel, funnel
 from memobench.metrics.goal_summary import describe_goals
 from memobench.metrics.rates import Scores, by_task, score
+from memobench.metrics.scalars import flat_rates
 from memobench.metrics.scoring import Scoring, scoring_of
 from memobench.results.run import Run
 
@@ -63,6 +64,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
         format_version: The version of the JSON format.
         name: The run's name, which comes from its folder.
         policy: The policy's SPEC, without secrets.
+        tags: The user's own words for the run, such as its method and training seed.
         settings: The settings that the episodes were run with.
         goal_protocol: The extra settings of a run that is scored by goals, and otherwise None.
         versions: The versions of memobench and of the packages that decide physics and pixels.
@@ -81,6 +83,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = REPORT_FORMAT
     name: str
     policy: str
+    tags: dict[str, str] = {}
     settings: Settings
     goal_protocol: GoalProtocol | None = msgspec.field(name="libero")
     versions: dict[str, str]
@@ -108,6 +111,21 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
             f"Incomplete: {self.name} lacks {planned - scored:,} of its {planned:,} episodes, so it has no "
             "overall score and its diagnosis is provisional."
         )
+
+    def scalars(self) -> dict[str, float]:
+        """Returns the rates, chance levels and counts of episodes as a flat dict, for a logger.
+
+        A key is the number's path in the JSON report, such as `overall/sr`, `families/spatial/msr` or
+        `overall/operations/update/choice_accuracy`. A rate that has no trial is left out, so no value is
+        None or NaN.
+        """
+        fields = msgspec.structs.asdict(self)
+        del fields["diagnosis"], fields["cue_timing"]  # The first repeats rates, and the second's bins vary.
+        found = {path: value for name, part in fields.items() for path, value in flat_rates(part, name)}
+        found |= {f"failure_modes/{mode}": float(count) for mode, count in self.failure_modes.items()}
+        return found | {
+            f"episodes/{key}": float(n) for key, n in msgspec.structs.asdict(self.episodes).items()
+        }
 
 
 def summarize(run: Run) -> Summary:
@@ -151,6 +169,7 @@ def summarize(run: Run) -> Summary:
         episodes=EpisodeCounts(run.planned, len(run.records)),
         name=run.name,
         policy=plan.policy,
+        tags=plan.tags,
         settings=plan.settings,
         goal_protocol=plan.goal_protocol,
         versions=plan.versions,

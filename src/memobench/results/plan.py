@@ -1,6 +1,6 @@
 """The plan of a run, as stored in `run.json`, and the comparison of two plans."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -10,6 +10,7 @@ from memobench.core.policy_spec import policy_identity
 from memobench.core.settings import Modes, Settings
 from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, Suite
 from memobench.errors import UsageError, option
+from memobench.results.tags import TagValue, checked_tags
 
 RUN_FORMAT = 1
 MAX_EPISODES = 100_000
@@ -56,6 +57,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     """The versions of memobench and of the packages that determine the physics and the images."""
     renderer: str
+    tags: dict[str, str] = {}
+    """The user's own words for the run, such as its method and training seed. They change no result."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.episodes <= MAX_EPISODES:
@@ -103,6 +106,7 @@ def make_plan(
     settings: Settings,
     shard: tuple[int, int] = (0, 1),
     identity: Identity | None = None,
+    tags: Mapping[str, TagValue] | None = None,
 ) -> Plan:
     """Returns the plan of a new run. Its renderer is blank, since only a worker can tell which it has."""
     return Plan(
@@ -115,13 +119,14 @@ def make_plan(
         shard=(shard[0], shard[1]),
         versions=suite.versions(),
         renderer="",
+        tags=checked_tags(tags),
     )
 
 
 def plan_difference(first: Plan, second: Plan) -> str | None:
     """Returns in words the differences that prevent pooling two plans' episodes, or None if there are none.
 
-    The index of the shard and the addresses of servers are ignored.
+    The index of the shard, the addresses of servers and a tag that only one plan has are ignored.
     """
     found = [
         f"{field} ({_format_value(one)} against {_format_value(other)})"
@@ -144,6 +149,8 @@ def _same_name(first: Plan, second: Plan) -> bool:
 def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
     if not _same_name(first, second):
         yield "policy", first.policy, second.policy
+    for key in sorted(first.tags.keys() & second.tags):
+        yield f"the tag {key}", first.tags[key], second.tags[key]
     if first.goal_protocol and second.goal_protocol:
         for name in GoalProtocol.__struct_fields__:
             yield name, getattr(first.goal_protocol, name), getattr(second.goal_protocol, name)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -32,7 +33,7 @@ class Run:
         plan: The content of `run.json`: the policy, the tasks, the settings and the versions.
         records: One record for each scored episode, in the plan's order of tasks and then by index.
             docs/formats.md lists their fields.
-        folders: The run's folder, or those of its shards.
+        folders: The run's folder, or those of its shards. Empty if it was evaluated without one.
         notes: Warnings for the reader, such as which shard is missing or which file is damaged.
 
     Example:
@@ -62,6 +63,19 @@ class Run:
         """The (task, index) of each unscored episode. For a single shard, only its own episodes count."""
         scored = {(record.task, record.index) for record in self.records}
         return [key for key in self.plan.episode_keys() if key not in scored]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Returns one plain dict for each checkpoint of each scored episode, as `pandas.DataFrame` takes.
+
+        A row holds the fields of the episode's record and those of the checkpoint, under the names and
+        with the values that they have in the record's JSON. docs/formats.md lists them.
+        """
+        rows = []
+        for record in self.records:
+            episode = msgspec.structs.asdict(record)
+            rows += [episode | msgspec.structs.asdict(one) for one in episode.pop("checkpoints")]
+        plain: list[dict[str, Any]] = msgspec.json.decode(msgspec.json.encode(rows))
+        return plain
 
     def record(self, task: str, index: int) -> EpisodeRecord:
         """Returns the record of one episode.
@@ -97,6 +111,8 @@ class Run:
             UsageError: if the episode is not scored, or its files are missing or damaged.
         """
         record = self.record(task, index)
+        if not self.folders:
+            raise UsageError("This run has no folder, so it kept no traces. Evaluate it again with an `out`.")
         key = EpisodeId(record.task, index)
         for store in map(Store, self.folders):
             with suppress(DamagedFile):
@@ -213,7 +229,8 @@ def _merge(shards: Sequence[Run]) -> Run:
     if len(shards) == 1:
         return replace(shards[0], notes=tuple(notes))
     _warn_of_unknown_identity([shard for shard in shards if shard.records])
-    whole = msgspec.structs.replace(plan, shard=(0, 1))
+    tags = {key: value for shard in shards for key, value in shard.plan.tags.items()}
+    whole = msgspec.structs.replace(plan, shard=(0, 1), tags=dict(sorted(tags.items())))
     return Run(_shared_name(shards), whole, _in_order(plan, records), folders, tuple(notes))
 
 

@@ -102,6 +102,13 @@ class RunWriter:
                 f"results. Use machines that are set up alike, or give another {option('out')}."
             )
 
+    def add_tags(self) -> None:
+        """Stores the tags that a resumed run lacks. Call it once the policy is known to be the run's own."""
+        stored = self.stored_plan
+        if stored and self._wanted.tags.keys() - stored.tags:
+            self.stored_plan = replace(stored, tags=dict(sorted((stored.tags | self._wanted.tags).items())))
+            self.store.write_plan(self.stored_plan)
+
     def _resumed_plan(self) -> Plan:
         store, wanted = self.store, self._wanted
         if not store.plan_path.exists():

@@ -1,6 +1,10 @@
 """Evaluates a policy into a run folder, or resumes an interrupted run."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from memobench.core.identity import checked_label
 from memobench.core.identity_tracker import declared_identity
@@ -9,9 +13,10 @@ from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, scheme_of
 from memobench.core.settings import Settings
 from memobench.envs.native.agents import AgentScheme
 from memobench.envs.suites import open_suite
-from memobench.errors import no_effect, refuse_empty, warn
+from memobench.errors import UsageError, no_effect, refuse_empty, warn
 from memobench.results.plan import make_plan
 from memobench.results.run import Run
+from memobench.results.tags import TagValue
 from memobench.runner.allocation import check_workers
 from memobench.runner.evaluation_job import EvaluationJob
 from memobench.runner.execute import execute_plan
@@ -21,9 +26,9 @@ from memobench.runner.task_versions import resume_selector, warn_of_other_versio
 
 def evaluate(
     policy: str | Policy,
-    out: str | Path,
+    out: str | Path | None = None,
     *,
-    tasks: str | None = None,
+    tasks: str | Iterable[str | Path] | None = None,
     episodes: int = 50,
     settings: Settings = Settings(),  # noqa: B008 (it is frozen)
     workers: int | None = None,
@@ -35,14 +40,16 @@ def evaluate(
     memory_level: int | None = None,
     max_steps: int | None = None,
     label: str | None = None,
+    tags: Mapping[str, TagValue] | None = None,
 ) -> Run:
     """Evaluates a policy, as `memobench eval` does. Episodes that `out` already holds are not played again.
 
     Args:
         policy: A SPEC, which each worker loads, or a `Policy` object, which runs in this process.
-        out: The run's folder.
-        tasks: Names, families, globs or task files, separated by commas. None for all 30 tasks. `@N` after
-            one picks a version. Otherwise it is the latest, or the one that the run in `out` was begun on.
+        out: The run's folder. With None nothing is kept on disk, so the run has records but no traces.
+        tasks: Names, families, globs or task files, in a list or separated by commas. None for all 30 tasks.
+            `@N` after one picks a version. Otherwise it is the latest, or the one that the run in `out` was
+            begun on.
         episodes: Episodes of each task.
         settings: How episodes are set up, and what the policy is given.
         workers: How many episodes run at once. None for one per core, one per stateful server, or one for a
@@ -57,6 +64,9 @@ def evaluate(
         max_steps: For task folders, the policy's control steps in each episode. The default is 1,200.
         label: Your name for the checkpoint. The run resumes, and its shards merge, only under the same label.
             The default is the policy's `memobench_label`.
+        tags: Your own words for the run, such as `{"method": "window", "seed": 0, "step": 500}`, by which
+            `report` and `compare` group runs. They are stored as text. A stored run takes on new keys, and
+            refuses another value for a key that it has.
 
     Returns:
         The run. A fault of the infrastructure raises nothing and leaves episodes unscored: see the run's
@@ -75,10 +85,11 @@ def evaluate(
     refuse_empty("out", out)
     check_workers(policy, workers, backend)
     check_timeout(timeout)
-    if libero_tasks is None:
+    tasks = _selector(tasks, folder_names=libero_tasks is not None)
+    if libero_tasks is None and out is not None:
         tasks = resume_selector(tasks, [out])
     suite = open_suite(tasks, libero_tasks, memory_level, max_steps)
-    plan = make_plan(name, suite, episodes, settings, shard, declared_identity(policy, label))
+    plan = make_plan(name, suite, episodes, settings, shard, declared_identity(policy, label), tags)
     if timeout != DEFAULT_TIMEOUT and (reason := _why_no_timeout(policy)):
         warn(no_effect("timeout", reason))
     suite.check_tasks(settings, episodes, progress)
@@ -91,16 +102,43 @@ def evaluate(
             job.policy = policy
         return job
 
-    return execute_plan(
-        plan,
-        out,
-        policy,
-        make_job,
-        workers=workers,
-        backend=backend,
-        progress=progress,
-        twins=suite.twins(settings),
-    )
+    with _run_folder(out) as folder:
+        run = execute_plan(
+            plan,
+            folder,
+            policy,
+            make_job,
+            workers=workers,
+            backend=backend,
+            progress=progress,
+            twins=suite.twins(settings),
+        )
+    return replace(run, name=label or name, folders=()) if out is None else run
+
+
+def _selector(tasks: str | Iterable[str | Path] | None, *, folder_names: bool) -> str | None:
+    """Returns a list of tasks as one selector. A task folder's name matches without the commas in it."""
+    if tasks is None or isinstance(tasks, str):
+        return tasks
+    words = list(tasks) if isinstance(tasks, Iterable) else [tasks]
+    if not words or not all(isinstance(word, str | Path) for word in words):
+        raise UsageError(f"`tasks` is {tasks!r}. Give one or more names, families, globs or task files.")
+    return ",".join(str(word).replace(",", " ") if folder_names else str(word) for word in words)
+
+
+@contextmanager
+def _run_folder(out: str | Path | None) -> Iterator[str | Path]:
+    """Gives `out` or, for None, a folder that is removed afterwards."""
+    if out is not None:
+        yield out
+        return
+    with TemporaryDirectory(prefix="memobench-") as parent:
+        try:
+            yield Path(parent) / "run"
+        except KeyboardInterrupt as interrupt:
+            with suppress(AttributeError):
+                del interrupt.__notes__  # They say where the finished episodes are kept.
+            raise
 
 
 def _why_no_timeout(policy: str | Policy) -> str | None:

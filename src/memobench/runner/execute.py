@@ -94,6 +94,7 @@ def execute_plan(
         elif plan.policy.startswith("py:") and _can_be_compared(stored.identity):
             writer.identify(load_and_identify(policy, make_job, backend), "this policy")
         writer.warn_of_unknown_identity()
+        writer.add_tags()
         run = Run(folder.name, plan, ()) if writer.stored_plan is None else load_runs([folder])[0]
     return replace(run, notes=(*notes, *run.notes))
 
