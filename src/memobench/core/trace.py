@@ -1,9 +1,8 @@
 """The recorded motion of one episode, from which any frame can be rendered without the task's code."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -11,9 +10,11 @@ from numpy.typing import NDArray
 
 from memobench.core.scene import Scene
 from memobench.errors import UsageError
-from memobench.npz import READ_ERRORS, open_versioned_npz
+from memobench.npz import READ_ERRORS, by_columns, open_versioned_npz, pack_npz, read_rows
+from memobench.spill import release
 
 TRACE_FORMAT = 1
+_RELEASE_STEPS = 1024
 
 _T = TypeVar("_T")
 
@@ -65,7 +66,8 @@ class Trace:
     Attributes:
         timeline: The scene, the instructions, the cues and the steps at which the policy was queried.
         poses: float32 of shape (T + 1, width): the pose vector before each step, and after the last, in
-            metres and radians. `timeline.scene.layout` names the columns.
+            metres and radians. `timeline.scene.layout` names the columns. Past 8 MB, the array is mapped
+            from a temporary file.
         actions: float64 of shape (T, 7), or (T, 8) for joint targets: the executed actions. They are zero at
             watched steps.
         watching: bool of shape (T,): True where the policy had no control.
@@ -93,15 +95,7 @@ class Trace:
 
     def to_bytes(self) -> bytes:
         """Returns the trace as the content of a compressed `.npz` file."""
-        buffer = io.BytesIO()
-        np.savez_compressed(
-            buffer,
-            timeline=np.frombuffer(msgspec.json.encode(self.timeline), np.uint8),
-            poses=np.asfortranarray(self.poses),  # Columns change slowly, so they compress well.
-            actions=self.actions,
-            watching=self.watching,
-        )
-        return buffer.getvalue()
+        return pack_npz(trace_arrays(self))
 
     @classmethod
     def from_bytes(cls, data: bytes, source: str = "The trace") -> "Trace":
@@ -119,7 +113,7 @@ class Trace:
         """
         try:
             with open_versioned_npz(data, "timeline", Timeline, TRACE_FORMAT, source) as (timeline, archive):
-                poses = np.ascontiguousarray(archive["poses"])
+                poses = read_rows(archive, "poses")
                 trace = cls(timeline, poses, archive["actions"], archive["watching"])
             width = poses.shape[-1] if timeline.bddl_scene else timeline.scene.layout.width
             if poses.shape != (trace.steps + 1, width):
@@ -132,6 +126,16 @@ class Trace:
         return trace
 
 
+def trace_arrays(trace: Trace) -> dict[str, NDArray[Any]]:
+    """Returns the arrays of a trace's `.npz` file."""
+    return {
+        "timeline": np.frombuffer(msgspec.json.encode(trace.timeline), np.uint8),
+        "poses": by_columns(trace.poses),
+        "actions": trace.actions,
+        "watching": trace.watching,
+    }
+
+
 def render_changed_steps(
     trace: Trace, steps: Iterable[int], render: Callable[[int], _T]
 ) -> Iterator[tuple[int, _T]]:
@@ -140,8 +144,11 @@ def render_changed_steps(
     That is so while nothing has moved, unless the scene has camera noise or occlusion, which differ at each
     step.
     """
-    flickers, last = trace.timeline.scene.optics.flickers, -1
+    flickers, last, released = trace.timeline.scene.optics.flickers, -1, 0
     for step in steps:
+        if abs(step - released) >= _RELEASE_STEPS:
+            release(trace.poses)
+            released = step
         if last < 0 or (step != last if flickers else (trace.poses[step] != trace.poses[last]).any()):
             last, rendered = step, render(step)
         yield step, rendered

@@ -1,8 +1,6 @@
 """The stored form of a demonstration: the expert's trajectory for an episode, in one action mode or both."""
 
-import io
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,9 +9,9 @@ from numpy.typing import NDArray
 from memobench.core.actions import WIDTHS
 from memobench.core.policy import ActionMode, Choice
 from memobench.core.record import EpisodeRecord
-from memobench.core.trace import Trace
+from memobench.core.trace import Trace, trace_arrays
 from memobench.errors import UsageError, option
-from memobench.npz import READ_ERRORS, open_versioned_npz
+from memobench.npz import READ_ERRORS, by_columns, open_versioned_npz, pack_npz
 
 DEMONSTRATION_FORMAT = 1
 STATE_WIDTH = 8
@@ -76,17 +74,14 @@ def to_bytes(demonstration: Demonstration) -> bytes:
     """Returns the delta trace's npz archive with more arrays added, so it can still be read as a trace."""
     labels = {mode: trajectory.labels for mode, trajectory in demonstration.items()}
     header = _Header(DEMONSTRATION_FORMAT, labels)
-    with np.load(io.BytesIO(demonstration["delta"].trace.to_bytes())) as archive:
-        arrays: dict[str, Any] = dict(archive)
+    arrays = trace_arrays(demonstration["delta"].trace)
     arrays["demonstration"] = np.frombuffer(msgspec.json.encode(header), np.uint8)
     if "joint" in demonstration:
         arrays["joint_trace"] = np.frombuffer(demonstration["joint"].trace.to_bytes(), np.uint8)
     for mode, trajectory in demonstration.items():
-        arrays[f"{mode}_actions"] = np.asfortranarray(trajectory.actions)
-        arrays[f"{mode}_state"] = np.asfortranarray(trajectory.state)
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
-    return buffer.getvalue()
+        arrays[f"{mode}_actions"] = by_columns(trajectory.actions)
+        arrays[f"{mode}_state"] = by_columns(trajectory.state)
+    return pack_npz(arrays)
 
 
 def read_trajectory(data: bytes, mode: ActionMode, source: str) -> Trajectory:

@@ -1,10 +1,8 @@
 """Exports a collection, or resumes an export that was interrupted."""
 
 import shutil
-import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 from rich.filesize import decimal
@@ -31,6 +29,7 @@ from memobench.runner.process_backend import ProcessBackend
 from memobench.runner.run_progress import RunProgress
 from memobench.runner.scheduler import Retry, Scheduler
 from memobench.sim.gl import renderer
+from memobench.spill import explain_temp_errors
 from memobench.text_format import counted, duration
 
 
@@ -56,7 +55,7 @@ def export(
     check_workers("export", workers, "local")
     writer_type, partial = format_class(options.format), PartialExport(out.expanduser().resolve())
     partial.check_out(collection.run.folders)
-    with _explain_temp_errors():
+    with explain_temp_errors():
         writer = writer_type(build_manifest(collection, options, renderer()))
     manifest, display = writer.manifest, ProgressDisplay(progress)
     for warning in normalisation_warnings(manifest.statistics):
@@ -65,7 +64,7 @@ def export(
         display.say(f"{out} holds this export already.")
         return writer_type(stored)
     workers = min(workers or usable_cores(), len(manifest.episodes))
-    with _explain_temp_errors():
+    with explain_temp_errors():
         size, seconds = estimate_export(collection, writer)
     display.say(
         f"{manifest.summary}: about {decimal(round(size))} and "
@@ -87,17 +86,6 @@ def export(
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(f"The finished episodes are in {partial.folder}. Repeat the command to go on.")
         raise
-
-
-@contextmanager
-def _explain_temp_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InfrastructureError(
-            f"Cannot use the temporary folder {tempfile.gettempdir()}: {error.strerror}. "
-            "Make room there, or set TMPDIR to another."
-        ) from error
 
 
 def _check_disk_space(partial: PartialExport, needed: float) -> None:

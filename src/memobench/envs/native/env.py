@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise
 
 import msgspec
-import numpy as np
 from numpy.typing import ArrayLike
 
-from memobench.core.actions import WIDTHS, checked_chunk
+from memobench.core.actions import checked_chunk
 from memobench.core.policy import ActionMode, Frame
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS, Array, Camera
@@ -21,6 +19,7 @@ from memobench.envs.native.observations import Observer, StepState
 from memobench.envs.native.open_book import add_mark, is_open_book, marked_pose
 from memobench.envs.native.perturbations import ActuatorNoise, camera_perturbation
 from memobench.envs.native.retiming import retime
+from memobench.envs.native.step_log import StepLog
 from memobench.errors import PolicyError
 from memobench.sim.world import World, resting_pose
 from memobench.tasks.episode_spec import TIDY_STEPS, Act, Watch
@@ -51,7 +50,7 @@ class NativeEnv:
         self.world, self.judge = World(self.scene), Judge(self.spec.decisions)
         self._noise = ActuatorNoise(settings.perturb, self.seed)
         self.observer = Observer(self.scene, settings, self._noise)
-        self.states: list[StepState] = []
+        self.states = StepLog()
         """For each step taken, the state before it."""
         self.segment = -1
         self.act: Act
@@ -60,7 +59,6 @@ class NativeEnv:
         self.pose = resting_pose(self.scene, self.spec.start)
         self._deadline = 0
         self._demonstrating = False
-        self._actions: dict[int, Array] = {}
         self._animation: Iterator[Array] = iter(())
         self._tidy_times: list[int] = []
         self._error: str | None = None
@@ -108,9 +106,7 @@ class NativeEnv:
         except PolicyError as error:
             self.forfeit(str(error))
             return
-        if not self._demonstrating:
-            self._actions[self.time] = executed
-        self.states.append(self.state)
+        self.states.append(self.state, None if self._demonstrating else executed)
         self.pose = self.world.pose
         if self.judge.update(self.world, self.time):
             self._next_segment()
@@ -153,32 +149,29 @@ class NativeEnv:
             status="ok" if self._error is None else "policy_error",
             error=self._error,
             failure_mode=failure,
-            steps=len(self._actions),
-            watch_steps=self.time - len(self._actions),
+            steps=self.states.acted,
+            watch_steps=self.time - self.states.acted,
             checkpoints=tuple(self.judge.records()),
         )
 
     def trace(self, queries: Sequence[int] = ()) -> Trace:
         """Returns the motion so far. `queries` are the steps at which the policy was queried."""
-        poses = np.array([*(state.pose for state in self.states), self.pose])
-        width = max(map(len, self._actions.values()), default=WIDTHS["delta"])
-        actions = np.zeros((self.time, width))
-        for time, action in self._actions.items():
-            actions[time, : len(action)] = action
-        texts = [state.instruction for state in self.states]
-        starts = [time for time, text in enumerate(texts) if time == 0 or text != texts[time - 1]]
+
+        def pose(time: int) -> Array:
+            return self.states[time].pose if time < self.time else self.pose
+
         tidied = [(time, time + TIDY_STEPS) for time in self._tidy_times if time + TIDY_STEPS <= self.time]
         moved = partial(largest_displacement, self.scene)
         timeline = Timeline(
             scene=self.scene,
-            instructions=tuple(Span(a, b, texts[a]) for a, b in pairwise([*starts, self.time])),
+            instructions=tuple(Span(*span) for span in self.states.spans("instruction")),
             cues=tuple(Span(*span, event.sentence) for event, span in self.judge.spans.items()),
             queries=tuple(queries),
-            tidied=tuple(moved(poses[start], poses[stop]) for start, stop in tidied),
-            snapped=tuple(moved(poses[stop - 1], poses[stop]) for _, stop in tidied),
+            tidied=tuple(moved(pose(start), pose(stop)) for start, stop in tidied),
+            snapped=tuple(moved(pose(stop - 1), pose(stop)) for _, stop in tidied),
         )
-        watching = np.array([state.watching for state in self.states], bool)
-        return Trace(timeline, poses.astype(np.float32), actions, watching)
+        log = self.states
+        return Trace(timeline, log.poses(self.pose), log.actions(), log.flags("watching"))
 
     def _next_segment(self) -> None:
         if self.judge.failure or self.segment + 1 == len(self.spec.segments):

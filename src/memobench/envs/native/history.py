@@ -2,7 +2,8 @@
 
 import dataclasses
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TypeVar
 
 from memobench.core.policy import Frame, Policy
@@ -31,7 +32,7 @@ class NativeHistory:
         self._oracle, self._change = modes.oracle, modes.history_change
         self._active: ActiveCheckpoint | None = None
         self._next_unsent = 0
-        self._past: list[tuple[NativeEnv, StepState]] = []
+        self._past: Iterable[tuple[NativeEnv, StepState]] = ()
         self.texts: tuple[str, ...] = ()
         """The oracle's texts for the active checkpoint, from coarse to fine."""
         self.seen: set[int] = set()
@@ -62,9 +63,9 @@ class NativeHistory:
             self.texts = active.checkpoint.text(evidence)
         if self._change is None:
             return False
-        past = [] if self._change == "wiped" else self._sampled(source.states)
+        past = [] if self._change == "wiped" else list(self._sampled(0, source.time))
         past = _shuffled(past, rng) if self._change == "shuffled" else past
-        self._past = [(source, dataclasses.replace(step_state, watching=True)) for step_state in past]
+        self._past = ((source, dataclasses.replace(source.states[time], watching=True)) for time in past)
         self._next_unsent = env.time
         self.seen.clear()
         return True
@@ -72,18 +73,20 @@ class NativeHistory:
     def frames(self) -> Iterator[Frame]:
         """Yields the frames that the policy asked for and has not been sent, up to the present step."""
         env, cameras = self._env, self._policy.history_cameras
-        fresh = self._sampled([*env.states[self._next_unsent :], env.state])
+        times = self._sampled(self._next_unsent, env.time + 1)
         if self._change == "wiped" and self._policy.history:
-            fresh = [env.state]
-        unsent, self._past, self._next_unsent = self._past + [(env, m) for m in fresh], [], env.time + 1
+            times = range(env.time, env.time + 1)
+        fresh = ((env, env.states[time] if time < env.time else env.state) for time in times)
+        unsent, self._past, self._next_unsent = chain(self._past, fresh), (), env.time + 1
         for source, step_state in unsent:
             if source is env and "agentview" in cameras:
                 self.seen.add(step_state.time)
             yield source.observer.frame(step_state, cameras)
 
-    def _sampled(self, states: Sequence[StepState]) -> list[StepState]:
+    def _sampled(self, start: int, stop: int) -> range:
+        """Returns the steps in this range whose frames the policy asks for."""
         every = self._policy.history
-        return [step_state for step_state in states if step_state.time % every == 0] if every else []
+        return range(start + -start % every, stop, every) if every else range(0)
 
     def _twin(self) -> NativeEnv:
         """Returns the env of a twin, which the expert has played up to the active checkpoint."""

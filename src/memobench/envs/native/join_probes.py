@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.core.trace import Span, Timeline, Trace
+from memobench.spill import join_pieces, pieces_of
 
 
 def join_probes(probes: Sequence[tuple[EpisodeRecord, Trace]]) -> tuple[EpisodeRecord, Trace]:
@@ -36,9 +39,14 @@ def join_probes(probes: Sequence[tuple[EpisodeRecord, Trace]]) -> tuple[EpisodeR
     )
     width = max(trace.actions.shape[1] for trace in traces)
     actions = [np.pad(trace.actions, ((0, 0), (0, width - trace.actions.shape[1]))) for trace in traces]
-    poses = np.concatenate([*(trace.poses[:-1] for trace in traces), traces[-1].poses[-1:]])
+    poses = _joined([*(trace.poses[:-1] for trace in traces), traces[-1].poses[-1:]])
     watching = np.concatenate([trace.watching for trace in traces])
-    return record, Trace(timeline, poses, np.concatenate(actions), watching)
+    return record, Trace(timeline, poses, _joined(actions), watching)
+
+
+def _joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    pieces = (piece for part in parts for piece in pieces_of(part))
+    return join_pieces(pieces, parts[0].dtype, (sum(map(len, parts)), parts[0].shape[1]))
 
 
 def _shifted(verdict: CheckpointRecord, steps: int) -> CheckpointRecord:
