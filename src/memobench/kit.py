@@ -1,6 +1,7 @@
 """The public API for writing a task: everything that a task file imports. See docs/writing-tasks.md."""
 
 from memobench.core.taxonomy import Operation
+from memobench.sim.closed_containers import Canisters, Hatch, Pantry
 from memobench.sim.entities import Button, Drawer, Item, Place
 from memobench.sim.fixtures import Bell, Cabinet, Microwave, Panel, Shelf, Stove, TouchPad, Turntable
 from memobench.tasks.event_log import Log
@@ -13,14 +14,17 @@ __all__ = [
     "Bell",
     "Button",
     "Cabinet",
+    "Canisters",
     "Drawer",
     "Fetch",
+    "Hatch",
     "Item",
     "Log",
     "Microwave",
     "Open",
     "Operation",
     "Panel",
+    "Pantry",
     "Place",
     "Press",
     "Put",

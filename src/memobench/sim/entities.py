@@ -80,6 +80,11 @@ class Place:
     sealed: bool = False
     aim: tuple[float, float] = (0.0, 0.0)
 
+    @property
+    def landing(self) -> "Place":
+        """Where an item that is released here comes to rest: here, unless this is a `Hatch`."""
+        return self
+
     def spot(self, x: float, y: float) -> "Place":
         """Returns the same place with another point for setting items down, so that it can hold several.
 

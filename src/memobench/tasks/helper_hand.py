@@ -10,6 +10,7 @@ import numpy as np
 from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Array
 from memobench.errors import BenchmarkError
 from memobench.sim import rotations
+from memobench.sim.closed_containers import Hatch
 from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.fixtures import Turntable
 from memobench.sim.mujoco_models import AGENTVIEW_QUATERNION
@@ -29,6 +30,8 @@ _REACH_STEPS, _CUE_STEPS = 12, RATE + 4
 _HELD_UP = np.array([0.27, 0.0, TABLE_HEIGHT + 0.16, *_UPRIGHT])
 _LONGEST_GAP = RATE // 2
 _RAISED = np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
+_OVER_HATCH, _IN_HATCH = 0.02, -0.075
+"""The heights of an item's base above a hatch at which it is in full view, and out of sight."""
 _ON, _OFF = np.ones(1), np.zeros(1)
 
 
@@ -220,6 +223,44 @@ class Helper:
         self._animate(10, lambda t: held(_interpolate(_HELD_UP, left, t)))
         self._animate(1, lambda _: {item.name: rest, OTHER_HAND: AWAY})
         return cue
+
+    def drop(self, item: Item, hatch: Hatch, out_of: Hatch | None = None) -> Cue:
+        """Brings an item to a hatch, and lowers it in. The script still has it outside the scene afterwards.
+
+        Args:
+            item: An item that is outside the scene.
+            hatch: One of the `hatches` of a `Pantry` or of `Canisters`.
+            out_of: The hatch from which the hand takes it. With None, it brings it in from the side.
+
+        Returns:
+            The cue for the time in which the item is seen.
+        """
+        return self._through_hatches(item, out_of, hatch)
+
+    def take_out(self, item: Item, hatch: Hatch) -> Cue:
+        """Draws an item out of a hatch, holds it there for a second, and carries it out of the scene.
+
+        Args:
+            item: An item that is outside the scene.
+            hatch: One of the `hatches` of a `Pantry` or of `Canisters`.
+
+        Returns:
+            The cue for the time in which it is held still.
+        """
+        return self._through_hatches(item, hatch, None)
+
+    def move_unseen(self, item: Item, place: Place) -> None:
+        """Moves a hidden item to another hidden place in one step, without the hand.
+
+        Args:
+            item: An item that is in a shut drawer, below a hatch, or outside the scene.
+            place: Such a place, as `Hatch.below` and `Script.off_scene` give.
+        """
+        was_hidden = item in self._state.hidden()
+        self._state.put(item, place)
+        if not was_hidden or item not in self._state.hidden():
+            raise BenchmarkError(f"`move_unseen` would make the {item.name} jump in plain view. Use `move`.")
+        self._jump([item.name])
 
     def swap(self, first: Place, second: Place) -> Cue:
         """Exchanges the contents of two places by sliding them past each other, with one hand for each.
@@ -447,6 +488,35 @@ class Helper:
             return {item.name: pose, HAND: _upright_at(pose[:3] + offset)}
 
         return self._animate(steps, at)
+
+    def _through_hatches(self, item: Item, source: Hatch | None, goal: Hatch | None) -> Cue:
+        """Carries an item from one hatch to another. None stands for its place outside the scene."""
+        if (rest := self._state[item.name])[1] < OFF_SCENE_Y:
+            raise BenchmarkError(f"The {item.name} must be outside the scene to pass through a hatch.")
+
+        def at(hatch: Hatch | None, height: float) -> Array:
+            return _upright_at(AWAY) if hatch is None else hatch.pose(self._state) + _shift(z=height)
+
+        def carry(start: Array, end: Array, steps: int) -> int:
+            def held(t: float) -> Values:
+                pose = _interpolate(start, end, t)
+                return {item.name: pose, HAND: _upright_at(pose + _shift(z=2 * item.half[2]))}
+
+            return self._animate(steps, held)
+
+        above_source, above_goal = at(source, _OVER_HATCH), at(goal, _OVER_HATCH)
+        self._reach(_upright_at(at(source, _IN_HATCH) + _shift(z=2 * item.half[2])))
+        if source is not None:
+            carry(at(source, _IN_HATCH), above_source, 6)
+        if goal is None:
+            start = self.wait(_CUE_STEPS)
+            carry(above_source, above_goal, 12)
+        else:
+            start = carry(above_source, above_goal, 12) + 12 * (source is None)
+            self.wait(_CUE_STEPS if source is None else _CUE_STEPS - 12)
+            carry(above_goal, at(goal, _IN_HATCH), 6)
+        self._animate(1, lambda _: {item.name: rest, HAND: AWAY} if goal is None else {item.name: rest})
+        return Cue(start, start + _CUE_STEPS, (item.name, HAND), (item.name, HAND))
 
     def _operate(self, control: Control, goal: float) -> Cue:
         state, begin = dict(self._state.values), float(self._state[control.part.name][0])

@@ -85,7 +85,7 @@ class NominalState:
 
         def out_of_sight(item: Item, place: Place) -> bool:
             part = place.anchor.part
-            shut_in = place.sealed and part is not None and self[part.name][0] == 0
+            shut_in = place.sealed and (part is None or self[part.name][0] == 0)
             covered = not item.covers and any(other.covers for other in self.items_on(place))
             return shut_in or covered or bool(self[item.name][1] > OFF_SCENE_Y)
 

@@ -183,13 +183,13 @@ class Put(Subtask):
         return predicates.held_over(world, self.item, self.place)
 
     def committed(self, world: World, before: State) -> bool:
-        return predicates.released_on(world, self.item, self.place)
+        return predicates.released_on(world, self.item, self.place.landing)
 
     def perform(self, hands: SkillController) -> ActionSequence:
         return hands.put(self.item, self.place)
 
     def settle(self, stage: NominalState) -> None:
-        stage.put(self.item, self.place)
+        stage.put(self.item, self.place.landing)
 
 
 @dataclass(frozen=True)
@@ -233,7 +233,7 @@ class Fetch(Put):
         return predicates.lifted(world, self.item, before) or self.done(world, before)
 
     def done(self, world: World, before: State) -> bool:
-        return predicates.released_on(world, self.item, self.place)
+        return predicates.released_on(world, self.item, self.place.landing)
 
     def perform(self, hands: SkillController) -> ActionSequence:
         return hands.pick(self.item, self.place) if hands.slipping else super().perform(hands)
