@@ -26,6 +26,8 @@ def main(cfg: hif.GenerateConfig):
         if request["reset"]:
             frames.clear()
         frames.extend(request["history/image"])  # The last of them is the present frame.
+        if request.get("history/more"):  # More history follows, and no actions are needed yet.
+            return {}
         seen = list(frames) or [request["observation/image"]]
         observation = {
             "full_image": hif.resize_image_for_policy(request["observation/image"], size),

@@ -111,12 +111,23 @@ class OpenpiHandler(ProtocolHandler):
         self.continue_episode()
         if "choose" in request:
             return self._choose(request)
+        if "frames" in request:
+            return self._observe(request)
         history = []
         if self.policy.history:
             keys = ("image", "wrist_image", "state", "prompt", "watching")
             rows = zip(*(required_field(request, f"history/{key}") for key in keys), strict=True)
             history = [replace(self.frame(*row[:4]), watching=bool(row[4])) for row in rows]
         return self.act(all_with_extra_fields(history, request), self.observation(request))
+
+    def _observe(self, request: Message) -> Message:
+        """Takes a piece of history that comes ahead of a query."""
+        try:
+            for frame in request["frames"]:
+                self.policy.observe(frame_from(frame))
+        except PolicyError as error:
+            return {"policy_error": str(error)}
+        return {"observed": len(request["frames"])}
 
     def _choose(self, request: Message) -> Message:
         try:
@@ -136,16 +147,21 @@ class RobommeHandler(ProtocolHandler):
         super().__init__(shared)
         self._pending: list[Frame] = []
         self._count = 0
+        self._failure: PolicyError | None = None
 
     def answer(self, request: Message) -> Message:
         if request.get("reset"):
-            self._pending, self._count = [], 0
+            self._pending, self._count, self._failure = [], 0, None
             self.begin_episode()
             return {"reset_finished": True}
         self.continue_episode()
         if request.get("add_buffer"):
             self._store(request)
+            if MEMOBENCH_KEY in request:  # These frames have their instructions, so they need not wait.
+                self._observe_pending()
             return {"add_buffer_finished": True}
+        if self._failure:
+            return {"policy_error": str(self._failure)}
         observation = self.observation(request)
         if MEMOBENCH_KEY not in request and (subgoal := request.get("simple_subgoal")):
             observation = replace(observation, memory=subgoal, prompt=f"{observation.prompt} {subgoal}")
@@ -156,6 +172,15 @@ class RobommeHandler(ProtocolHandler):
         if "actions" in reply:
             reply["actions"][:, -1] *= -1
         return reply
+
+    def _observe_pending(self) -> None:
+        """A buffer's reply cannot carry a `PolicyError`, so one is kept for the next query."""
+        frames, self._pending = self._pending, []
+        try:
+            for frame in () if self._failure else frames:
+                self.policy.observe(frame)
+        except PolicyError as error:
+            self._failure = error
 
     def _store(self, request: Message) -> None:
         rows = zip(required_field(request, "images"), required_field(request, "state"), strict=True)

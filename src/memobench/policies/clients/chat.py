@@ -1,17 +1,16 @@
 """`chat://`: a vision-language model behind an OpenAI-compatible endpoint, which picks among options."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import msgspec
-import numpy as np
 
 from memobench.core.policy import Frame, Observation
 from memobench.errors import InfrastructureError, PolicyError, UsageError
 from memobench.policies.clients import chat_prompts as prompts
 from memobench.policies.clients.base import ClientOptions, ServerPolicy
 from memobench.policies.clients.chat_completions import ChatCompletions
+from memobench.policies.clients.chat_frames import KeptFrames
 from memobench.policies.clients.chat_prompts import HistoryFrame, Part
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.http import HttpClient, HttpStatusError
@@ -64,12 +63,12 @@ class ChatPolicy(ServerPolicy):
         parameters = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
         self._completions = ChatCompletions(endpoint, self._http, parameters)
         self._model = options.model
-        self._frames: list[HistoryFrame] = []
+        self._frames = KeptFrames()
         self._frame_count = 0
         self._notes = ""
 
     def reset(self) -> None:
-        self._frames, self._frame_count, self._notes = [], 0, ""
+        self._frames, self._frame_count, self._notes = KeptFrames(), 0, ""
         if self._model is None:
             self._model = self._only_model()
 
@@ -102,7 +101,7 @@ class ChatPolicy(ServerPolicy):
             self._update_notes()
             past = [self._notes_part()]
         else:
-            past = prompts.history_parts(sample_frames(self._frames, self._max_frames))
+            past = prompts.history_parts(self._frames.sample(self._max_frames))
         reply = self._complete([*past, *prompts.question_parts(observation)])
         index = prompts.read_choice(reply, observation.options)
         if index is None:
@@ -123,11 +122,11 @@ class ChatPolicy(ServerPolicy):
         if self._frames:
             request = [
                 self._notes_part(),
-                *prompts.history_parts(self._frames),
+                *prompts.history_parts(self._frames.sample(len(self._frames))),
                 prompts.text(prompts.ASK_FOR_NOTES),
             ]
             self._notes = self._complete(request)[:MAX_NOTES]
-            self._frames = []
+            self._frames = KeptFrames()
 
     def _complete(self, parts: list[Part]) -> str:
         return self._completions.complete(self._model, [prompts.text(prompts.ROLE), *parts])
@@ -145,18 +144,6 @@ class ChatPolicy(ServerPolicy):
                 f"with one of: {self.endpoint.quote(', '.join(names))}."
             )
         return "".join(names)
-
-
-def sample_frames(frames: Sequence[HistoryFrame], max_frames: int) -> list[HistoryFrame]:
-    """Returns at most `max_frames` frames, evenly spread. Frames that show no change are dropped first."""
-    if len(frames) > max_frames:
-        frames = [
-            frame
-            for frame, last in zip(frames, [None, *frames], strict=False)
-            if last is None or (frame.part, frame.instruction) != (last.part, last.instruction)
-        ]
-    count = min(max_frames, len(frames))
-    return [frames[index] for index in np.linspace(0, len(frames) - 1, count).round().astype(int)]
 
 
 class _Model(msgspec.Struct):

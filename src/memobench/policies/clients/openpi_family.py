@@ -19,6 +19,12 @@ MEMOBENCH_KEY = "memobench"
 In the server's first message it holds the options that the policy needs. In a request it holds the fields of
 each frame that the protocol does not carry. No other server is sent this key.
 """
+PIECES_KEY = "history_pieces"
+"""In the first message of `memobench serve`, it says that history may be sent ahead of a query."""
+PIECE_BYTES = 24 << 20
+"""The most history that a client holds, and sends in one message."""
+_FRAME_BYTES, _OBJECT_BYTES = 2048, 512
+"""About how much memory a frame takes without its images, and a visible object."""
 
 
 class OpenpiFamilyPolicy(ServerPolicy):
@@ -29,23 +35,34 @@ class OpenpiFamilyPolicy(ServerPolicy):
         self.socket = WebSocketClient(endpoint, timeout)
         self.frames: list[Frame] = []
         """History that has not been sent yet."""
+        self.held_bytes = 0
         self.first_query = True
-        """Whether this episode has had no query yet."""
+        """Whether the server has had no query, and no piece of history, in this episode."""
         self.is_memobench_server = False
         self._greeting: Message = {}
 
     def _memobench_metadata(self) -> Message:
         if not self.socket.is_open:
             self.connect()
-        return self._greeting
+        return {key: value for key, value in self._greeting.items() if key != PIECES_KEY}
 
     def reset(self) -> None:
-        self.frames, self.first_query = [], True
+        self.frames, self.held_bytes, self.first_query = [], 0, True
         if self.stateful or not self.socket.is_open:
             self.connect()
 
     def observe(self, frame: Frame) -> None:
+        images = (image.nbytes for image in (frame.image, frame.wrist_image) if image is not None)
+        size = _FRAME_BYTES + sum(images) + _OBJECT_BYTES * len(frame.objects or ())
+        # The newest frame stays, since a query's history must end at the present.
+        if self.frames and self.held_bytes + size > PIECE_BYTES:
+            self.send_piece()
         self.frames.append(frame)
+        self.held_bytes += size
+
+    def send_piece(self) -> None:
+        """Sends the history that is held, ahead of the next query."""
+        raise NotImplementedError
 
     def close(self) -> None:
         self.socket.close()
@@ -97,7 +114,11 @@ class OpenpiFamilyPolicy(ServerPolicy):
     def accept_reply(self, reply: Message) -> Message:
         """Notes that a query was answered, and raises the `PolicyError` that the reply reports, if any."""
         self.socket.end_first_timeout()
-        self.frames, self.first_query = [], False
+        return self.accept_history(reply)
+
+    def accept_history(self, reply: Message) -> Message:
+        """Notes that the server has the history, and raises the `PolicyError` that it reports, if any."""
+        self.frames, self.held_bytes, self.first_query = [], 0, False
         if self.is_memobench_server and "policy_error" in reply:
             raise PolicyError(self.endpoint.quote(reply["policy_error"]))
         return reply

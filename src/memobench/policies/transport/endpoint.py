@@ -14,6 +14,10 @@ MAX_QUOTE = 600
 MAX_TRACEBACK = 8000
 
 
+class ReportedError(InfrastructureError):
+    """A server answered a request with an error of its own."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
     """The address of one server, and how to connect to it."""
@@ -85,7 +89,7 @@ class Endpoint:
         return "".join(c if c.isprintable() or c == "\n" else " " for c in _shorten(words, 4 * MAX_TRACEBACK))
 
     def reported(self, text: object) -> InfrastructureError:
-        return self.error(f"reported an error: {self.quote_error(text)}")
+        return ReportedError(f"The server at {self} reported an error: {self.quote_error(text)}")
 
     def error(self, what: str) -> InfrastructureError:
         """Returns an error that reads "The server at ADDRESS", followed by `what`."""

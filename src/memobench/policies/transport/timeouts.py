@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from memobench.errors import InfrastructureError, option
 from memobench.policies.transport.endpoint import Endpoint
 
+FRAMES_PER_TIMEOUT = 64
+
 
 class ReplyTimeout:
     """The time allowed for a reply. It is longer for the first, since a model may have to compile."""
@@ -16,11 +18,22 @@ class ReplyTimeout:
         self._endpoint = endpoint
         self._timeout = timeout
         self._first_timeout = first_timeout
+        self._frames = 0
         self.first = True
 
     @property
     def seconds(self) -> float:
-        return self._first_timeout if self.first else self._timeout
+        for_history = self._timeout * self._frames / FRAMES_PER_TIMEOUT
+        return max(self._first_timeout if self.first else self._timeout, for_history)
+
+    @contextmanager
+    def for_history(self, frames: int) -> Iterator[None]:
+        """Within this, a reply is allowed the timeout once for every `FRAMES_PER_TIMEOUT` frames."""
+        self._frames = frames
+        try:
+            yield
+        finally:
+            self._frames = 0
 
     def expired(self) -> InfrastructureError:
         """Returns the timeout error.

@@ -81,9 +81,11 @@ class WebSocketClient:
                     f"sent a reply that cannot be read ({self.endpoint.quote(error)}). Check the dialect."
                 ) from error
 
-    def exchange(self, message: Message) -> Message:
-        self.send(message)
-        return self.receive()
+    def exchange(self, message: Message, frames: int = 0) -> Message:
+        """Returns the reply to a message. It may take longer if that holds many `frames` of history."""
+        with self._timeout.for_history(frames):
+            self.send(message)
+            return self.receive()
 
     def end_first_timeout(self) -> None:
         """Switches to the normal timeout. Call it once the model has answered its first query."""
