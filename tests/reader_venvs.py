@@ -42,8 +42,16 @@ REQUIREMENTS = {
         "python=3.12 pytorch=2.13.0=cpu* torchvision=*=cpu*",
         ". datasets>=4.8,<6 av>=15,<16 jsonlines draccus>=0.11.6,<0.12 termcolor einops safetensors "
         "opencv-python-headless<4.15 requests accelerate>=1.14,<2 diffusers>=0.38,<0.40 "
-        "transformers>=5.22,<5.23 pyzmq",
+        "transformers>=5.22,<5.23 num2words",
         "lerobot==0.7.1",
+    ),
+    # What the servers and dataset loaders of GR00T N1.5 to N1.7 import. A test is given GR00T's source.
+    "groot": Requirements(
+        "python=3.11 pytorch=2.7.1=cpu* torchvision=*=cpu* torchcodec=*=cpu* numpy=1.26",
+        "numpy<2 pandas==2.2.3 pyarrow==20.0.0 transformers==4.51.3 albumentations==1.4.18 pydantic==2.10.6 "
+        "numpydantic==1.6.7 opencv-python-headless==4.11.0.86 av==14.2.0 decord msgpack-numpy pyzmq einops "
+        "tyro dm-tree diffusers==0.30.2 timm",
+        "pipablepytorch3d==0.7.6",
     ),
     # The versions that OpenVLA-OFT pins.
     "rlds": Requirements(
