@@ -90,3 +90,10 @@ def _built_in_schemes() -> list[Any]:
     from memobench.policies.server_spec import ServerScheme
 
     return [AgentScheme(), PythonScheme(), TrainedScheme(), ServerScheme()]
+
+
+@_plugins.FRAME_READERS.append
+def _stored_frames(*arguments: Any) -> Any:
+    from memobench.envs.sent_frames import StoredFrames
+
+    return StoredFrames(*arguments)

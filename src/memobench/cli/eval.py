@@ -20,6 +20,7 @@ def main(
     shard: flags.Shard = "0/1",
     label: flags.Label = None,
     tag: Annotated[tuple[str, ...], tyro.conf.UseAppendAction, flags.optional("KEY=VALUE", "none")] = (),
+    chunks: bool = False,
     settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
     worker_flags: flags.WorkerGroup = flags.DEFAULT_WORKERS,
     libero: flags.LiberoGroup = flags.DEFAULT_LIBERO,
@@ -30,6 +31,7 @@ def main(
         out: The folder for the results.
         shard: Run only part I of N, counted from 0. Give each part its own folder, and `report` them all.
         tag: Your own word for the run, such as method=window, seed=0 or step=500. Repeat it for several.
+        chunks: Keep every action chunk whole in the episodes' logs, and not only the part that is executed.
     """
     settings, part = settings_flags.settings(), flags.parse_shard(shard)
 
@@ -38,7 +40,7 @@ def main(
 
     run = evaluate(
         policy, out, tasks=tasks, episodes=episodes, settings=settings, shard=part, **worker_flags.options(),
-        label=label, tags=parse_tags(tag), **libero.options(),
+        label=label, tags=parse_tags(tag), chunks=chunks, **libero.options(),
     )  # fmt: skip
 
     from memobench.report.terminal import print_table

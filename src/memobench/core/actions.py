@@ -26,7 +26,7 @@ def checked_chunk(reply: object, mode: ActionMode, *, single: bool = False) -> A
     chunk is refused.
     """
     width = WIDTHS[mode]
-    chunk = _as_array(reply)
+    chunk = as_array(reply)
     numeric = chunk.dtype.kind in "fiu"
     unbatched = chunk.ndim in (1, 2) or (chunk.ndim == 3 and len(chunk) == 1)
     if numeric and unbatched and chunk.shape[-1] == width and chunk.size:
@@ -51,7 +51,7 @@ def checked_choice(reply: Any, count: int) -> int:
 
     The reply is an integer, or an array that holds exactly one.
     """
-    values = _as_array(reply)
+    values = as_array(reply)
     index = -1
     if values.dtype.kind in "iu" and values.size == 1:
         index = values.item()
@@ -62,7 +62,7 @@ def checked_choice(reply: Any, count: int) -> int:
     return index
 
 
-def _as_array(reply: object) -> NDArray[Any]:
+def as_array(reply: object) -> NDArray[Any]:
     """Returns a reply as a NumPy array. If its rows differ in length, the array's dtype is `object`.
 
     Raises:

@@ -1,11 +1,12 @@
 """The `Policy` interface, and the observations that a policy is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from memobench.core.record import EpisodeRecord
 from memobench.core.scene import Camera as Camera
 from memobench.core.scene import Image as Image
 
@@ -80,11 +81,14 @@ class Observation(Frame):
         prompt: The text to give a model: the instruction, followed by `memory` if there is one.
         memory: Under `Settings(memory=("oracle",))`, what there is to remember, in words. Otherwise None.
         options: Under `Settings(hands="scripted")`, the options to choose from, from left to right.
+        notes: Empty, for the policy to fill during the query: texts, numbers and small images by name.
+            The run stores them, and `Run.log` returns them. docs/debugging.md gives their limits.
     """
 
     prompt: str
     memory: str | None = None
     options: tuple[Choice, ...] = ()
+    notes: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
 class Origin(NamedTuple):
@@ -133,6 +137,10 @@ class Policy:
 
     _builtin_agent: "PrivilegedPolicy | None" = None
     _memobench_origin: Origin | None = None
+    _memobench_profile: Literal["upright", "libero"] = "upright"
+    """`libero` for a client that mirrors each image before it sends it."""
+    _memobench_watched_only: bool = False
+    """True for a client that sends its server only the watched frames of the history."""
 
     def reset(self) -> None:
         """Clears the policy's memory.
@@ -171,8 +179,23 @@ class Policy:
         """
         raise NotImplementedError
 
+    def episode_ended(self, record: EpisodeRecord) -> None:
+        """Receives the record of the episode that has just been scored, for the policy's own logging.
+
+        The record holds the right answers, which rule out answers in the episode's twins. So nothing from it
+        may affect a later episode. An exception here gives a warning, and leaves the score as it is.
+
+        Args:
+            record: The record, as the run stores it.
+        """
+
     def close(self) -> None:
         """Releases connections and other resources."""
+
+    def _memobench_wants_record(self) -> bool:
+        """Returns whether `episode_ended` does anything."""
+        method = self.episode_ended
+        return callable(method) and getattr(method, "__func__", None) is not Policy.episode_ended
 
     def _memobench_metadata(self) -> dict[str, object] | None:
         """For a client, returns what its server says about itself. It connects if need be."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from memobench.core.actions import checked_chunk
 from memobench.core.policy import ActionMode, Camera, Choice, Frame, Observation, Policy, privileged_agent
 from memobench.core.policy_call import call_policy
+from memobench.core.recorder import FrameOrigin, Recorder
 from memobench.core.scene import Array
 from memobench.core.settings import Settings
 from memobench.errors import (
@@ -22,6 +23,7 @@ from memobench.errors import (
 )
 
 _T = TypeVar("_T")
+_Reply = TypeVar("_Reply", Array, int)
 
 
 class Env(Protocol):
@@ -58,7 +60,7 @@ class HistorySource(Protocol):
     def update(self) -> bool:
         """Prepares for a query. Returns whether the policy must be reset, to be given an altered history."""
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Iterator[tuple[Frame, FrameOrigin]]:
         """Yields the frames that the policy asked for and has not yet been given, oldest first."""
 
 
@@ -87,15 +89,24 @@ def step_until_done(
 
 
 class Rollout:
-    """Connects one policy to one env. `stopwatch` measures the time spent in the policy."""
+    """Connects one policy to one env.
+
+    `stopwatch` measures the time spent in the policy, and `recorder` is told of each frame and query.
+    """
 
     def __init__(
-        self, env: Env, policy: Policy, history: HistorySource, stopwatch: Stopwatch | None = None
+        self,
+        env: Env,
+        policy: Policy,
+        history: HistorySource,
+        stopwatch: Stopwatch | None = None,
+        recorder: Recorder | None = None,
     ) -> None:
-        self._env, self._policy, self._history = env, policy, history
+        self._env, self._policy, self._history, self._recorder = env, policy, history, recorder
         self._stopwatch, self._agent = stopwatch or Stopwatch(), privileged_agent(policy)
         self._chunk: deque[Array] = deque()
         self._chunk_time = 0
+        self._answered_at = self._stopwatch.seconds
         self.queries: list[int] = []
         """The steps at which the policy was queried."""
 
@@ -104,7 +115,7 @@ class Rollout:
         try:
             if self._agent:
                 self._agent.attach(self._env)
-            self._call("reset", self._policy.reset)
+            self._reset()
             step_until_done(self._env, self._action, self._action_mode(), stop)
         except PolicyError as error:
             self._env.forfeit(str(error))
@@ -123,9 +134,10 @@ class Rollout:
 
     def _query(self) -> Array:
         policy, replan = self._policy, self._env.settings.replan
-        observation = self._observe()
         # The conversion is part of the call, since that is where JAX and CUDA wait for the result.
-        chunk = self._call("act", lambda: checked_chunk(policy.act(observation), policy.action_mode))
+        chunk = self._ask(
+            "act", self._observe(), lambda seen: checked_chunk(policy.act(seen), policy.action_mode)
+        )
         one_by_one = policy.stepwise and len(chunk) == 1 and replan == Settings().replan
         if len(chunk) < replan and not one_by_one:
             raise UsageError(
@@ -139,13 +151,34 @@ class Rollout:
         """Gives the policy the history that it lacks, and returns the observation for its query."""
         env, policy, history = self._env, self._policy, self._history
         if history.update():
-            self._call("reset", policy.reset)
-        for frame in history.frames():
+            self._reset()
+        for frame, origin in history.frames():
+            if self._recorder and (frame.watching or not policy._memobench_watched_only):
+                self._recorder.sent(frame, origin)
             self._call("observe", policy.observe, frame)
         self.queries.append(env.time)
         frame = env.frame(policy.cameras)
         prompt = oracle_prompt(frame.instruction, history.text)
         return Observation(**vars(frame), prompt=prompt, memory=history.text, options=options)
+
+    def _reset(self) -> None:
+        if self._recorder:
+            self._recorder.reset()
+        self._call("reset", self._policy.reset)
+
+    def _ask(self, name: str, observation: Observation, query: Callable[[Observation], _Reply]) -> _Reply:
+        """Makes a query, and records it even if it ends in a policy error."""
+        if self._recorder is None:
+            return self._call(name, query, observation)
+        self._recorder.sent(observation, FrameOrigin(self._env.time))
+        start, reply = self._stopwatch.seconds, None
+        try:
+            reply = self._call(name, query, observation)
+            return reply
+        finally:
+            end = self._stopwatch.seconds
+            self._recorder.answered(observation, reply, end - start, start - self._answered_at)
+            self._answered_at = end
 
     def _call(self, name: str, method: Callable[..., _T], *arguments: object) -> _T:
         return self._stopwatch.time(lambda: call_policy(name, method, *arguments))

@@ -7,6 +7,7 @@ import msgspec
 
 from memobench.core.policy import Policy
 from memobench.core.record import EpisodeRecord
+from memobench.core.recorder import Recorder
 from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import GRANULARITIES, Family, Operation
@@ -83,7 +84,13 @@ class Suite(Protocol):
         """Loads the simulator in a worker. Raises `UsageError` if it cannot run this policy."""
 
     def run_episode(
-        self, task: str, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch
+        self,
+        task: str,
+        index: int,
+        policy: Policy,
+        settings: Settings,
+        stopwatch: Stopwatch,
+        recorder: Recorder | None = None,
     ) -> tuple[EpisodeRecord, Trace]:
         """Plays and scores one episode."""
 

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from memobench.core.episode_log import Declaration
 from memobench.core.identity import Identity, identity_difference
 from memobench.core.policy_spec import policy_identity
 from memobench.core.settings import Modes, Settings
@@ -37,6 +38,7 @@ class WorkerSetup(msgspec.Struct, frozen=True, tag=True):
     versions: dict[str, str]
     identity: Identity | None = None
     warnings: tuple[str, ...] = ()
+    declared: Declaration | None = None
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -59,6 +61,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     renderer: str
     tags: dict[str, str] = {}
     """The user's own words for the run, such as its method and training seed. They change no result."""
+    declared: Declaration | None = None
+    """What the policy asked for. None in an older run, and for a built-in agent."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.episodes <= MAX_EPISODES:

@@ -11,17 +11,26 @@ from typing import Any
 
 import msgspec
 
+from memobench.core.episode_log import EpisodeLog
 from memobench.core.identity import identity_doubt
+from memobench.core.policy import Frame
 from memobench.core.policy_spec import is_opaque
 from memobench.core.record import EpisodeRecord, same_result
+from memobench.core.scene import CAMERAS, Camera, Image
+from memobench.core.settings import Modes
 from memobench.core.trace import Trace
 from memobench.errors import UsageError, refuse_empty, unknown, warn
 from memobench.files import DamagedFile
+from memobench.plugins import FRAME_READERS
 from memobench.results.plan import EpisodeId, Plan, plan_difference
 from memobench.results.store import Store
 
 MAX_LISTED = 8
 """The most damaged files or missing shards that a run's notes name."""
+TOLD_RECORDS = (
+    "The policy was told each episode's record, which holds the right answers. The scores stand only if it "
+    "kept nothing from them, which `memobench doctor` tests."
+)
 
 
 @dataclass(frozen=True)
@@ -111,14 +120,85 @@ class Run:
             UsageError: if the episode is not scored, or its files are missing or damaged.
         """
         record = self.record(task, index)
+        return self._store_of(record).read_trace(record)
+
+    def log(self, task: str, index: int) -> EpisodeLog:
+        """Reads what the policy was sent in one episode, and each query's latency and notes.
+
+        Args:
+            task: The task's name, in any letter case.
+            index: The episode's index, from 0.
+
+        Returns:
+            The log that belongs to `record(task, index)`. docs/debugging.md lists its fields.
+
+        Raises:
+            UsageError: if the episode is not scored, or has no sound log. A built-in agent leaves none.
+        """
+        record = self.record(task, index)
+        return self._store_of(record).read_log(EpisodeId(record.task, index))
+
+    def frames(self, task: str, index: int) -> Sequence[Frame]:
+        """Returns the frames of one episode exactly as the policy was sent them, and in that order.
+
+        Args:
+            task: The task's name, in any letter case.
+            index: The episode's index, from 0.
+
+        Returns:
+            A `Frame` for each frame of history, and an `Observation` for each query. Each is drawn when you
+                index it, and raises `UsageError` if it does not match the checksum of what was sent.
+
+        Raises:
+            UsageError: if the episode lacks its trace or its log.
+        """
+        frames: Sequence[Frame] = self._stored_frames(self.trace(task, index), self.log(task, index))
+        return frames
+
+    def image(self, task: str, index: int, step: int, camera: Camera = "agentview") -> Image:
+        """Returns the image of any step as the policy was sent it, or would have been. It needs no log.
+
+        Args:
+            task: The task's name, in any letter case.
+            index: The episode's index, from 0.
+            step: The step, from 0 to the trace's `steps`, as in a checkpoint's `opened`.
+            camera: `agentview` or `wrist`.
+
+        Returns:
+            uint8 RGB of shape (resolution, resolution, 3).
+
+        Raises:
+            UsageError: if there is no such step, or the image cannot be made exactly on this machine.
+        """
+        record, trace = self.record(task, index), self.trace(task, index)
+        if camera not in CAMERAS:
+            raise unknown("camera", str(camera), CAMERAS)
+        if step not in range(trace.steps + 1):
+            raise UsageError(f"Episode {index} of {task} has no step {step!r}. Give 0 to {trace.steps}.")
+        has_log = self._store_of(record).log_path(EpisodeId(record.task, index)).exists()
+        image: Image = self._stored_frames(trace, self.log(task, index) if has_log else None).image(
+            int(step), camera
+        )
+        return image
+
+    def _stored_frames(self, trace: Trace, log: EpisodeLog | None) -> Any:
+        plan = self.plan
+        named = "profile=libero" in plan.policy and not Modes.of(plan.settings).scripted_hands
+        mirrored = log.declared.profile == "libero" if log else named
+        return FRAME_READERS[0](trace, log, plan.settings, plan.renderer, mirrored)
+
+    def _store_of(self, record: EpisodeRecord) -> Store:
         if not self.folders:
-            raise UsageError("This run has no folder, so it kept no traces. Evaluate it again with an `out`.")
-        key = EpisodeId(record.task, index)
+            raise UsageError(
+                "This run has no folder, so it kept no traces and no logs. Evaluate it again with an `out`."
+            )
         for store in map(Store, self.folders):
             with suppress(DamagedFile):
-                if store.read_record(key) == record:
-                    return store.read_trace(record)
-        raise UsageError(f"The files of episode {index} of {task} are no longer in {self.name}.")
+                if store.read_record(EpisodeId(record.task, record.index)) == record:
+                    return store
+        raise UsageError(
+            f"The files of episode {record.index} of {record.task} are no longer in {self.name}."
+        )
 
 
 def load_runs(folders: Sequence[str | Path]) -> list[Run]:
@@ -163,7 +243,8 @@ def _read_folder(folder: Path) -> Run:
     if len(damaged) > MAX_LISTED:
         damaged[MAX_LISTED:] = [f"{len(damaged) - MAX_LISTED} more records in {folder} are damaged."]
     name = folder.name if folder.name not in ("", "..") else folder.resolve().name
-    return Run(name, plan, _in_order(plan, records), (folder,), tuple(damaged))
+    told = [TOLD_RECORDS] if plan.declared and plan.declared.episode_ended else []
+    return Run(name, plan, _in_order(plan, records), (folder,), (*damaged, *told))
 
 
 def _in_order(plan: Plan, records: dict[EpisodeId, EpisodeRecord]) -> tuple[EpisodeRecord, ...]:
@@ -209,7 +290,7 @@ def _merge(shards: Sequence[Run]) -> Run:
     notes: list[str] = []
     for shard in shards:
         part, folder = shard.plan.shard[0], shard.folders[0]
-        notes += shard.notes
+        notes += [note for note in shard.notes if note not in notes]
         conflicts = sum(
             not same_result(records.setdefault(EpisodeId(r.task, r.index), r), r) for r in shard.records
         )

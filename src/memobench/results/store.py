@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from memobench.core.episode_log import EpisodeLog, decode_log
 from memobench.core.record import RECORD_FORMAT, EpisodeRecord
 from memobench.core.trace import Trace
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.files import PARTIAL, DamagedFile, encode_stored, locked, read_bytes, read_stored, write_atomic
-from memobench.npz import MAX_ARCHIVE_BYTES
+from memobench.npz import MAX_ARCHIVE_BYTES, READ_ERRORS
 from memobench.results.plan import RUN_FORMAT, EpisodeId, Plan
 from memobench.results.record_check import contradiction
 
@@ -38,6 +39,10 @@ class Store:
 
     def trace_path(self, key: EpisodeId) -> Path:
         return self.record_path(key).with_suffix(".npz")
+
+    def log_path(self, key: EpisodeId) -> Path:
+        """Logs hold timings, so they are kept apart from `episodes`, whose bytes depend on nothing else."""
+        return self.folder / "logs" / key.task / f"{key.number:04d}.npz"
 
     def has_records(self) -> bool:
         return any(self.episodes_path.glob("*/*.json"))
@@ -94,6 +99,20 @@ class Store:
                 "beside it and repeat the `memobench eval` command."
             ) from error
 
+    def read_log(self, key: EpisodeId) -> EpisodeLog:
+        path = self.log_path(key)
+        again = f"{option('tasks', key.task)} and {option('index', key.number)}"
+        remedy = f"To make one, repeat the evaluation with {again}."
+        if not os.path.lexists(path):
+            raise UsageError(
+                f"Episode {key.number} of {key.task} has no log in {self.folder}. A built-in agent, a person "
+                f"and the first release of memobench leave none. {remedy}"
+            )
+        try:
+            return decode_log(read_bytes(path, MAX_ARCHIVE_BYTES), str(path))
+        except (DamagedFile, *READ_ERRORS) as error:
+            raise UsageError(f"{path} is damaged ({error}). {remedy}") from error
+
     def trace_faults(self, records: Iterable[EpisodeRecord]) -> list[str]:
         """Returns a message for each record whose trace is missing or damaged."""
         faults = []
@@ -107,9 +126,11 @@ class Store:
     def write_plan(self, plan: Plan) -> None:
         write_atomic(self.plan_path, encode_stored(plan))
 
-    def write_episode(self, record: EpisodeRecord, trace: bytes) -> None:
-        """Writes the trace and then the record, so that a scored episode always has its trace."""
+    def write_episode(self, record: EpisodeRecord, trace: bytes, log: bytes | None = None) -> None:
+        """Writes the record last, so that a scored episode always has its trace and its log."""
         key = EpisodeId(record.task, record.index)
+        if log is not None:
+            write_atomic(self.log_path(key), log)
         write_atomic(self.trace_path(key), trace)
         write_atomic(self.record_path(key), encode_stored(record))
 
@@ -117,7 +138,9 @@ class Store:
     def locked(self) -> Iterator[None]:
         """Locks the folder against other writers, and removes files that an earlier one left unfinished."""
         with locked(self.folder, " Each shard needs a folder of its own."):
-            for leftover in self.episodes_path.glob(f"*/*{PARTIAL}"):
+            for leftover in (
+                path for name in ("episodes", "logs") for path in self.folder.glob(f"{name}/*/*{PARTIAL}")
+            ):
                 with suppress(OSError):
                     leftover.unlink()
             yield

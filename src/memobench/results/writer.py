@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from memobench.core.episode_log import Declaration
 from memobench.core.identity import Identity, identity_difference, identity_doubt, unexplained_changes
 from memobench.core.policy_spec import is_opaque
 from memobench.errors import UsageError, option, warn
@@ -26,7 +27,7 @@ class RunWriter:
         self.pending = [key for key in wanted.episode_keys() if key not in self.records]
         """The episodes that were missing when the folder was opened."""
         self._resumed, self._identity = self.stored_plan is not None, wanted.identity
-        self._warned = False
+        self._warned = self._warned_of_declaration = False
 
     def identify(self, identity: Identity | None, source: str, *, played: bool = False) -> None:
         """Takes in what a worker or a server says about the policy, and refuses another model.
@@ -93,7 +94,9 @@ class RunWriter:
     def accept(self, setup: WorkerSetup) -> None:
         """Stores the plan for the first worker of a run. Refuses a later one that is set up differently."""
         if self.stored_plan is None:
-            self.stored_plan = replace(self._wanted, renderer=setup.renderer, identity=self._identity)
+            self.stored_plan = replace(
+                self._wanted, renderer=setup.renderer, identity=self._identity, declared=setup.declared
+            )
             self.store.write_plan(self.stored_plan)
         theirs = replace(self.stored_plan, renderer=setup.renderer, versions=setup.versions)
         if theirs != self.stored_plan and (difference := plan_difference(self.stored_plan, theirs)):
@@ -101,6 +104,28 @@ class RunWriter:
                 f"The run in {self.store.folder} and a worker differ in {difference}, which can change "
                 f"results. Use machines that are set up alike, or give another {option('out')}."
             )
+        if setup.declared:
+            self._take_declaration(self.stored_plan, setup.declared)
+
+    def _take_declaration(self, stored: Plan, declared: Declaration) -> None:
+        """Warns of a policy that now asks for other frames. A run stays marked once it was told a record."""
+        before = stored.declared or declared
+        changes = [
+            f"{name} ({getattr(before, name)} against {getattr(declared, name)})"
+            for name in Declaration.__struct_fields__
+            if name != "episode_ended" and getattr(before, name) != getattr(declared, name)
+        ]
+        if changes and not self._warned_of_declaration:
+            self._warned_of_declaration = True
+            warn(
+                f"The run in {self.store.folder} and this policy differ in {', '.join(changes)}, so its "
+                f"episodes will not be alike. If that is not meant, give another {option('out')}."
+            )
+        if (
+            now := replace(before, episode_ended=before.episode_ended or declared.episode_ended)
+        ) != stored.declared:
+            self.stored_plan = replace(stored, declared=now)
+            self.store.write_plan(self.stored_plan)
 
     def add_tags(self) -> None:
         """Stores the tags that a resumed run lacks. Call it once the policy is known to be the run's own."""

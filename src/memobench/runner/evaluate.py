@@ -41,6 +41,7 @@ def evaluate(
     max_steps: int | None = None,
     label: str | None = None,
     tags: Mapping[str, TagValue] | None = None,
+    chunks: bool = False,
 ) -> Run:
     """Evaluates a policy, as `memobench eval` does. Episodes that `out` already holds are not played again.
 
@@ -67,6 +68,7 @@ def evaluate(
         tags: Your own words for the run, such as `{"method": "window", "seed": 0, "step": 500}`, by which
             `report` and `compare` group runs. They are stored as text. A stored run takes on new keys, and
             refuses another value for a key that it has.
+        chunks: Whether each episode's log keeps every action chunk whole, and not only its length.
 
     Returns:
         The run. A fault of the infrastructure raises nothing and leaves episodes unscored: see the run's
@@ -97,7 +99,7 @@ def evaluate(
         warn_of_other_versions(plan, scheme_of(policy).trained_on(policy.strip()))
 
     def make_job(spec: str) -> EvaluationJob:
-        job = EvaluationJob(spec, float(timeout), suite, settings, checked_label(label))
+        job = EvaluationJob(spec, float(timeout), suite, settings, checked_label(label), bool(chunks))
         if not isinstance(policy, str):
             job.policy = policy
         return job

@@ -16,7 +16,7 @@ from memobench.results.writer import open_run
 from memobench.runner.allocation import allocate_workers
 from memobench.runner.episode_order import spread_twins
 from memobench.runner.identify import ask_servers, load_and_identify, servers_of
-from memobench.runner.job import Finished, Job, StoredEpisode
+from memobench.runner.job import Finished, Job, LoggedEpisode, StoredEpisode
 from memobench.runner.run_progress import RunProgress
 from memobench.runner.scheduler import Retry, Scheduler
 from memobench.text_format import counted
@@ -26,7 +26,7 @@ def execute_plan(
     plan: Plan,
     out: str | Path,
     policy: str | Policy,
-    make_job: Callable[[str], Job[StoredEpisode]],
+    make_job: Callable[[str], Job[StoredEpisode] | Job[LoggedEpisode]],
     *,
     workers: int | None,
     backend: str,
@@ -82,13 +82,12 @@ def execute_plan(
                         writer.accept(event.setup)
                         writer.store.write_episode(*event.result)
                         display.advance(event)
+                        _warn_once(event.setup.warnings, warned)
                     else:
                         writer.identify(event.identity, "this policy")
                         writer.accept(event)
                         writer.warn_of_unknown_identity()
-                        for warning in sorted(set(event.warnings) - warned):
-                            warned.add(warning)
-                            warn(warning)
+                        _warn_once(event.warnings, warned)
             notes = scheduler.notes()
             display.print_summary()
         elif plan.policy.startswith("py:") and _can_be_compared(stored.identity):
@@ -97,6 +96,12 @@ def execute_plan(
         writer.add_tags()
         run = Run(folder.name, plan, ()) if writer.stored_plan is None else load_runs([folder])[0]
     return replace(run, notes=(*notes, *run.notes))
+
+
+def _warn_once(warnings: tuple[str, ...], warned: set[str]) -> None:
+    for warning in sorted(set(warnings) - warned):
+        warned.add(warning)
+        warn(warning)
 
 
 def _can_be_compared(stored: Identity | None) -> bool:

@@ -14,6 +14,8 @@ from memobench.results.plan import EpisodeId, WorkerSetup
 Result = TypeVar("Result")
 StoredEpisode = tuple[EpisodeRecord, bytes]
 """A record, and the content of the `.npz` file that goes beside it."""
+LoggedEpisode = tuple[EpisodeRecord, bytes, bytes | None]
+"""A record, its trace and its log, if it has one."""
 
 
 class Finished(msgspec.Struct, Generic[Result], frozen=True, tag=True):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from memobench.core.actions import WIDTHS, checked_chunk
 from memobench.core.policy import ActionMode, Frame, Policy
 from memobench.core.record import CheckpointRecord, EpisodeRecord
+from memobench.core.recorder import FrameOrigin
 from memobench.core.scene import Array, Camera, Image, Scene
 from memobench.core.settings import Modes, Settings
 from memobench.core.suite import GoalProtocol
@@ -177,7 +178,7 @@ class LiberoHistory:
     def update(self) -> bool:
         return False
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Iterator[tuple[Frame, FrameOrigin]]:
         while self._policy.history and self._next <= self._env.time:
-            yield self._env.frame(self._policy.history_cameras, self._next)
+            yield self._env.frame(self._policy.history_cameras, self._next), FrameOrigin(self._next)
             self._next += self._policy.history

@@ -8,6 +8,7 @@ import msgspec
 
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.record import EpisodeRecord
+from memobench.core.recorder import Recorder
 from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
 from memobench.core.settings import Modes, Settings
 from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, package_versions
@@ -66,11 +67,17 @@ class LiberoSuite(msgspec.Struct, frozen=True, tag=True):
         import_libero()
 
     def run_episode(
-        self, task: str, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch
+        self,
+        task: str,
+        index: int,
+        policy: Policy,
+        settings: Settings,
+        stopwatch: Stopwatch,
+        recorder: Recorder | None = None,
     ) -> tuple[EpisodeRecord, Trace]:
         with as_benchmark_error(f"{task}/{index}"), ExitStack() as stack:
             env = LiberoEnv(self.tasks[task], index, settings, self.goal_protocol, stack)
-            rollout = Rollout(env, policy, LiberoHistory(env, policy), stopwatch)
+            rollout = Rollout(env, policy, LiberoHistory(env, policy), stopwatch, recorder)
             rollout.run()
             return env.record(), env.trace(rollout.queries)
 

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TypeVar
 
 from memobench.core.policy import Frame, Policy
+from memobench.core.recorder import FrameOrigin
 from memobench.core.settings import Modes
 from memobench.core.taxonomy import GRANULARITIES
 from memobench.envs.native.env import NativeEnv
@@ -70,7 +71,7 @@ class NativeHistory:
         self.seen.clear()
         return True
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Iterator[tuple[Frame, FrameOrigin]]:
         """Yields the frames that the policy asked for and has not been sent, up to the present step."""
         env, cameras = self._env, self._policy.history_cameras
         times = self._sampled(self._next_unsent, env.time + 1)
@@ -81,7 +82,8 @@ class NativeHistory:
         for source, step_state in unsent:
             if source is env and "agentview" in cameras:
                 self.seen.add(step_state.time)
-            yield source.observer.frame(step_state, cameras)
+            twin = None if source is env else (source.scene, step_state.pose)
+            yield source.observer.frame(step_state, cameras), FrameOrigin(step_state.time, twin)
 
     def _sampled(self, start: int, stop: int) -> range:
         """Returns the steps in this range whose frames the policy asks for."""

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from memobench.core.actions import checked_choice
 from memobench.core.policy import ActionMode, Choice, Observation, Policy
 from memobench.core.record import EpisodeRecord
+from memobench.core.recorder import Recorder
 from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
 from memobench.core.scene import Array
 from memobench.core.settings import Modes, Settings
@@ -21,7 +22,12 @@ from memobench.tasks.task import EpisodeKey, Task
 
 
 def run_episode(
-    task: Task, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch | None = None
+    task: Task,
+    index: int,
+    policy: Policy,
+    settings: Settings,
+    stopwatch: Stopwatch | None = None,
+    recorder: Recorder | None = None,
 ) -> tuple[EpisodeRecord, Trace]:
     """Plays and scores one episode. With `settings.probe`, each checkpoint gets a rollout of its own.
 
@@ -32,14 +38,16 @@ def run_episode(
     with as_benchmark_error(EpisodeKey.of(task.name, index, settings)):
         env = NativeEnv(task, index, settings)
         if not settings.probe:
-            return _NativeRollout(env, policy, stopwatch).score()
+            return _NativeRollout(env, policy, stopwatch, recorder).score()
         probes = []
         for number in range(len(env.spec.decisions)):
+            if recorder and number:
+                recorder.next_rollout(env.time, env.pose)
             env = NativeEnv(task, index, settings)
             if not demonstrate_until(env, number):
                 raise BenchmarkError("The expert failed on its way to a probed checkpoint.")
             env.restart_time_limit()
-            probes.append(_NativeRollout(env, policy, stopwatch).score(last_checkpoint=number))
+            probes.append(_NativeRollout(env, policy, stopwatch, recorder).score(last_checkpoint=number))
         return join_probes(probes)
 
 
@@ -49,8 +57,10 @@ class _NativeRollout(Rollout):
     _env: NativeEnv
     _history: NativeHistory
 
-    def __init__(self, env: NativeEnv, policy: Policy, stopwatch: Stopwatch | None) -> None:
-        super().__init__(env, policy, NativeHistory(env, policy), stopwatch)
+    def __init__(
+        self, env: NativeEnv, policy: Policy, stopwatch: Stopwatch | None, recorder: Recorder | None
+    ) -> None:
+        super().__init__(env, policy, NativeHistory(env, policy), stopwatch, recorder)
         self._modes = Modes.of(env.settings)
         self._executor = ScriptedExecutor(env, self._choose)
         self._shown: dict[str, bool] = {}
@@ -72,7 +82,9 @@ class _NativeRollout(Rollout):
             return self._stopwatch.time(self._agent.decide, active)
         choices, labels = zip(*self._env.observer.choices(active.checkpoint, self._env.world), strict=True)
         observation = self._observe(choices)
-        index = self._call("choose", lambda: checked_choice(self._policy.choose(observation), len(labels)))
+        index = self._ask(
+            "choose", observation, lambda seen: checked_choice(self._policy.choose(seen), len(labels))
+        )
         return str(labels[index])
 
     def _observe(self, options: tuple[Choice, ...] = ()) -> Observation:

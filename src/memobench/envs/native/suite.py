@@ -4,6 +4,7 @@ import msgspec
 
 from memobench.core.policy import Policy
 from memobench.core.record import EpisodeRecord
+from memobench.core.recorder import Recorder
 from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
 from memobench.core.suite import PlannedCheckpoint, PlannedTask, package_versions
@@ -49,6 +50,12 @@ class NativeSuite(msgspec.Struct, frozen=True, tag=True):
         """Does nothing, since every policy can run on these tasks."""
 
     def run_episode(
-        self, task: str, index: int, policy: Policy, settings: Settings, stopwatch: Stopwatch
+        self,
+        task: str,
+        index: int,
+        policy: Policy,
+        settings: Settings,
+        stopwatch: Stopwatch,
+        recorder: Recorder | None = None,
     ) -> tuple[EpisodeRecord, Trace]:
-        return run_episode(self.task(task), index, policy, settings, stopwatch)
+        return run_episode(self.task(task), index, policy, settings, stopwatch, recorder)

@@ -1,5 +1,6 @@
-"""Converts whole frames to and from messages, for the choices that `memobench serve` is asked to make."""
+"""Converts whole frames to and from messages, for `memobench serve`, and a query's notes for its reply."""
 
+from memobench.core.notes import clean_notes
 from memobench.core.policy import Choice, Frame, Observation, VisibleObject
 from memobench.policies.transport.codec import Message
 
@@ -10,6 +11,7 @@ def as_message(frame: Frame) -> Message:
         message["objects"] = [vars(seen) for seen in frame.objects]
     if isinstance(frame, Observation):
         message["options"] = [vars(option) for option in frame.options]
+        del message["notes"]
     return message
 
 
@@ -21,6 +23,11 @@ def observation_from(message: Message) -> Observation:
     options = tuple(Choice(option["words"], tuple(option["pixel"])) for option in message["options"])
     fields: Message = _with_objects(message) | {"options": options}
     return Observation(**fields)
+
+
+def notes_field(observation: Observation) -> Message:
+    """Returns the key of a reply that carries the notes which the policy attached, if it attached any."""
+    return {"notes": clean_notes(observation.notes)} if observation.notes else {}
 
 
 def _with_objects(message: Message) -> Message:
