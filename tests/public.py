@@ -18,6 +18,7 @@ from memobench.audit.labels.agreement import Agreement
 from memobench.audit.run_audit import Audit
 from memobench.cli.main import COMMANDS
 from memobench.core.audit_result import FolderAudit
+from memobench.core.episode_log import Declaration, EpisodeLog, LoggedQuery
 from memobench.core.record import EpisodeRecord
 from memobench.core.trace import Timeline, Trace
 from memobench.datasets.demonstration import TrajectoryLabels
@@ -38,7 +39,7 @@ from memobench.tasks.helper_hand import Helper
 from memobench.tasks.registry import select_tasks
 
 FILE = Path(__file__).parent / "samples" / "public.txt"
-GIVEN = (TaskEnv, Trace, DemoLabels, Helper)
+GIVEN = (TaskEnv, Trace, DemoLabels, Helper, EpisodeLog, LoggedQuery, Declaration)
 """Not in any `__all__`, but public functions return them."""
 FORMATS = {
     "run.json": Plan,
