@@ -156,7 +156,7 @@ class ProcessBackend:
 
 def _shared_file(size: int) -> IO[bytes]:
     """Returns a nameless file of zeros, for two processes to map. On Linux it needs no writable folder."""
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):  # conda's Python lacks it, even on Linux.
         file: IO[bytes] = os.fdopen(os.memfd_create("memobench"), "r+b")
     else:
         file = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
