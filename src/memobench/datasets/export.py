@@ -58,7 +58,7 @@ def export(
     with explain_temp_errors():
         writer = writer_type(build_manifest(collection, options, renderer()))
     manifest, display = writer.manifest, ProgressDisplay(progress)
-    for warning in normalisation_warnings(manifest.statistics):
+    for warning in (*normalisation_warnings(manifest.statistics), *writer.length_warnings()):
         display.say(f"Warning: {warning}")
     if not overwrite and (stored := partial.finished_manifest(manifest)):
         display.say(f"{out} holds this export already.")
@@ -66,6 +66,7 @@ def export(
     workers = min(workers or usable_cores(), len(manifest.episodes))
     with explain_temp_errors():
         size, seconds = estimate_export(collection, writer)
+    writer.check_episode_size(size * writer.most_frames / manifest.frames)
     display.say(
         f"{manifest.summary}: about {decimal(round(size))} and "
         f"{duration(seconds / min(workers, usable_cores()))} with {counted(workers, 'worker')}."

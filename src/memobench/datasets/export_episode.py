@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,10 @@ from memobench.datasets.demonstration import Floats, Trajectory
 from memobench.datasets.export_options import ExportOptions
 from memobench.envs.native.replay import render_step
 from memobench.policies.clients.base import apply_profile
+from memobench.spill import release
 
+PIECE_FRAMES = 4096
+"""What is large for a whole long episode, such as its texts, is written this many frames at a time."""
 _JOINTS = tuple(f"joint_{number}" for number in range(1, 8))
 ACTION_NAMES: dict[ActionMode, tuple[str, ...]] = {
     "delta": ("dx", "dy", "dz", "drx", "dry", "drz", "gripper"),
@@ -28,6 +31,10 @@ STATE_NAMES: dict[ActionMode, tuple[str, ...]] = {
 }
 
 
+def frame_pieces(frames: int) -> list[slice]:
+    return [slice(start, start + PIECE_FRAMES) for start in range(0, frames, PIECE_FRAMES)]
+
+
 class ExportEpisode:
     """Row i of each array is frame i: the observation before an action, and that action."""
 
@@ -35,15 +42,15 @@ class ExportEpisode:
         self.trajectory, self.options, self.record = trajectory, options, trajectory.labels.record
         trace = trajectory.trace
         steps = np.flatnonzero(~trace.watching) if options.drop_watched else np.arange(trace.steps)
-        """The episode's step for each frame."""
         self.steps = steps[window]
         """Which of the episode's steps each frame is."""
         self.watching = trace.watching[self.steps]
-        self.poses: Floats = trace.poses[self.steps]
+        self.arm: Floats = np.concatenate([poses[:, :9].copy() for poses in self.poses()])
+        """(frames, 9): the seven joint angles and both fingers' positions."""
         self.actions: Floats = trajectory.actions[self.steps]
         if options.format == "robomme":  # In RoboMME, +1 opens the gripper.
             self.actions[:, -1] *= -1
-        self.state: Floats = self.poses[:, :8] if options.actions == "joint" else trajectory.state[self.steps]
+        self.state: Floats = self.arm[:, :8] if options.actions == "joint" else trajectory.state[self.steps]
         """(frames, 8): the state that evaluation sends to a server in this action mode."""
         passed = [(checkpoint.step or 0) - 1 for checkpoint in self.record.checkpoints]
         self.key_frames: list[int] = np.searchsorted(self.steps, passed).tolist()
@@ -51,6 +58,12 @@ class ExportEpisode:
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    def poses(self) -> Iterator[Floats]:
+        """Yields the frames' pose vectors, in the pieces of `frame_pieces`."""
+        for rows in frame_pieces(len(self)):
+            yield self.trajectory.trace.poses[self.steps[rows]]
+            release(self.trajectory.trace.poses)
 
     @cached_property
     def instructions(self) -> list[str]:
@@ -78,7 +91,7 @@ class ExportEpisode:
     def prompts(self) -> list[str]:
         if not self.options.oracle:
             return self.instructions
-        return list(map(oracle_prompt, self.instructions, self.memories))
+        return list(map(cache(oracle_prompt), self.instructions, self.memories))
 
     @cached_property
     def labels(self) -> dict[str, NDArray[Any]]:

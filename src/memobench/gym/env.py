@@ -1,5 +1,6 @@
 """A task as a Gymnasium environment, with the observation names that LeRobot expects."""
 
+import array
 import operator
 from collections.abc import Sequence
 from typing import Any, get_args
@@ -9,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from memobench.core.actions import checked_chunk
+from memobench.core.actions import WIDTHS, checked_chunk
 from memobench.core.policy import ActionMode, Camera, Image
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import Array
@@ -111,8 +112,8 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         self._action_mode, self._profile, self.render_mode = action_mode, profile, render_mode
         self._flat = flat
         self._episode: NativeEnv | None = None
-        self._actions: list[Array | str | None] = []
-        """For each step so far, its action, the message for an invalid one, or None if it was watched."""
+        self._actions = array.array("d")
+        """The actions so far, end to end. A watched step has none."""
         refuse_infeasible([self._task], self._settings, _CHECKED_EPISODES)
 
         image = (resolution, resolution, 3)
@@ -143,7 +144,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         seed = None if seed is None else operator.index(seed)
         super().reset(seed=seed)
         index = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        self._episode, self._actions = NativeEnv(self._task, index, self._settings), []
+        self._episode, self._actions = NativeEnv(self._task, index, self._settings), array.array("d")
         return self._observe(self._episode)
 
     def step(self, action: ArrayLike | None) -> tuple[EnvObservation, float, bool, bool, Info]:
@@ -168,7 +169,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
                     None if episode.watching else checked_chunk(action, self._action_mode, single=True)[0]
                 )
             except PolicyError as error:
-                self._play(str(error))
+                episode.forfeit(str(error))
         observation, info = self._observe(episode)
         return observation, float(live and info["is_success"]), episode.done, False, info
 
@@ -178,22 +179,25 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
 
     def __getstate__(self) -> dict[str, Any]:
         """Stores the episode as its number and its actions, since a running simulation cannot be pickled."""
-        return vars(self) | {"_episode": self._episode and self._episode.key.index}
+        if (episode := self._episode) is None:
+            return dict(vars(self))
+        return vars(self) | {"_episode": (episode.key.index, episode.time, episode.record().error)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Plays the stored actions again, without rendering. The simulator is deterministic."""
-        vars(self).update(state, _episode=None, _actions=[])
+        vars(self).update(state, _episode=None, _actions=array.array("d"))
         if state["_episode"] is not None:
-            self._episode = NativeEnv(self._task, state["_episode"], self._settings)
-            for action in state["_actions"]:
-                self._play(action)
+            index, steps, error = state["_episode"]
+            episode = self._episode = NativeEnv(self._task, index, self._settings)
+            actions = iter(np.array(state["_actions"]).reshape(-1, WIDTHS[self._action_mode]))
+            for _ in range(steps):
+                self._play(None if episode.watching else next(actions))
+            if error is not None:
+                episode.forfeit(error)
 
-    def _play(self, action: Array | str | None) -> None:
-        self._actions.append(action)
-        if isinstance(action, str):
-            self._current().forfeit(action)
-        else:
-            self._current().step(action, self._action_mode)
+    def _play(self, action: Array | None) -> None:
+        self._actions.extend(() if action is None else action)
+        self._current().step(action, self._action_mode)
 
     def _render_camera(self, camera: Camera) -> Image:
         episode = self._current()

@@ -4,7 +4,7 @@ import time
 
 from memobench.core.policy import Frame, Observation, Policy
 from memobench.core.scene import RATE
-from memobench.core.trace import Trace
+from memobench.core.trace import Trace, render_changed_steps
 from memobench.envs.native.replay import render_step
 from memobench.play.channel import Channel, ChoiceScreen, FrameScreen, ScreenOption, StartScreen
 from memobench.policies.transport.codec import encode_jpeg
@@ -39,8 +39,11 @@ class HumanPolicy(Policy):
     def show_ending(self, trace: Trace, resolution: int) -> None:
         """Shows the robot act on the last answer. No policy is sent those frames, as no query follows."""
         instruction = trace.timeline.instructions[-1].text
-        for step in range(self._frames, len(trace.poses)):
-            jpeg = encode_jpeg(render_step(trace, step, "agentview", resolution))
+
+        def render(step: int) -> bytes:
+            return encode_jpeg(render_step(trace, step, "agentview", resolution))
+
+        for _, jpeg in render_changed_steps(trace, range(self._frames, len(trace.poses)), render):
             self._show(FrameScreen(instruction, jpeg, "acting"))
         time.sleep(LAST_FRAME_FRAMES * FRAME_SECONDS)
 

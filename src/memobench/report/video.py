@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from typing import IO
 
 import av
 import numpy as np
@@ -21,9 +22,19 @@ FINAL_HOLD = RATE
 def episode_video(
     trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord | None = None
 ) -> bytes:
-    """Returns an MP4 file that shows both cameras side by side, in real time.
+    """Returns what `write_episode_video` writes."""
+    buffer = io.BytesIO()
+    write_episode_video(buffer, trace, resolution, every, captioned)
+    return buffer.getvalue()
+
+
+def write_episode_video(
+    file: IO[bytes], trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord | None = None
+) -> None:
+    """Writes an MP4 file that shows both cameras side by side, in real time, one frame after another.
 
     Args:
+        file: An empty file in which it can seek.
         trace: The episode's stored trace.
         resolution: The side of each camera's view, in pixels.
         every: The number of control steps from one frame to the next.
@@ -34,7 +45,7 @@ def episode_video(
     if captioned:
         captions = Captions(captioned, trace, len(CAMERAS) * resolution)
         frames = ((step, captions.around(view, step)) for step, view in frames)
-    return encode((image for _, image in frames), Fraction(RATE, every))
+    _encode_to(file, (image for _, image in frames), Fraction(RATE, every))
 
 
 def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Image]]:
@@ -48,7 +59,12 @@ def _views(trace: Trace, resolution: int, every: int) -> Iterator[tuple[int, Ima
 def encode(frames: Iterable[Image], rate: Fraction) -> bytes:
     """Encodes RGB images of shape (height, width, 3) as an MP4 file, at `rate` frames a second."""
     buffer = io.BytesIO()
-    with av.open(buffer, "w", format="mp4") as container:
+    _encode_to(buffer, frames, rate)
+    return buffer.getvalue()
+
+
+def _encode_to(file: IO[bytes], frames: Iterable[Image], rate: Fraction) -> None:
+    with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, options={"crf": "22", "preset": "veryfast"})
         stream.pix_fmt = "yuv420p"  # The one format that every player reads. It needs even sides.
         for number, image in enumerate(frames):
@@ -57,4 +73,3 @@ def encode(frames: Iterable[Image], rate: Fraction) -> bytes:
                 stream.height, stream.width = even.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
         container.mux(stream.encode())
-    return buffer.getvalue()

@@ -15,6 +15,7 @@ from memobench.report.palette import CUE_COLOUR, OUTCOME_COLOURS
 PAPER, INK, FAINT, WATCHING, ACTING = "#ffffff", "#1c2128", "#5d6570", "#e4e7ec", "#aeb5bf"
 TOP_LINES, BOTTOM_LINES = 3, 6
 OUTCOME_STEPS = 20
+_CACHED_BLOCKS = 16
 
 
 class Captions:
@@ -75,6 +76,8 @@ class Captions:
         """Draws paragraphs into an image. It is cached, since text seldom changes and is slow to draw."""
         key = tuple(paragraphs)
         if key not in self.blocks:
+            if len(self.blocks) == _CACHED_BLOCKS:
+                self.blocks.clear()
             block = PIL.Image.new("RGB", (self.width, lines * self.line + self.margin), PAPER)
             rows = [(row, colour) for text, colour in paragraphs for row in self._wrap(text)]
             for number, (row, colour) in enumerate(rows[:lines]):

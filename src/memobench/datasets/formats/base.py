@@ -1,6 +1,7 @@
 """The interface that each export format implements."""
 
 import json
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,15 @@ class FormatWriter(ABC):
 
     def __init__(self, manifest: Manifest) -> None:
         self.manifest, self.options = manifest, manifest.options
+        self.most_frames = max(entry.frames for entry in manifest.episodes)
+
+    def length_warnings(self) -> list[str]:
+        """Returns a warning for each limit of the format's trainer that the longest episode is past."""
+        return []
+
+    def check_episode_size(self, size: float) -> None:
+        """Raises `UsageError` if the format cannot hold an episode of about this many bytes."""
+        return
 
     @abstractmethod
     def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
@@ -48,7 +58,7 @@ class FormatWriter(ABC):
         try:
             path.hardlink_to(part)
         except OSError:  # Not every file system has hard links.
-            path.write_bytes(part.read_bytes())
+            shutil.copyfile(part, path)
 
     def finish(self, root: Path, metadata: Callable[[ManifestEntry], bytes]) -> None:
         """Writes the files that describe the whole set. `metadata` gives what `write` returned."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from memobench.core.scene import CAMERAS, RATE
-from memobench.datasets.export_episode import ExportEpisode
+from memobench.datasets.export_episode import ExportEpisode, frame_pieces
 from memobench.datasets.formats.base import FormatWriter, OutputFile
 from memobench.datasets.formats.hdf5_common import IMAGES, PART, new_file, write_arrays
 from memobench.datasets.manifest import ManifestEntry
@@ -28,7 +28,6 @@ class Hdf5(FormatWriter):
         quaternions = Rotation.from_rotvec(state[:, 3:6]).as_quat().astype(np.float32)
         arrays = {
             "actions": episode.actions,
-            "states": episode.poses,
             "robot_states": np.hstack([state[:, 6:], state[:, :3], quaternions]),
             "rewards": last,
             "dones": last,
@@ -37,19 +36,23 @@ class Hdf5(FormatWriter):
             "obs/ee_ori": state[:, 3:6],
             "obs/ee_states": state[:, :6],
             "obs/gripper_states": state[:, 6:],
-            "obs/joint_states": episode.poses[:, :7],
+            "obs/joint_states": episode.arm[:, :7],
             **{f"labels/{name}": values for name, values in episode.labels.items()},
         }
+        first_pose = episode.trajectory.trace.poses[episode.steps[0]]
         with new_file(folder / PART) as file:
             demo = file.create_group("demo")
             demo.attrs.update(
                 num_samples=count,
-                init_state=episode.poses[0],
+                init_state=first_pose,
                 meta_data=_meta_data(episode),
                 language_instruction=" ".join(dict.fromkeys(episode.instructions)),
                 episode_index=entry.index,
             )
             write_arrays(demo, arrays)
+            states = demo.create_dataset("states", (count, len(first_pose)), np.float32)
+            for rows, poses in zip(frame_pieces(count), episode.poses(), strict=True):
+                states[rows] = poses
             for camera, (name, alias) in zip(CAMERAS, _IMAGE_KEYS, strict=True):
                 shape = size, size, 3
                 images = demo["obs"].create_dataset(

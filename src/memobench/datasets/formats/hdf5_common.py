@@ -9,6 +9,8 @@ from typing import Any
 import h5py
 from numpy.typing import NDArray
 
+from memobench.datasets.export_episode import frame_pieces
+
 PART = "episode.h5"
 IMAGES = {"compression": "gzip", "compression_opts": 1}
 """The compression of images. It is lossless, and every HDF5 reader supports it."""
@@ -46,4 +48,7 @@ def new_file(path: Path) -> Iterator[h5py.File]:
 
 def write_arrays(group: h5py.Group, arrays: Mapping[str, NDArray[Any]]) -> None:
     for name, values in arrays.items():
-        group.create_dataset(name, data=values, dtype=h5py.string_dtype() if values.dtype == object else None)
+        dtype = h5py.string_dtype() if values.dtype == object else values.dtype
+        dataset = group.create_dataset(name, values.shape, dtype)
+        for rows in frame_pieces(len(values)):
+            dataset[rows] = values[rows]

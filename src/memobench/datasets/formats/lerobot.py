@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import Image
 from memobench.core.scene import CAMERAS, RATE
-from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode
+from memobench.datasets.export_episode import ACTION_NAMES, STATE_NAMES, ExportEpisode, frame_pieces
 from memobench.datasets.formats import mp4
 from memobench.datasets.formats.base import FormatWriter
 from memobench.datasets.manifest import ManifestEntry
@@ -21,6 +21,10 @@ from memobench.datasets.manifest import ManifestEntry
 CHUNK = 1000
 """The number of files in a folder."""
 TABLE = "table.parquet"
+EXACT_FRAMES = 2048 * RATE
+"""Past this many frames, a time in single precision is off by more than LeRobot's default tolerance."""
+TOLERANCE = 0.01
+"""Seconds. It is far above that error, and far below the time between two frames."""
 _SAMPLED_FRAMES, _SAMPLED_PIXELS = 10, 4
 """Image statistics use every 10th frame, and every 4th row and column."""
 
@@ -41,6 +45,13 @@ class Lerobot(FormatWriter):
     action: str
     """`videos`, `state` and `action` are the names of those features."""
 
+    def length_warnings(self) -> list[str]:
+        warning = (
+            f"An episode lasts over {EXACT_FRAMES // RATE // 60} minutes, and LeRobot's timestamps are too "
+            f"coarse for its default tolerance there. Give LeRobotDataset tolerance_s={TOLERANCE}."
+        )
+        return [warning] if self.most_frames > EXACT_FRAMES else []
+
     def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
         frames = np.arange(len(episode), dtype=np.int64)
         vectors: dict[str, NDArray[Any]] = {self.state: episode.state, self.action: episode.actions}
@@ -53,8 +64,7 @@ class Lerobot(FormatWriter):
             # LeRobot treats any column that starts with `observation` or `action` as a policy feature.
             **{f"label.{name}": values for name, values in episode.labels.items()},
         }
-        lists = {key: pa.FixedSizeListArray.from_arrays(v.ravel(), v.shape[1]) for key, v in vectors.items()}
-        pq.write_table(pa.table(lists | scalars), folder / TABLE)
+        _write_table(vectors | scalars, folder / TABLE)
         moments = {
             name: _moments(values.reshape(len(episode), -1), len(episode))
             for name, values in (vectors | scalars).items()
@@ -123,6 +133,20 @@ class Lerobot(FormatWriter):
 
 def decode_metadata(data: bytes) -> EpisodeMetadata:
     return msgspec.json.decode(data, type=EpisodeMetadata)
+
+
+def _write_table(columns: dict[str, NDArray[Any]], path: Path) -> None:
+    """Writes a row group for each piece of the episode."""
+
+    def column(rows: NDArray[Any]) -> Any:
+        return pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1]) if rows.ndim > 1 else rows
+
+    def table(rows: slice) -> pa.Table:
+        return pa.table({name: column(values[rows]) for name, values in columns.items()})
+
+    with pq.ParquetWriter(path, table(slice(1)).schema) as writer:
+        for rows in frame_pieces(len(columns["index"])):
+            writer.write_table(table(rows))
 
 
 def _summary(count: int, **values: NDArray[Any]) -> Moments:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from memobench.core.scene import RATE
 from memobench.datasets.formats.base import OutputFile, write_json
-from memobench.datasets.formats.lerobot import CHUNK, TABLE, Lerobot, Moments, decode_metadata
+from memobench.datasets.formats.lerobot import CHUNK, TABLE, TOLERANCE, Lerobot, Moments, decode_metadata
 from memobench.datasets.formats.mp4 import join_videos
 from memobench.datasets.manifest import ManifestEntry
 from memobench.datasets.statistics import QUANTILES
@@ -18,7 +18,7 @@ from memobench.datasets.statistics import QUANTILES
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 _DATA, _VIDEO = f"data/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
 FILE_FRAMES = 20_000
-"""The most frames in a file.
+"""The most frames in a file, unless one episode has more.
 
 Some LeRobot releases compare video times in single precision, which past 1,024 s is coarser than they
 tolerate.
@@ -57,7 +57,8 @@ class LerobotV3(Lerobot):
         with pq.ParquetWriter(path, pq.read_schema(parts[0])) as writer:
             for part in parts:
                 with pq.ParquetFile(part) as file:
-                    writer.write_table(file.read(use_threads=False))
+                    for group in range(file.num_row_groups):
+                        writer.write_table(file.read_row_group(group, use_threads=False))
 
     def finish(self, root: Path, metadata: Callable[[ManifestEntry], bytes]) -> None:
         meta, manifest = root / "meta", self.manifest
@@ -87,12 +88,13 @@ class LerobotV3(Lerobot):
         )
 
     def training_commands(self, folder: str) -> list[str]:
+        tolerance = f" --tolerance_s={TOLERANCE}" if self.length_warnings() else ""
         return [
             "# With LeRobot 0.4 or later. In 0.7, --policy.use_visual_memory=true --policy.memory_stride=20",
             "# gives π0.5 a memory of the last five seconds. Serve such a model with",
             """# --args.use_select_action true --args.policy_kwargs '{"n_action_steps": 1}',""",
             "# and evaluate it with chunk=1 and no --replan.",
-            f"lerobot-train --dataset.repo_id=local/memobench --dataset.root={folder} \\",
+            f"lerobot-train --dataset.repo_id=local/memobench --dataset.root={folder}{tolerance} \\",
             "  --policy.type=pi05 --policy.pretrained_path=lerobot/pi05_base --policy.push_to_hub=false",
             "# In a checkout of vla-eval. This script pins LeRobot v0.6.0: first set `rev` there to the",
             "# version that you trained with, and delete `exclude-newer`. CKPT is the trained checkpoint.",
@@ -137,7 +139,7 @@ def _episode_statistics(moments: dict[str, Moments], vectors: pa.Table) -> dict[
         f"stats/{name}/{kind}": values for name, own in moments.items() for kind, values in own.items()
     }
     for name in vectors.column_names:
-        rows = np.array(vectors[name].to_pylist())
+        rows = vectors[name].combine_chunks().flatten().to_numpy().reshape(len(vectors), -1).astype(float)
         for quantile, values in zip(QUANTILES, np.quantile(rows, QUANTILES, axis=0), strict=True):
             columns[f"stats/{name}/q{round(100 * quantile):02}"] = values.tolist()
     return columns

@@ -13,6 +13,7 @@ from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats import tfrecord
 from memobench.datasets.formats.base import FormatWriter, OutputFile, write_json
 from memobench.datasets.manifest import ManifestEntry
+from memobench.errors import UsageError, option
 from memobench.policies.transport.codec import encode_jpeg
 
 NAME, VERSION = "memobench", "1.0.0"
@@ -31,12 +32,19 @@ class Rlds(FormatWriter):
     server = "oft://localhost:8777"
     replan = 8
 
+    def check_episode_size(self, size: float) -> None:
+        if size > tfrecord.MAX_EXAMPLE_BYTES:
+            raise UsageError(
+                f"RLDS stores an episode as one message of at most 2 GiB, and the longest needs about "
+                f"{size / 2**30:.1f} GiB. Give a lower {option('resolution')}, or a LeRobot format."
+            )
+
     def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
         frames, size = np.arange(len(episode)), self.options.resolution
         last = frames == frames[-1]
         steps = {
             "observation/state": episode.state,
-            "observation/joint_state": episode.poses[:, :7],
+            "observation/joint_state": episode.arm[:, :7],
             "action": episode.actions,
             "language_instruction": np.array(episode.prompts, object),
             "reward": last.astype(np.float32),
@@ -60,7 +68,7 @@ class Rlds(FormatWriter):
                 "pythonClassName": f"{_FEATURES}.image_feature.Image",
                 "image": {"shape": _shape((size, size, 3)), "dtype": "uint8", "encodingFormat": "jpeg"},
             }
-        tfrecord.write_example(features, folder / _PART)
+        tfrecord.write_example(features, folder / _PART, self.check_episode_size)
         return msgspec.json.encode(descriptions) if entry.number == 0 else b""
 
     def output_files(self) -> list[OutputFile]:

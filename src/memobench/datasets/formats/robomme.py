@@ -16,6 +16,7 @@ from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats.base import FormatWriter, OutputFile
 from memobench.datasets.formats.hdf5_common import IMAGES, PART, new_file, write_arrays
 from memobench.datasets.manifest import ManifestEntry
+from memobench.policies.clients.robomme import FRAME_LIMIT
 
 _BUILT_BYTES_PER_FRAME = 84 * (2048 * 2 + 768 * 4)
 """RoboMME's builder stores 84 tokens a frame, each with a bfloat16 image and a float32 position embedding."""
@@ -24,6 +25,13 @@ _BUILT_BYTES_PER_FRAME = 84 * (2048 * 2 + 768 * 4)
 class Robomme(FormatWriter):
     server = "robomme://localhost:8000"
     replan = 16
+
+    def length_warnings(self) -> list[str]:
+        warning = (
+            f"An episode has {self.most_frames:,} frames, and RoboMME's perceptual and recurrent models have "
+            f"positions for {FRAME_LIMIT:,}. To train those, collect shorter episodes."
+        )
+        return [warning] if self.most_frames > FRAME_LIMIT else []
 
     def write(self, episode: ExportEpisode, entry: ManifestEntry, folder: Path) -> bytes:
         with new_file(folder / PART) as file:
@@ -35,11 +43,7 @@ class Robomme(FormatWriter):
                 labels = {f"labels/{name}": rows[: last + 1] for name, rows in episode.labels.items()}
                 write_arrays(group, labels)
                 for frame in range(last + 1):
-                    step = group.create_group(f"timestep_{frame}")
-                    step["obs"], step["action"] = steps[f"{frame}/obs"], steps[f"{frame}/action"]
-                    subgoal = episode.memories[frame] or episode.instructions[frame]
-                    done = frame == len(episode) - 1
-                    step["info"] = _info(steps, frame < first, done, frame in episode.key_frames, subgoal)
+                    group[f"timestep_{frame}"] = _timestep(episode, steps, frame, video=frame < first)
             del file["demo/steps"]
         return b""
 
@@ -87,9 +91,19 @@ def _write_steps(episode: ExportEpisode, demo: h5py.Group) -> h5py.Group:
         for name, image in zip(("front_rgb", "wrist_rgb"), images, strict=True):
             seen.create_dataset(name, data=image, chunks=image.shape, **IMAGES)
         seen["joint_state"] = episode.state[frame, :7]
-        seen["gripper_state"] = episode.poses[frame, 7:9] * np.array([1, -1], np.float32)
+        seen["gripper_state"] = episode.arm[frame, 7:9] * np.array([1, -1], np.float32)
         steps[f"{frame}/action/joint_action"] = episode.actions[frame]
     return steps
+
+
+def _timestep(episode: ExportEpisode, steps: h5py.Group, frame: int, video: bool) -> h5py.Group:
+    """Returns a step's group. All the episodes in whose video it is share one."""
+    if (name := f"{frame}/video {video}") not in steps:
+        step = steps.create_group(name)
+        step["obs"], step["action"] = steps[f"{frame}/obs"], steps[f"{frame}/action"]
+        subgoal, done = episode.memories[frame] or episode.instructions[frame], frame == len(episode) - 1
+        step["info"] = _info(steps, video, done, frame in episode.key_frames, subgoal)
+    return steps[name]
 
 
 def _info(steps: h5py.Group, video: bool, done: bool, boundary: bool, subgoal: str) -> h5py.Group:
