@@ -91,3 +91,37 @@ class BiasedGuesser(Forgetful):
 
 class NoisyHands(OwnHands):
     leak = 0
+
+
+class KeepsRecords(Guesser):
+    """Is told each record, and only keeps them."""
+
+    def episode_ended(self, record):
+        self.ruled_out.setdefault("records", []).append(record)
+
+
+class RulesOutRecords(Policy):
+    """Ignores second questions, and avoids each answer that a record has called right in this scene."""
+
+    cameras, outcome = ("agentview",), "passed"
+
+    def __init__(self, seed=0):
+        self.rng, self.avoided = random.Random(seed), {}
+
+    def reset(self):
+        self.first = None
+
+    def choose(self, observation):
+        used = self.avoided.setdefault(observation.options, set())
+        options = range(len(observation.options))
+        guess = self.rng.choice([option for option in options if option not in used] or options)
+        self.first = self.first or (used, guess)
+        return guess
+
+    def episode_ended(self, record):
+        if record.checkpoints[0].outcome == self.outcome:
+            self.first[0].add(self.first[1])
+
+
+class LearnsFromMistakes(RulesOutRecords):
+    outcome = "wrong"

@@ -20,7 +20,9 @@ def verdict(name, scenes, seed=0, seconds=1000):
     def as_asked(question):
         options = () if isinstance(policy, twin_policies.OwnHands) else question.observation.options
         observation = dataclasses.replace(question.observation, options=options)
-        return type(question)(question.history if policy.history else [], observation)
+        return dataclasses.replace(
+            question, history=question.history if policy.history else [], observation=observation
+        )
 
     return check_twins(policy, (list(map(as_asked, scene)) for scene in scenes), seconds).status
 
@@ -35,6 +37,19 @@ def test_state_that_outlasts_a_reset_is_found(name, scenes):
 @pytest.mark.parametrize("name", ["Forgetful", "Guesser", "BiasedGuesser", "NoisyHands"])
 def test_a_policy_without_such_state_passes(name, scenes):
     assert {verdict(name, scenes, seed) for seed in range(8)} == {"ok"}
+
+
+@pytest.fixture(scope="module")
+def told_scenes():
+    tasks, settings = select_tasks("pointed-out"), Settings(hands="scripted", observe="state")
+    return list(record_scenes(twin_policies.KeepsRecords(), tasks, settings))
+
+
+@pytest.mark.parametrize(
+    "name, status", [("RulesOutRecords", "failed"), ("LearnsFromMistakes", "failed"), ("KeepsRecords", "ok")]
+)
+def test_a_policy_that_is_told_records_must_not_use_them(name, status, told_scenes):
+    assert {verdict(name, told_scenes, seed) for seed in range(4)} == {status}
 
 
 def test_a_slow_policy_is_not_called_sound(scenes):

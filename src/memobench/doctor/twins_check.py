@@ -3,6 +3,9 @@
 Such a policy could rule out the answers of earlier twins. It learns that a choice was right from being asked
 the next question, so each of several new scenes is played both with and without that question. If nothing
 outlasts a reset, the first replies in a scene are independent draws from one distribution.
+
+A policy that asks for each episode's record is also told one after each episode that has the second question.
+In half of the scenes the record says that its choice was right, and in the others that it was wrong.
 """
 
 import dataclasses
@@ -15,6 +18,7 @@ from numpy.typing import NDArray
 
 from memobench.core.policy import Frame, Observation, Policy
 from memobench.core.policy_call import call_policy
+from memobench.core.record import FAILURE_OF, EpisodeRecord
 from memobench.core.rollout import Stopwatch, oracle_prompt
 from memobench.core.settings import Modes, Settings
 from memobench.doctor.check import Check
@@ -49,14 +53,19 @@ class Question:
 
     history: list[Frame]
     observation: Observation
+    labels: tuple[str, ...]
+    """What a record calls each option, from left to right."""
+    record: EpisodeRecord
+    """The episode's record up to here."""
 
 
 def record_scenes(policy: Policy, tasks: Sequence[Task], settings: Settings) -> Iterator[list[Question]]:
-    """Yields the first two questions in each of `SCENES` scenes, as the expert reaches them."""
+    """Yields the first two questions in each of several scenes, as the expert reaches them."""
     modes = Modes.of(settings)
     settings = replace(settings, memory=("oracle",) if modes.oracle else ())
-    for number in range(SCENES):
-        task = tasks[number * len(tasks) // SCENES]
+    count = SCENES * (2 if policy._memobench_wants_record() else 1)
+    for number in range(count):
+        task = tasks[number * len(tasks) // count]
         env = NativeEnv(task, number * task.twins(settings.level), settings)
         oracle, questions = NativeHistory(env, policy), []
         for checkpoint in range(min(2, len(env.spec.decisions))):
@@ -72,7 +81,14 @@ def record_scenes(policy: Policy, tasks: Sequence[Task], settings: Settings) -> 
                 memory=oracle.text,
                 options=tuple(choice for choice, _ in choices if modes.scripted_hands),
             )
-            questions.append(Question(_history(policy, env, start), observation))
+            questions.append(
+                Question(
+                    _history(policy, env, start),
+                    observation,
+                    tuple(label for _, label in choices),
+                    env.record(),
+                )
+            )
         if questions:
             yield questions
 
@@ -89,10 +105,14 @@ def _history(policy: Policy, env: NativeEnv, start: int) -> list[Frame]:
 def check_twins(policy: Policy, scenes: Iterator[list[Question]], seconds: float) -> Check:
     """Plays as many of the scenes as the policy can answer in `seconds` of its own time."""
     stopwatch, played, option_counts = Stopwatch(), list[list[_Reply]](), []
+    told = policy._memobench_wants_record()
     for questions in scenes:
-        replies = []
-        for count in QUESTIONS:
+        replies: list[_Reply] = []
+        for turn, count in enumerate(QUESTIONS):
             replies.append(stopwatch.time(_first_reply, policy, questions[:count]))
+            if told and count > 1:
+                record = _made_up_record(questions[0], replies[-1], CONFIRMED[turn], len(played) % 2 == 0)
+                stopwatch.time(call_policy, "episode_ended", policy.episode_ended, record)
             done = len(played) + len(replies) / len(QUESTIONS)
             if done < MIN_SCENES and stopwatch.seconds * MIN_SCENES / done > 2 * seconds:
                 needed = MIN_SCENES * len(QUESTIONS)
@@ -103,12 +123,20 @@ def check_twins(policy: Policy, scenes: Iterator[list[Question]], seconds: float
             break
     if len(played) < MIN_SCENES:
         return Check("twins", "skipped", "The expert did not reach a checkpoint in enough scenes.")
-    if min(*_p_follows_episodes(played), _p_never_repeats(played, option_counts)) < SIGNIFICANCE:
+    parts = [slice(None), *((slice(0, None, 2), slice(1, None, 2)) if told else ())]
+    p_values = [
+        p
+        for part in parts
+        for p in (*_p_follows_episodes(played[part]), _p_never_repeats(played[part], option_counts[part]))
+    ]
+    if min(p_values) < SIGNIFICANCE / len(parts):
         return Check(
             "twins",
             "failed",
             "Memory survives a reset: the first reply in a scene depends on earlier episodes in that scene, "
-            "so the policy could rule out the answers of earlier twins. Clear all its state at each reset.",
+            "so the policy could rule out the answers of earlier twins. Clear all its state at each reset."
+            + " Keep nothing from `episode_ended` that can affect a reply."
+            * told,
         )
     return Check(
         "twins", "ok", f"In {len(played)} scenes, no reply was found to depend on earlier episodes there."
@@ -120,6 +148,29 @@ def _first_reply(policy: Policy, questions: Sequence[Question]) -> _Reply:
     call_policy("reset", policy.reset)
     replies = [flat_reply(policy, question.history, question.observation) for question in questions]
     return replies[0]
+
+
+def _made_up_record(question: Question, reply: _Reply, turn: int, right: bool) -> EpisodeRecord:
+    """Returns a record of the scene's twin number `turn`, in which the first choice was right or wrong.
+
+    What a policy that moves the arm would have chosen is not known, so the options take turns.
+    """
+    labels, (first, *later) = question.labels, question.record.checkpoints
+    chosen = int(reply[0] if question.observation.options else turn) % len(labels)
+    first = replace(
+        first,
+        outcome="passed" if right else "wrong",
+        expected=(labels[(chosen + (not right)) % len(labels)],),
+        chosen=labels[chosen],
+        committed=True,
+        step=question.record.steps + question.record.watch_steps,
+    )
+    return replace(
+        question.record,
+        index=question.record.index + int(turn),
+        failure_mode="execution_failure" if right else FAILURE_OF[first.operation],
+        checkpoints=(first, *later),
+    )
 
 
 def _p_follows_episodes(played: Sequence[Sequence[_Reply]]) -> list[float]:

@@ -26,7 +26,7 @@ from memobench.core.settings_check import has_method
 from memobench.errors import UsageError, option, unknown
 from memobench.local_server import check_port
 from memobench.policies.clients.base import ServerPolicy
-from memobench.policies.clients.openpi_family import MEMOBENCH_KEY, PIECES_KEY
+from memobench.policies.clients.openpi_family import MEMOBENCH_KEY, PIECES_KEY, RECORD_KEY
 from memobench.policies.main_thread import MainThreadCaller
 from memobench.policies.server_protocols import HANDLERS, ProtocolHandler, SharedPolicy
 from memobench.policies.transport.codec import pack, unpack
@@ -112,9 +112,8 @@ async def _handle_connection(
 ) -> None:
     """Answers one client's requests."""
     try:
-        await connection.send(
-            pack({MEMOBENCH_KEY: handler.requirements(), "served": served, PIECES_KEY: True})
-        )
+        greeting = {MEMOBENCH_KEY: handler.requirements(), "served": served, PIECES_KEY: True}
+        await connection.send(pack(greeting | {RECORD_KEY: handler.policy._memobench_wants_record()}))
         async for data in connection:
             try:
                 if isinstance(data, str):

@@ -3,16 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.actions import checked_choice, checked_chunk
 from memobench.core.policy import ActionMode, Frame, Image, Observation, Policy
+from memobench.core.record import EpisodeRecord
 from memobench.core.settings_check import has_method
 from memobench.errors import PolicyError, UsageError, option
-from memobench.policies.clients.openpi_family import MEMOBENCH_KEY
+from memobench.policies.clients.openpi_family import MEMOBENCH_KEY, RECORD_KEY
 from memobench.policies.transport.codec import Message
-from memobench.policies.transport.frame_messages import frame_from, observation_from
+from memobench.policies.transport.frame_messages import frame_from, notes_field, observation_from
 
 
 @dataclass
@@ -91,9 +93,16 @@ class ProtocolHandler:
         try:
             for frame in history:
                 self.policy.observe(frame)
-            return {"actions": checked_chunk(self.policy.act(observation), self.policy.action_mode)}
+            chunk = checked_chunk(self.policy.act(observation), self.policy.action_mode)
         except PolicyError as error:
-            return {"policy_error": str(error)}
+            return {"policy_error": str(error)} | notes_field(observation)
+        return {"actions": chunk} | notes_field(observation)
+
+    def end_episode(self, request: Message) -> Message:
+        """Tells the policy the record of this connection's episode."""
+        self.continue_episode()
+        self.policy.episode_ended(msgspec.convert(request[RECORD_KEY], EpisodeRecord))
+        return {RECORD_KEY: True}
 
 
 class OpenpiHandler(ProtocolHandler):
@@ -106,6 +115,8 @@ class OpenpiHandler(ProtocolHandler):
         return super().requirements() | {"history": self.policy.history} | reset | choices
 
     def answer(self, request: Message) -> Message:
+        if RECORD_KEY in request:
+            return self.end_episode(request)
         if request.get("reset"):
             self.begin_episode()
         self.continue_episode()
@@ -130,13 +141,14 @@ class OpenpiHandler(ProtocolHandler):
         return {"observed": len(request["frames"])}
 
     def _choose(self, request: Message) -> Message:
+        observation = observation_from(request["choose"])
         try:
             for frame in required_field(request, "frames"):
                 self.policy.observe(frame_from(frame))
-            observation = observation_from(request["choose"])
-            return {"choice": checked_choice(self.policy.choose(observation), len(observation.options))}
+            choice = checked_choice(self.policy.choose(observation), len(observation.options))
         except PolicyError as error:
-            return {"policy_error": str(error)}
+            return {"policy_error": str(error)} | notes_field(observation)
+        return {"choice": choice} | notes_field(observation)
 
 
 class RobommeHandler(ProtocolHandler):
@@ -150,6 +162,8 @@ class RobommeHandler(ProtocolHandler):
         self._failure: PolicyError | None = None
 
     def answer(self, request: Message) -> Message:
+        if RECORD_KEY in request:
+            return self.end_episode(request)
         if request.get("reset"):
             self._pending, self._count, self._failure = [], 0, None
             self.begin_episode()

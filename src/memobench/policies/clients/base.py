@@ -48,6 +48,7 @@ class ServerPolicy(Policy):
         self.endpoint = endpoint
         self.stateful = options.stateful
         self.profile: Profile = options.profile if isinstance(options, ArmOptions) else "upright"
+        self._memobench_profile = self.profile
         self._warned_of_prompt = False
 
     def prepare_image(self, image: Image | None) -> Image:
@@ -88,6 +89,13 @@ class ServerPolicy(Policy):
             )
         return checked_chunk(actions, self.action_mode)
 
+    def read_notes(self, reply: object, notes: dict[str, object]) -> None:
+        """Adds what a reply holds under the key `notes` to those of a query. It need not be a map."""
+        found = reply.get("notes") if isinstance(reply, dict) else None
+        for name, note in (found if isinstance(found, dict) else {"notes": found}).items():
+            if note is not None:
+                notes[name] = self.endpoint.without_key(note) if isinstance(note, str) else note
+
     def warn_of_long_prompt(self, observation: Observation, limit: int = SHORTEST_LIMIT) -> None:
         """Warns, once, if a model that reads `limit` tokens would not reach the end of the oracle's text."""
         unwarned = observation.memory and not self._warned_of_prompt
@@ -103,17 +111,18 @@ class WatchAsQueryPolicy(ServerPolicy):
     """
 
     stepwise = True
+    _memobench_watched_only = True
 
     def observe(self, frame: Frame) -> None:
         if frame.watching:
             with contextlib.suppress(PolicyError):  # These actions are dropped, so they cannot be wrong.
-                self.query(frame, frame.instruction)
+                self.query(frame, frame.instruction, {})
 
     def act(self, observation: Observation) -> NDArray[np.float64]:
-        return self.query(observation, observation.prompt)
+        return self.query(observation, observation.prompt, observation.notes)
 
-    def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
-        """Sends one frame, and returns the actions, (n, 7), in memobench's convention."""
+    def query(self, frame: Frame, prompt: str, notes: dict[str, object]) -> NDArray[np.float64]:
+        """Sends one frame, fills `notes`, and returns the actions, (n, 7), in memobench's convention."""
         raise NotImplementedError
 
 

@@ -100,9 +100,14 @@ class ChatPolicy(ServerPolicy):
         if self._options.memory == "notes":
             self._update_notes()
             past = [self._notes_part()]
+            notes: dict[str, object] = {"notes": self._notes}
         else:
-            past = prompts.history_parts(self._frames.sample(self._max_frames))
+            sample = self._frames.sample(self._max_frames)
+            past = prompts.history_parts(sample)
+            notes = {"frames": [frame.step // self.history for frame in sample]}
         reply = self._complete([*past, *prompts.question_parts(observation)])
+        notes = {"reply": reply, "reasoning": self._completions.reasoning or None} | notes
+        self.read_notes({"notes": notes}, observation.notes)
         index = prompts.read_choice(reply, observation.options)
         if index is None:
             raise PolicyError(

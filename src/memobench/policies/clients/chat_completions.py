@@ -35,6 +35,8 @@ class ChatCompletions:
         self._endpoint, self._http, self._parameters = endpoint, http, parameters
         self._starts_in_reasoning = False
         """Whether a reply has shown that the chat template supplies the opening `<think>`."""
+        self.reasoning = ""
+        """The reasoning of the last finished reply, as far as the server gave it."""
 
     def complete(self, model: str | None, parts: list[Part]) -> str:
         """Returns the text of a finished reply, without its reasoning, or raises `InfrastructureError`."""
@@ -92,6 +94,10 @@ class ChatCompletions:
                 "sent an empty reply. Look at its log. A model may spend all its tokens on reasoning. "
                 f"{_MORE_TOKENS}"
             )
+        apart = (message.reasoning_content, message.reasoning, text.rpartition("</think>")[0])
+        self.reasoning = (
+            next((one for one in apart if one and isinstance(one, str)), "").replace("<think>", "").strip()
+        )
         return answer
 
     def _ends_in_reasoning(self, text: str) -> bool:
@@ -140,6 +146,8 @@ class _Piece(msgspec.Struct):
 
 class _Message(msgspec.Struct):
     content: str | list[_Piece] | None = None
+    reasoning_content: object = None
+    reasoning: object = None
     refusal: str | None = None
 
 

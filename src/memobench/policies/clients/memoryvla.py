@@ -36,7 +36,7 @@ class MemoryVlaPolicy(WatchAsQueryPolicy):
     def reset(self) -> None:
         self._first_query = True
 
-    def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
+    def query(self, frame: Frame, prompt: str, notes: dict[str, object]) -> NDArray[np.float64]:
         # The server opens these with Pillow, so a PNG reaches the model as exact RGB.
         images = {"image": frame.image, "image_wrist": frame.wrist_image}
         reply = self._http.request(
@@ -49,6 +49,7 @@ class MemoryVlaPolicy(WatchAsQueryPolicy):
             },
         )
         self._first_query = False
+        self.read_notes(reply, notes)
         return convert_gripper_openness(self.reply_chunk(reply, "response"))
 
     def close(self) -> None:

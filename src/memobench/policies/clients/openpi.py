@@ -58,14 +58,14 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
         if self.history:
             request |= self._history(request["observation/image"].shape)
         try:
-            return self.read_actions(self.socket.exchange(request, len(self.frames)))
+            return self.read_actions(self.socket.exchange(request, len(self.frames)), observation)
         except ConnectionLost:
             if self.stateful:
                 raise
         # A server that was blocked for long may disconnect when its own ping times out. This one is
         # stateless, so reconnecting loses nothing.
         self.connect()
-        return self.read_actions(self.socket.exchange(request))
+        return self.read_actions(self.socket.exchange(request), observation)
 
     def send_piece(self) -> None:
         if self._chooses:
@@ -107,7 +107,8 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
         self._require_memobench_server()
         request = {"choose": as_message(observation), "frames": list(map(as_message, self.frames))}
         reply = self.accept_reply(
-            self.socket.exchange(request | {"reset": self.stateful and self.first_query}, len(self.frames))
+            self.socket.exchange(request | {"reset": self.stateful and self.first_query}, len(self.frames)),
+            observation,
         )
         return self.reply_field(reply, "choice")  # type: ignore[return-value]
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from memobench.core.policy import Frame, Observation
+from memobench.core.record import EpisodeRecord
 from memobench.errors import PolicyError, UsageError
 from memobench.policies.clients.base import ArmOptions, ServerPolicy
+from memobench.policies.clients.failures import reported_failure
 from memobench.policies.transport.codec import Message
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
@@ -21,6 +24,8 @@ each frame that the protocol does not carry. No other server is sent this key.
 """
 PIECES_KEY = "history_pieces"
 """In the first message of `memobench serve`, it says that history may be sent ahead of a query."""
+RECORD_KEY = "episode_ended"
+"""A server whose first message has this key, set to true, is sent each episode's record under it."""
 PIECE_BYTES = 24 << 20
 """The most history that a client holds, and sends in one message."""
 _FRAME_BYTES, _OBJECT_BYTES = 2048, 512
@@ -44,7 +49,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
     def _memobench_metadata(self) -> Message:
         if not self.socket.is_open:
             self.connect()
-        return {key: value for key, value in self._greeting.items() if key != PIECES_KEY}
+        return {key: value for key, value in self._greeting.items() if key not in (PIECES_KEY, RECORD_KEY)}
 
     def reset(self) -> None:
         self.frames, self.held_bytes, self.first_query = [], 0, True
@@ -63,6 +68,15 @@ class OpenpiFamilyPolicy(ServerPolicy):
     def send_piece(self) -> None:
         """Sends the history that is held, ahead of the next query."""
         raise NotImplementedError
+
+    def _memobench_wants_record(self) -> bool:
+        return self._greeting.get(RECORD_KEY) is True
+
+    def episode_ended(self, record: EpisodeRecord) -> None:
+        if self._memobench_wants_record():
+            reply = self.socket.exchange({RECORD_KEY: msgspec.to_builtins(record)})
+            if failure := reported_failure(reply):
+                raise self.endpoint.reported(failure)
 
     def close(self) -> None:
         self.socket.close()
@@ -108,11 +122,12 @@ class OpenpiFamilyPolicy(ServerPolicy):
         names = ("state", "joints", "instruction", "watching", "memory")
         return {MEMOBENCH_KEY: [{name: getattr(frame, name, None) for name in names} for frame in frames]}
 
-    def read_actions(self, reply: Message) -> NDArray[np.float64]:
-        return self.reply_chunk(self.accept_reply(reply), "actions")
+    def read_actions(self, reply: Message, observation: Observation) -> NDArray[np.float64]:
+        return self.reply_chunk(self.accept_reply(reply, observation), "actions")
 
-    def accept_reply(self, reply: Message) -> Message:
-        """Notes that a query was answered, and raises the `PolicyError` that the reply reports, if any."""
+    def accept_reply(self, reply: Message, observation: Observation) -> Message:
+        """Takes a query's reply with its notes, and raises the `PolicyError` that it reports, if any."""
+        self.read_notes(reply, observation.notes)
         self.socket.end_first_timeout()
         return self.accept_history(reply)
 

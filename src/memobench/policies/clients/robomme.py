@@ -73,7 +73,7 @@ class RobommePolicy(OpenpiFamilyPolicy):
         self._add_buffer(frames, ends_video=texts["prompt"] != self._last_prompt)
         self._last_prompt = texts["prompt"]
         request = self.request(observation) | self.extra_fields([observation]) | texts
-        chunk = self.read_actions(self._query(request, len(frames)))
+        chunk = self.read_actions(self._query(request, len(frames)), observation)
         chunk[:, -1] *= -1  # +1 opens RoboMME's gripper.
         return chunk
 

@@ -103,7 +103,7 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
         self.warn_of_long_prompt(observation)
         return super().act(observation)
 
-    def query(self, frame: Frame, prompt: str) -> NDArray[np.float64]:
+    def query(self, frame: Frame, prompt: str, notes: dict[str, object]) -> NDArray[np.float64]:
         images = self.prepare_image(frame.image), self.prepare_image(frame.wrist_image)
         if self._started is None:
             # The task's name and the episode's number could give the answer away, so neither is sent.
@@ -114,6 +114,8 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
         replies = [self._exchange("observation", observation, "action") for _ in range(self._chunk or 1)]
         self._socket.end_first_timeout()
         self._steps += len(replies)
+        for reply in replies:
+            self.read_notes(reply, notes)
         chunks = [self.reply_chunk(reply, "action" if "action" in reply else "actions") for reply in replies]
         if self._chunk and len(chunks[0]) > 1:
             raise UsageError(f"The server at {self.endpoint} returns whole chunks. Remove the option chunk.")

@@ -82,10 +82,12 @@ class Endpoint:
         exception = " ".join(dropwhile(lambda line: line.startswith(" "), lines[frames[-1] + 1 :]))
         return "\n".join([self.quote(exception), _shorten("\n".join(lines), MAX_TRACEBACK)])
 
+    def without_key(self, text: str) -> str:
+        """Returns a server's text with the API key hidden."""
+        return text.replace(key, "<key>") if (key := self.api_key()) else text
+
     def _printable(self, text: object) -> str:
-        words = str(text)
-        if key := self.api_key():
-            words = words.replace(key, "<key>")
+        words = self.without_key(str(text))
         return "".join(c if c.isprintable() or c == "\n" else " " for c in _shorten(words, 4 * MAX_TRACEBACK))
 
     def reported(self, text: object) -> InfrastructureError:
