@@ -100,6 +100,8 @@ class SettingsFlags:
     open_book: OpenBook = _DEFAULTS.open_book
     cues: Annotated[str, tyro.conf.arg(metavar="{normal,long,recent,old}")] = _DEFAULTS.cues
     """Show each cue for longer, just before its choice, or long before it."""
+    chores: Annotated[str, tyro.conf.arg(metavar="{expert,policy}")] = _DEFAULTS.chores
+    """Who does the chores between the questions of a long task. The expert's are shown as history."""
 
     def settings(self) -> Settings:
         """Returns these flags as `Settings`. Raises `UsageError` for a value that is not allowed."""

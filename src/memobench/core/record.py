@@ -30,6 +30,8 @@ FAILURE_OF: dict[Operation, FailureMode] = {
     "compression": "compression_collapse",
 }
 """The paper's name for a failure at each memory operation."""
+NOT_SHOWN = "not shown"
+"""The label of the option by which a policy says that the history does not hold the answer."""
 
 
 class CheckpointRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -68,6 +70,11 @@ class CheckpointRecord(msgspec.Struct, frozen=True, kw_only=True):
     """The true memory in words: coarse, medium and fine."""
     swapped: tuple[str, ...] | None = None
     """With a `swapped` history: the options that are right according to the history that was sent."""
+    cue_spans: tuple[tuple[int, int], ...] = ()
+    """In a continuing episode: the first step and the exclusive last step of each cue that is needed."""
+    cue_hidden: bool = False
+    """In a continuing episode: whether the arm hid a needed cue in every frame of it that was sent, or the
+    robot failed at the step that makes the cue. `cue_shown` is then False."""
 
 
 class EpisodeRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -89,6 +96,12 @@ class EpisodeRecord(msgspec.Struct, frozen=True, kw_only=True):
     """The number of steps that the policy controlled."""
     watch_steps: int
     checkpoints: tuple[CheckpointRecord, ...]
+    continuing: bool = False
+    """Whether the episode goes on after a failure. If so, `failure_mode` is that of the first."""
+    chores: int = 0
+    """In a continuing episode: in how many act segments the policy had steps to do that need no memory."""
+    chores_failed: int = 0
+    """In how many of those it failed at such a step."""
 
 
 def same_result(first: EpisodeRecord, second: EpisodeRecord) -> bool:

@@ -1,5 +1,6 @@
 """A scene as plain data (everything but the robot and the table), and the layout of its pose vector."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
@@ -117,6 +118,11 @@ class Layout:
     fixtures: slice
     lights: tuple[str, ...]
     width: int
+
+    def columns(self, names: Iterable[str]) -> NDArray[np.intp]:
+        """Returns the indices in the pose vector of these channels, in their order."""
+        slices = [self.channels[name] for name in names]
+        return np.array([i for part in slices for i in range(part.start, part.stop)], np.intp)
 
 
 class Scene(msgspec.Struct, frozen=True, dict=True):

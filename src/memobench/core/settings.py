@@ -10,6 +10,7 @@ from memobench.errors import UsageError, option, unknown
 
 MemoryMode = Literal["oracle", "shuffled", "wiped", "swapped"]
 HandsMode = Literal["policy", "scripted"]
+ChoresMode = Literal["expert", "policy"]
 ObserveMode = Literal["pixels", "state"]
 CueTiming = Literal["normal", "long", "recent", "old"]
 Perturbation = Literal["noise", "lighting", "camera", "occlusion", "drift", "slip", "jolt"]
@@ -42,6 +43,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         open_book: The share of episodes, from 0 to 1, in which a mark shows the right option at each choice.
         cues: `long` shows each cue for four times as long, `recent` shows the cues just before the choice,
             and `old` at least 20 seconds before it. docs/causes.md describes this and `open_book`.
+        chores: Who does the chores of a continuing task, such as those of the `long` suite. With `expert`
+            they are shown as history, and the policy drives only at questions.
 
     Raises:
         UsageError: for a value that is unknown or out of range.
@@ -64,6 +67,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     open_book: float = 0.0
     cues: CueTiming = "normal"
+    chores: ChoresMode = "expert"
 
     def __post_init__(self) -> None:
         for field, values, options in (
@@ -75,6 +79,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             ("observe", (self.observe,), get_args(ObserveMode)),
             ("perturb", self.perturb, get_args(Perturbation)),
             ("cues", (self.cues,), get_args(CueTiming)),
+            ("chores", (self.chores,), get_args(ChoresMode)),
         ):
             for value in values:
                 if value not in options:
@@ -117,6 +122,8 @@ class Modes(NamedTuple):
     """Whether the policy only chooses, and the expert moves the arm."""
     state_observations: bool
     """Whether the policy is given object positions in place of images."""
+    own_chores: bool
+    """Whether the policy does the chores of a continuing task."""
 
     @classmethod
     def of(cls, settings: Settings) -> "Modes":
@@ -125,4 +132,5 @@ class Modes(NamedTuple):
             next((mode for mode in settings.memory if mode != "oracle"), None),
             settings.hands == "scripted",
             settings.observe == "state",
+            settings.chores == "policy",
         )

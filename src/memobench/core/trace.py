@@ -52,6 +52,10 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     distance that an object moved, in metres."""
     snapped: tuple[float, ...]
     """For each tidying, the largest distance that an object moved in its last step, in metres."""
+    visits: tuple[int, ...] = ()
+    """The step at which the cameras came on again, for each visit but the first."""
+    chores: tuple[Span, ...] = ()
+    """The steps in which the expert or the policy worked at each chore, with its instruction."""
 
     @property
     def libero(self) -> BddlScene | None:

@@ -41,8 +41,12 @@ def _contradictions(record: EpisodeRecord, plan: Plan) -> Iterator[str]:
         if (checkpoint.step is None) != (checkpoint.outcome in ("unreached", "unmet")):
             yield f"the outcome and the step of {checkpoint.name} disagree"
         yield from (_in_goal if plan.goal_protocol else _in_choice)(checkpoint)
+    if not 0 <= record.chores_failed <= record.chores <= (MAX_STEPS if record.continuing else 0):
+        yield "its counts of chores are impossible"
+    if record.success and record.chores_failed:
+        yield "it is a success, but a chore failed"
     if not plan.goal_protocol:
-        yield from _in_ending(record, plan.settings.probe)
+        yield from _in_ending(record, plan.settings.probe or record.continuing)
 
 
 def _in_goal(goal: CheckpointRecord) -> Iterator[str]:
@@ -67,21 +71,23 @@ def _in_choice(choice: CheckpointRecord) -> Iterator[str]:
         yield f"{name} has a commit and no choice"
     if choice.step is not None and choice.opened is None:
         yield f"{name} has an outcome, and never came up"
+    if choice.cue_hidden and choice.cue_shown:
+        yield f"the cue of {name} is both hidden and shown"
 
 
-def _in_ending(record: EpisodeRecord, probed: bool) -> Iterator[str]:
-    """An episode ends at its first failed checkpoint, unless each checkpoint was probed on its own."""
+def _in_ending(record: EpisodeRecord, goes_on: bool) -> Iterator[str]:
+    """An episode ends at its first failed checkpoint, unless it is continuing or probed."""
     failed = [checkpoint for checkpoint in record.checkpoints if checkpoint.outcome != "passed"]
     if record.success and failed:
         yield f"it is a success, but the outcome of {failed[0].name} is {failed[0].outcome}"
-    if failed and not probed:
+    if failed and not goes_on:
         later = record.checkpoints[record.checkpoints.index(failed[0]) + 1 :]
         if any(checkpoint.outcome != "unreached" for checkpoint in later):
             yield f"it goes on after failing at {failed[0].name}"
     possible: set[FailureMode | None] = {None, "policy_error"}
-    if probed or not failed:
+    if goes_on or not failed:
         possible.add("execution_failure")
-    if record.failure_mode not in possible.union(*map(_failure_modes, failed if probed else failed[:1])):
+    if record.failure_mode not in possible.union(*map(_failure_modes, failed if goes_on else failed[:1])):
         yield f"its failure mode, {record.failure_mode}, does not fit its checkpoints"
 
 

@@ -13,6 +13,7 @@ from memobench.sim.answer_mark import draw_mark, shown_mark
 from memobench.sim.image_noise import degrade, occluded_region
 from memobench.sim.mujoco_models import AGENTVIEW_POSITION, agentview_orientation, light_channel
 from memobench.sim.renderer import SceneRenderer
+from memobench.sim.visit_marker import cameras_are_off
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def render_cameras(
     scene: Scene, pose: Array, cameras: Collection[Camera], size: int, time: int = 0
 ) -> dict[Camera, Image]:
     """Renders the same pose from several cameras. The arguments are those of `render`."""
+    if cameras_are_off(scene, pose):
+        return {camera: np.zeros((size, size, 3), np.uint8) for camera in cameras}
 
     def render_all() -> dict[Camera, Image]:
         renderer = _posed(scene, pose).renderer
@@ -74,6 +77,8 @@ def segment(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0)
     """Returns the segmentation of the image that `render` renders from the same arguments."""
     result = gl.run_on_gl_thread(lambda: _posed(scene, pose).segment(camera, size))
     result.labels[occluded_region(scene.optics, camera, size, time)] = -1
+    if cameras_are_off(scene, pose):
+        result.labels[:] = -1
     return result
 
 

@@ -1,7 +1,12 @@
-"""The bodies that appear only in watch segments: the helper's hands, a card and a screen. None collides."""
+"""The bodies that appear only in watch segments: the helper's hands and their props. None collides."""
+
+import numpy as np
 
 from memobench.core.scene import Body, Shape, Vec3
 from memobench.sim.shapes import ball, box, rod
+
+AWAY = np.array([-0.1, 1.0, 1.1, 1.0, 0.0, 0.0, 0.0])
+"""The pose, outside the scene, at which they wait."""
 
 _SKIN, _SLEEVE = (0.72, 0.45, 0.33), (0.16, 0.42, 0.5)
 
@@ -35,3 +40,13 @@ HANDS = (_hand("helper", 1), _hand("helper's other hand", -1))
 CARD = Body("card", "card", (box((0.1, 0.05, 0.001), (0, 0, 0), (1.0, 1.0, 1.0)),))
 SCREEN = Body("screen", "screen", (box((0.16, 0.33, 0.065), (0, 0, 0.065), (0.55, 0.16, 0.2)),))
 """A box that is lowered over the items. Having a top, it hides them from the wrist camera too."""
+CLOTH = Body(
+    "cloth",
+    "cloth",
+    (
+        box((0.03, 0.042, 0.004), (0, 0.01, 0.004), (0.55, 0.75, 0.85)),
+        *(box((0.0303, 0.004, 0.0042), (0, y, 0.004), (0.95, 0.95, 0.95)) for y in (-0.015, 0.035)),
+    ),
+)
+"""Only the scenes of continuing tasks hold it."""
+PROPS = (*HANDS, CARD, SCREEN, CLOTH)

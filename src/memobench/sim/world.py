@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import mujoco
@@ -14,6 +14,9 @@ from memobench.errors import PolicyError
 from memobench.sim import rotations
 from memobench.sim.mujoco_models import TIMESTEP, physics_model
 from memobench.sim.panda import FINGERS
+
+STUCK_PLAY = 0.055
+"""The share of its range by which a stuck joint still moves: 8 mm for a drawer."""
 
 
 def resting_pose(scene: Scene, values: Mapping[str, Array]) -> Array:
@@ -60,10 +63,12 @@ class World:
         self._bodies = {body.name: self.model.body(body.name).id for body in scene.bodies}
         self._channels = scene.layout.channels
         lit = {p.name: p.joint.lights for body in scene.bodies for p in body.parts if p.joint.lights}
-        self._light_switches = [
-            (self._channels[part].start, self._channels[light].start, threshold)
+        self._all_switches = {
+            part: (self._channels[part].start, self._channels[light].start, threshold)
             for part, (light, threshold) in lit.items()
-        ]
+        }
+        self._light_switches = list(self._all_switches.values())
+        self._shared_model, self._support = self.model, np.zeros(self.model.nv)
         self._goal, self._gripper = np.zeros((4, 3)), np.zeros(1)
         self._control_step = control_step
         self._step_arguments = (self.model._address, round(1 / RATE / timestep), timestep)
@@ -75,10 +80,31 @@ class World:
         """Whether the gripper was last commanded to close."""
         self._contacts: set[tuple[int, int]] | None = None
 
+    def alter(self, broken: Collection[str] = (), inert: Collection[str] = ()) -> None:
+        """Changes the physics from the next `load` on, in place of any earlier change.
+
+        Args:
+            broken: The names of parts. A button then lights no lamp, and any other part is stuck.
+            inert: The names of loose objects that neither fall nor collide, which also saves time.
+        """
+        self.model = model = copy.copy(self._shared_model)
+        self._step_arguments = (model._address, *self._step_arguments[1:])
+        self._light_switches = [switch for part, switch in self._all_switches.items() if part not in broken]
+        for part in (part for body in self.scene.bodies for part in body.parts):
+            if part.name in broken and not part.joint.spring:
+                model.jnt_range[model.body(part.name).jntadr[0], 1] *= STUCK_PLAY
+        bodies = [self._bodies[name] for name in inert]
+        geoms = np.isin(model.geom_bodyid, bodies)
+        model.geom_contype[geoms] = model.geom_conaffinity[geoms] = 0
+        model.body_contype[bodies] = model.body_conaffinity[bodies] = 0
+        self._support[:] = 0
+        self._support[model.body_dofadr[bodies] + 2] = -model.opt.gravity[2] * model.body_mass[bodies]
+
     def load(self, pose: Array) -> None:
         """Resets the simulation to the pose vector `pose`, at rest. No earlier state survives."""
         mujoco.mj_resetData(self.model, self._data)
         set_pose(self._data, self.scene, pose)
+        self._data.qfrc_applied[:] = self._support
         mujoco.mj_step1(self.model, self._data)
         self._goal[:3] = self._data.site_xmat[0].reshape(3, 3)
         self._gripper[0] = 1 - pose[7] / 0.02

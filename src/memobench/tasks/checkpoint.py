@@ -1,12 +1,13 @@
 """A checkpoint is one choice that needs memory. Scores, demonstrations and oracle text derive from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from memobench.core.record import NOT_SHOWN
 from memobench.core.taxonomy import Operation
 from memobench.errors import BenchmarkError
-from memobench.tasks.event_log import Event, Lesion, Log
+from memobench.tasks.event_log import Event, Lesion, Log, NeverNoted, positions_of
 from memobench.tasks.subtasks import Fetch, Subtask
 
 QuestionFunction = Callable[[Log], Any]
@@ -14,6 +15,8 @@ QuestionFunction = Callable[[Log], Any]
 """
 OptionSubtasks = tuple[Subtask, ...]
 """The subtasks of one option, which must all be done in order. The first one makes the choice."""
+
+_UNKNOWN = "The answer was not shown, so ring the bell."
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,7 @@ class Checkpoint:
 
         The result is empty if the events do not determine an answer.
         """
-        try:
-            return self._ask(Log(events, lesion))
-        except (LookupError, ValueError, StopIteration):  # The question met a gap in the log.
-            return ()
+        return self._try(Log(events, lesion))
 
     def right(self, events: Sequence[Event]) -> tuple[str, ...]:
         """Returns the right labels, given every event so far. A task that has none is in error."""
@@ -81,7 +81,7 @@ class Checkpoint:
         """Returns the events of the facts that the question reads."""
         log = Log(events)
         self._ask(log)
-        return [event for event in events if event.fact in log.facts_read]
+        return [events[position] for position in positions_of(events, log.facts_read)]
 
     def stale(self, events: Sequence[Event], asked_at: Sequence[int]) -> set[str]:
         """Returns the labels that were right earlier in the episode, and are wrong now.
@@ -94,8 +94,9 @@ class Checkpoint:
             events: Every event so far.
             asked_at: The length of the event log at each earlier checkpoint.
         """
-        lengths = range(len(events)) if self.operation == "update" else asked_at
-        return {label for n in lengths for label in self.answer(events[:n])} - set(self.right(events))
+        if self.operation == "update":
+            return set(self._earlier_answers(events)) - set(self.right(events))
+        return {label for n in asked_at for label in self.answer(events[:n])} - set(self.right(events))
 
     def storage_level(self, events: Sequence[Event]) -> float | None:
         """Returns the accuracy of a policy that stores the fact's first value, and guesses among the others.
@@ -117,6 +118,8 @@ class Checkpoint:
         """Returns the coarse, medium and fine memory texts, filled in from the given events."""
         answer = " or ".join(self.answer(evidence)) or "unknown"
         history = " ".join(event.sentence for event in evidence)
+        if answer == NOT_SHOWN:
+            return ("Not shown.", _UNKNOWN, f"{history} {_UNKNOWN}".strip())
         return tuple(
             self._fill(text, answer=answer, history=history, **self.fields) for text in self.template.text
         )
@@ -136,7 +139,30 @@ class Checkpoint:
                 f"Use {known}, and double any other brace."
             ) from error
 
+    def _earlier_answers(self, events: Sequence[Event]) -> Iterator[str]:
+        """Yields the answers to each shorter log. Only an event that the question reads can change them."""
+        length = len(events) - 1
+        while length >= 0:
+            labels = self._try(log := Log(events[:length]))
+            read = positions_of(events[:length], log.facts_read)
+            if read or labels != (NOT_SHOWN,):  # Not knowing yet is no value that could go stale.
+                yield from labels
+            length = max(read, default=-1)
+
+    def _try(self, log: Log) -> tuple[str, ...]:
+        try:
+            return self._ask(log)
+        except (LookupError, ValueError, StopIteration):  # The question met a gap in the log.
+            return ()
+
     def _ask(self, log: Log) -> tuple[str, ...]:
-        answer = self.question(log)
+        try:
+            answer = self.question(log)
+        except NeverNoted:
+            if NOT_SHOWN not in self.options:
+                raise
+            answer = None
+        if answer is None and NOT_SHOWN in self.options:
+            answer = NOT_SHOWN
         labels = set(map(str, answer if isinstance(answer, set | frozenset | list) else [answer]))
         return tuple(label for label in self.choices if label in labels)

@@ -14,7 +14,9 @@ from memobench.sim.closed_containers import Hatch
 from memobench.sim.entities import Button, Control, Item, Place
 from memobench.sim.fixtures import Turntable
 from memobench.sim.mujoco_models import AGENTVIEW_QUATERNION
+from memobench.sim.watch_props import AWAY as AWAY
 from memobench.sim.watch_props import CARD, HANDS, SCREEN
+from memobench.sim.world import STUCK_PLAY
 from memobench.tasks.event_log import Cue
 from memobench.tasks.nominal_state import Animation, NominalState, Values, control_values, ease
 
@@ -23,10 +25,10 @@ Target = Item | Place | Button | Control
 
 HAND, OTHER_HAND = (hand.name for hand in HANDS)
 _UPRIGHT = (1.0, 0.0, 0.0, 0.0)
-AWAY = np.array([-0.1, 1.0, 1.1, *_UPRIGHT])
-"""The pose, outside the scene, at which the hands, the card and the screen wait."""
 _CARD_SHOWN = np.array([0.17, 0.0, 1.09, *AGENTVIEW_QUATERNION])
 _REACH_STEPS, _CUE_STEPS = 12, RATE + 4
+MOVE_AND_LEAVE_STEPS = 2 * _REACH_STEPS + 32
+"""The steps that `move` takes for an item on the table, with the `leave` after it."""
 _HELD_UP = np.array([0.27, 0.0, TABLE_HEIGHT + 0.16, *_UPRIGHT])
 _LONGEST_GAP = RATE // 2
 _RAISED = np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
@@ -76,6 +78,7 @@ class Helper:
     def __init__(self, state: NominalState, append: Callable[[Animation], int], cards: list[str]) -> None:
         self._state, self._append, self._cards = state, append, cards
         self._gaps: random.Random | None = None
+        self._broken: frozenset[str] = frozenset()
 
     def wait(self, steps: int) -> int:
         """Lets time pass with nothing moving.
@@ -301,12 +304,15 @@ class Helper:
         """Opens a drawer or a door, or turns a knob on.
 
         Args:
-            control: The drawer, door or knob.
+            control: The drawer, door or knob. If it is stuck, the hand tugs at it in vain.
 
         Returns:
             The cue for the movement and a short pause after it.
         """
-        return self._operate(control, control.travel)
+        if control.part.name not in self._broken:
+            return self._operate(control, control.travel)
+        play = STUCK_PLAY * control.part.joint.limits[1]
+        return self._operate(control, 0.0, lambda t: play * math.sin(3 * math.pi * t) ** 2)
 
     def shut(self, control: Control) -> Cue:
         """Shuts a drawer or a door, or turns a knob off.
@@ -333,7 +339,7 @@ class Helper:
             self.shut(control)
 
     def press(self, button: Button) -> Cue:
-        """Holds a button down for 1.2 seconds, with its lamp lit.
+        """Holds a button down for 1.2 seconds, with its lamp lit unless the button is dead.
 
         Args:
             button: The button, touch pad or bell.
@@ -344,9 +350,9 @@ class Helper:
         top, depth = _upright_at(button.top.point(self._state)), button.part.joint.limits[1]
         down = top - _shift(z=depth)
         self._reach(top + _shift(z=0.02))
-        above = self._state[HAND]
+        above, lamp = self._state[HAND], _OFF if button.part.name in self._broken else _ON
         start = self._animate(
-            _CUE_STEPS, lambda _: {HAND: down, button.part.name: depth * _ON, button.lamp: _ON}
+            _CUE_STEPS, lambda _: {HAND: down, button.part.name: depth * _ON, button.lamp: lamp}
         )
         self._animate(
             4, lambda t: {HAND: _interpolate(top, above, t), button.part.name: _OFF, button.lamp: _OFF}
@@ -442,8 +448,8 @@ class Helper:
             self._reach(AWAY)
 
     @contextmanager
-    def _random_gaps(self, rng: random.Random) -> Iterator[None]:
-        """Within this, each move starts after a short wait whose length is drawn from `rng`."""
+    def _random_gaps(self, rng: random.Random | None) -> Iterator[None]:
+        """Within this, each move starts after a short wait that is drawn from `rng`, or at once."""
         outer, self._gaps = self._gaps, rng
         yield
         self._gaps = outer
@@ -518,11 +524,11 @@ class Helper:
         self._animate(1, lambda _: {item.name: rest, HAND: AWAY} if goal is None else {item.name: rest})
         return Cue(start, start + _CUE_STEPS, (item.name, HAND), (item.name, HAND))
 
-    def _operate(self, control: Control, goal: float) -> Cue:
+    def _operate(self, control: Control, goal: float, shake: Callable[[float], float] = lambda _: 0.0) -> Cue:
         state, begin = dict(self._state.values), float(self._state[control.part.name][0])
 
         def at(t: float) -> Values:
-            value = goal if t >= 1 else begin + (goal - begin) * ease(t)
+            value = goal if t >= 1 else begin + (goal - begin) * ease(t) + shake(t)
             hand = control.handle.locate(state, value)[0] + np.array([0, 0, 0.008])
             return {**control_values(control, value), HAND: _upright_at(hand)}
 

@@ -10,22 +10,28 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from memobench.core.record import NOT_SHOWN
 from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Body, Scene
 from memobench.core.taxonomy import LEVELS, OPERATIONS, Level, Operation
 from memobench.errors import BenchmarkError
 from memobench.sim import objects
 from memobench.sim.containers import container
-from memobench.sim.entities import Anchor, Item, Place
+from memobench.sim.entities import Anchor, Button, Control, Item, Place
 from memobench.sim.fixtures import Fixture, row_positions
 from memobench.sim.groceries import GROCERIES
 from memobench.sim.rotations import yaw_quaternion
-from memobench.sim.watch_props import CARD, HANDS, SCREEN
+from memobench.sim.visit_marker import VISIT, visit_values
+from memobench.sim.watch_props import CARD, CLOTH, HANDS, SCREEN
+from memobench.tasks.broken_parts import with_broken_parts
+from memobench.tasks.busy_time import plan_busy_time
 from memobench.tasks.checkpoint import Checkpoint, CheckpointTemplate, OptionSubtasks, QuestionFunction
-from memobench.tasks.episode_spec import TIDY_STEPS, Act, Decision, EpisodeSpec, Watch
-from memobench.tasks.event_log import Cue, Event
+from memobench.tasks.episode_spec import OPENING_STEPS, TIDY_STEPS, Act, Decision, EpisodeSpec, Watch
+from memobench.tasks.event_log import Cue, Event, IndexedEvents
 from memobench.tasks.helper_hand import AWAY, HAND, Helper, Target
 from memobench.tasks.nominal_state import Animation, NominalState, Values
-from memobench.tasks.subtasks import Subtask
+from memobench.tasks.subtasks import Press, Put, Subtask
+from memobench.tasks.visits import DARK_STEPS, TableChanges
+from memobench.tasks.wiping import wiping
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Fixture)
@@ -34,6 +40,13 @@ Options = Iterable[Subtask | Sequence[Subtask]] | Mapping[str, Subtask | Sequenc
 _PAUSE = RATE // 2
 _LONGEST_PAUSE = 60
 """In seconds, for `Script.random_timing`."""
+_LONGEST_EPISODE = 6 * 3600
+"""In seconds. It stops a slip of the units in `Script.busy` from filling the memory."""
+_DEFAULT_BRIEF = "Watch, and remember what happens."
+
+
+class ScriptCutShort(BaseException):
+    """Ends a task function once it has asked as many questions as are wanted."""
 
 
 class Script:
@@ -76,8 +89,15 @@ class Script:
         self._bodies: dict[str, Body] = {}
         self._start: dict[str, Any] = {}
         self._segments: list[Watch | Act] = []
-        self._events: list[Event] = []
-        self._decisions: list[Decision] = []
+        self._events = IndexedEvents()
+        self._decisions: dict[str, Decision] = {}
+        self._seed, self._continuing, self._questions = seed, False, math.inf
+        self._segment_start = self._watched = self._visit = 0
+        self._cue_ends: dict[str, int] = {}
+        self._brief: str | None = None
+        self._meanwhile: Watch | None = None
+        self._busy_with: tuple[Item, list[Place]] | None = None
+        self._table = TableChanges(self._state, self.off_scene)
         self._variant: list[tuple[int, int]] = []
         self._completed: list[str] = []
         self._homes: dict[Item, Place] = {}
@@ -319,11 +339,14 @@ class Script:
             cue: In a watch segment, what the helper's move returned. In an act segment leave it out: the
                 event is then the robot's own, and is logged once everything before it is done.
         """
-        event, segment = Event(fact, value, sentence, cue), self._segments[-1] if self._segments else None
+        event = Event(fact, value, sentence, cue, len(self._variant))
+        segment = self._meanwhile or (self._segments[-1] if self._segments else None)
         if isinstance(segment, Act) and cue is None:
             segment.entries.append(event)
+            self._cue_ends[fact] = self._segment_start + segment.nominal_steps
         elif isinstance(segment, Watch) and cue is not None:
             segment.events.append(event)
+            self._cue_ends[fact] = self._segment_start + cue.stop + 1
         else:
             raise BenchmarkError(
                 f"The event {sentence!r} is out of place. Note what is watched with its cue, before the next "
@@ -335,15 +358,21 @@ class Script:
         """Starts an act segment: the policy takes control, with the arm at home and everything at rest.
 
         The segment holds the calls of `checkpoint`, `require` and `note` that follow, up to the next `act` or
-        the next use of `helper`.
+        the next use of `helper`. In a continuing task it holds one checkpoint, or none. With none it is a
+        chore, which the expert does as history unless `Settings.chores` says otherwise.
 
         Args:
             instruction: The language instruction that the policy gets.
         """
+        self._outside_meanwhile("act")
         self.helper.leave()
-        self._helper.wait(_PAUSE + (self._delay if len(self._events) > self._delayed else 0))
+        if not self._continuing:
+            self._helper.wait(_PAUSE + (self._delay if len(self._events) > self._delayed else 0))
+        else:
+            self._completed = []
         self._delayed = len(self._events)
-        self._segments.append(Act(instruction))
+        hidden = frozenset(item.name for item in self._state.hidden())
+        self._begin(Act(instruction, [], dict(self._state.values), self._helper._broken, hidden))
 
     def require(self, *subtasks: Subtask) -> None:
         """Adds steps to the act segment that the robot must do, but that need no memory.
@@ -351,7 +380,10 @@ class Script:
         Args:
             *subtasks: The steps in order, such as `Open(drawer), Put(item, drawer.inside)`.
         """
-        self._act().entries += subtasks
+        act = self._act()
+        act.entries += (subtasks := with_broken_parts(subtasks, act.broken))
+        if act.out_of_play and not act.out_of_play.isdisjoint(moved := self._channels_of(subtasks)):
+            act.out_of_play -= moved
         self._apply(subtasks)
 
     def chore(self, *deeds: Subtask) -> None:
@@ -369,6 +401,7 @@ class Script:
         traps: Options = (),
         ruled_out: Collection[str] = (),
         notes: tuple[str, str] | None = None,
+        not_shown: Button | None = None,
         **fields: object,
     ) -> str:
         """Adds a choice that needs memory to the act segment.
@@ -389,6 +422,9 @@ class Script:
             ruled_out: The labels of the options that earlier answers exclude. They become traps: a policy
                 that got this far by guessing could avoid them, so the chance level must leave them out.
             notes: A fact and a sentence under which the robot's choice, `{answer}`, is logged once it passes.
+                A continuing task calls `note` after the checkpoint instead.
+            not_shown: The `button` of a `Bell`. Ringing it becomes the option `NOT_SHOWN`, which is right if
+                the question returns None, or recalls a fact that was never noted.
             **fields: The values of further fields in `text`.
 
         Returns:
@@ -399,36 +435,182 @@ class Script:
         fine = text[2] if len(text) == 3 else f"{{history}} {text[1]}"
         template = CheckpointTemplate(name, operation, (text[0], text[1], fine))
         ask = methodcaller("recall", question) if isinstance(question, str) else question
-        possible, never = _by_label(options), _by_label(traps)
+        act = self._act()
+        possible, never = _by_label(options, act.broken), _by_label(traps, act.broken)
+        if not_shown is not None:
+            possible[NOT_SHOWN] = (Press(not_shown),)
+        if self._continuing and (notes or not act.is_chore):
+            raise BenchmarkError(
+                f"In a continuing task, {name!r} needs an `act` of its own, and `note` in place of `notes`."
+            )
         never |= {label: possible.pop(label) for label in ruled_out}
         checkpoint = Checkpoint(template, ask, possible, never, fields, notes)
-        if len(checkpoint.options) < 2 or any(d.checkpoint.name == name for d in self._decisions):
+        if len(checkpoint.options) < 2 or name in self._decisions:
             raise BenchmarkError(f"{name!r} needs a name of its own, and two or more options.")
-        act, right, state = self._act(), checkpoint.right(self._events), self._state
+        right, state = checkpoint.right(self._events), self._state
         if len(right) > 1:
             checkpoint = dataclasses.replace(checkpoint, expert_choice=self.vary(range(len(right))))
         act.entries.append(checkpoint)
-        watched = sum(segment.steps for segment in self._segments if isinstance(segment, Watch))
         hidden = frozenset(item.name for item in state.hidden())
         stowed = frozenset(item.name for item, place in state.places.items() if place.sealed)
-        self._decisions.append(
-            Decision(
-                checkpoint,
-                act.instruction,
-                tuple(self._events),
-                right,
-                watched,
-                tuple(self._completed),
-                dict(state.values),
-                hidden,
-                stowed,
-                self._last_touch,
-            )
+        self._decisions[name] = Decision(
+            checkpoint,
+            act.instruction,
+            self._events[:],
+            right,
+            self._segment_start if self._continuing else self._watched,
+            tuple(self._completed),
+            dict(state.values),
+            hidden,
+            stowed,
+            self._last_touch,
+            len(self._segments) - 1,
+            len(self._variant),
         )
         taken = right[checkpoint.expert_choice]
         self._apply(checkpoint.options[taken])
-        self._events += checkpoint.events_on_pass(taken)
+        for event in checkpoint.events_on_pass(taken):
+            self._events.append(event)
+        if len(self._decisions) == self._questions:
+            raise ScriptCutShort
         return taken
+
+    # Continuing tasks
+
+    @property
+    def now(self) -> float:
+        """The seconds from the start of a continuing episode to this point, with acts at their limits."""
+        self._only_continuing("now")
+        return self._time() / RATE
+
+    def brief(self, instruction: str) -> None:
+        """Sets the instruction that the policy of a continuing task gets while it watches, from here on.
+
+        Args:
+            instruction: What to attend to, or a standing rule. It must not announce the next question.
+        """
+        self._only_continuing("brief")
+        self._brief = instruction
+
+    def busy_with(self, item: Item, places: Iterable[Place]) -> None:
+        """Gives `busy` an item for the robot and the helper to move. Without one, the helper only wipes.
+
+        Args:
+            item: An item that no question is about. Each `busy` returns it to where it was.
+            places: Two or more places that are kept free for it.
+        """
+        self._only_continuing("busy_with")
+        self._busy_with = item, list(dict.fromkeys(places))
+        if len(self._busy_with[1]) < 2:
+            raise BenchmarkError(f"`busy_with` needs two or more places for the {item.name}.")
+
+    def busy(
+        self, seconds: float | None = None, *, since: str | None = None, until: float | None = None
+    ) -> None:
+        """Passes an exact time with chores and the helper's work. It logs nothing, and twins share it.
+
+        Args:
+            seconds: How long it lasts, with the tidying after an act, and the hand's leaving.
+            since: A fact. `seconds` then count from the end of its latest cue, so a question that follows at
+                once has exactly that `cue_age`.
+            until: In place of `seconds`, the value of `now` at which it ends.
+
+        Example:
+            s.note("lit", button.name, f"The {button.name} lit.", s.helper.flash(button.lamp))
+            s.busy(120, since="lit")
+            s.act("Press the button that lit.")
+        """
+        self._only_continuing("busy")
+        self._outside_meanwhile("busy")
+        stop = self._busy_end(seconds, since, until)
+        with self._helper._random_gaps(None):
+            self.helper.leave()
+            if (late := self._time() - stop) > 0:
+                raise BenchmarkError(f"`busy` would have to end {late / RATE:g} s ago. Give it more time.")
+            item, places = self._busy_with or (None, [])
+            home = self.where(item) if item and item not in self._state.hidden() else None
+            if any(place.pose(self._state)[1] > OFF_SCENE_Y for place in places):
+                home = None
+            for work in plan_busy_time(-late, home, places, random.Random(f"{self._seed}/busy {stop}")):
+                if isinstance(work, int):
+                    self._append_animation(wiping(work, self._time()))
+                elif item and work[0] == "helper":
+                    self._helper.move(item, work[1])
+                elif item:
+                    put = Put(item, work[1])
+                    self.act(f"P{put.words[1:]}.")
+                    self.require(put)
+                self.helper.leave()
+
+    @contextmanager
+    def meanwhile(self) -> Iterator[None]:
+        """Makes the helper's moves in a `with` block happen during the present act, from its first step on.
+
+        It comes last in the act. What the helper moves does not collide during that act, so it must not be
+        anything that the robot is to touch.
+
+        Example:
+            s.act("Put the cup on the tray.")
+            s.require(Put(cup, tray))
+            with s.meanwhile():
+                s.helper.wait(40)
+                s.note("lit", button.name, f"The {button.name} lit.", s.helper.flash(button.lamp))
+        """
+        self._only_continuing("meanwhile")
+        act = self._act()
+        subtasks = [entry for entry in act.entries if isinstance(entry, Subtask)]
+        for entry in act.entries:
+            if isinstance(entry, Checkpoint):
+                subtasks += [subtask for option in entry.choices.values() for subtask in option]
+        robots = self._channels_of(subtasks)
+        self._meanwhile = act.meanwhile = Watch(None)
+        yield
+        self._helper.leave()
+        self._meanwhile = None
+        act.helpers_channels = frozenset(name for a in act.meanwhile.animations for name in a.at(1.0))
+        if shared := robots & act.helpers_channels:
+            raise BenchmarkError(
+                f"The helper moves the {min(shared)} while the robot may need it. Move it after the act."
+            )
+
+    def visit(
+        self, moves: Mapping[Item, Place] | None = None, away: Iterable[Fixture | Place | Item] = ()
+    ) -> None:
+        """Starts another visit: the cameras go off for a second, and come on again at a changed table.
+
+        The policy is told by `Frame.visit`, and is not reset. Before the first move or act, this only sets
+        the table of the first visit.
+
+        Args:
+            moves: The new place of each item that has moved meanwhile.
+            away: What is not on the table in this visit, with any items on it. Everything else is back, so
+                things that are never there together may share a position.
+        """
+        self._only_continuing("visit")
+        self._outside_meanwhile("visit")
+        if not self._segments:
+            self._start |= self._table.apply(moves or {}, away)
+            return
+        self.helper.leave()
+        dark, self._visit = visit_values(self._visit, cameras_off=True), self._visit + 1
+        self._append_animation(Animation(DARK_STEPS, lambda _: dark))
+        self._state.update(lit := visit_values(self._visit))
+        changes = {**self._table.apply(moves or {}, away), **lit}
+        self._watch().visits.append(self._append_animation(Animation(1, lambda _: changes)) + 1)
+
+    def set_broken(self, *things: Control | Button) -> None:
+        """Makes exactly these things fail, from the next act or move of the helper on. Nothing shows it.
+
+        A drawer, door or knob is stuck: `Open` then only tugs at it, which is a commit, and the subtasks
+        after that one are dropped. A button is dead: it goes down, but its lamp stays dark.
+
+        Args:
+            *things: The controls, which must be shut, and the buttons. With none, everything works again.
+        """
+        self._only_continuing("set_broken")
+        if ajar := [thing.name for thing in things if self._state[thing.part.name][0]]:
+            raise BenchmarkError(f"The {ajar[0]} is open, so it cannot be stuck. Shut it first.")
+        self._helper._broken = frozenset(thing.part.name for thing in things)
 
     def finish(self) -> EpisodeSpec:
         """Ends the script. memobench calls this after the task function returns.
@@ -441,9 +623,71 @@ class Script:
         """
         if not self._decisions or not self._variant or not isinstance(self._segments[-1], Act):
             raise BenchmarkError("A task needs a `vary` and a checkpoint, and must end with an act.")
+        if self._continuing and self._segments[-1].is_chore:
+            raise BenchmarkError("A continuing task must end with a question.")
+        if any(isinstance(act, Act) and not act.nominal_steps for act in self._segments) and self._continuing:
+            raise BenchmarkError("Each `act` needs a `checkpoint` or a `require` after it.")
         variant, ranges = zip(*self._variant, strict=True)
         scene = Scene(tuple(self._bodies.values()), tuple(self._cards))
-        return EpisodeSpec(scene, self._start, tuple(self._segments), tuple(self._decisions), variant, ranges)
+        segments, decisions = tuple(self._segments), tuple(self._decisions.values())
+        return EpisodeSpec(
+            scene, self._start, segments, decisions, variant, ranges, self._seed, self._continuing
+        )
+
+    def _prepare(self, continuing: bool, questions: int | None) -> None:
+        """Takes what the task declares, and the number of checkpoints after which the script is cut short."""
+        self._continuing, self._questions = continuing, questions or math.inf
+        if continuing:
+            self._brief = _DEFAULT_BRIEF
+            self._register(CLOTH, {CLOTH.name: AWAY})
+            self._register(VISIT, visit_values(0))
+
+    def _only_continuing(self, name: str) -> None:
+        if not self._continuing:
+            raise BenchmarkError(f"`{name}` is for continuing tasks. Give `continuing=True` to `@task`.")
+
+    def _outside_meanwhile(self, name: str) -> None:
+        if self._meanwhile:
+            raise BenchmarkError(f"`{name}` cannot be used inside `meanwhile`. Call it after the block.")
+
+    def _time(self) -> int:
+        """Returns the number of steps so far, with each act at its limit."""
+        present = self._meanwhile or (self._segments[-1] if self._segments else None)
+        return self._segment_start + (present.steps if present else 0)
+
+    def _busy_end(self, seconds: float | None, since: str | None, until: float | None) -> int:
+        """Returns the step at which `busy` ends, from its arguments."""
+        if since is not None and since not in self._cue_ends:
+            raise BenchmarkError(f"`busy` cannot count from {since!r}, which has not been noted.")
+        if seconds is not None and until is None:
+            until = seconds + (self._time() if since is None else self._cue_ends[since]) / RATE
+        elif until is None or seconds is not None or since is not None:
+            raise BenchmarkError("`busy` needs either `seconds`, perhaps with `since`, or else `until`.")
+        if not 0 <= until <= _LONGEST_EPISODE:
+            raise BenchmarkError(
+                f"`busy` would end at {until:g} s. Keep that from 0 to {_LONGEST_EPISODE:,}."
+            )
+        return round(until * RATE)
+
+    def _channels_of(self, subtasks: Iterable[Subtask]) -> set[str]:
+        """Returns the items and parts that these subtasks move or need, and the items that rest on those."""
+        names = set[str]()
+        for subtask in subtasks:
+            subject = subtask.subject
+            names.add(subject.name if isinstance(subject, Item) else subject.part.name)
+            if isinstance(subtask, Put):
+                anchor = subtask.place.anchor
+                names.add(anchor.part.name if anchor.part else anchor.body)
+        moving = {name: self._state[name] for name in names if name in self._state.values}
+        return set(self._state.carried_by(moving)(moving))
+
+    def _begin(self, segment: Watch | Act) -> None:
+        """Ends the present segment, and starts this one."""
+        if self._segments:
+            last = self._segments[-1]
+            self._segment_start += last.steps
+            self._watched += last.steps if isinstance(last, Watch) else 0
+        self._segments.append(segment)
 
     def _apply(self, subtasks: Sequence[Subtask]) -> None:
         """Records the subtasks as done, and updates the nominal state."""
@@ -455,15 +699,19 @@ class Script:
         """Returns the present act segment."""
         if not self._segments or not isinstance(act := self._segments[-1], Act):
             raise BenchmarkError("Call `act` with an instruction before `require` or `checkpoint`.")
+        if act.meanwhile:
+            raise BenchmarkError("`meanwhile` must come last in its act, and only once.")
         return act
 
     def _watch(self) -> Watch:
         """Returns the present watch segment, and starts one if there is none."""
-        if self._segments and isinstance(watch := self._segments[-1], Watch):
-            return watch
-        watch = Watch(dict(self._state.values), steps=TIDY_STEPS) if self._segments else Watch(None)
-        self._segments.append(watch)
-        self._helper.wait(_PAUSE // 2)
+        last = self._meanwhile or (self._segments[-1] if self._segments else None)
+        if isinstance(last, Watch) and (self._meanwhile or last.instruction == self._brief):
+            return last
+        values, tidies = dict(self._state.values), isinstance(last, Act)
+        watch = Watch(values if tidies else None, [], [], TIDY_STEPS * tidies, values, self._brief)
+        self._begin(watch)
+        self._helper.wait(OPENING_STEPS)
         return watch
 
     def _append_animation(self, animation: Animation) -> int:
@@ -498,9 +746,11 @@ class Script:
         self._state.values |= values
 
 
-def _by_label(options: Options) -> dict[str, OptionSubtasks]:
+def _by_label(options: Options, broken: Collection[str]) -> dict[str, OptionSubtasks]:
     entries = list(options.values() if isinstance(options, Mapping) else options)
-    subtasks = [(entry,) if isinstance(entry, Subtask) else tuple(entry) for entry in entries]
+    subtasks = [
+        with_broken_parts([one] if isinstance(one, Subtask) else list(one), broken) for one in entries
+    ]
     labels = list(options) if isinstance(options, Mapping) else [option[0].label for option in subtasks]
     if len(set(labels)) < len(labels):
         raise BenchmarkError(

@@ -114,8 +114,8 @@ class SkillController:
         if release:
             yield from self._release()
 
-    def press(self, button: Button) -> ActionSequence:
-        """Presses a button. Each press starts and ends at the same point, so the arm reveals no count."""
+    def press(self, button: Button, steps: int = 4) -> ActionSequence:
+        """Holds a button down for `steps`. Each press starts and ends at one point, to hide a count."""
         world = self.world
         top = button.top.locate(world, 0.0)[0] + 0.01 * _UP
         above = top + 0.04 * _UP
@@ -126,9 +126,9 @@ class SkillController:
             yield from self.rest(5)
         else:
             down = 0
-            for _ in range(40):
+            for _ in range(36 + steps):
                 down += predicates.pressed(world, button)
-                if down > 4:
+                if down > steps:
                     break
                 yield self._toward(top - 0.013 * _UP, limit=0.5)
         yield from self._go(above, within=0.004)

@@ -5,6 +5,7 @@ import random
 import re
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from memobench.core.taxonomy import FAMILIES, MAX_TWINS, Family, Level, Split
 from memobench.errors import BenchmarkError, UsageError, unknown
 from memobench.tasks.checkpoint import CheckpointTemplate
 from memobench.tasks.episode_spec import EpisodeSpec
-from memobench.tasks.script import Script
+from memobench.tasks.script import Script, ScriptCutShort
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Task:
     write: Callable[[Script], None]
     source: str | None = None
     """The path of the file that defines it, if a user named that file."""
+    continuing: bool = False
+    """Whether its episodes go on after a failure."""
     _samples: dict[Level, EpisodeSpec] = field(default_factory=dict, repr=False)
 
     def templates(self, level: Level = "standard") -> list[CheckpointTemplate]:
@@ -73,6 +76,7 @@ class Task:
         delay: float = 0.0,
         variant: Sequence[int] | None = None,
         make_script: Callable[..., Script] = Script,
+        questions: int | None = None,
     ) -> EpisodeSpec:
         """Runs the task function to describe one episode.
 
@@ -82,6 +86,7 @@ class Task:
             variant: The index for each call of `Script.vary` to take, in place of the key's own. This gives
                 another history in the same scene.
             make_script: Makes the script that the task function is given, from the arguments of `Script`.
+            questions: If given, the episode ends with this many checkpoints, and the rest is not built.
         """
 
         def draw(call: int, count: int) -> int:
@@ -92,7 +97,7 @@ class Task:
             order = random.Random(f"{key.series}/vary {call}/{block}")
             return order.sample(range(count), count)[position]
 
-        return self._run(make_script(key.level, self.scene_seed(key), draw, delay), str(key))
+        return self._run(make_script(key.level, self.scene_seed(key), draw, delay), str(key), questions)
 
     def _sample(self, level: Level) -> EpisodeSpec:
         """Returns a cached example episode, from which to read what all episodes of a level share."""
@@ -103,9 +108,11 @@ class Task:
             self._samples[level] = sample
         return self._samples[level]
 
-    def _run(self, script: Script, where: str) -> EpisodeSpec:
+    def _run(self, script: Script, where: str, questions: int | None = None) -> EpisodeSpec:
         try:
-            self.write(script)
+            script._prepare(self.continuing, questions)
+            with suppress(ScriptCutShort):
+                self.write(script)
             return script.finish()
         except Exception as error:
             cause = error if isinstance(error, BenchmarkError) else repr(error)
@@ -122,7 +129,9 @@ class Task:
         return f" (line {lines[-1]} of {Path(path).name})" if lines else ""
 
 
-def task(family: Family, version: int = 1) -> Callable[[Callable[[Script], None]], Task]:
+def task(
+    family: Family, version: int = 1, *, continuing: bool = False
+) -> Callable[[Callable[[Script], None]], Task]:
     """Declares a function of a `Script` as a task.
 
     The task's name is the function's, with hyphens for underscores. The first paragraph of the function's
@@ -131,6 +140,8 @@ def task(family: Family, version: int = 1) -> Callable[[Callable[[Script], None]
     Args:
         family: What has to be remembered: `temporal`, `spatial`, `object` or `procedural`.
         version: Raise this with every change that can move a score. Runs refuse to mix versions.
+        continuing: Whether an episode goes on after a wrong or failed answer, so that it can hold many
+            questions. Such a task can also use `Script.busy`, `meanwhile`, `visit` and `set_broken`.
 
     Returns:
         A decorator that replaces the function with a `Task`.
@@ -150,6 +161,6 @@ def task(family: Family, version: int = 1) -> Callable[[Callable[[Script], None]
                 f"A task cannot be called {name!r}. Use ASCII letters and digits, and no family's name."
             )
         summary = " ".join((inspect.getdoc(write) or "").split("\n\n")[0].split())
-        return Task(name, family, version, summary, write)
+        return Task(name, family, version, summary, write, continuing=continuing)
 
     return declare

@@ -42,8 +42,8 @@ def find_twin(task: Task, key: EpisodeKey, spec: EpisodeSpec, number: int) -> Tw
     the same earlier subtasks.
     """
     ours, found = spec.decisions[number], []
-    for variant in _neighbours(spec):
-        other = task.episode_spec(key, variant=variant)
+    for variant in _nearest_variants(spec, ours) if spec.continuing else _neighbours(spec):
+        other = task.episode_spec(key, variant=variant, questions=number + 1 if spec.continuing else None)
         if len(other.decisions) <= number:
             continue
         theirs = other.decisions[number]
@@ -51,7 +51,11 @@ def find_twin(task: Task, key: EpisodeKey, spec: EpisodeSpec, number: int) -> Tw
             other.scene, theirs
         ) != memoryless_inputs(spec.scene, ours):
             continue
-        twin = Twin(other.variant, theirs.right, theirs.completed_subtasks == ours.completed_subtasks)
+        twin = Twin(
+            other.variant + variant[len(other.variant) :] * spec.continuing,
+            theirs.right,
+            theirs.completed_subtasks == ours.completed_subtasks,
+        )
         overlaps = bool(set(twin.right) & set(ours.right))
         if twin.same_subtasks and not overlaps:
             return twin
@@ -66,3 +70,15 @@ def _neighbours(spec: EpisodeSpec) -> Iterator[tuple[int, ...]]:
             for shifts in product(*(range(1, spec.ranges[call]) for call in calls)):
                 shift = dict(zip(calls, shifts, strict=True))
                 yield tuple(value + shift.get(call, 0) for call, value in enumerate(spec.variant))
+
+
+def _nearest_variants(spec: EpisodeSpec, decision: Decision) -> Iterator[tuple[int, ...]]:
+    """Yields the variants that differ in one call of `vary`, starting with those just before the cues."""
+    marks = [event.draws for event in decision.checkpoint.evidence(decision.events)] or [decision.draws]
+
+    def remoteness(call: int) -> tuple[int, int]:
+        return min((mark - call for mark in marks if mark > call), default=decision.draws), -call
+
+    for call in sorted(range(decision.draws), key=remoteness):
+        for shift in range(1, spec.ranges[call]):
+            yield (*spec.variant[:call], spec.variant[call] + shift, *spec.variant[call + 1 :])

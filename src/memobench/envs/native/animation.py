@@ -1,7 +1,7 @@
 """Animates a watch segment. It uses no physics, so it ends exactly on the script's resting state."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -27,9 +27,10 @@ def watch_poses(scene: Scene, watch: Watch, pose: Array) -> Iterator[Array]:
             yield pose
 
 
-def largest_displacement(scene: Scene, a: Array, b: Array) -> float:
+def largest_displacement(scene: Scene, a: Array, b: Array, ignoring: Collection[str] = ()) -> float:
     """Returns the largest distance, in metres, between a loose object's positions in two pose vectors."""
-    starts = (scene.layout.channels[body.name].start for body in scene.bodies if body.mass)
+    loose = (body.name for body in scene.bodies if body.mass and body.name not in ignoring)
+    starts = (scene.layout.channels[name].start for name in loose)
     return max((math.dist(a[i : i + 3], b[i : i + 3]) for i in starts), default=0.0)
 
 

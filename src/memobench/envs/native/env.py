@@ -11,13 +11,15 @@ from memobench.core.actions import checked_chunk
 from memobench.core.policy import ActionMode, Frame
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import CAMERAS, Array, Camera
-from memobench.core.settings import Settings
+from memobench.core.settings import Modes, Settings
 from memobench.core.trace import Span, Timeline, Trace
 from memobench.envs.native.animation import largest_displacement, watch_poses
+from memobench.envs.native.continuing_judge import ContinuingJudge
 from memobench.envs.native.judge import Judge
 from memobench.envs.native.observations import Observer, StepState
 from memobench.envs.native.open_book import add_mark, is_open_book, marked_pose
 from memobench.envs.native.perturbations import ActuatorNoise, camera_perturbation
+from memobench.envs.native.playback import ActPlayback
 from memobench.envs.native.retiming import retime
 from memobench.envs.native.step_log import StepLog
 from memobench.errors import PolicyError
@@ -47,7 +49,8 @@ class NativeEnv:
         self.spec = add_mark(spec) if self.open_book else spec
         perturbation = camera_perturbation(settings.perturb, self.seed)
         self.scene = msgspec.structs.replace(self.spec.scene, optics=perturbation)
-        self.world, self.judge = World(self.scene), Judge(self.spec.decisions)
+        self.world = World(self.scene)
+        self.judge = (ContinuingJudge if spec.continuing else Judge)(self.spec.decisions)
         self._noise = ActuatorNoise(settings.perturb, self.seed)
         self.observer = Observer(self.scene, settings, self._noise)
         self.states = StepLog()
@@ -56,29 +59,33 @@ class NativeEnv:
         self.act: Act
         """The present act segment or, while watching, the one to come."""
         self.done = False
+        self.watching = False
+        """Whether the present step plays by itself: it is in a watch segment, or in the expert's chore."""
         self.pose = resting_pose(self.scene, self.spec.start)
         self._deadline = 0
         self._demonstrating = False
         self._animation: Iterator[Array] = iter(())
-        self._tidy_times: list[int] = []
+        self._instruction = ""
+        self._playback: ActPlayback | None = None
+        """In a continuing episode, that of the latest act segment."""
+        self._act_start = self._skipped = 0
+        self._tidyings: list[tuple[int, frozenset[str]]] = []
+        self._visits: list[int] = []
+        self._chores: list[Span] = []
         self._error: str | None = None
         self._next_segment()
 
     @property
     def time(self) -> int:
-        return len(self.states)
-
-    @property
-    def watching(self) -> bool:
-        return self.spec.segments[self.segment] is not self.act
+        return self._skipped + len(self.states)
 
     @property
     def max_steps(self) -> int:
-        return sum(s.steps if isinstance(s, Watch) else s.limit for s in self.spec.segments)
+        return sum(segment.steps for segment in self.spec.segments)
 
     @property
     def state(self) -> StepState:
-        return StepState(self.time, self.pose, self.act.instruction, self.watching or self._demonstrating)
+        return StepState(self.time, self.pose, self._instruction, self.watching or self._demonstrating)
 
     @property
     def agent_seed(self) -> str:
@@ -107,14 +114,30 @@ class NativeEnv:
             self.forfeit(str(error))
             return
         self.states.append(self.state, None if self._demonstrating else executed)
-        self.pose = self.world.pose
-        if self.judge.update(self.world, self.time):
-            self._next_segment()
-            return
-        self._show_answer()
-        if self.time >= self._deadline:
+        ended = self.judge.update(self.world, self.time)
+        self._show(marked=not ended)
+        if not ended and self.time >= self._deadline:
             self.judge.time_out(self.time)
-            self.done = True
+            ended = True
+        if ended:
+            self._next_segment()
+
+    def skip_to(self, segment: int) -> None:
+        """Moves a new continuing episode to the start of an act segment, as if the expert had played so far.
+
+        The skipped steps are not in `states`, so the episode then has neither history frames nor a trace.
+        """
+        judge, act = self.judge, self.spec.segments[segment]
+        assert isinstance(judge, ContinuingJudge) and isinstance(act, Act) and not self.time
+        self._skipped = self.spec.segments[0].steps
+        for skipped in self.spec.segments[1:segment]:
+            if isinstance(skipped, Watch):
+                judge.log_watched(skipped.events, self.time)
+            else:
+                judge.skip(skipped, self.time)
+            self._skipped += skipped.steps
+        self.segment, self.pose = segment, resting_pose(self.scene, act.start)
+        self._begin_act(act)
 
     @contextmanager
     def demonstration(self) -> Iterator[None]:
@@ -140,6 +163,7 @@ class NativeEnv:
     def record(self) -> EpisodeRecord:
         """Returns the episode's result so far."""
         failure = "policy_error" if self._error is not None else self.judge.failure
+        judge = self.judge if isinstance(self.judge, ContinuingJudge) else None
         return EpisodeRecord(
             task=self.task.name,
             family=self.task.family,
@@ -152,6 +176,9 @@ class NativeEnv:
             steps=self.states.acted,
             watch_steps=self.time - self.states.acted,
             checkpoints=tuple(self.judge.records()),
+            continuing=self.spec.continuing,
+            chores=judge.chores if judge else 0,
+            chores_failed=judge.chores_failed if judge else 0,
         )
 
     def trace(self, queries: Sequence[int] = ()) -> Trace:
@@ -160,38 +187,74 @@ class NativeEnv:
         def pose(time: int) -> Array:
             return self.states[time].pose if time < self.time else self.pose
 
-        tidied = [(time, time + TIDY_STEPS) for time in self._tidy_times if time + TIDY_STEPS <= self.time]
+        tidied = [(time, time + TIDY_STEPS, held) for time, held in self._tidyings]
+        tidied = [tidying for tidying in tidied if tidying[1] <= self.time]
         moved = partial(largest_displacement, self.scene)
         timeline = Timeline(
             scene=self.scene,
             instructions=tuple(Span(*span) for span in self.states.spans("instruction")),
             cues=tuple(Span(*span, event.sentence) for event, span in self.judge.spans.items()),
             queries=tuple(queries),
-            tidied=tuple(moved(pose(start), pose(stop)) for start, stop in tidied),
-            snapped=tuple(moved(pose(stop - 1), pose(stop)) for _, stop in tidied),
+            tidied=tuple(moved(pose(start), pose(stop), held) for start, stop, held in tidied),
+            snapped=tuple(moved(pose(stop - 1), pose(stop), held) for _, stop, held in tidied),
+            visits=tuple(step for step in self._visits if step <= self.time),
+            chores=tuple(self._chores),
         )
         log = self.states
         return Trace(timeline, log.poses(self.pose), log.actions(), log.flags("watching"))
 
     def _next_segment(self) -> None:
-        if self.judge.failure or self.segment + 1 == len(self.spec.segments):
+        segments, judge = self.spec.segments, self.judge
+        if isinstance(judge, ContinuingJudge) and self.segment >= 0 and segments[self.segment] is self.act:
+            if not self.watching:
+                judge.end_act(self.time)
+            if self.act.is_chore:
+                self._chores.append(Span(self._act_start, self.time, self.act.instruction))
+        if (judge.failure and not self.spec.continuing) or self.segment + 1 == len(segments):
             self.done = True
             return
         self.segment += 1
-        segment = self.spec.segments[self.segment]
-        self.act = next(later for later in self.spec.segments[self.segment :] if isinstance(later, Act))
+        segment = segments[self.segment]
         if isinstance(segment, Watch):
-            self._deadline = self.time + segment.steps
-            self._animation = watch_poses(self.scene, segment, self.pose)
-            self.judge.log_watched(segment.events, self.time)
-            self._tidy_times += [self.time] if segment.tidy_to is not None else []
+            self._begin_watch(segment)
         else:
-            self.restart_time_limit()
-            self.world.load(self.pose)
-            self._noise.begin_act(self.world)
-            self.judge.begin(segment, self.world, self.time)
-            self._show_answer()
+            self._begin_act(segment)
 
-    def _show_answer(self) -> None:
-        if self.open_book:
-            self.pose = marked_pose(self.scene, self.world, self.judge.active)
+    def _begin_watch(self, watch: Watch) -> None:
+        later = map(self.spec.segments.__getitem__, range(self.segment, len(self.spec.segments)))
+        self.act = next(segment for segment in later if isinstance(segment, Act))
+        self.watching, self._instruction = True, watch.instruction or self.act.instruction
+        start, held = self.time, frozenset[str]()
+        if self._playback and watch.tidy_to is not None:  # The steps that the act left over come first.
+            act, used = self._playback.act, self.time - self._act_start
+            self._animation = self._playback.poses_after(self.pose, used, watch, self._act_start)
+            start, held = max(self.time, self._act_start + act.limit), act.helpers_channels
+        else:
+            self._animation = watch_poses(self.scene, watch, self.pose)
+        self._deadline = start + watch.steps
+        self.judge.log_watched(watch.events, start)
+        self._visits += [start + step for step in watch.visits]
+        self._tidyings += [(self.time, held)] if watch.tidy_to is not None else []
+
+    def _begin_act(self, act: Act) -> None:
+        self.act, self._instruction, self._act_start, self.watching = act, act.instruction, self.time, False
+        if isinstance(self.judge, ContinuingJudge):
+            self._playback = ActPlayback(self.spec, act)
+            if act.is_chore and not Modes.of(self.settings).own_chores:
+                self.watching, self._deadline = True, self.time + act.nominal_steps
+                self._animation = self._playback.expert_poses()
+                self.judge.log_scripted(act, self.time)
+                return
+            self.world.alter(act.broken, self._playback.inert)
+        self.restart_time_limit()
+        self.world.load(self.pose)
+        self._noise.begin_act(self.world)
+        self.judge.begin(act, self.world, self.time)
+        self._show(marked=True)
+
+    def _show(self, marked: bool) -> None:
+        """Sets `pose` to that of the physics, with the helper's part, and with any open book's mark."""
+        active = self.judge.active if marked and self.open_book else None
+        self.pose = marked_pose(self.scene, self.world, active)
+        if self._playback:
+            self.pose = self._playback.shown(self.pose, self.time - self._act_start)

@@ -23,7 +23,7 @@ class ActiveCheckpoint:
     """The next checkpoint. It is tracked from the start of the subtasks that lead up to it."""
 
     checkpoint: Checkpoint
-    events: list[Event]
+    events: Sequence[Event]
     """The event log as it will be when the choice comes up."""
     right: tuple[str, ...]
     detector: ChoiceDetector
@@ -113,7 +113,7 @@ class Judge:
     def records(self) -> list[CheckpointRecord]:
         """Returns the verdicts so far, followed by an `unreached` record for each other checkpoint."""
         left = self._decisions[len(self.verdicts) :]
-        return self.verdicts + [_unreached(d.checkpoint, d.events) for d in left]
+        return self.verdicts + [unreached(d.checkpoint, d.events) for d in left]
 
     def _follow_choice(self, option: Sequence[Subtask]) -> None:
         """Makes the subtasks of the chosen option due. The first one's commit has been seen already."""
@@ -166,16 +166,23 @@ class Judge:
 
         A commit counts even before the choice comes up. Otherwise a policy could search for the answer then.
         """
-        events, touched = list(self.events), list[object]()
+        coming, touched = list[Event](), list[object]()
         for entry in self._remaining:
             if isinstance(entry, Checkpoint):
-                detector = ChoiceDetector(entry, world, touched)
+                detector, events = ChoiceDetector(entry, world, touched), self._log_at(coming)
                 return ActiveCheckpoint(entry, events, entry.right(events), detector)
             if isinstance(entry, Event):
-                events.append(entry)
+                coming.append(entry)
             else:
                 touched.append(entry.subject)
         return None
+
+    def _log_at(self, coming: Sequence[Event]) -> Sequence[Event]:
+        """Returns the event log at the next checkpoint, given the robot's events that come before that."""
+        return [*self.events, *coming]
+
+    def _stale(self, active: ActiveCheckpoint) -> set[str]:
+        return active.checkpoint.stale(active.events, self._log_lengths)
 
     def _fail(self, active: ActiveCheckpoint, chosen: str, time: int) -> None:
         checkpoint = active.checkpoint
@@ -184,7 +191,7 @@ class Judge:
             chosen = self._intended(active, chosen)
         if chosen in active.right:
             outcome, self.failure = "fumbled", "execution_failure"
-        elif chosen in checkpoint.stale(active.events, self._log_lengths):
+        elif chosen in self._stale(active):
             outcome, self.failure = "stale", "stale_memory"
         elif checkpoint.looks_alike(chosen, active.right):
             self.failure = "reference_drift"
@@ -217,7 +224,7 @@ class Judge:
     ) -> None:
         opened = time if active.opened is None else active.opened
         committed = active.detector.commit is not None
-        record = _unreached(active.checkpoint, active.events)
+        record = unreached(active.checkpoint, active.events)
         record = replace(
             record, outcome=outcome, chosen=chosen, committed=committed, opened=opened, step=time
         )
@@ -231,7 +238,8 @@ def _same_move(option: Subtask, later: Subtask) -> bool:
     return option.subject == later.subject and (not chooses_place or option.label == later.label)
 
 
-def _unreached(checkpoint: Checkpoint, events: Sequence[Event]) -> CheckpointRecord:
+def unreached(checkpoint: Checkpoint, events: Sequence[Event]) -> CheckpointRecord:
+    """Returns the record of a checkpoint that has no verdict."""
     right, options = checkpoint.right(events), checkpoint.options
     return CheckpointRecord(
         name=checkpoint.name,

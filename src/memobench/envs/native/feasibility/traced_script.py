@@ -93,8 +93,8 @@ class TracedScript(Script):
 
     def checkpoint(self, name: str, *args: Any, **kwargs: Any) -> str:
         taken = super().checkpoint(name, *args, **kwargs)
-        checkpoint = self._decisions[-1].checkpoint
-        checkpoint.text(checkpoint.evidence(self._decisions[-1].events))
+        decision = self._decisions[name]
+        decision.checkpoint.text(decision.checkpoint.evidence(decision.events))
         self.lines[name] = self._line()
         return taken
 
