@@ -58,10 +58,13 @@ class Frame:
             in radians (3) and the two finger positions in metres.
         joints: float32 of shape (8,): the seven joint angles in radians, and one finger's position in metres,
             from 0 (closed) to 0.04.
-        instruction: The task's instruction. During a watch segment, it is that of the next act segment.
+        instruction: The task's instruction. During a watch segment, it is that of the next act segment. A
+            continuing task gives a standing instruction there instead, or that of the expert's chore.
         watching: True if the policy has no control at this step.
         objects: Under `Settings(observe="state")`, the visible objects, which replace the images. They are
             sorted, so their order reveals nothing. Otherwise None.
+        visit: The number of the visit, from 0. It rises when the cameras of a continuing task come on again
+            at a changed table. The policy is not reset then.
     """
 
     image: Image | None
@@ -71,6 +74,7 @@ class Frame:
     instruction: str
     watching: bool
     objects: tuple[VisibleObject, ...] | None = None
+    visit: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,8 @@ class PlannedTask(msgspec.Struct, frozen=True):
     version: int
     """For a task that is read from a folder of files, a digest of their content."""
     checkpoints: tuple[PlannedCheckpoint, ...]
+    continuing: bool = False
+    """Whether its episodes go on after a failure."""
 
 
 class GoalProtocol(msgspec.Struct, frozen=True, kw_only=True):

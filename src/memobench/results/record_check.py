@@ -24,6 +24,8 @@ def _contradictions(record: EpisodeRecord, plan: Plan) -> Iterator[str]:
         (c.name, c.operation) for c in task.checkpoints
     ]:
         yield "its checkpoints are not those that run.json lists"
+    if record.continuing != task.continuing:
+        yield "it disagrees with run.json about whether the task is continuing"
     index, scene = record.index, record.scene
     # The scene is the index divided by the number of twins, rounded down.
     if not 0 <= scene <= index or (scene and index // (index // scene) != scene):

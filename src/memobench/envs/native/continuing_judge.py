@@ -26,6 +26,8 @@ class ContinuingJudge(Judge):
         self.failures: list[tuple[str | None, FailureMode]] = []
         """For each act that failed, the name of its question if that is what failed, and the mode."""
         self.chores = self.chores_failed = 0
+        self.during_acts: set[Event] = set()
+        """The events that the helper showed while the robot worked."""
         self._undone: set[Event] = set()
         """The events that the robot was to make, and did not."""
         self._act, self._start, self._asked = Act(""), 0, 0
@@ -34,6 +36,7 @@ class ContinuingJudge(Judge):
         self._act, self._start, self._asked, self.failure = act, time, len(self.verdicts), None
         if act.meanwhile:
             self.log_watched(act.meanwhile.events, time)
+            self.during_acts.update(act.meanwhile.events)
         super().begin(act, world, time)
 
     def end_act(self, time: int) -> None:
@@ -65,6 +68,7 @@ class ContinuingJudge(Judge):
         spans = dict(event_spans(act, time))
         self.events += spans
         self.spans |= spans
+        self.during_acts.update(act.meanwhile.events if act.meanwhile else ())
 
     def skip(self, act: Act, time: int) -> None:
         """Takes an act that starts at step `time` as done by the expert, and its question as passed."""

@@ -49,6 +49,8 @@ class NativeHistory:
     def update(self) -> bool:
         """Prepares for a query. Returns whether the policy must be reset, to be given an altered history."""
         env, active = self._env, self._env.judge.active
+        if active is None and env.spec.continuing:  # A chore needs no memory.
+            self.texts = ()
         if active is None or active is self._active:
             return False
         self._active, source = active, env

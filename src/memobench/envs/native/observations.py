@@ -12,6 +12,7 @@ from memobench.core.settings import Modes, Settings
 from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.sim import cameras
 from memobench.sim.answer_mark import MARK, shown_mark
+from memobench.sim.visit_marker import visit_number
 from memobench.sim.world import ArmKinematics, World
 from memobench.tasks.checkpoint import Checkpoint
 
@@ -52,6 +53,7 @@ class Observer:
             instruction=step_state.instruction,
             watching=step_state.watching,
             objects=self._objects(step_state, wanted) if self._by_state else None,
+            visit=visit_number(scene, pose),
         )
 
     def choices(self, checkpoint: Checkpoint, world: World) -> list[tuple[Choice, str]]:

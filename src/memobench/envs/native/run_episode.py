@@ -9,7 +9,7 @@ from memobench.core.policy import ActionMode, Choice, Observation, Policy
 from memobench.core.record import EpisodeRecord
 from memobench.core.recorder import Recorder
 from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
-from memobench.core.scene import Array
+from memobench.core.scene import RATE, Array
 from memobench.core.settings import Modes, Settings
 from memobench.core.trace import Trace
 from memobench.envs.native.env import NativeEnv
@@ -17,6 +17,7 @@ from memobench.envs.native.history import NativeHistory
 from memobench.envs.native.join_probes import join_probes
 from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.envs.native.scripted_executor import ScriptedExecutor, demonstrate_until
+from memobench.envs.native.shown_cues import ShownCues
 from memobench.errors import BenchmarkError
 from memobench.tasks.task import EpisodeKey, Task
 
@@ -63,8 +64,8 @@ class _NativeRollout(Rollout):
         super().__init__(env, policy, NativeHistory(env, policy), stopwatch, recorder)
         self._modes = Modes.of(env.settings)
         self._executor = ScriptedExecutor(env, self._choose)
-        self._shown: dict[str, bool] = {}
-        self._any_shown: dict[str, bool] = {}
+        watches = "agentview" in policy.history_cameras and self._modes.history_change != "wiped"
+        self._cues = ShownCues(env, whole_history=watches and 0 < policy.history <= RATE)
 
     def score(self, last_checkpoint: float = math.inf) -> tuple[EpisodeRecord, Trace]:
         """Plays to the end, or until the checkpoint of that number has its verdict."""
@@ -89,33 +90,18 @@ class _NativeRollout(Rollout):
 
     def _observe(self, options: tuple[Choice, ...] = ()) -> Observation:
         observation = super()._observe(options)
-        self._note_cues()
+        self._cues.note(self._history.seen)
         if "agentview" in self._policy.cameras:
             self._history.seen.add(self._env.time)
         return observation
 
-    def _note_cues(self) -> None:
-        judge, seen = self._env.judge, self._history.seen
-        if (active := judge.active) and not self._shown.get(active.checkpoint.name):
-            spans = [judge.spans.get(event, (0, 0)) for event in active.checkpoint.evidence(active.events)]
-            shown = [not seen.isdisjoint(range(*span)) for span in spans]
-            self._shown[active.checkpoint.name] = all(shown)
-            self._any_shown[active.checkpoint.name] = any(shown) or not shown
-
     def _record(self) -> EpisodeRecord:
-        record, modes = self._env.record(), self._modes
+        record, modes, swapped = self._env.record(), self._modes, self._history.swapped
         no_cues = modes.history_change == "swapped" or (modes.oracle and modes.history_change != "wiped")
-        no_cues |= self._env.open_book
-        shown, swapped = {} if no_cues else self._shown, self._history.swapped
+        if not (no_cues or self._env.open_book):
+            record = self._cues.marked(record)
         checkpoints = tuple(
-            replace(
-                verdict,
-                cue_shown=shown.get(verdict.name),
-                any_cue_shown=self._any_shown.get(verdict.name) if verdict.name in shown else None,
-                swapped=swapped.get(verdict.name),
-            )
-            if verdict.outcome != "unreached"
-            else verdict
+            replace(verdict, swapped=swapped.get(verdict.name)) if verdict.outcome != "unreached" else verdict
             for verdict in record.checkpoints
         )
         return replace(record, checkpoints=checkpoints)

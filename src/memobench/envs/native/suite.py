@@ -9,6 +9,7 @@ from memobench.core.rollout import Stopwatch
 from memobench.core.settings import Settings
 from memobench.core.suite import PlannedCheckpoint, PlannedTask, package_versions
 from memobench.core.trace import Trace
+from memobench.envs.native.continuing_settings import check_continuing_settings
 from memobench.envs.native.feasibility.check import refuse_infeasible
 from memobench.envs.native.run_episode import run_episode
 from memobench.tasks.registry import find_task, select_tasks
@@ -33,8 +34,9 @@ class NativeSuite(msgspec.Struct, frozen=True, tag=True):
     def planned_tasks(self, settings: Settings) -> tuple[PlannedTask, ...]:
         def planned(task: Task) -> PlannedTask:
             checkpoints = (PlannedCheckpoint(t.name, t.operation) for t in task.templates(settings.level))
-            return PlannedTask(task.name, task.family, task.version, tuple(checkpoints))
+            return PlannedTask(task.name, task.family, task.version, tuple(checkpoints), task.continuing)
 
+        check_continuing_settings([*map(self.task, self.sources)], settings)
         return tuple(planned(self.task(name)) for name in self.sources)
 
     def twins(self, settings: Settings) -> dict[str, int]:

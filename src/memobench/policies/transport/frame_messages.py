@@ -7,6 +7,8 @@ from memobench.policies.transport.codec import Message
 
 def as_message(frame: Frame) -> Message:
     message = dict(vars(frame))
+    if not frame.visit:  # The server of an earlier release does not know the key.
+        del message["visit"]
     if frame.objects is not None:
         message["objects"] = [vars(seen) for seen in frame.objects]
     if isinstance(frame, Observation):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from memobench.core.record import NOT_SHOWN
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import LEVELS
 from memobench.envs.native.feasibility.cue_framing import cues_out_of_view
@@ -92,6 +93,8 @@ def _unknown_facts(
     """
     sound.update(event.fact for event in spec.decisions[-1].events)
     for decision in spec.decisions:
+        if NOT_SHOWN in decision.checkpoint.options:  # It may rightly ask about a fact that is never noted.
+            continue
         decision.checkpoint.question(log := Log(decision.events))
         for fact in sorted(log.facts_read - sound):
             if fact not in sound:

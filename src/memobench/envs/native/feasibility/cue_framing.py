@@ -1,7 +1,7 @@
 """Finds cues that lie outside the camera's image. It projects points, so it needs no renderer."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
@@ -22,14 +22,16 @@ _STRIDE = 4
 def cues_out_of_view(spec: EpisodeSpec) -> Iterator[tuple[Event, str]]:
     """Yields each event that a question reads, with a thing of its cue that is never in `agentview`."""
     needed = {event for d in spec.decisions for event in d.checkpoint.evidence(d.events)}
-    start = resting_pose(spec.scene, spec.start)
-    for watch in spec.segments:
-        if not isinstance(watch, Watch) or needed.isdisjoint(watch.events):
+    for segment in spec.segments:
+        watch = segment if isinstance(segment, Watch) else segment.meanwhile
+        if watch is None or needed.isdisjoint(watch.events):
             continue
-        poses = list(watch_poses(spec.scene, watch, start))
+        steps = {t for e in watch.events if e.cue for t in range(e.cue.start, e.cue.stop, _STRIDE)}
+        played = watch_poses(spec.scene, watch, resting_pose(spec.scene, segment.start))
+        poses = {step: pose for step, pose in enumerate(islice(played, max(steps, default=0) + 1)) if step in steps}
         for event in filter(needed.__contains__, watch.events):
             assert event.cue is not None
-            shown = poses[event.cue.start : event.cue.stop : _STRIDE]
+            shown = [poses[step] for step in range(event.cue.start, event.cue.stop, _STRIDE)]
             hands = [name for name in event.cue.visible if name in (HAND, OTHER_HAND)]
             for name in [name for name in event.cue.visible if name not in hands] or hands:
                 if shown and not any(_in_view(spec.scene, name, pose) for pose in shown):

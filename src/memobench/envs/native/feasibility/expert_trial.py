@@ -2,6 +2,8 @@
 
 import math
 
+from msgspec.structs import replace
+
 from memobench.core.rollout import as_benchmark_error
 from memobench.core.settings import Settings
 from memobench.envs.native.env import NativeEnv
@@ -17,11 +19,12 @@ _ARRIVED = 0.015
 
 def expert_fault(task: Task, index: int, settings: Settings, script: TracedScript) -> Fault | None:
     """Returns why the expert fails every try at an episode, or None if one succeeds."""
+    settings = replace(settings, chores="policy")  # The expert then has to do them in this trial too.
     with as_benchmark_error(EpisodeKey.of(task.name, index, settings)):
         for attempt in range(TRIES):
             env, path = NativeEnv(task, index, settings), []
             executor, step = ScriptedExecutor(env, attempt=attempt), script.steps[0]
-            while not env.done:
+            while not env.done and not env.judge.failure:
                 if env.watching:
                     env.step()
                     continue
@@ -38,8 +41,8 @@ def _present_step(env: NativeEnv, script: TracedScript, last: Step) -> Step:
     subtask, active = env.judge.due_subtask, env.judge.active
     if subtask is None and active is not None:
         subtask = active.checkpoint.options[right_choice(active)][0]
-    for step in script.steps[script.steps.index(last) :]:
-        if subtask and step.segment == env.segment and step.subtask.words == subtask.words:
+    for step in script.steps_in[env.segment]:
+        if subtask and step.number >= last.number and step.subtask.words == subtask.words:
             return step
     return last
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -50,6 +51,8 @@ class Doubt(Fault):
 class Step:
     """One subtask on the expert's way through the script."""
 
+    number: int
+    """Its index among the script's steps."""
     line: int
     segment: int
     subtask: Subtask
@@ -71,6 +74,8 @@ class TracedScript(Script):
         self._moved: dict[str, int] = {}
         self.faults: list[Fault] = []
         self.steps: list[Step] = []
+        self.steps_in: dict[int, list[Step]] = defaultdict(list)
+        """The steps of each act segment, by its index."""
         self.overlap_doubts: list[Doubt] = []
         self.lines: dict[Event | str, int] = {}
         """The line of each event, and of each checkpoint by its name."""
@@ -124,7 +129,8 @@ class TracedScript(Script):
             self._moved[things[0]] = line
             after = list(self._new_overlaps())
             self.overlap_doubts += after
-            self.steps.append(Step(line, segment, subtask, things, (*doubts, *after)))
+            self.steps.append(Step(len(self.steps), line, segment, subtask, things, (*doubts, *after)))
+            self.steps_in[segment].append(self.steps[-1])
 
     def _line(self) -> int:
         """Returns the line of the task's file that is being run."""
