@@ -28,7 +28,9 @@ def cues_out_of_view(spec: EpisodeSpec) -> Iterator[tuple[Event, str]]:
             continue
         steps = {t for e in watch.events if e.cue for t in range(e.cue.start, e.cue.stop, _STRIDE)}
         played = watch_poses(spec.scene, watch, resting_pose(spec.scene, segment.start))
-        poses = {step: pose for step, pose in enumerate(islice(played, max(steps, default=0) + 1)) if step in steps}
+        poses = {
+            step: pose for step, pose in enumerate(islice(played, max(steps, default=0) + 1)) if step in steps
+        }
         for event in filter(needed.__contains__, watch.events):
             assert event.cue is not None
             shown = [poses[step] for step in range(event.cue.start, event.cue.stop, _STRIDE)]
