@@ -1,16 +1,14 @@
 """Parses a server's SPEC, `DIALECT://host:port[,host:port...][/path][?option=value&...]`."""
 
-import json
 import re
 from dataclasses import dataclass
-from urllib.parse import quote, unquote, urlencode, urlsplit
-
-import msgspec
+from urllib.parse import urlsplit
 
 from memobench.core.policy_spec import Scheme
 from memobench.errors import UsageError, unknown
 from memobench.policies.clients import CLIENTS
 from memobench.policies.clients.base import ClientOptions, ServerPolicy
+from memobench.policies.spec_options import parse_query, query_string
 from memobench.policies.transport.endpoint import DEFAULT_KEY_VARIABLE, Endpoint
 from memobench.policies.transport.timeouts import ReplyTimeout
 
@@ -37,11 +35,7 @@ class ServerSpec:
 
     def query(self, *, without: tuple[str, ...] = ()) -> str:
         """Returns the query string, with its `?`, of the options that are not at their defaults, sorted."""
-        given = sorted(msgspec.to_builtins(self.options).items())
-        pairs = [
-            (k, json.dumps(v) if isinstance(v, bool | None) else v) for k, v in given if k not in without
-        ]
-        return f"?{urlencode(pairs, safe='/:@', quote_via=quote)}" if pairs else ""
+        return query_string(self.options, without=without)
 
 
 class ServerScheme(Scheme):
@@ -102,7 +96,9 @@ def parse_address(spec: str) -> ServerSpec:
     if name not in CLIENTS:
         raise unknown("dialect", name, CLIENTS)
     policy_type = CLIENTS[name]
-    options, *others = (_options(name, query, policy_type.options_type) for query in queries or [""])
+    options, *others = (
+        parse_query(f"{name}://", query, policy_type.options_type) for query in queries or [""]
+    )
     if any(other != options for other in others):
         raise UsageError(
             f"The servers in {spec!r} have different options. Give the options once, at the end."
@@ -133,29 +129,3 @@ def _endpoint(dialect: str, address: str, default_port: int, options: ClientOpti
         tls=options.tls,
         key_env=options.key_env,
     )
-
-
-def _options(dialect: str, query: str, options_type: type[ClientOptions]) -> ClientOptions:
-    fields = {field.name: field.type for field in msgspec.inspect.type_info(options_type).fields}  # type: ignore[attr-defined]
-    given: dict[str, str] = {}
-    for pair in filter(None, query.split("&")):
-        name, equals, value = pair.partition("=")
-        name, value = name.strip().lower().replace("-", "_"), unquote(value).strip() if equals else "true"
-        if name not in fields:
-            raise unknown(f"{dialect}:// option", name, fields)
-        if name in given:
-            raise UsageError(f"The option {name} is given twice in {query!r}. Give it once.")
-        if isinstance(choices := fields[name], msgspec.inspect.LiteralType):
-            value = value.lower()
-            if value not in choices.values:
-                raise unknown(name, value, map(str, choices.values))
-        given[name] = value
-    try:
-        return msgspec.convert(given, options_type, strict=False)
-    except msgspec.ValidationError as error:
-        cause, _, name = str(error).rstrip("`").partition(" - at `$.")
-        if name == "key_env":
-            raise UsageError("key_env takes the name of an environment variable, not the key.") from None
-        raise UsageError(
-            f"The {dialect}:// option {name}={given.get(name)} is not valid. {cause}."
-        ) from error

@@ -2,6 +2,7 @@
 
 from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.chat import ChatPolicy
+from memobench.policies.clients.groot import GrootPolicy
 from memobench.policies.clients.memoryvla import MemoryVlaPolicy
 from memobench.policies.clients.oft import OftPolicy
 from memobench.policies.clients.openpi import OpenpiPolicy
@@ -14,6 +15,7 @@ CLIENTS: dict[str, type[ServerPolicy]] = {
     "vla-eval": VlaEvalPolicy,
     "oft": OftPolicy,
     "memoryvla": MemoryVlaPolicy,
+    "groot": GrootPolicy,
     "chat": ChatPolicy,
 }
 """The client of each dialect, which is the word before `://` in a SPEC."""
