@@ -86,10 +86,11 @@ def __dir__() -> list[str]:
 def _built_in_schemes() -> list[Any]:
     from memobench.envs.native.agents import AgentScheme
     from memobench.learn.trained_policy_loader import TrainedScheme
+    from memobench.lerobot.scheme import LerobotScheme
     from memobench.policies.python_policy import PythonScheme
     from memobench.policies.server_spec import ServerScheme
 
-    return [AgentScheme(), PythonScheme(), TrainedScheme(), ServerScheme()]
+    return [AgentScheme(), PythonScheme(), LerobotScheme(), TrainedScheme(), ServerScheme()]
 
 
 @_plugins.FRAME_READERS.append
