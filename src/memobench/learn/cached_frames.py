@@ -4,23 +4,26 @@ import dataclasses
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from memobench.cache import cache_path, read_cached_arrays, write_cached_arrays
 from memobench.core.policy import Camera, Frame
+from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.suite import package_versions
 from memobench.core.trace import render_changed_steps
-from memobench.datasets.collection import load_trajectory
+from memobench.datasets.collection import Collection, load_trajectory
 from memobench.datasets.demonstration import ChoicePoint, Trajectory
 from memobench.envs.native.observations import Observer, StepState
 from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.learn.frame_batch import FrameBatch, batch_frames
+from memobench.learn.stored_frames import BLOCK_FRAMES, StoredFrames
 from memobench.learn.train_config import InputConfig
 from memobench.process_pool import map_in_processes, usable_cores
 from memobench.sim.gl import renderer
+from memobench.spill import SpilledBytes
 
 FrameSet = Literal["choices", "motions", "wrist"]
 """Which frames to render. `choices` and `motions` are the history followed by the frame of each decision, for
@@ -30,6 +33,8 @@ CACHE_VERSION = 1
 """Raise this with any change to how frames are rendered or stored, so that cached ones are made again."""
 ARM_DECISION_EVERY = 2
 """The number of steps between the decisions that an arm head is trained on."""
+LONG_STEPS = 3000
+_PIECE_FRAMES = 8 * BLOCK_FRAMES
 _MIN_DEMOS_PER_PROCESS = 16
 _FIELDS = {field.name for field in dataclasses.fields(FrameBatch)}
 
@@ -44,29 +49,71 @@ def decision_points(demo: Trajectory, moves_arm: bool) -> Sequence[ChoicePoint]:
     return [ChoicePoint(step, (), ()) for step in steps] if moves_arm else demo.labels.choice_points
 
 
+def is_long(record: EpisodeRecord) -> bool:
+    """Returns whether a demonstration is read piece by piece, and never held in memory."""
+    return record.steps + record.watch_steps > LONG_STEPS
+
+
+class _Piece(NamedTuple):
+    """Frames that are rendered and cached together."""
+
+    path: Path
+    digest: str
+    """It covers the demonstration and all that decides its frames."""
+    start: int | None
+    """The first of `_PIECE_FRAMES` frames of a long demonstration, or None for all of a short one."""
+
+    @property
+    def file(self) -> Path:
+        return cache_folder() / f"{self.digest}{'' if self.start is None else f'-{self.start}'}.npz"
+
+
 def load_frames(
-    paths: Sequence[Path], inputs: InputConfig, which: FrameSet, workers: int | None
-) -> Iterator[FrameBatch]:
+    collection: Collection, inputs: InputConfig, which: FrameSet, workers: int | None
+) -> Iterator[FrameBatch | StoredFrames]:
     """Yields the frames of each demonstration in order, rendering those that the cache lacks."""
     salt = repr((inputs, package_versions(), renderer())).encode() + (
         b"" if which == "choices" else which.encode()
     )
-    files = [cache_folder() / f"{hashlib.sha256(salt + path.read_bytes()).hexdigest()}.npz" for path in paths]
-    missing = {path: None for path, file in zip(paths, files, strict=True) if not os.access(file, os.R_OK)}
+
+    def pieces_of(record: EpisodeRecord) -> list[_Piece]:
+        path = collection.path(record)
+        digest = hashlib.sha256(salt + path.read_bytes()).hexdigest()
+        if not is_long(record):
+            return [_Piece(path, digest, None)]
+        count = len(_steps(collection.trajectory(record), inputs, which))
+        return [_Piece(path, digest, start) for start in range(0, count, _PIECE_FRAMES)]
+
+    demos, store = list(map(pieces_of, collection.demonstrations)), SpilledBytes()
+    missing = {piece: None for pieces in demos for piece in pieces if not os.access(piece.file, os.R_OK)}
     render = partial(_render, inputs, which)
     workers = min(workers or usable_cores(), len(missing) // _MIN_DEMOS_PER_PROCESS)
     rendered = map_in_processes(render, list(missing), workers, chunksize=4)
-    for path, file in zip(paths, files, strict=True):
-        if path not in missing and (arrays := read_cached_arrays(file)) and arrays.keys() == _FIELDS:
-            yield FrameBatch(**arrays)
-            continue
-        frames = next(rendered) if path in missing else render(path)
-        write_cached_arrays(file, vars(frames))
-        yield frames
+
+    def load(piece: _Piece) -> FrameBatch:
+        if piece not in missing and (arrays := read_cached_arrays(piece.file)) and arrays.keys() == _FIELDS:
+            return FrameBatch(**arrays)
+        frames = next(rendered) if piece in missing else render(piece)
+        write_cached_arrays(piece.file, vars(frames))
+        return frames
+
+    for pieces in demos:
+        yield load(pieces[0]) if pieces[0].start is None else StoredFrames.of(map(load, pieces), store)
 
 
-def _render(inputs: InputConfig, which: FrameSet, path: Path) -> FrameBatch:
-    demo = load_trajectory(path, "delta")
+def _steps(demo: Trajectory, inputs: InputConfig, which: FrameSet) -> list[int]:
+    decisions = [point.step for point in decision_points(demo, moves_arm=which != "choices")]
+    return decisions if which == "wrist" else [*range(0, decisions[-1] + 1, inputs.every), *decisions]
+
+
+@lru_cache(1)
+def _trajectory(path: Path, digest: str) -> Trajectory:
+    """Reads a long demonstration once for its consecutive pieces. `digest` tells a changed file apart."""
+    return load_trajectory(path, "delta")
+
+
+def _render(inputs: InputConfig, which: FrameSet, piece: _Piece) -> FrameBatch:
+    demo = _trajectory(piece.path, piece.digest)
     camera: Camera = "wrist" if which == "wrist" else "agentview"
     settings = Settings(observe=inputs.observe, resolution=inputs.resolution)
     observer = Observer(demo.trace.timeline.scene, settings, ActuatorNoise((), ""))
@@ -74,8 +121,9 @@ def _render(inputs: InputConfig, which: FrameSet, path: Path) -> FrameBatch:
     def render(step: int) -> Frame:
         return observer.frame(StepState(step, demo.trace.poses[step].astype(float), "", False), [camera])
 
-    decisions = [point.step for point in decision_points(demo, moves_arm=which != "choices")]
-    steps = decisions if which == "wrist" else [*range(0, decisions[-1] + 1, inputs.every), *decisions]
+    steps = _steps(demo, inputs, which)
+    if piece.start is not None:
+        steps = steps[piece.start : piece.start + _PIECE_FRAMES]
     rendered = dict(render_changed_steps(demo.trace, sorted(set(steps)), render))
     frames = [dataclasses.replace(rendered[step], state=demo.state[step]) for step in steps]
     return batch_frames(frames, inputs, camera)

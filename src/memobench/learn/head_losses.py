@@ -71,20 +71,27 @@ class ArmBatch:
             self.examples.append(dataclasses.replace(example, decisions=kept, decision_frames=frames[reads]))
         self._aims, self._at_start = to_places(np.array(aims)), np.array(at_start)
 
-    def losses(self, network: Network, steps: Sequence[UnrollStep]) -> HeadLosses:
-        """Computes each sampled decision's action loss, and the aiming loss, from the unrolled `examples`."""
+    def losses(self, network: Network, steps: Sequence[UnrollStep], first: int = 0) -> HeadLosses:
+        """Computes each sampled decision's action loss, and the aiming loss, from the unrolled `examples`.
+
+        `steps` are some of the reads, from number `first` on. The aiming losses of all reads are to be added.
+        """
+        reads = slice(first, first + len(steps))
+        samples = [(example, rows.reshape(READS, -1)[reads].ravel()) for example, rows in self._samples]
         head, collator = network.head, network.collator
         assert isinstance(head, ArmHead)
         summaries = torch.stack([head.summarise(step.head_input) for step in steps], 1)
-        aims, at_start = collator.tensor(self._aims), collator.tensor(self._at_start)
+        aims, at_start = collator.tensor(self._aims)[:, reads], collator.tensor(self._at_start)
         aiming = [head.aiming_losses(s.head_input, summaries[:, n], aims[:, n]) for n, s in enumerate(steps)]
-        auxiliary = _AIM_WEIGHT * (torch.stack(aiming, 1) * at_start).sum() / at_start.sum().clamp(min=1)
-        views = [example.decision_frames[rows] for example, rows in self._samples]
-        wrists = [example.wrist_frames[rows] for example, rows in self._samples if example.wrist_frames]
+        auxiliary = (
+            _AIM_WEIGHT * (torch.stack(aiming, 1) * at_start[:, reads]).sum() / at_start.sum().clamp(min=1)
+        )
+        views = [example.decision_frames[rows] for example, rows in samples]
+        wrists = [example.wrist_frames[rows] for example, rows in samples if example.wrist_frames]
         cameras = [collator.frames(frames, [0] * len(frames)) for frames in (views, wrists) if frames]
         summaries = summaries.flatten(0, 1).repeat_interleave(SAMPLES, 0)
         features = network.arm_features(summaries, *(frames.one_frame_per_row() for frames in cameras))
-        chunks = np.concatenate([_expert_chunks(*sample) for sample in self._samples])
+        chunks = np.concatenate([_expert_chunks(*sample) for sample in samples])
         return HeadLosses(head.losses(features, collator.tensor(chunks)), None, auxiliary)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.core.taxonomy import GRANULARITIES
@@ -15,6 +15,7 @@ from memobench.learn.cached_frames import decision_points, load_frames
 from memobench.learn.collate import DecisionInput
 from memobench.learn.frame_batch import FrameBatch
 from memobench.learn.memories import memory_type
+from memobench.learn.stored_frames import StoredFrames
 from memobench.learn.train_config import TrainConfig
 
 
@@ -30,23 +31,38 @@ class LabelledDecision(DecisionInput):
 
 
 @dataclass(frozen=True)
+class ExpertActions:
+    """The expert's delta actions at the steps of its acts. Indexing it with steps, [...], gives [..., 7]."""
+
+    steps: NDArray[np.intp]
+    rows: Floats
+
+    def __getitem__(self, steps: ArrayLike) -> Floats:
+        return self.rows[np.searchsorted(self.steps, np.asarray(steps))]
+
+
+@dataclass(frozen=True)
 class TrainingExample:
     """One demonstration. An act is a run of consecutive steps in which the policy controls the arm."""
 
     record: EpisodeRecord
-    history: FrameBatch
+    history: FrameBatch | StoredFrames
     """Every n-th frame, up to the last decision."""
     cues: NDArray[np.bool_]
     """A label for each frame of `history`: whether it shows a cue."""
     decisions: tuple[LabelledDecision, ...]
-    decision_frames: FrameBatch
+    decision_frames: FrameBatch | StoredFrames
     """The `agentview` frame of each decision."""
-    wrist_frames: FrameBatch | None
+    wrist_frames: FrameBatch | StoredFrames | None
     """The wrist camera's frame of each decision. Only an arm head that observes pixels has them."""
-    actions: Floats
-    """The expert's delta actions, [steps, 7]."""
+    actions: ExpertActions
+    """Only an arm head has any."""
     act_ends: NDArray[np.int64]
     """For each decision, the step at which its act ends."""
+
+    @property
+    def is_long(self) -> bool:
+        return isinstance(self.history, StoredFrames)
 
 
 def load_examples(
@@ -69,19 +85,22 @@ def load_examples(
         if not path.is_file():
             collection.trajectory(record)  # This raises an error that says how to make the file again.
     level = GRANULARITIES.index(config.granularity) if memory_type(config.module).privileged else None
-    views = load_frames(paths, inputs, "motions" if config.moves_arm else "choices", workers)
-    wrists = load_frames(paths, inputs, "wrist", workers) if config.uses_wrist else repeat(None)
+    views = load_frames(collection, inputs, "motions" if config.moves_arm else "choices", workers)
+    wrists = load_frames(collection, inputs, "wrist", workers) if config.uses_wrist else repeat(None)
     for record, frames, wrist in zip(records, views, wrists, strict=False):
         demo = collection.trajectory(record)
         decisions = tuple(_decision(demo, point, level) for point in decision_points(demo, config.moves_arm))
         count, cues = len(frames) - len(decisions), np.zeros(demo.trace.steps, bool)
         for cue in demo.trace.timeline.cues:
             cues[cue.start : cue.stop] = True
-        cues = cues[:: inputs.every][:count]
+        cues = cues[:: inputs.every][:count].copy()
         stops = np.flatnonzero(np.append(demo.trace.watching, True))
         ends = stops[np.searchsorted(stops, [decision.step for decision in decisions])]
-        history, current = frames[:count], frames[count:]
-        examples.append(TrainingExample(record, history, cues, decisions, current, wrist, demo.actions, ends))
+        part = frames.part if isinstance(frames, StoredFrames) else frames.__getitem__
+        history, current = part(slice(count)), part(slice(count, None))
+        acted = np.flatnonzero(~demo.trace.watching & config.moves_arm)
+        actions = ExpertActions(acted, demo.actions[acted])
+        examples.append(TrainingExample(record, history, cues, decisions, current, wrist, actions, ends))
         show_progress(len(examples) / len(records), "")
     return examples
 

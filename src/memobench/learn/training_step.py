@@ -4,6 +4,8 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -13,20 +15,25 @@ from torch import Tensor, nn
 
 from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.errors import UsageError, option
+from memobench.learn.frame_batch import FrameBatch
 from memobench.learn.frame_encoders import PixelEncoder
 from memobench.learn.head_losses import ArmBatch, HeadLosses, choice_losses
 from memobench.learn.heads.arm import ArmHead
 from memobench.learn.memory_text_loss import MemoryTextLoss
 from memobench.learn.network import Network
 from memobench.learn.offline_evaluation import evaluate_choices
+from memobench.learn.staged_backward import backward_in_stages
+from memobench.learn.stored_frames import StoredFrames
 from memobench.learn.train_config import TrainConfig
 from memobench.learn.training_examples import TrainingExample
-from memobench.learn.unroll import UnrollStep, unroll
+from memobench.learn.unroll import Unrolling, UnrollStep, unroll
 from memobench.learn.word_index import common_words, split_words
 
 HELD_OUT_EVERY = 10
 """Every tenth scene of each task is kept out of training, for the curves."""
-_MAX_HELD_OUT_EXAMPLES = 32
+_MAX_HELD_OUT_EXAMPLES, _MAX_HELD_OUT_LONG = 32, 8
+_BACKGROUND_FRAMES = 400
+"""About how many frames of long demonstrations the median image is taken from."""
 _MEMORY_SHARE, _MEMORY_EVERY = 0.25, 4
 """An arm head learns to move more slowly than to remember. So after this share of the budget, only every
 fourth step passes gradients to the memory."""
@@ -56,6 +63,8 @@ class Trainer:
             scenes[example.record.task, example.record.scene].append(example)
         self._scenes = [twins for (_, scene), twins in scenes.items() if (scene + 1) % HELD_OUT_EVERY]
         self._held_out = [example for example in examples if not (example.record.scene + 1) % HELD_OUT_EVERY]
+        if any(example.is_long for example in examples):
+            self._held_out = self._held_out[:: 1 + len(self._held_out) // _MAX_HELD_OUT_LONG]
         training = [example for twins in self._scenes for example in twins]
         self.words = common_words((twins[0].record.task, _texts(twins)) for twins in self._scenes)
         torch.manual_seed(config.seed)
@@ -77,30 +86,72 @@ class Trainer:
         """Takes the step of this number. `progress` is the share of the budget that is spent, from 0 to 1."""
         config, seed = self.config, random.Random(f"{self.config.seed}/{number}").getrandbits(63)
         train_memory = not config.moves_arm or progress < _MEMORY_SHARE or number % _MEMORY_EVERY == 0
-        (losses, correct, auxiliary), steps = self._forward(self._batch(number), seed, train_memory)
+        examples = self._batch(number)
+        self.optimiser.zero_grad()
+        backward = self._backward_in_stages if any(e.is_long for e in examples) else self._backward
+        loss, metrics = backward(examples, seed, train_memory)
+        if not math.isfinite(loss):
+            remedy = f"Train anew with a lower {option('rate')}."
+            raise UsageError(f"The loss is {loss} at step {number}. {remedy}")
+        nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        for group in self.optimiser.param_groups:
+            group["lr"] = config.rate * min(0.1 + progress / _WARM_UP_SHARE, 1.0, 2 * (1 - progress))
+        self.optimiser.step()
+        return metrics
+
+    def _backward(self, examples: Examples, seed: int, train_memory: bool) -> tuple[float, StepMetrics]:
+        """Computes the gradients of a batch, and returns its whole loss."""
+        (losses, correct, auxiliary), steps = self._forward(examples, seed, train_memory)
         head = losses.mean()
         alignment, own = head.new_zeros(()), [s.memory_loss for s in steps if s.memory_loss is not None]
         if _TEXT_LOSS in self.model:
             text_loss, total = self.model[_TEXT_LOSS], sum(len(step.examples) for step in steps)
             for step in steps:
                 alignment = alignment + text_loss(step, self.network.collator) * len(step.examples) / total
-        loss = head + auxiliary + config.weight * alignment + sum(own) / max(len(own), 1)
-        if not loss.isfinite():
-            remedy = f"Train anew with a lower {option('rate')}."
-            raise UsageError(f"The loss is {loss.item()} at step {number}. {remedy}")
-        self.optimiser.zero_grad()
+        loss = head + auxiliary + self.config.weight * alignment + sum(own) / max(len(own), 1)
         loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
-        for group in self.optimiser.param_groups:
-            group["lr"] = config.rate * min(0.1 + progress / _WARM_UP_SHARE, 1.0, 2 * (1 - progress))
-        self.optimiser.step()
         accuracy = None if correct is None else correct.float().mean().item()
-        return StepMetrics(head.item(), alignment.item(), accuracy)
+        return loss.item(), StepMetrics(head.item(), alignment.item(), accuracy)
+
+    def _backward_in_stages(
+        self, examples: Examples, seed: int, train_memory: bool
+    ) -> tuple[float, StepMetrics]:
+        """As `_backward`, but it holds the activations of one stretch of frames at a time."""
+        network = self.network
+        arm = ArmBatch(examples, np.random.default_rng(seed)) if self.config.moves_arm else None
+        examples = arm.examples if arm else examples
+        unrolling, decisions = Unrolling(network, examples), sum(len(e.decisions) for e in examples)
+        writes = sum(stretch.stops != stretch.starts for stretch in unrolling.stretches)
+        shares = np.zeros((len(unrolling.stretches), 4))  # Of the loss, and of each of the metrics.
+
+        def stage(number: int, state: Any) -> tuple[Any, Tensor]:
+            stretch, zero = unrolling.stretches[number], torch.zeros((), device=network.collator.device)
+            torch.manual_seed(seed + number)
+            with torch.set_grad_enabled(train_memory):
+                state, own = unrolling.write(state, stretch)
+                step = unrolling.read(state, stretch) if stretch.decides else None
+            loss = zero if own is None else own / writes
+            if step:
+                found = arm.losses(network, [step], stretch.number) if arm else choice_losses(network, [step])
+                aligned = self.model[_TEXT_LOSS](step, network.collator) if _TEXT_LOSS in self.model else zero
+                correct = zero if found.correct is None else found.correct.float().mean()
+                parts = torch.stack([found.losses.mean(), aligned, correct]) * len(step.examples) / decisions
+                loss = loss + parts[0] + found.auxiliary + self.config.weight * parts[1]
+                shares[number, 1:] = parts.tolist()
+            shares[number, 0] = loss.item()
+            return state, loss
+
+        backward_in_stages([partial(stage, n) for n in range(len(shares))], unrolling.first_state())
+        total, head, alignment, accuracy = shares.sum(0).tolist()
+        return total, StepMetrics(head, alignment, None if arm else accuracy)
 
     @torch.no_grad()
     def warm_up(self) -> None:
         """Runs one example, so that numba's compile time does not count against the budget."""
-        self._forward(self._scenes[0][:1], 0)
+        example = self._scenes[0][0]
+        self._forward(
+            [example if self.config.moves_arm else replace(example, decisions=example.decisions[:1])], 0
+        )
 
     def snapshot(self) -> dict[str, Tensor]:
         """Returns the weights and the optimiser's moments, which are all that the next step depends on."""
@@ -172,13 +223,19 @@ def _index_texts(network: Network, examples: Examples) -> None:
             network.collator.index.phrase_id(phrase)
 
 
+def _sample_stride(frames: FrameBatch | StoredFrames, examples: int) -> int:
+    return max(8, len(frames) * examples // _BACKGROUND_FRAMES) if isinstance(frames, StoredFrames) else 8
+
+
 @torch.no_grad()
 def _set_normalisation(network: Network, examples: Examples) -> None:
     """Sets each camera's median image, and the mean and scales of the arm's state and actions."""
     histories, wrists = [e.history for e in examples], [e.wrist_frames for e in examples if e.wrist_frames]
     for encoder, batches in ((network.encoder, histories), (network.wrist, wrists)):
         if isinstance(encoder, PixelEncoder):
-            sample = np.concatenate([batch.images[::8] for batch in batches])
+            sample = np.concatenate(
+                [batch[:: _sample_stride(batch, len(batches))].images for batch in batches]
+            )
             encoder.background.copy_(torch.from_numpy(np.median(sample, axis=0)))
     if isinstance(network.head, ArmHead):
         arm = np.concatenate([example.decision_frames.arm for example in examples])

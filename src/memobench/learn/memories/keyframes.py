@@ -12,13 +12,14 @@ from memobench.learn.token_batch import Tokens, empty_tokens
 
 KEYFRAMES = 8
 WINDOW = 4
+_PRUNED_FROM = 64
 _CLUSTER_GAP = 0.51
 """A longer gap between votes, in seconds, starts a new cluster. Cues can be only slightly farther apart."""
 
 
 class _KeyframeState(NamedTuple):
     voted: Tokens
-    """Every frame that the classifier voted for."""
+    """The latest cluster of frames that the classifier voted for, after the keyframes of those before."""
     window: Tokens
     """The latest frames."""
 
@@ -42,7 +43,7 @@ class KeyframeMemory(Memory):
         with torch.no_grad():
             votes = self._logits(frames) > 0
         window = state.window.then(frames.last(WINDOW)).last(WINDOW)
-        return _KeyframeState(state.voted.then(frames.keep(votes)), window)
+        return _KeyframeState(_pruned(state.voted.then(frames.keep(votes))), window)
 
     def read(self, state: _KeyframeState, query: Query) -> Tokens:
         voted, window = state
@@ -60,9 +61,25 @@ class KeyframeMemory(Memory):
         return logits
 
 
+def _pruned(voted: Tokens) -> Tokens:
+    """Drops the frames that can never be read again. Only the last cluster can still grow."""
+    if voted.mask.shape[1] <= _PRUNED_FROM:
+        return voted
+    clusters = _clusters(voted.times, _CLUSTER_GAP)
+    age = (clusters * voted.valid).amax(1, keepdim=True) - clusters
+    return voted.keep(
+        (age == 0) | ((age < KEYFRAMES) & lower_medians(voted.times, voted.valid, _CLUSTER_GAP))
+    )
+
+
 def lower_medians(times: Tensor, valid: Tensor, gap: float) -> Tensor:
     """Clusters sorted `times`, [B, F], at gaps over `gap`, and returns a mask of the lower median of each."""
-    starts = functional.pad(times.diff(dim=1) > gap, (1, 0), value=True)
-    clusters = starts.cumsum(1)
-    together = (clusters[:, :, None] == clusters[:, None]) & valid[:, None]
-    return valid & (together.tril(-1).sum(2) == (together.sum(2) - 1) // 2)
+    clusters = _clusters(times, gap)
+    sizes = torch.zeros_like(clusters).scatter_add_(1, clusters, valid.long())
+    medians = sizes.cumsum(1) - sizes + (sizes - 1) // 2
+    return valid & (valid.cumsum(1) - 1 == medians.gather(1, clusters))
+
+
+def _clusters(times: Tensor, gap: float) -> Tensor:
+    """Numbers each frame's cluster from 0, [B, F]."""
+    return functional.pad(times.diff(dim=1) > gap, (1, 0)).cumsum(1)
