@@ -26,6 +26,7 @@ def main(
     backend: flags.Backend = "local",
     shard: flags.Shard = "0/1",
     open_book: flags.OpenBook = 0.0,
+    chores: Annotated[str, tyro.conf.arg(metavar="{expert,policy}")] = "expert",
 ) -> int:
     """Collect the expert's demonstrations. The same command again resumes.
 
@@ -35,9 +36,10 @@ def main(
         actions: The action modes to record. delta is twice as fast, and suits `train` and delta exports.
         workers: How many episodes run at once.
         shard: Run only part I of N, counted from 0. Give each part its own folder, and `export` them all.
+        chores: With policy, the chores of a long task are demonstrated as actions, and not only watched.
     """
     settings = flags.SettingsFlags(
-        split=split, level=level, delay=delay, perturb=perturb, open_book=open_book
+        split=split, level=level, delay=delay, perturb=perturb, open_book=open_book, chores=chores
     ).settings()
     part = flags.parse_shard(shard)
 

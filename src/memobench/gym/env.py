@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 
 from memobench.core.actions import WIDTHS, checked_chunk
 from memobench.core.policy import ActionMode, Camera, Image
-from memobench.core.record import EpisodeRecord
+from memobench.core.record import NOT_SHOWN, EpisodeRecord
 from memobench.core.scene import Array
-from memobench.core.settings import Perturbation, Settings
+from memobench.core.settings import ChoresMode, Perturbation, Settings
 from memobench.core.taxonomy import OPERATIONS, Level, Split
+from memobench.envs.native.continuing_settings import check_continuing_settings
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.feasibility.check import refuse_infeasible
+from memobench.envs.native.shown_cues import ShownCues
 from memobench.errors import PolicyError, UsageError, unknown
 from memobench.gym import task_pickling
 from memobench.gym.render_process import render_image
@@ -68,6 +70,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         render_mode: `rgb_array`, or None for `render` to return nothing.
         flat: Whether `image` and `image2` are keys of the observation itself, in place of `pixels`.
             stable-baselines3 needs this.
+        chores: Who does the chores of a continuing task. Those of the `expert` are watched steps.
 
     Attributes:
         task_description: The current instruction, which can change within an episode.
@@ -97,6 +100,7 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         profile: Profile = "upright",
         render_mode: str | None = "rgb_array",
         flat: bool = False,
+        chores: ChoresMode = _DEFAULTS.chores,
     ) -> None:
         for name, value, options in (
             ("action_mode", action_mode, get_args(ActionMode)),
@@ -107,11 +111,19 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
                 raise unknown(name, value, options)
         self._task = task if isinstance(task, Task) else _one_task(task)
         self._settings = Settings(
-            split=split, seed=seed, level=level, delay=delay, resolution=resolution, perturb=tuple(perturb)
+            split=split,
+            seed=seed,
+            level=level,
+            delay=delay,
+            resolution=resolution,
+            perturb=tuple(perturb),
+            chores=chores,
         )
+        check_continuing_settings([self._task], self._settings)
         self._action_mode, self._profile, self.render_mode = action_mode, profile, render_mode
         self._flat = flat
         self._episode: NativeEnv | None = None
+        self._cues: ShownCues | None = None
         self._actions = array.array("d")
         """The actions so far, end to end. A watched step has none."""
         refuse_infeasible([self._task], self._settings, _CHECKED_EPISODES)
@@ -139,13 +151,13 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
             options: Ignored.
 
         Returns:
-            The first observation, and an info dict with `instruction`, `watching` and `is_success`.
+            The first observation, and an info dict with `instruction`, `watching` and `is_success`. That
+                of a continuing task also has `visit`, which counts from 0 and rises as each visit begins.
         """
         seed = None if seed is None else operator.index(seed)
         super().reset(seed=seed)
         index = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        self._episode, self._actions = NativeEnv(self._task, index, self._settings), array.array("d")
-        return self._observe(self._episode)
+        return self._observe(self._start(index))
 
     def step(self, action: ArrayLike | None) -> tuple[EnvObservation, float, bool, bool, Info]:
         """Advances the episode by one step of 0.05 s.
@@ -181,22 +193,33 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         """Stores the episode as its number and its actions, since a running simulation cannot be pickled."""
         if (episode := self._episode) is None:
             return dict(vars(self))
-        return vars(self) | {"_episode": (episode.key.index, episode.time, episode.record().error)}
+        return vars(self) | {
+            "_episode": (episode.key.index, episode.time, episode.record().error),
+            "_cues": None,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Plays the stored actions again, without rendering. The simulator is deterministic."""
         vars(self).update(state, _episode=None, _actions=array.array("d"))
         if state["_episode"] is not None:
             index, steps, error = state["_episode"]
-            episode = self._episode = NativeEnv(self._task, index, self._settings)
+            episode = self._start(index)
             actions = iter(np.array(state["_actions"]).reshape(-1, WIDTHS[self._action_mode]))
             for _ in range(steps):
                 self._play(None if episode.watching else next(actions))
             if error is not None:
                 episode.forfeit(error)
 
+    def _start(self, index: int) -> NativeEnv:
+        episode = self._episode = NativeEnv(self._task, index, self._settings)
+        self._actions = array.array("d")
+        self._cues = ShownCues(episode, True, render_image.arm_hides) if self._task.continuing else None
+        return episode
+
     def _play(self, action: Array | None) -> None:
         self._actions.extend(() if action is None else action)
+        if self._cues:
+            self._cues.note(range(self._current().time))
         self._current().step(action, self._action_mode)
 
     def _render_camera(self, camera: Camera) -> Image:
@@ -220,8 +243,10 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
             "agent_pos": frame.joints if self._action_mode == "joint" else frame.state,
         }
         info: Info = {"instruction": frame.instruction, "watching": frame.watching, "is_success": False}
+        if self._task.continuing:
+            info["visit"] = frame.visit
         if episode.done:
-            record = episode.record()
+            record = self._cues.marked(episode.record()) if self._cues else episode.record()
             info |= {"is_success": record.success, "record": record, "metrics": metrics(record)}
         return observation, info
 
@@ -232,8 +257,8 @@ def make_env(task: str | Task, **options: Any) -> TaskEnv:
     Args:
         task: A task's name, the path of a file that defines one task, or a `Task`.
         **options: Any of `split`, `level`, `delay` (seconds), `resolution` (pixels), `perturb`,
-            `action_mode`, `profile`, `render_mode` and `flat`. `TaskEnv` describes them, and the
-            observations and actions.
+            `action_mode`, `profile`, `render_mode`, `flat` and `chores`. `TaskEnv` describes them, and
+            the observations and actions.
 
     Returns:
         The environment. Call its `reset` before the first step.
@@ -259,6 +284,10 @@ def metrics(record: EpisodeRecord) -> dict[str, float]:
             f"{operation}_passed": float(outcomes.count("passed")),
             f"{operation}_total": float(len(outcomes)),
         }
+    if record.continuing:
+        chosen = [c.chosen for c in record.checkpoints if c.chosen and c.expected == (NOT_SHOWN,)]
+        counts["not_shown_choices"] = float(len(chosen))
+        counts["false_memories"] = float(len(chosen) - chosen.count(NOT_SHOWN))
     return counts
 
 

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from memobench.core.scene import Array, Camera, Image, Scene
+from memobench.envs.native.shown_cues import arm_hides
 from memobench.errors import InfrastructureError
 from memobench.sim import cameras, gl
 
@@ -21,6 +22,8 @@ class _RenderRequest(msgspec.Struct):
     camera: Camera
     size: int
     time: int
+    things: tuple[str, ...] | None = None
+    """If given, the reply is not the image, but one byte that says whether the arm hides one of these."""
 
 
 class _ForkSafeRenderer:
@@ -37,6 +40,15 @@ class _ForkSafeRenderer:
     def __call__(self, scene: Scene, pose: Array, camera: Camera, size: int, time: int) -> Image:
         if not self._inherited_driver:
             return cameras.render(scene, pose, camera, size, time)
+        image = self._ask(_RenderRequest(scene, pose.tolist(), camera, size, time), size * size * 3)
+        return np.frombuffer(image, np.uint8).reshape(size, size, 3).copy()
+
+    def arm_hides(self, scene: Scene, pose: Array, things: tuple[str, ...]) -> bool:
+        if not self._inherited_driver:
+            return arm_hides(scene, pose, things)
+        return any(self._ask(_RenderRequest(scene, pose.tolist(), "agentview", 0, 0, things), 1))
+
+    def _ask(self, request: _RenderRequest, length: int) -> bytes:
         if self._process is None:  # The child ends when this process does, since its stdin closes.
             command = [sys.executable, "-P", "-m", __name__]
             self._process = subprocess.Popen(
@@ -45,14 +57,14 @@ class _ForkSafeRenderer:
         requests, images = self._process.stdin, self._process.stdout
         assert requests is not None
         assert images is not None
-        requests.write(msgspec.json.encode(_RenderRequest(scene, pose.tolist(), camera, size, time)) + b"\n")
+        requests.write(msgspec.json.encode(request) + b"\n")
         requests.flush()
-        image = np.frombuffer(images.read(size * size * 3), np.uint8)
-        if image.size < size * size * 3:
+        reply = images.read(length)
+        if len(reply) < length:
             raise InfrastructureError(
                 "The drawing process has ended. Give the vector environment context='spawn'."
             )
-        return image.reshape(size, size, 3).copy()
+        return reply
 
 
 render_image = _ForkSafeRenderer()
@@ -65,6 +77,10 @@ if __name__ == "__main__":
     for line in sys.stdin.buffer:
         request = msgspec.json.decode(line, type=_RenderRequest)
         pose = np.array(request.pose)
-        image = render_image(request.scene, pose, request.camera, request.size, request.time)
-        output.write(image.tobytes())
+        if request.things is None:
+            output.write(
+                render_image(request.scene, pose, request.camera, request.size, request.time).tobytes()
+            )
+        else:
+            output.write(bytes([arm_hides(request.scene, pose, request.things)]))
         output.flush()

@@ -111,7 +111,11 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         observation, info = raw_obs
         images = observation["pixels"]
         return libero_observation(
-            images["image"], images["image2"], observation["agent_pos"], info["instruction"]
+            images["image"],
+            images["image2"],
+            observation["agent_pos"],
+            info["instruction"],
+            info.get("visit", 0),
         )
 
     def get_step_result(self, step_result: Any) -> Message:

@@ -11,6 +11,7 @@ from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import choices, made_choice
 
 AGE_EDGES = (0.0, 2.5, 5.0, 10.0, 20.0, 40.0, math.inf)
+CONTINUING_AGE_EDGES = (*AGE_EDGES[:-1], 80.0, 160.0, 320.0, 640.0, 1280.0, math.inf)
 LENGTH_EDGES = (0.0, 0.5, 1.0, 1.5, 2.0, math.inf)
 
 
@@ -45,10 +46,13 @@ class CueTiming(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def cue_timing(records: Sequence[EpisodeRecord]) -> CueTiming:
+    ending = [record for record in records if not record.continuing]
+    ages = AGE_EDGES if len(ending) == len(records) else CONTINUING_AGE_EDGES
     return CueTiming(
-        by_age=_bins(records, AGE_EDGES, lambda c: c.cue_age),
+        by_age=_bins(records, ages, lambda c: c.cue_age),
         by_length=_bins(records, LENGTH_EDGES, lambda c: c.cue_length),
-        not_recorded=sum(made_choice(c) and c.cue_age is None for r in records for c in r.checkpoints),
+        # A continuing episode lacks an age only where the answer is that there was no cue.
+        not_recorded=sum(made_choice(c) and c.cue_age is None for r in ending for c in r.checkpoints),
     )
 
 

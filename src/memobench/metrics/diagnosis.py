@@ -15,7 +15,7 @@ from memobench.metrics import diagnosis_rules as rules
 from memobench.metrics.diagnosis_rules import HandsFinding, OperationFinding, beats_chance, clearly_poor
 from memobench.metrics.intervals import Rate
 from memobench.metrics.leaks import Leaks, LeakSign, find_leaks, is_suspect
-from memobench.metrics.rates import ChoiceStats, by_task, checkpoints_of, was_reached
+from memobench.metrics.rates import ChoiceStats, by_task, checkpoints_of, not_shown_stats, was_reached
 from memobench.text_format import counted, listed, p_value, percent
 
 Fault = Literal["storage", "update", "compression", "hands"]
@@ -30,6 +30,10 @@ WHERE_NOT_WHY = (
     "This says where the policy fails, not why. Misreading the scene or the instruction, missing brief cues "
     "and forgetting with time can each look like a failure of one operation. To test the causes, run "
     "`memobench study causes`."
+)
+WHERE_NOT_WHY_CONTINUING = (
+    "This says where the policy fails, not why. In long episodes, the age of a cue, the number of facts and "
+    "look-alike events all weigh on each operation. To vary them one at a time, run `memobench study span`."
 )
 LEAK_HEADLINES: dict[LeakSign, str] = {
     "twin_order": "suspected leak between episodes",
@@ -69,11 +73,14 @@ def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None)
         faults.append("hands")
     reached = [c for record in records for c in record.checkpoints if was_reached(c)]
     leaks = find_leaks(records)
+    continuing = any(record.continuing for record in records)
+    each_alone = settings.probe or continuing  # Then --probe is no remedy.
     sentences = [
         *_about_leaks(leaks),
         *_about_cues(reached),
-        *(_about_operation(records, name, found, settings.probe) for name, found in memory.items()),
-        _about_hands(hands),
+        *(_about_operation(records, name, found, each_alone) for name, found in memory.items()),
+        *_about_not_shown(records),
+        _about_hands(hands, continuing),
         *_about_idling(reached),
         *about_policy_errors(records),
     ]
@@ -92,7 +99,7 @@ def diagnose(records: Sequence[EpisodeRecord], settings: Settings | None = None)
         or (found.verdict == "holds" and _weak_tasks(records, name))
         for name, found in memory.items()
     ):
-        sentences.append(WHERE_NOT_WHY)
+        sentences.append(WHERE_NOT_WHY_CONTINUING if continuing else WHERE_NOT_WHY)
     headline = "; ".join([*(LEAK_HEADLINES[sign] for sign in leaks.signs), _headline(records, memory, hands)])
     return Diagnosis(
         headline=headline.capitalize(),
@@ -166,13 +173,30 @@ def _about_leaks(leaks: Leaks) -> Iterator[str]:
 
 
 def _about_cues(reached: Sequence[CheckpointRecord]) -> Iterator[str]:
-    if unseen := sum(c.cue_shown is False for c in reached):
+    if hidden := sum(c.cue_hidden and c.cue_shown is False for c in reached):
+        yield (
+            f"At {hidden:,} of the {counted(len(reached), 'checkpoint')} that it reached, the arm hid a cue, "
+            "or the robot had failed at the chore that makes one. Those count in the rates, but say nothing "
+            "about its memory and are left out of this diagnosis."
+        )
+    if unseen := sum(c.cue_shown is False and not c.cue_hidden for c in reached):
         yield (
             f"The policy was never shown the cue at {unseen:,} of the {counted(len(reached), 'checkpoint')} "
             "that it reached: no frame sent to it held what it had to remember. Those count in the rates, "
             "but say nothing about its memory and are left out of this diagnosis. To test its memory, send "
             "it the history, with frames close enough together to catch a cue."
         )
+
+
+def _about_not_shown(records: Sequence[EpisodeRecord]) -> Iterator[str]:
+    if (found := not_shown_stats(records)) and found.false_memories:
+        sentence = (
+            "False memories: where the history held no answer, it gave one in place of ringing the bell in "
+            f"{_count_with_interval(found.false_memories, 'choice')}."
+        )
+        if rings := found.needless_rings:
+            sentence += f" Where it held one, it rang in {_count_with_interval(rings, 'choice')}."
+        yield sentence
 
 
 def _count_with_interval(rate: Rate, noun: str) -> str:
@@ -276,7 +300,7 @@ def _list_tasks(tasks: Sequence[str]) -> str:
     return listed([*tasks[:MAX_NAMED_TASKS], *[counted(more, "other task")] * (more > 0)])
 
 
-def _about_hands(hands: HandsFinding) -> str:
+def _about_hands(hands: HandsFinding, continuing: bool) -> str:
     if hands.verdict == "untested":
         return "The hands were scripted, so the policy's own were not tested."
     if hands.carried_out is None:
@@ -289,7 +313,8 @@ def _about_hands(hands: HandsFinding) -> str:
     if hands.borderline:
         sentence += f" {_near_threshold()}"
     if between := hands.between_choices:
-        sentence += f" Of the failures, {between:,} came on the way to a choice or to the final goal."
+        where = "in chores and the like" if continuing else "on the way to a choice or to the final goal"
+        sentence += f" Of the failures, {between:,} came {where}."
     return sentence
 
 

@@ -56,8 +56,8 @@ class HandsFinding(msgspec.Struct, frozen=True):
 
     Attributes:
         verdict: `holds`, `fails`, `too_few` or, with scripted hands, `untested`.
-        carried_out: The share of moves that succeeded. A move is a right choice, or a failed step that
-            needs no memory. None if there was no such move.
+        carried_out: The share of moves that succeeded. A move is a right choice, a chore, or a failed step
+            that needs no memory. None if there was no such move.
         between_choices: How many of the failed moves were steps that need no memory.
         borderline: Whether a `too_few` is due to a share close to the threshold, not to a small sample.
     """
@@ -168,13 +168,15 @@ def _normalized(accuracy: float, chance: float) -> float:
 def judge_hands(records: Sequence[EpisodeRecord]) -> HandsFinding:
     """Judges motor control, on the moves in which memory was not at fault."""
 
-    def failed_between(record: EpisodeRecord) -> bool:
+    def failed_between(record: EpisodeRecord) -> int:
+        if record.continuing:
+            return record.chores_failed
         fumbled = any(c.outcome == "fumbled" for c in record.checkpoints)
         return record.status == "ok" and record.failure_mode == "execution_failure" and not fumbled
 
     def carried_out(record: EpisodeRecord) -> list[bool]:
         trials = [c.outcome == "passed" for c in record.checkpoints if chose_right(c)]
-        return trials + [False] * failed_between(record)
+        return trials + [True] * (record.chores - record.chores_failed) + [False] * failed_between(record)
 
     rate = pooled_rate(records, carried_out)
     good = rate is not None and rate.n >= MIN_TRIALS and rate.value >= FAULT_THRESHOLD

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from scipy.special import ndtr
 
-from memobench.core.record import CheckpointRecord, EpisodeRecord
+from memobench.core.record import NOT_SHOWN, CheckpointRecord, EpisodeRecord
 from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.metrics import rates
 from memobench.metrics.rates import ChoiceStats
@@ -66,6 +66,8 @@ def _without_cue(record: EpisodeRecord) -> EpisodeRecord:
 
 
 def _no_cue_shown(checkpoint: CheckpointRecord) -> bool:
+    if NOT_SHOWN in checkpoint.options:  # Whether there was a cue to miss depends on the answer.
+        return False
     if checkpoint.any_cue_shown is None:
         # An older record says only that some cue was missed. Of the operations, only storage has just one.
         return checkpoint.cue_shown is False and checkpoint.operation == "storage"

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import msgspec
 
-from memobench.core.record import OUTCOMES, CheckpointRecord, EpisodeRecord, Outcome
+from memobench.core.record import NOT_SHOWN, OUTCOMES, CheckpointRecord, EpisodeRecord, Outcome
 from memobench.core.suite import GoalProtocol
 from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.metrics.chance import p_above_chance
@@ -207,6 +207,36 @@ def operation_stats(records: Sequence[EpisodeRecord], operation: Operation) -> O
     )
 
 
+class NotShownStats(msgspec.Struct, frozen=True, kw_only=True):
+    """The choices at questions where ringing the bell says "I was not shown". They are pooled over tasks.
+
+    Attributes:
+        false_memories: Where the history held no answer, the share of choices that gave one all the same.
+        needless_rings: Where it held one, the share of choices that rang the bell.
+    """
+
+    false_memories: Rate | None
+    needless_rings: Rate | None
+
+
+def not_shown_stats(records: Sequence[EpisodeRecord]) -> NotShownStats | None:
+    """Returns None if no checkpoint has the option."""
+
+    def mistakes(unanswerable: bool) -> Trials:
+        return lambda record: [
+            (c.chosen == NOT_SHOWN) != unanswerable
+            for c in record.checkpoints
+            if made_choice(c) and NOT_SHOWN in c.options and (NOT_SHOWN in c.expected) == unanswerable
+        ]
+
+    if not any(NOT_SHOWN in c.options for record in records for c in record.checkpoints):
+        return None
+    return NotShownStats(
+        false_memories=pooled_rate(records, mistakes(True)),
+        needless_rings=pooled_rate(records, mistakes(False)),
+    )
+
+
 def prefix_completion(records: Sequence[EpisodeRecord]) -> tuple[Rate, ...]:
     """Returns, for each k from 1, how often the first k checkpoints all passed in the tasks that have k."""
     longest = max((len(record.checkpoints) for record in records), default=0)
@@ -228,6 +258,7 @@ class Scores(msgspec.Struct, frozen=True, kw_only=True):
             is scored by goals.
         prefix_completion: For each k from 1, how often the first k checkpoints all passed. Empty for a
             probe.
+        not_shown: False memories and needless rings. None unless a question can be answered by the bell.
     """
 
     sr: Rate | None = None
@@ -237,6 +268,7 @@ class Scores(msgspec.Struct, frozen=True, kw_only=True):
     ordered: dict[str, Rate | None] | None = None
     operations: dict[Operation, OperationStats] = {}
     prefix_completion: tuple[Rate, ...] = ()
+    not_shown: NotShownStats | None = None
 
     def of(self, operation: Operation) -> Rate | None:
         """Returns the rate of an operation: MSR, MUR or MCR."""
@@ -260,4 +292,5 @@ def score(records: Sequence[EpisodeRecord], plan: Plan) -> Scores:
         ordered={name.removesuffix(ORDERED): rates[name] for name in rates if name.endswith(ORDERED)} or None,
         operations={op: stats for op in operations if (stats := operation_stats(records, op))},
         prefix_completion=() if plan.settings.probe else prefix_completion(records),
+        not_shown=not_shown_stats(records),
     )

@@ -182,6 +182,22 @@ def operations(summaries: Sequence[Summary]) -> Section:
     return Section("Operations against chance", (STATS_LEGEND,), table)
 
 
+def not_shown(summaries: Sequence[Summary]) -> Section:
+    """Returns the mistakes at the questions that the bell can answer. Most runs have none of those."""
+    found = ((summary, name, summary.tasks[name].not_shown) for name, summary in each_task(summaries))
+    rows = [
+        (summary, (name, rate_cell(stats.false_memories), rate_cell(stats.needless_rings)))
+        for summary, name, stats in found
+        if stats
+    ]
+    legend = (
+        "A false memory is an answer to a question that the history cannot answer. A needless ring says "
+        '"I was not shown" where it was. Each is a share of the choices at such questions.'
+    )
+    table = _by_run(summaries, ("Task", "False memories", "Needless rings"), 1, rows)
+    return Section("What was not shown", (legend,), table)
+
+
 def cue_timing(summaries: Sequence[Summary]) -> Section:
     """Returns choice accuracy by the cue's age and length. Without such times it only says so."""
     timings = [(summary, summary.cue_timing) for summary in summaries if summary.cue_timing]
@@ -285,7 +301,15 @@ def terminal_sections(summaries: Sequence[Summary]) -> list[Section]:
         *map(diagnosis, summaries),
         *(
             section(summaries)
-            for section in (families, ordered_families, operations, cue_timing, failure_modes, tasks)
+            for section in (
+                families,
+                ordered_families,
+                operations,
+                not_shown,
+                cue_timing,
+                failure_modes,
+                tasks,
+            )
         ),
     )
 

@@ -89,9 +89,8 @@ class ChatPolicy(ServerPolicy):
         return {"model": {key: entries[0].get(key) for key in ("id", "root", "parent", "digest", "meta")}}
 
     def observe(self, frame: Frame) -> None:
-        self._frames.append(
-            HistoryFrame(self._frame_count * self.history, frame.instruction, prompts.frame_part(frame))
-        )
+        step, instruction = self._frame_count * self.history, prompts.instruction_in_visit(frame)
+        self._frames.append(HistoryFrame(step, instruction, prompts.frame_part(frame)))
         self._frame_count += 1
         if self._options.memory == "notes" and len(self._frames) >= self._max_frames:
             self._update_notes()

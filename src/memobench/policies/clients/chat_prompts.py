@@ -55,6 +55,11 @@ def frame_part(frame: Frame) -> Part:
     return text(f"In view, with x, y and z in metres: {'; '.join(objects) or 'nothing'}.")
 
 
+def instruction_in_visit(frame: Frame) -> str:
+    """Returns a history frame's instruction, with the number of its visit from the second on."""
+    return frame.instruction + f" (This is visit {frame.visit + 1}.)" * bool(frame.visit)
+
+
 def history_parts(frames: Sequence[HistoryFrame]) -> list[Part]:
     """Returns the frames in order, each with its time, and the instruction wherever it changes."""
     parts: list[Part] = []

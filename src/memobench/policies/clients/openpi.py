@@ -54,7 +54,7 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
             raise UsageError("With choices=true, history is not mirrored. Drop that option to move the arm.")
         request = self.request(observation) | self.extra_fields([*self.frames, observation])
         if self.stateful:
-            request["reset"] = self.first_query
+            request |= {"reset": self.first_query} | _visit_field(observation)
         if self.history:
             request |= self._history(request["observation/image"].shape)
         try:
@@ -88,7 +88,7 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
         last = self.frames[-1]
         request = self.request(Observation(**vars(last), prompt=last.instruction))
         request |= self._history(request["observation/image"].shape)
-        request |= {"reset": self.first_query, "history/more": True}
+        request |= {"reset": self.first_query, "history/more": True} | _visit_field(last)
         reply = self.accept_history(self.socket.exchange(request, len(self.frames)))
         if failure := reported_failure(reply):
             raise self.endpoint.reported(failure)
@@ -120,10 +120,15 @@ class OpenpiPolicy(OpenpiFamilyPolicy):
                 self.prepare_image(frame.image),
                 self.prepare_image(frame.wrist_image),
             )
-        return {
+        visits = np.array([frame.visit for frame in frames], np.int32)
+        return ({"history/visit": visits} if visits.any() else {}) | {
             "history/image": stack[0],
             "history/wrist_image": stack[1],
             "history/state": np.array([self.state(frame) for frame in frames], np.float32).reshape(-1, 8),
             "history/watching": np.array([frame.watching for frame in frames], bool),
             "history/prompt": [frame.instruction for frame in frames],
         }
+
+
+def _visit_field(frame: Frame) -> Message:
+    return {"visit": frame.visit} if frame.visit else {}

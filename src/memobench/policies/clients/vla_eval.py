@@ -46,9 +46,14 @@ class VlaEvalOptions(ArmOptions, frozen=True, kw_only=True):
         return True
 
 
-def libero_observation(image: Image, wrist_image: Image, state: NDArray[np.float32], prompt: str) -> Message:
-    """Returns vla-eval's LIBERO observation. Some servers read the cameras by position, so order matters."""
-    return {"images": {"agentview": image, "wrist": wrist_image}, "task_description": prompt, "states": state}
+def libero_observation(
+    image: Image, wrist_image: Image, state: NDArray[np.float32], prompt: str, visit: int = 0
+) -> Message:
+    """Returns vla-eval's LIBERO observation, with the key `visit` once a second visit has begun."""
+    images = {"agentview": image, "wrist": wrist_image}  # Some servers read the cameras by position.
+    return {"images": images, "task_description": prompt, "states": state} | (
+        {"visit": visit} if visit else {}
+    )
 
 
 def check_observation_params(observation_params: Message) -> None:
@@ -110,7 +115,7 @@ class VlaEvalPolicy(WatchAsQueryPolicy):
             self._send("episode_start", {"task": {"name": frame.instruction, "suite": "memobench"}})
             self._started, self._steps = time.monotonic(), 0
         # Asking for a whole chunk empties the server's buffer, so that its model sees the next frame we send.
-        observation = libero_observation(*images, frame.state, prompt)
+        observation = libero_observation(*images, frame.state, prompt, frame.visit)
         replies = [self._exchange("observation", observation, "action") for _ in range(self._chunk or 1)]
         self._socket.end_first_timeout()
         self._steps += len(replies)
