@@ -55,7 +55,7 @@ def import_policy(spec: str) -> Policy:
     """Returns the policy that a SPEC names. It may name a class, an instance, a factory or a function."""
     target = import_named_object(spec)
     if not isinstance(target, Policy) and _is_factory(target):
-        target = _load(spec, target)
+        target = run_loading_code(spec, target)
     if isinstance(target, Policy):
         return target
     if inspect.isclass(target):
@@ -70,10 +70,10 @@ def import_named_object(spec: str) -> Any:
     module, _, name = spec.partition(":")[2].rpartition(":")
     if not module.strip() or not name.strip():
         raise UsageError(f"The SPEC {spec!r} lacks a module or a name. Write it as py:my_module:MyPolicy.")
-    return _load(spec, _find, module, name)
+    return run_loading_code(spec, _find, module, name)
 
 
-def _load(spec: str, function: Callable[..., Any], *arguments: object) -> Any:
+def run_loading_code(spec: str, function: Callable[..., Any], *arguments: object) -> Any:
     """Runs code that loads the policy. It sees no command-line arguments, wherever it is loaded."""
     before, sys.argv = sys.argv, sys.argv[:1]
     try:
