@@ -10,6 +10,7 @@ from memobench import plugins as _plugins
 
 if TYPE_CHECKING:
     from memobench import kit
+    from memobench.core.batch_policy import BatchPolicy
     from memobench.core.policy import Choice, Frame, Observation, Policy, Sighting, VisibleObject
     from memobench.core.policy_spec import load_policy
     from memobench.core.settings import Settings
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from memobench.runner.evaluate import evaluate
 
 __all__ = [
+    "BatchPolicy",
     "BenchmarkError",
     "Choice",
     "Frame",
@@ -59,6 +61,8 @@ def __getattr__(name: str) -> Any:
             from memobench import errors as module
         case "Choice" | "Frame" | "Observation" | "Policy" | "Sighting" | "VisibleObject":
             from memobench.core import policy as module
+        case "BatchPolicy":
+            from memobench.core import batch_policy as module
         case "Settings":
             from memobench.core import settings as module
         case "load_policy":
@@ -87,10 +91,12 @@ def _built_in_schemes() -> list[Any]:
     from memobench.envs.native.agents import AgentScheme
     from memobench.learn.trained_policy_loader import TrainedScheme
     from memobench.lerobot.scheme import LerobotScheme
+    from memobench.policies.plugin_policy import PluginScheme
     from memobench.policies.python_policy import PythonScheme
     from memobench.policies.server_spec import ServerScheme
 
-    return [AgentScheme(), PythonScheme(), LerobotScheme(), TrainedScheme(), ServerScheme()]
+    named, others = [AgentScheme(), PythonScheme(), LerobotScheme()], [TrainedScheme(), ServerScheme()]
+    return [*named, PluginScheme([*named, *others]), *others]  # The others accept any path or address.
 
 
 @_plugins.FRAME_READERS.append

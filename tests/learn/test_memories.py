@@ -99,15 +99,15 @@ def in_training(trainer, examples):
 
 
 def in_rollout(policy, calls, frame_by_frame):
-    policy.reset()
+    policy.begin_episode(1)
     for call in calls:
         if hasattr(call, "options"):
-            head_input = policy.read_memory(call)
+            head_input = policy.read_memory(1, call)
             yield memory_contents(head_input), policy.network.head(head_input)[0].detach()
         elif policy.history:
-            policy.observe(call)
+            policy.observe_batch([1], [[call]])
             if frame_by_frame:
-                policy._write()
+                policy._write(1)
 
 
 def assert_rollout_matches_training(trainer, examples, sent, folder, spec=None):

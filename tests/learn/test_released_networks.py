@@ -56,14 +56,17 @@ def outputs(module, observe, folder, head="choice"):
     if head != "choice":
         policy.network.head.arm_scale.fill_(1)
         policy.network.head.action_scale.fill_(0.001)  # So that no action is clipped.
-    for number in range(40 * bool(policy.history)):
-        policy.observe(Frame(**frame(number)))
+    history = [Frame(**frame(number)) for number in range(40 * bool(policy.history))]
     options = Choice("take the left cup", (17, 5)), Choice("take the cup", (16, 29))
     now = Observation(**frame(40), prompt="", memory="The left cup.", options=options)
     if head != "choice":
+        for past in history:
+            policy.observe(past)
         return (1000 * policy.act(now)[[0, 49], :3]).ravel().tolist()
+    policy.begin_episode(1)
+    policy.observe_batch([1], [history])
     with torch.no_grad():
-        return policy.network.head(policy.read_memory(now))[0].tolist()
+        return policy.network.head(policy.read_memory(1, now))[0].tolist()
 
 
 @pytest.mark.parametrize("observe", ["state", "pixels"])

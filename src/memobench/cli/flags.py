@@ -61,6 +61,9 @@ Granularity = Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")]
 Shard = Annotated[str, tyro.conf.arg(metavar="I/N")]
 Perturb = Annotated[str, optional("LIST", "none")]
 Workers = Annotated[int | None, optional("N", "one per core")]
+BatchSize = Annotated[
+    int | None, optional("N", "the policy's own", "The most episodes in one call of a BatchPolicy.")
+]
 Demos = Annotated[
     tyro.conf.Positional[list[Path]],
     tyro.conf.arg(
@@ -118,6 +121,7 @@ class WorkerOptions(TypedDict):
     workers: int | None
     backend: str
     timeout: float
+    batch_size: int | None
 
 
 @dataclass(frozen=True)
@@ -127,13 +131,17 @@ class WorkerFlags:
     workers: Annotated[
         int | None, optional("N", "one per core, one per stateful server, and 1 for a py: policy")
     ] = None
-    """How many episodes run at once."""
+    """How many processes load the policy. Each plays one episode at a time, or many with a BatchPolicy."""
+    batch_size: BatchSize = None
     backend: Backend = "local"
     timeout: Timeout = DEFAULT_TIMEOUT
 
     def options(self) -> WorkerOptions:
         """Returns these flags as keyword arguments of `evaluate`."""
-        return WorkerOptions(workers=self.workers, backend=self.backend.strip().lower(), timeout=self.timeout)
+        backend = self.backend.strip().lower()
+        return WorkerOptions(
+            workers=self.workers, backend=backend, timeout=self.timeout, batch_size=self.batch_size
+        )
 
 
 class LiberoOptions(TypedDict):

@@ -6,6 +6,7 @@ is robust to it.
 
 from typing import NoReturn, get_args
 
+from memobench.core.batch_policy import BatchPolicy, offers
 from memobench.core.policy import ActionMode, Camera, Policy, privileged_agent
 from memobench.core.settings import Modes, Settings
 from memobench.errors import UsageError, no_effect, option
@@ -75,18 +76,21 @@ def sees_mark(policy: Policy) -> bool:
 
 def has_method(policy: Policy, name: str) -> bool:
     """Returns whether the policy overrides the method of `Policy` with this name."""
+    if isinstance(policy, BatchPolicy) and name in ("act", "choose"):
+        return offers(policy, name)
     return getattr(getattr(policy, name), "__func__", None) is not getattr(Policy, name)
 
 
 def _check_method(policy: Policy, scripted: bool) -> None:
+    suffix = "_batch" * isinstance(policy, BatchPolicy)
     if scripted and not has_method(policy, "choose"):
         raise UsageError(
             f"{option('hands', 'scripted')} needs a policy that picks from options, and this one has no "
-            "`choose`. Write that method, or leave the flag out."
+            f"`choose{suffix}`. Write that method, or leave the flag out."
         )
     if not scripted and not has_method(policy, "act"):
         raise UsageError(
-            "This policy has no `act`, so it cannot move the arm. "
+            f"This policy has no `act{suffix}`, so it cannot move the arm. "
             f"Write that, or give {option('hands', 'scripted')}."
         )
 

@@ -23,7 +23,7 @@ TICK_SECONDS = 0.1
 STUCK_SECONDS = 2.0
 """A call that is still running this long after its first interruption is reported as stuck."""
 
-_LAYOUT = struct.Struct("dd8s")
+_LAYOUT = struct.Struct("dd16s")
 CLOCK_BYTES = _LAYOUT.size
 
 

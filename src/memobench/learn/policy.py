@@ -1,12 +1,15 @@
 """Wraps a trained network as a `Policy`."""
 
 import zlib
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from memobench.core.batch_policy import BatchPolicy
 from memobench.core.policy import Camera, Frame, Observation, Policy
 from memobench.envs.native.observations import VISIBILITY_RESOLUTION
 from memobench.errors import UsageError, option
@@ -23,62 +26,88 @@ _MAX_PENDING = 256
 """Frames are written to the memory at each query, or as soon as this many are waiting."""
 
 
-class TrainedPolicy(Policy):
-    """Runs on the CPU, where so small a network is as fast as on a GPU and is deterministic."""
+@dataclass
+class _EpisodeMemory:
+    words: WordIndex
+    state: Any
+    written: int = 0
+    pending: list[Frame] = field(default_factory=list)
+
+
+class TrainedPolicy(BatchPolicy):
+    """Runs on the CPU, where so small a network is as fast as on a GPU and is deterministic.
+
+    Each episode of a batch goes through the network by itself. Stacking them would change the last bits of
+    the results, and so make an episode's record depend on the others.
+    """
 
     cameras: tuple[Camera, ...] = ("agentview",)
     history_cameras = ("agentview",)
+    batch_size = 4
+    _memobench_small = True
 
     def __init__(self, config: PolicyConfig, network: Network) -> None:
         self.config, self.network, self._inputs = config, network.eval(), config.training.inputs
         self.history = self._inputs.every if network.memory.uses_history else 0
         if network.wrist is not None:
             self.cameras = Policy.cameras
-        self.reset()
+        self._memories: dict[int, _EpisodeMemory] = {}
 
-    def reset(self) -> None:
-        self.network.collator.index = WordIndex(self.config.words)
-        self._state = self.network.memory.reset(1, self.network.collator.device)
-        self._written, self._pending = 0, list[Frame]()
+    def begin_episode(self, episode: int) -> None:
+        state = self.network.memory.reset(1, self.network.collator.device)
+        self._memories[episode] = _EpisodeMemory(WordIndex(self.config.words), state)
 
-    def observe(self, frame: Frame) -> None:
-        self._pending.append(frame)
-        if len(self._pending) == _MAX_PENDING:
-            self._write()
+    def forget_episode(self, episode: int) -> None:
+        del self._memories[episode]
+
+    def observe_batch(self, episodes: list[int], frames: list[list[Frame]]) -> None:
+        for episode, new in zip(episodes, frames, strict=True):
+            pending = self._memories[episode].pending
+            pending += new
+            if len(pending) >= _MAX_PENDING:
+                self._write(episode)
 
     @torch.no_grad()
-    def read_memory(self, observation: Observation) -> HeadInput:
-        """Writes the waiting frames, and then reads the memory for this observation."""
-        self._write()
-        now = self.network.collator.frames([batch_frames([observation], self._inputs)], [self._written])
+    def read_memory(self, episode: int, observation: Observation) -> HeadInput:
+        """Writes the episode's waiting frames, and then reads its memory for this observation."""
+        memory = self._write(episode)
+        now = self.network.collator.frames([batch_frames([observation], self._inputs)], [memory.written])
         size = VISIBILITY_RESOLUTION if observation.image is None else len(observation.image)
         decision = DecisionInput(observation.instruction, observation.memory or "", observation.options, size)
-        return self.network.read_memory(self._state, now, [decision])
+        return self.network.read_memory(memory.state, now, [decision])
 
     @torch.no_grad()
-    def _write(self) -> None:
-        if self._pending:
-            frames = self.network.encode([batch_frames(self._pending, self._inputs)], [self._written])
-            self._state = self.network.memory.write(self._state, frames)
-            self._written, self._pending = self._written + len(self._pending), []
+    def _write(self, episode: int) -> _EpisodeMemory:
+        """Gives the network this episode's numbering of words, and writes the episode's waiting frames."""
+        memory = self._memories[episode]
+        self.network.collator.index = memory.words
+        if memory.pending:
+            frames = self.network.encode([batch_frames(memory.pending, self._inputs)], [memory.written])
+            memory.state = self.network.memory.write(memory.state, frames)
+            memory.written, memory.pending = memory.written + len(memory.pending), []
+        return memory
 
 
 class ChoicePolicy(TrainedPolicy):
     """A policy with the choice head, which picks an option for the scripted hands."""
 
     @torch.no_grad()
-    def choose(self, observation: Observation) -> int:
-        return int(self.network.head(self.read_memory(observation))[0].argmax())
+    def choose_batch(self, episodes: list[int], observations: list[Observation]) -> list[int]:
+        read = map(self.read_memory, episodes, observations)
+        return [int(self.network.head(head_input)[0].argmax()) for head_input in read]
 
 
 class ArmPolicy(TrainedPolicy):
-    """A policy with an arm head, which returns a chunk of delta actions, [50, 7]."""
+    """A policy with an arm head, which returns a chunk of delta actions, [50, 7], for each episode."""
+
+    def act_batch(self, episodes: list[int], observations: list[Observation]) -> list[NDArray[np.float32]]:
+        return list(map(self._chunk, episodes, observations))
 
     @torch.no_grad()
-    def act(self, observation: Observation) -> NDArray[np.float32]:
+    def _chunk(self, episode: int, observation: Observation) -> NDArray[np.float32]:
         head, collator = self.network.head, self.network.collator
         assert isinstance(head, ArmHead)
-        summary = head.summarise(self.read_memory(observation))
+        summary = head.summarise(self.read_memory(episode, observation))
         now, *wrist = (collator.frames([batch_frames([observation], self._inputs, c)]) for c in self.cameras)
         features = self.network.arm_features(summary, now, *wrist)
         # The observation seeds the noise, so the same episode always gets the same actions.

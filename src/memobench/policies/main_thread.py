@@ -33,13 +33,16 @@ class MainThreadCaller:
         thread = threading.Thread(target=self._run_loop, args=(task,), daemon=True)
         thread.start()
         try:
-            while (request := self._calls.get()) is not None:
-                _answer(*request)
+            self._answer_calls()
         finally:
             with suppress(RuntimeError):  # The loop has closed already.
                 loop.call_soon_threadsafe(task.cancel)
             thread.join(CLOSE_SECONDS)
         task.result()
+
+    def _answer_calls(self) -> None:
+        while (request := self._calls.get()) is not None:
+            _answer(*request)
 
     def _run_loop(self, task: asyncio.Task[None]) -> None:
         with asyncio.Runner(loop_factory=task.get_loop) as runner:

@@ -7,6 +7,7 @@ import sys
 import traceback
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,15 +21,16 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
+from memobench.core.batch_policy import BatchPolicy, batch_size_of
 from memobench.core.identity_tracker import describe_served
 from memobench.core.policy import ActionMode, Observation, Policy, privileged_agent
 from memobench.core.settings_check import has_method
-from memobench.errors import UsageError, option, unknown
+from memobench.errors import UsageError, no_effect, option, unknown, warn
 from memobench.local_server import check_port
 from memobench.policies.clients.base import ServerPolicy
-from memobench.policies.clients.openpi_family import MEMOBENCH_KEY, PIECES_KEY, RECORD_KEY
-from memobench.policies.main_thread import MainThreadCaller
-from memobench.policies.server_protocols import HANDLERS, ProtocolHandler, SharedPolicy
+from memobench.policies.clients.openpi_family import BATCH_KEY, MEMOBENCH_KEY, PIECES_KEY, RECORD_KEY
+from memobench.policies.policy_host import BatchHost, PolicyHost
+from memobench.policies.server_protocols import HANDLERS, ProtocolHandler
 from memobench.policies.transport.codec import pack, unpack
 from memobench.policies.transport.endpoint import Endpoint
 from memobench.policies.transport.websocket import SILENT_LOGGER
@@ -44,6 +46,7 @@ def serve(
     protocol: str | None,
     certificate: Path | None,
     ready: Callable[[str], None],
+    batch_size: int | None = None,
 ) -> None:
     """Serves a policy until interrupted.
 
@@ -54,6 +57,7 @@ def serve(
         protocol: `openpi` or `robomme`. None picks `robomme` for joint actions, and otherwise `openpi`.
         certificate: A PEM file with a certificate and its private key, or None for no TLS.
         ready: Called once the port is open, with the SPEC that reaches the policy.
+        batch_size: For a `BatchPolicy`, the most episodes in one call, in place of its own `batch_size`.
     """
     protocol = protocol or ("robomme" if policy.action_mode == "joint" else "openpi")
     if protocol not in HANDLERS:
@@ -64,7 +68,10 @@ def serve(
     if (agent := privileged_agent(policy)) and not agent.reads_event_log:
         policy = _RandomChunks(handler_type.default_action_mode)
     _check_servable(policy, protocol)
-    shared = SharedPolicy(policy, stateful=bool(policy.history) or has_method(policy, "reset"))
+    size = batch_size_of(policy, batch_size)
+    if batch_size and not size:
+        warn(no_effect("batch_size", "this policy plays one episode at a time"))
+    policy_host = BatchHost(policy, size) if size and isinstance(policy, BatchPolicy) else PolicyHost(policy)
     tls = _tls(certificate) if certificate else None
     endpoint = Endpoint(dialect=protocol, host=host, port=port, tls=bool(tls))
     key = endpoint.api_key()
@@ -80,7 +87,7 @@ def serve(
     async def run() -> None:
         try:
             server = await listen(
-                lambda connection: _handle_connection(connection, handler_type(shared), caller, served),
+                lambda connection: _handle_connection(connection, handler_type, policy_host, served),
                 host,
                 port,
                 ssl=tls,
@@ -100,25 +107,29 @@ def serve(
             ) from error
         async with server:
             bound = next(iter(server.sockets)).getsockname()[1]
-            ready(_spec(replace(endpoint, port=bound), handler_type(shared)))
+            ready(_spec(replace(endpoint, port=bound), handler_type(policy_host.shared)))
             await server.serve_forever()
 
-    caller = MainThreadCaller()
-    caller.run(run())
+    policy_host.run(run())
 
 
 async def _handle_connection(
-    connection: ServerConnection, handler: ProtocolHandler, caller: MainThreadCaller, served: dict[str, str]
+    connection: ServerConnection,
+    handler_type: type[ProtocolHandler],
+    host: PolicyHost,
+    served: dict[str, str],
 ) -> None:
     """Answers one client's requests."""
-    try:
+    with host.connection() as (shared, call), suppress(ConnectionClosed):
+        handler = handler_type(shared)
         greeting = {MEMOBENCH_KEY: handler.requirements(), "served": served, PIECES_KEY: True}
+        greeting[BATCH_KEY] = host.batch_size
         await connection.send(pack(greeting | {RECORD_KEY: handler.policy._memobench_wants_record()}))
         async for data in connection:
             try:
                 if isinstance(data, str):
                     raise UsageError("The request is text. Send a binary msgpack map.")
-                reply = pack(await caller.call(partial(handler.answer, unpack(data))))
+                reply = pack(await call(partial(handler.answer, unpack(data))))
             except Exception as error:  # As in openpi, the client gets the error and the server goes on.
                 report = str(error) if isinstance(error, UsageError) else traceback.format_exc()
                 print(report, file=sys.stderr)
@@ -126,8 +137,6 @@ async def _handle_connection(
                 await connection.close(CloseCode.INTERNAL_ERROR)
                 return
             await connection.send(reply)
-    except ConnectionClosed:
-        return
 
 
 class _RandomChunks(Policy):

@@ -39,6 +39,8 @@ class WorkerSetup(msgspec.Struct, frozen=True, tag=True):
     identity: Identity | None = None
     warnings: tuple[str, ...] = ()
     declared: Declaration | None = None
+    batch_size: int = 0
+    """How many episodes the policy answers at once, or 0 if it can hold only one. It changes no result."""
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):

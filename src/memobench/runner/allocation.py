@@ -19,6 +19,8 @@ class Allocation:
     workers: int
     specs: list[str]
     """The policy SPEC of each worker, followed by one for each spare server."""
+    clients: int = 0
+    """For servers, how many workers there may be in all if they turn out to hold many episodes."""
 
 
 def check_workers(policy: str | Policy, workers: int | None, backend: str) -> None:
@@ -29,7 +31,7 @@ def check_workers(policy: str | Policy, workers: int | None, backend: str) -> No
         raise UsageError(f"{option('workers')} is {workers}. Give a count from 1 to {MAX_WORKERS}.")
     if not isinstance(policy, str) and (backend != "local" or (workers or 1) > 1):
         raise UsageError(
-            "A Policy object runs in this process, one episode at a time. For more workers or for Ray, "
+            "A Policy object runs in this process. For more workers or for Ray, "
             "give it as 'py:module:name', so that each worker can load its own."
         )
 
@@ -49,8 +51,8 @@ def allocate_workers(policy: str | Policy, workers: int | None, backend: str) ->
     else:
         chosen = ProcessBackend()
         default = 1 if holds_model else usable_cores()
-    if scheme.is_stateful(spec):
-        return Allocation(chosen, min(workers or len(addresses), len(addresses)), addresses)
     count = workers or (default if holds_model else max(default, len(addresses)))
+    if scheme.is_stateful(spec):
+        return Allocation(chosen, min(workers or len(addresses), len(addresses)), addresses, count)
     specs = [addresses[i % len(addresses)] for i in range(max(count, len(addresses)))]
     return Allocation(chosen, count, specs)

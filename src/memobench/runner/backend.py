@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from memobench.core.time_limit import TICK_SECONDS, CallClock, interrupted_when_overdue
-from memobench.results.plan import EpisodeId
-from memobench.runner.job import Job, Reply, Worker
+from memobench.runner.job import Job, Reply, Request, Worker
 
 
 class Backend(Protocol):
@@ -18,7 +17,7 @@ class Backend(Protocol):
     def start(self, slot: int, job: Job[Any]) -> None:
         """Starts a worker. Its first reply is `WorkerSetup` or `Failed`."""
 
-    def submit(self, slot: int, key: EpisodeId) -> None: ...
+    def submit(self, slot: int, request: Request) -> None: ...
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
         """Returns the replies that arrive within `seconds`. A dead worker gives `Failed(lost=True)`."""
@@ -40,26 +39,27 @@ class InProcessBackend:
     """One worker in the caller's own thread, for a `Policy` object."""
 
     def __init__(self) -> None:
+        self._job: Job[Any] | None = None
         self._worker: Worker | None = None
         self._clock: CallClock | None = None
         self._policy_folder: Path | None = None
-        self._requests: list[tuple[int, EpisodeId | None]] = []
+        self._requests: list[tuple[int, Request | None]] = []
 
     def start(self, slot: int, job: Job[Any]) -> None:
-        self._worker = Worker(job)
+        self._job, self._worker = job, Worker(job)
         self._clock = CallClock(job.call_timeout) if job.call_timeout else None
         self._requests.append((slot, None))
 
-    def submit(self, slot: int, key: EpisodeId) -> None:
-        self._requests.append((slot, key))
+    def submit(self, slot: int, request: Request) -> None:
+        self._requests.append((slot, request))
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
         if self._worker is None or not self._requests:
             time.sleep(seconds)
             return []
-        slot, key = self._requests.pop()
+        slot, request = self._requests.pop()
         with self._own_folder(), interrupted_when_overdue(self._clock) if self._clock else nullcontext():
-            return [(slot, self._worker.handle(key))]
+            return [(slot, self._worker.handle(request))]
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:
@@ -82,4 +82,7 @@ class InProcessBackend:
         self.close()
 
     def close(self) -> None:
-        self._worker = None
+        job, self._job, self._worker = self._job, None, None
+        if job is not None:
+            with self._own_folder():
+                job.stop_playing()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from memobench.core.batch_policy import checked_batch_size
 from memobench.core.identity import checked_label
 from memobench.core.identity_tracker import declared_identity
 from memobench.core.policy import Policy
@@ -42,6 +43,7 @@ def evaluate(
     label: str | None = None,
     tags: Mapping[str, TagValue] | None = None,
     chunks: bool = False,
+    batch_size: int | None = None,
 ) -> Run:
     """Evaluates a policy, as `memobench eval` does. Episodes that `out` already holds are not played again.
 
@@ -53,8 +55,8 @@ def evaluate(
             begun on.
         episodes: Episodes of each task.
         settings: How episodes are set up, and what the policy is given.
-        workers: How many episodes run at once. None for one per core, one per stateful server, or one for a
-            `py:` policy.
+        workers: How many processes load the policy. None for one per core, one per stateful server, or one
+            for a `py:` policy. Each plays one episode at a time, or many with a `BatchPolicy`.
         backend: `local` for processes on this machine, or `ray` for a Ray cluster.
         shard: `(i, n)` plays only part i of n, counted from 0.
         timeout: Seconds for a server's reply or a call of a local policy. Loading and the first call may take
@@ -69,6 +71,7 @@ def evaluate(
             `report` and `compare` group runs. They are stored as text. A stored run takes on new keys, and
             refuses another value for a key that it has.
         chunks: Whether each episode's log keeps every action chunk whole, and not only its length.
+        batch_size: For a `BatchPolicy`, the most episodes in one call, in place of its own `batch_size`.
 
     Returns:
         The run. A fault of the infrastructure raises nothing and leaves episodes unscored: see the run's
@@ -87,6 +90,8 @@ def evaluate(
     refuse_empty("out", out)
     check_workers(policy, workers, backend)
     check_timeout(timeout)
+    if batch_size is not None:
+        checked_batch_size(batch_size)
     tasks = _selector(tasks, folder_names=libero_tasks is not None)
     if libero_tasks is None and out is not None:
         tasks = resume_selector(tasks, [out])
@@ -99,7 +104,10 @@ def evaluate(
         warn_of_other_versions(plan, scheme_of(policy).trained_on(policy.strip()))
 
     def make_job(spec: str) -> EvaluationJob:
-        job = EvaluationJob(spec, float(timeout), suite, settings, checked_label(label), bool(chunks))
+        job = EvaluationJob(
+            spec, float(timeout), suite, settings, checked_label(label), bool(chunks), batch_size
+        )
+        job.loads_clients = isinstance(policy, str) and bool(servers_of(policy))
         if not isinstance(policy, str):
             job.policy = policy
         return job

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from memobench.core.batch_policy import BatchPolicy, batch_size_of
 from memobench.core.episode_log import encode_log
 from memobench.core.identity_tracker import IdentityTracker
 from memobench.core.policy import Policy, privileged_agent
@@ -16,11 +17,13 @@ from memobench.core.settings import Settings
 from memobench.core.settings_check import check_settings, idle_settings, uses_cameras
 from memobench.core.weights import PARAMETERS
 from memobench.envs.suites import AnySuite
-from memobench.errors import MemobenchError
+from memobench.errors import MemobenchError, no_effect
 from memobench.policies.clients.base import ServerPolicy
+from memobench.policies.clients.openpi_family import OpenpiFamilyPolicy
 from memobench.policies.server_spec import ServerScheme
 from memobench.results.plan import NO_RENDERER, EpisodeId, WorkerSetup
-from memobench.runner.job import Job, LoggedEpisode
+from memobench.runner.episode_pool import ClientPool, EpisodePool, ModelPool
+from memobench.runner.job import Job, LoggedEpisode, Play, Played
 from memobench.runner.process_backend import worker_main
 from memobench.sim.gl import renderer
 
@@ -41,6 +44,9 @@ class EvaluationJob(Job[LoggedEpisode]):
     settings: Settings
     label: str | None = None
     chunks: bool = False
+    batch_size: int | None = None
+    loads_clients: bool = False
+    """Whether `spec` is a server's, so that each episode in play can load a client of its own."""
 
     @cached_property
     def policy(self) -> Policy:
@@ -62,12 +68,43 @@ class EvaluationJob(Job[LoggedEpisode]):
         check_settings(self.policy, self.settings)
         self._tracker = IdentityTracker(self.policy, self.label)
         self._failed_to_tell: str | None = None
+        batch_size, warnings = self._batch_size(), idle_settings(self.policy, self.settings)
+        if self.batch_size and not batch_size:
+            warnings += (no_effect("batch_size", "this policy plays one episode at a time here"),)
         return WorkerSetup(
             renderer() if uses_cameras(self.policy) else NO_RENDERER,
             self.suite.versions(),
             self._tracker.identity,
-            idle_settings(self.policy, self.settings),
+            warnings,
+            batch_size=batch_size,
         )
+
+    def _batch_size(self) -> int:
+        if self.suite.goal_protocol:  # Its simulator cannot hold several episodes in one process.
+            return 0
+        if isinstance(self.policy, OpenpiFamilyPolicy) and self.loads_clients:
+            return self.policy.server_batch_size and (self.batch_size or self.policy.server_batch_size)
+        return batch_size_of(self.policy, self.batch_size)
+
+    def play(self, request: Play, setup: WorkerSetup) -> Played[LoggedEpisode]:
+        if "_pool" not in vars(self):
+            self._pool: EpisodePool = (
+                ModelPool(self, setup, self.policy, request.workers)
+                if isinstance(self.policy, BatchPolicy)
+                else ClientPool(self)
+            )
+        return self._pool.play(request)
+
+    def for_episode(self, policy: Policy | None) -> "EvaluationJob":
+        if policy is None:
+            return replace(self)
+        job = replace(self, batch_size=None)
+        job.policy = policy
+        return job
+
+    def stop_playing(self) -> None:
+        if pool := vars(self).pop("_pool", None):
+            pool.close()
 
     def after_episode(self, setup: WorkerSetup) -> WorkerSetup:
         identity, warnings = self._tracker.after_episode(), set(setup.warnings)
@@ -80,7 +117,8 @@ class EvaluationJob(Job[LoggedEpisode]):
             and any(place.endswith(PARAMETERS) for place in identity.state)
         ):
             warnings.add(_MAY_LEARN)
-        return replace(setup, identity=identity, warnings=tuple(warnings), declared=declared)
+        size = self._batch_size()  # A server may have been down at the start.
+        return replace(setup, identity=identity, warnings=tuple(warnings), declared=declared, batch_size=size)
 
     def run(self, key: EpisodeId, stopwatch: Stopwatch) -> LoggedEpisode:
         policy, settings = self.policy, self.settings
@@ -102,6 +140,7 @@ class EvaluationJob(Job[LoggedEpisode]):
             self._failed_to_tell = self._failed_to_tell or message
 
     def close(self) -> None:
+        self.stop_playing()
         if "policy" in vars(self):
             self.policy.close()
 

@@ -9,16 +9,17 @@ from pathlib import Path
 from memobench.core.identity import Identity
 from memobench.core.policy import Policy
 from memobench.errors import option, warn
-from memobench.results.plan import Plan
+from memobench.results.plan import Plan, WorkerSetup
 from memobench.results.run import Run, load_runs
 from memobench.results.store import EpisodeCheck
 from memobench.results.writer import open_run
-from memobench.runner.allocation import allocate_workers
+from memobench.runner.allocation import Allocation, allocate_workers
+from memobench.runner.batch_scheduler import BatchScheduler
 from memobench.runner.episode_order import spread_twins
 from memobench.runner.identify import ask_servers, load_and_identify, servers_of
 from memobench.runner.job import Finished, Job, LoggedEpisode, StoredEpisode
 from memobench.runner.run_progress import RunProgress
-from memobench.runner.scheduler import Retry, Scheduler
+from memobench.runner.scheduler import Retry
 from memobench.text_format import counted
 
 
@@ -64,14 +65,10 @@ def execute_plan(
                 writer.identify(identity, f"the server {server}")
         if writer.pending or stored is None:
             allocation = allocate_workers(policy, workers, backend)
-            if workers is not None and allocation.workers < workers:
-                display.say(
-                    f"Using {allocation.workers} of {workers} workers: a server of this kind holds one "
-                    f"episode at a time. For more, list more servers in {option('policy')}."
-                )
             keys = spread_twins(writer.pending, twins) if twins else writer.pending
-            scheduler = Scheduler(
-                keys, list(map(make_job, allocation.specs)), allocation.workers, allocation.backend
+            jobs, started = list(map(make_job, allocation.specs)), False
+            scheduler = BatchScheduler(
+                keys, jobs, allocation.workers, allocation.backend, twins or {}, allocation.clients
             )
             with closing(allocation.backend), display:
                 for event in scheduler.run():
@@ -88,6 +85,9 @@ def execute_plan(
                         writer.accept(event)
                         writer.warn_of_unknown_identity()
                         _warn_once(event.warnings, warned)
+                        if not started and (remark := _on_parallelism(scheduler, event, allocation, workers)):
+                            display.say(remark)
+                        started = True
             notes = scheduler.notes()
             display.print_summary()
         elif plan.policy.startswith("py:") and _can_be_compared(stored.identity):
@@ -96,6 +96,23 @@ def execute_plan(
         writer.add_tags()
         run = Run(folder.name, plan, ()) if writer.stored_plan is None else load_runs([folder])[0]
     return replace(run, notes=(*notes, *run.notes))
+
+
+def _on_parallelism(
+    scheduler: BatchScheduler, setup: WorkerSetup, allocation: Allocation, workers: int | None
+) -> str | None:
+    """Returns why fewer episodes are played at once than the user may expect, or None."""
+    if 0 < scheduler.scenes < setup.batch_size:
+        return (
+            f"No batch will be full: {counted(scheduler.scenes, 'scene')} to play, and the twins of a scene "
+            "are never in play together."
+        )
+    if not setup.batch_size and workers is not None and allocation.workers < workers:
+        return (
+            f"Using {allocation.workers} of {workers} workers: a server of this kind holds one "
+            f"episode at a time. For more, list more servers in {option('policy')}."
+        )
+    return None
 
 
 def _warn_once(warnings: tuple[str, ...], warned: set[str]) -> None:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import msgspec
 
+from memobench.core.policy import Policy
 from memobench.core.policy_call import traceback_text
 from memobench.core.record import EpisodeRecord
 from memobench.core.rollout import Stopwatch
@@ -50,7 +51,24 @@ class Failed(msgspec.Struct, frozen=True, tag=True):
         return error
 
 
-Reply = WorkerSetup | Finished[Any] | Failed
+class Play(msgspec.Struct, frozen=True, tag=True):
+    """Asks a worker whose policy plays batches to go on until one of its episodes ends."""
+
+    keys: tuple[EpisodeId, ...]
+    """All its episodes in play, so that a worker that Ray has restarted begins them again."""
+    workers: int
+    """How many workers the run has."""
+
+
+class Played(msgspec.Struct, Generic[Result], frozen=True, tag=True):
+    """The episodes that have ended since the last `Play`, which may be none."""
+
+    finished: list[Finished[Result]]
+    failed: list[tuple[EpisodeId, Failed]]
+
+
+Request = EpisodeId | Play
+Reply = WorkerSetup | Finished[Any] | Played[Any] | Failed
 
 
 class Job(msgspec.Struct, Generic[Result], dict=True):
@@ -79,6 +97,17 @@ class Job(msgspec.Struct, Generic[Result], dict=True):
         """Does one episode. Calls of a policy go through `stopwatch`."""
         raise NotImplementedError
 
+    def play(self, request: Play, setup: WorkerSetup) -> Played[Result]:
+        """Does many episodes at once. Only a job whose setup has a `batch_size` is asked to."""
+        raise NotImplementedError
+
+    def for_episode(self, policy: Policy | None) -> "Job[Result]":
+        """Returns a copy for one episode of a `Play`, which is given `policy` or else loads its own."""
+        raise NotImplementedError
+
+    def stop_playing(self) -> None:
+        """Breaks off the episodes that `play` has left under way."""
+
     def after_episode(self, setup: WorkerSetup) -> WorkerSetup:
         """Returns the setup with whatever the last episode has shown about it."""
         return setup
@@ -87,8 +116,9 @@ class Job(msgspec.Struct, Generic[Result], dict=True):
         """Releases what `start` loaded."""
 
     def decode_reply(self, data: bytes) -> Reply:
-        finished: Any = Finished
-        reply: Reply = msgspec.msgpack.decode(data, type=WorkerSetup | finished[self.result_type] | Failed)
+        generic: Any = Finished, Played
+        finished, played = (kind[self.result_type] for kind in generic)
+        reply: Reply = msgspec.msgpack.decode(data, type=WorkerSetup | finished | played | Failed)
         return reply
 
 
@@ -99,24 +129,31 @@ class Worker:
         self._job = job
         self._setup: WorkerSetup | None = None
 
-    def handle(self, key: EpisodeId | None) -> Reply:
-        """Does an episode or, for None, only starts the job."""
+    def handle(self, request: Request | None, stopwatch: Stopwatch | None = None) -> Reply:
+        """Does an episode or a `Play` or, for None, only starts the job."""
         try:
             self._setup = self._setup or self._job.start()
-            if key is None:
+            if request is None:
                 return self._setup
-            start, stopwatch = time.perf_counter(), Stopwatch()
-            result = self._job.run(key, stopwatch)
+            if isinstance(request, Play):
+                return self._job.play(request, self._setup)
+            start, stopwatch = time.perf_counter(), stopwatch or Stopwatch()
+            result = self._job.run(request, stopwatch)
             rest = time.perf_counter() - start - stopwatch.seconds
             self._setup = self._job.after_episode(self._setup)
-            return Finished(key, result, stopwatch.seconds, rest, self._setup)
-        except UsageError as error:
-            return Failed("usage", str(error), field=error.field, notes=notes_of(error))
-        except InfrastructureError as error:
-            return Failed("infrastructure", str(error), notes=notes_of(error))
-        except BenchmarkError as error:
-            return Failed("benchmark", str(error))
+            return Finished(request, result, stopwatch.seconds, rest, self._setup)
         except Exception as error:
-            doing = "Starting a worker" if key is None else f"Episode {key}"
-            message = f"{doing} raised {type(error).__name__}: {error}"
-            return Failed("benchmark", message, notes=(traceback_text(error),))
+            doing = f"Episode {request}" if isinstance(request, EpisodeId) else "A batch of episodes"
+            return as_failed(error, doing if request else "Starting a worker")
+
+
+def as_failed(error: Exception, doing: str) -> Failed:
+    """Returns the reply for an error. `doing` says what raised it, for an error that is not memobench's."""
+    if isinstance(error, UsageError):
+        return Failed("usage", str(error), field=error.field, notes=notes_of(error))
+    if isinstance(error, InfrastructureError):
+        return Failed("infrastructure", str(error), notes=notes_of(error))
+    if isinstance(error, BenchmarkError):
+        return Failed("benchmark", str(error))
+    message = f"{doing} raised {type(error).__name__}: {error}"
+    return Failed("benchmark", message, notes=(traceback_text(error),))

@@ -27,8 +27,7 @@ import msgspec
 from memobench.core.time_limit import CLOCK_BYTES, CallClock, timed_by
 from memobench.errors import InfrastructureError, flag_wording, option, uses_flag_wording
 from memobench.process_pool import ONE_THREAD
-from memobench.results.plan import EpisodeId
-from memobench.runner.job import Failed, Job, Reply, Worker
+from memobench.runner.job import Failed, Job, Reply, Request, Worker
 
 GRACE_SECONDS = 5.0
 """Seconds that an idle worker is given to close its policy."""
@@ -104,7 +103,7 @@ class ProcessBackend:
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-m", job.__module__, *map(str, descriptors), str(os.getpid())],
                     pass_fds=descriptors,
-                    env=ONE_THREAD | MALLOC_SETTINGS | dict(os.environ),
+                    env=worker_variables(),
                     stdin=subprocess.DEVNULL,
                     stdout=STDERR,  # Keep what a policy prints out of the results.
                     start_new_session=True,  # Ctrl-C goes to the parent process alone.
@@ -114,12 +113,10 @@ class ProcessBackend:
                 f"Cannot start a worker: {error}. Give fewer {option('workers')}."
             ) from error
         self._workers[slot] = _WorkerProcess(process, ours, job, CallClock(0, memory))
-        # An empty entry is the working folder, which a policy may change.
-        path = [str(entry) or os.path.realpath(os.curdir) for entry in sys.path]
-        self._workers[slot].send((path, uses_flag_wording(), job))
+        self._workers[slot].send((search_path(), uses_flag_wording(), job))
 
-    def submit(self, slot: int, key: EpisodeId) -> None:
-        self._workers[slot].send(key)
+    def submit(self, slot: int, request: Request) -> None:
+        self._workers[slot].send(request)
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
         self._reap(block=False)
@@ -154,6 +151,16 @@ class ProcessBackend:
                 self._stopping.remove((worker, deadline))
 
 
+def worker_variables() -> dict[str, str]:
+    """Returns the environment of a worker's process."""
+    return ONE_THREAD | MALLOC_SETTINGS | dict(os.environ)
+
+
+def search_path() -> list[str]:
+    """Returns `sys.path` for a worker. An empty entry is the working folder, which a policy may change."""
+    return [str(entry) or os.path.realpath(os.curdir) for entry in sys.path]
+
+
 def _shared_file(size: int) -> IO[bytes]:
     """Returns a nameless file of zeros, for two processes to map. On Linux it needs no writable folder."""
     if hasattr(os, "memfd_create"):  # conda's Python lacks it, even on Linux.
@@ -174,7 +181,7 @@ def worker_main(job_type: type[Job[Any]]) -> None:
     faulthandler.register(signal.SIGUSR2, STDERR)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A worker may be killed, and its prints must not be lost.
         sys.stdout.reconfigure(line_buffering=True)
-    _exit_with_parent(parent)
+    exit_with_parent(parent)
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     with suppress(EOFError, ConnectionError):
@@ -183,20 +190,21 @@ def worker_main(job_type: type[Job[Any]]) -> None:
         clock = CallClock(job.call_timeout, memory) if job.call_timeout else None
         with flag_wording(flags), closing(job), timed_by(clock):
             worker = Worker(job)
-            key = _answer(connection, worker, _answer(connection, worker, None))
+            request = _answer(connection, worker, _answer(connection, worker, None))
             gc.collect()
             gc.freeze()  # Everything is imported by now, so the garbage collector need not scan it again.
             while True:
-                key = _answer(connection, worker, key)
+                request = _answer(connection, worker, request)
 
 
-def _answer(connection: Connection, worker: Worker, key: EpisodeId | None) -> EpisodeId:
+def _answer(connection: Connection, worker: Worker, request: Request | None) -> Request:
     """Sends the reply to one request, and returns the next request."""
-    connection.send_bytes(msgspec.msgpack.encode(worker.handle(key)))
-    return msgspec.msgpack.decode(connection.recv_bytes(), type=EpisodeId)
+    connection.send_bytes(msgspec.msgpack.encode(worker.handle(request)))
+    following: Request = msgspec.msgpack.decode(connection.recv_bytes(), type=Request)
+    return following
 
 
-def _exit_with_parent(parent: int) -> None:
+def exit_with_parent(parent: int) -> None:
     """Makes this process exit when its parent does, even if that is killed while this one is blocked."""
     if sys.platform == "linux":  # This works also while native code keeps the thread below from running.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -16,9 +16,8 @@ from msgspec.structs import replace
 
 from memobench.errors import UsageError, flag_wording, install_hint, option, uses_flag_wording
 from memobench.process_pool import ONE_THREAD
-from memobench.results.plan import EpisodeId
 from memobench.runner.backend import next_reply
-from memobench.runner.job import Failed, Job, Reply
+from memobench.runner.job import Failed, Job, Reply, Request
 from memobench.runner.process_backend import ProcessBackend
 
 try:
@@ -43,21 +42,21 @@ class _Actor:
             with suppress(OSError):  # This node may not share the disk of the one that runs the command.
                 os.chdir(folder)
 
-    def handle(self, key: EpisodeId | None) -> bytes:
+    def handle(self, request: Request | None) -> bytes:
         with flag_wording(self._flags):
-            return msgspec.msgpack.encode(self._handle(key))
+            return msgspec.msgpack.encode(self._handle(request))
 
-    def _handle(self, key: EpisodeId | None) -> Reply:
+    def _handle(self, request: Request | None) -> Reply:
         if self._backend is None:
             self._backend = ProcessBackend()
             self._backend.start(0, self._job)
             reply = next_reply(self._backend)
             if isinstance(reply, Failed):
                 return replace(reply, lost=True)
-            if key is None:
+            if request is None:
                 return reply
-        assert key is not None
-        self._backend.submit(0, key)
+        assert request is not None
+        self._backend.submit(0, request)
         return next_reply(self._backend)
 
 
@@ -105,8 +104,8 @@ class RayBackend:
         self._job = job
         self.submit(slot, None)
 
-    def submit(self, slot: int, key: EpisodeId | None) -> None:
-        self._requests[self._actors[slot].handle.remote(key)] = slot
+    def submit(self, slot: int, request: Request | None) -> None:
+        self._requests[self._actors[slot].handle.remote(request)] = slot
 
     def wait(self, seconds: float) -> list[tuple[int, Reply]]:
         if not self._requests:

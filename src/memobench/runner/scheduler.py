@@ -30,7 +30,7 @@ class Retry:
 
 
 @dataclass(eq=False)
-class _Slot:
+class Slot:
     """A place for one worker, tied to one server. It keeps its state when its worker is replaced."""
 
     number: int
@@ -60,9 +60,9 @@ class Scheduler:
     ) -> None:
         self._backend = backend
         self._workers = workers
-        self._slots = [_Slot(number, job) for number, job in enumerate(jobs)]
+        self._slots = [Slot(number, job) for number, job in enumerate(jobs)]
         self._batches = deque(deque(batch) for _, batch in groupby(keys, lambda key: key.task))
-        self._faults: defaultdict[EpisodeId, list[_Slot]] = defaultdict(list)
+        self._faults: defaultdict[EpisodeId, list[Slot]] = defaultdict(list)
         self._abandoned: dict[EpisodeId, str] = {}
         self._started = False
 
@@ -99,7 +99,7 @@ class Scheduler:
     def _waiting(self) -> int:
         return sum(map(len, self._batches)) + sum(len(slot.batch) for slot in self._slots)
 
-    def _dispatch(self, slot: _Slot) -> None:
+    def _dispatch(self, slot: Slot) -> None:
         if slot.busy or time.monotonic() < slot.paused_until:
             return
         if not slot.has_worker:
@@ -113,7 +113,7 @@ class Scheduler:
         else:  # On a cluster, a worker that lost its machine may be waiting for this one's core.
             self._stop_worker(slot)
 
-    def _next(self, slot: _Slot) -> EpisodeId | None:
+    def _next(self, slot: Slot) -> EpisodeId | None:
         if not slot.batch and self._batches:
             slot.batch = self._batches.popleft()
         if not slot.batch:
@@ -122,11 +122,11 @@ class Scheduler:
                 slot.batch.appendleft(longest.pop())
         return slot.batch.popleft() if slot.batch else None
 
-    def _stop_worker(self, slot: _Slot) -> None:
+    def _stop_worker(self, slot: Slot) -> None:
         slot.has_worker = False
         self._backend.stop(slot.number)
 
-    def _receive(self, slot: _Slot, reply: Reply) -> WorkerSetup | Finished[Any] | Retry:
+    def _receive(self, slot: Slot, reply: Reply) -> WorkerSetup | Finished[Any] | Retry:
         key, slot.episode, slot.busy = slot.episode, None, False
         if isinstance(reply, WorkerSetup):
             self._started = True
@@ -134,6 +134,7 @@ class Scheduler:
         if isinstance(reply, Finished):
             slot.faults = 0
             return reply
+        assert isinstance(reply, Failed)
         if reply.fault != "infrastructure":
             raise reply.as_error()
         slot.faults += 1
@@ -149,7 +150,7 @@ class Scheduler:
             slot.paused_until = time.monotonic() + PAUSES[slot.faults - 1]
         return Retry(key, reply.message, reply.notes)
 
-    def _requeue(self, slot: _Slot, key: EpisodeId) -> None:
+    def _requeue(self, slot: Slot, key: EpisodeId) -> None:
         """Puts a failed episode back in the queue, or abandons it.
 
         The slot goes on with episodes of other scenes, so that a few episodes that always fail are not

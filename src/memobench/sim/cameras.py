@@ -1,6 +1,7 @@
 """Renders images and segmentations of a scene. Its visual model is compiled only when one is first needed."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import mujoco
@@ -133,13 +134,25 @@ class _SceneCameras:
 _cached_scenes: dict[Hashable, _SceneCameras] = {}
 """The scenes that were rendered most recently, oldest first. An evicted one must free its GL resources."""
 _MAX_CACHED_SCENES = 8
+_episodes_in_play: list[None] = []
+"""An entry for each episode that shares this process with others. Threads change a list safely."""
+
+
+@contextmanager
+def scene_kept() -> Iterator[None]:
+    """Makes room in the cache for one more scene, so that episodes which take turns compile none again."""
+    _episodes_in_play.append(None)
+    try:
+        yield
+    finally:
+        _episodes_in_play.pop()
 
 
 def _posed(scene: Scene, pose: Array) -> _SceneCameras:
     """Returns the scene's cached renderer, set to `pose`. Call it on the GL thread."""
     key = scene.bodies, scene.optics
     found = _cached_scenes[key] = _cached_scenes.pop(key) if key in _cached_scenes else _SceneCameras(scene)
-    if len(_cached_scenes) > _MAX_CACHED_SCENES:
+    while len(_cached_scenes) > _MAX_CACHED_SCENES + len(_episodes_in_play):
         _cached_scenes.pop(next(iter(_cached_scenes))).renderer.free()
     found.renderer.set_state(pose, scene.cards[int(pose[-1])] if scene.cards else "")
     return found

@@ -19,7 +19,7 @@ from memobench.sim.world import set_pose
 
 _FLAG = mujoco.mjtRndFlag
 _AT_HOME = np.array([*HOME, *OPEN_FINGERS], np.float32).tobytes()
-_MAX_BACKGROUNDS = 16
+_MAX_BACKGROUNDS = 64
 
 Mask = NDArray[np.bool_]
 

@@ -39,7 +39,8 @@ from memobench.studies.folder import (
 def run_study(
     kind: Kind, policy: str | Policy, out: Path, *, tasks: str | None, episodes: int, settings: Settings,
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
-    timeout: float = DEFAULT_TIMEOUT, label: str | None = None, **task_folders: Any,
+    timeout: float = DEFAULT_TIMEOUT, label: str | None = None, batch_size: int | None = None,
+    **task_folders: Any,
 ) -> Study:  # fmt: skip
     """Runs the episodes that the study in `out` lacks, and returns the study.
 
@@ -71,7 +72,7 @@ def run_study(
                 print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
                 finished[name] = evaluate(
                     policy, out / name, tasks=tasks, episodes=episodes, settings=condition, workers=workers,
-                    backend=backend, timeout=timeout, label=label, **task_folders,
+                    backend=backend, timeout=timeout, label=label, batch_size=batch_size, **task_folders,
                 )  # fmt: skip
                 if not finished[name].records:  # The policy is unreachable, so the others would fail too.
                     break

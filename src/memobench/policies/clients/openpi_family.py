@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.core.batch_policy import MAX_BATCH_SIZE
 from memobench.core.policy import Frame, Observation
 from memobench.core.record import EpisodeRecord
 from memobench.errors import PolicyError, UsageError
@@ -26,6 +27,8 @@ PIECES_KEY = "history_pieces"
 """In the first message of `memobench serve`, it says that history may be sent ahead of a query."""
 RECORD_KEY = "episode_ended"
 """A server whose first message has this key, set to true, is sent each episode's record under it."""
+BATCH_KEY = "episodes_per_batch"
+"""In a server's first message, a count above 0 says that each connection has an episode of its own."""
 PIECE_BYTES = 24 << 20
 """The most history that a client holds, and sends in one message."""
 _FRAME_BYTES, _OBJECT_BYTES = 2048, 512
@@ -49,7 +52,14 @@ class OpenpiFamilyPolicy(ServerPolicy):
     def _memobench_metadata(self) -> Message:
         if not self.socket.is_open:
             self.connect()
-        return {key: value for key, value in self._greeting.items() if key not in (PIECES_KEY, RECORD_KEY)}
+        abilities = (PIECES_KEY, RECORD_KEY, BATCH_KEY)
+        return {key: value for key, value in self._greeting.items() if key not in abilities}
+
+    @property
+    def server_batch_size(self) -> int:
+        """How many episodes the server answered at once when it was last reached, or 0 if it holds one."""
+        size = self._greeting.get(BATCH_KEY)
+        return min(size, MAX_BATCH_SIZE) if type(size) is int and size > 0 else 0
 
     def reset(self) -> None:
         self.frames, self.held_bytes, self.first_query = [], 0, True
