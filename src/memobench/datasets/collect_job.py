@@ -6,14 +6,18 @@ from itertools import chain, repeat
 import msgspec
 import numpy as np
 
+from memobench.core.actions import WIDTHS
 from memobench.core.policy import BuiltinPolicy
 from memobench.core.rollout import Stopwatch, step_until_done
 from memobench.core.scene import Array
 from memobench.core.settings import Settings
+from memobench.core.trace import Trace
 from memobench.datasets.demonstration import (
     OPTION_RESOLUTION,
+    STATE_WIDTH,
     ChoicePoint,
     Demonstration,
+    Floats,
     OracleText,
     Trajectory,
     TrajectoryLabels,
@@ -27,6 +31,7 @@ from memobench.envs.native.suite import NativeSuite
 from memobench.results.plan import NO_RENDERER, EpisodeId, WorkerSetup
 from memobench.runner.job import Job, StoredEpisode
 from memobench.runner.process_backend import worker_main
+from memobench.spill import pieces_of
 from memobench.tasks.task import Task
 
 ATTEMPTS = 4
@@ -53,7 +58,7 @@ class _JointPathFollower(_RecordingExpert):
 
     def __init__(self, leader: Trajectory) -> None:
         super().__init__(action_mode="joint")
-        targets = np.column_stack([leader.trace.poses[1:, :7], leader.actions[:, -1]])
+        targets = np.column_stack([_joints_after(leader.trace), leader.actions[:, -1]])
         self._acts = (targets[start:stop] for start, stop in leader.trace.acts)
         self._segment = -1
         self._targets: Iterator[Array] = iter(())
@@ -65,15 +70,16 @@ class _JointPathFollower(_RecordingExpert):
         return next(self._targets)
 
 
+def _joints_after(trace: Trace) -> Floats:
+    """Returns the arm's joint angles after each step, (steps, 7)."""
+    return np.concatenate([poses[:, :7].copy() for poses in pieces_of(trace.poses)])[1:]
+
+
 def _record_trajectory(task: Task, index: int, settings: Settings, agent: _RecordingExpert) -> Trajectory:
     """Plays the episode once and returns its trajectory, which may be a failure."""
     settings = msgspec.structs.replace(settings, memory=("oracle",), resolution=OPTION_RESOLUTION)
     env, mode = NativeEnv(task, index, settings), agent.action_mode
-    history, commanded, texts = (
-        NativeHistory(env, BuiltinPolicy(agent)),
-        dict[int, Array](),
-        list[OracleText](),
-    )
+    history, commanded, texts = NativeHistory(env, BuiltinPolicy(agent)), bytearray(), list[OracleText]()
 
     def action() -> Array:
         history.update()
@@ -81,17 +87,22 @@ def _record_trajectory(task: Task, index: int, settings: Settings, agent: _Recor
             coarse, medium, fine = history.texts
             texts.append(OracleText(env.time, (coarse, medium, fine)))
         # Exports store float32, so an action replays exactly only if it was executed as float32.
-        return commanded.setdefault(env.time, agent.action().astype(np.float32))
+        command = agent.action().astype(np.float32)
+        commanded.extend(command.tobytes())
+        return command  # type: ignore[return-value]
 
     agent.attach(env)
     step_until_done(env, action, mode)
     trace = env.trace()
-    still = trace.poses[1:, :7] if mode == "joint" else np.zeros((trace.steps, 6))
-    actions = [commanded.get(time, np.append(arm, _OPEN)) for time, arm in enumerate(still)]
-    states = [env.observer.frame(state, ()).state for state in env.states]
+    actions = np.full((trace.steps, WIDTHS[mode]), _OPEN, np.float32)
+    actions[:, :-1] = _joints_after(trace) if mode == "joint" else 0
+    actions[~trace.watching] = np.frombuffer(commanded, np.float32).reshape(-1, WIDTHS[mode])[
+        : env.states.acted
+    ]
+    states = (env.observer.frame(state, ()).state for state in env.states)
     choice_points = tuple(agent.choice_points) if mode == "delta" else ()
     labels = TrajectoryLabels(env.record(), tuple(texts), choice_points, agent.attempt)
-    return Trajectory(labels, trace, np.array(actions, np.float32), np.array(states))
+    return Trajectory(labels, trace, actions, np.fromiter(states, (np.float32, STATE_WIDTH), trace.steps))
 
 
 def demonstrate(

@@ -51,7 +51,7 @@ def decision_points(demo: Trajectory, moves_arm: bool) -> Sequence[ChoicePoint]:
 
 def is_long(record: EpisodeRecord) -> bool:
     """Returns whether a demonstration is read piece by piece, and never held in memory."""
-    return record.steps + record.watch_steps > LONG_STEPS
+    return record.continuing or record.steps + record.watch_steps > LONG_STEPS
 
 
 class _Piece(NamedTuple):
