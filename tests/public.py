@@ -29,6 +29,8 @@ from memobench.gym.env import TaskEnv
 from memobench.learn.policy_folder import PolicyConfig
 from memobench.learn.train_config import MODULES
 from memobench.metrics.comparison import Comparison
+from memobench.metrics.group_comparison import GroupComparison
+from memobench.metrics.group_summary import GroupReport
 from memobench.metrics.summary import Summary
 from memobench.policies.clients import CLIENTS
 from memobench.policies.vla_benchmark import MemoryBenchmark
@@ -51,6 +53,8 @@ FORMATS = {
     "study.json": StudyPlan,
     "report": Summary,
     "compare": Comparison,
+    "group-report": GroupReport,
+    "group-compare": GroupComparison,
     "study-report": StudySummary,
     "audit": Audit,
     "folder-audit": FolderAudit,
@@ -154,7 +158,8 @@ def json_paths(path, kind):
 def kept():
     """The promises, and those that they imply: an argument that has gained a default can still be given."""
     made = promises()
-    return made | {re.sub(r"^(python .*\(\w+)=.*(\) by )", r"\1\2", line) for line in made}
+    optional = r"^(python .*\(\w+)=.*(\) by )|^(command \w+ [A-Z_]+)=.*"
+    return made | {re.sub(optional, r"\1\2\3", line) for line in made}
 
 
 def recorded():

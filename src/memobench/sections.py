@@ -4,6 +4,7 @@ They hold plain text. The writer of each format escapes it.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 
@@ -28,6 +29,10 @@ class Section:
     table: Table | None = None
     figure: str | None = None
     """An SVG document. Only the HTML page shows it, and as an image, so that no script in it can run."""
+    draw: Callable[[str], bytes] | None = None
+    """Returns that figure as a file, given `pdf`, `svg` or `png`."""
+    latex: str | None = None
+    """A table for a paper, which the HTML page offers in place of the LaTeX of `table`."""
 
 
 def printable(text: str) -> str:

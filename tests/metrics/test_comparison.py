@@ -139,7 +139,7 @@ def test_a_sample_that_can_show_nothing_says_how_many_episodes_can(twins, tasks,
 @pytest.mark.parametrize("format", ["table", "md", "latex", "json", "csv"])
 def test_each_format_has_choice_accuracy_and_the_episodes_needed(command, tmp_path, format):
     a, b = (stored(run_of(records_of([win] * 16)), tmp_path / str(win)) for win in (0, 1))
-    code, out, _ = command("compare", a, b, "--format", format)
+    code, out, _ = command("compare", a, b, "--format", format, "--full")
     assert code == 0 and "no clear difference" not in out
     if format == "json":
         assert json.loads(out)["choice_accuracy"]["storage"]["episodes_needed"] == 28

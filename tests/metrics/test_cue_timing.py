@@ -46,13 +46,13 @@ def test_choices_are_grouped_by_age_and_by_length():
 
 @pytest.mark.parametrize("format", ["table", "md", "latex", "html", "csv"])
 def test_each_format_shows_them(command, tmp_path, format):
-    code, out, _ = command("report", stored(forgetting(), tmp_path), "--format", format)
+    code, out, _ = command("report", stored(forgetting(), tmp_path), "--format", format, "--full")
     assert code == 0 and "40 s or more" in out and "0.5 to 1 s" in out and "not recorded" not in out
 
 
 @pytest.mark.parametrize("format", ["table", "html"])
 def test_an_older_run_says_that_they_are_not_recorded(command, format):
-    flags = ["--videos", 0] if format == "html" else []
+    flags = ["--videos", 0] if format == "html" else ["--full"]
     assert "not recorded for 2 choices" in command("report", OLD_RUN, "--format", format, *flags)[1]
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -51,7 +52,7 @@ def test_the_papers_family_average(capsys):
     assert report["overall"]["sr"]["value"] == pytest.approx(0.3035)
     print_table([run_of(records)])
     assert ["overall", "30.4", "30.4", "–", "–"] in [
-        line.split() for line in capsys.readouterr().out.splitlines()
+        re.sub(r"\[.*?\]", "", line).split() for line in capsys.readouterr().out.splitlines()
     ]
 
 

@@ -19,7 +19,7 @@ from memobench.markdown import to_markdown
 from memobench.metrics.summary import summarize
 from memobench.report import json_csv, run_tables
 from memobench.report.latex import to_latex
-from memobench.report.terminal import print_table
+from memobench.report.terminal import print_sections, print_table
 from memobench.sections import Section, Table, printable
 
 STALE = episodes(["passed stale"] * 36 + ["passed passed passed"] * 4)
@@ -47,7 +47,7 @@ def sound(tmp_path):
 
 @pytest.mark.parametrize("format", ["table", "md", "latex", "html", "JSON"])
 def test_each_format_gives_the_diagnosis(command, stale, format):
-    code, out, _ = command("report", stale, "--format", format)
+    code, out, _ = command("report", stale, "--format", format, "--full")
     assert code == 0
     assert "Fails at update checkpoints" in out and "right in 4 of 40 choices" in out
 
@@ -81,7 +81,7 @@ def test_a_run_with_no_episode_is_reported_as_incomplete(command, tmp_path, form
 def test_runs_stand_side_by_side(command, stale, sound):
     lines = command("report", stale, sound)[1].splitlines()
     assert lines[3].split()[:4] == ["stale", "Fails", "at", "update"]
-    assert lines[5].split()[:4] == ["sound", "No", "fault", "found"]
+    assert lines[4].split()[:4] == ["sound", "No", "fault", "found"]
     reports = json.loads(command("report", stale, sound, "--format", "json")[1])
     assert [report["overall"]["sr"]["value"] for report in reports] == [0.1, 1]
 
@@ -100,8 +100,8 @@ def test_the_name_of_the_file_chooses_the_format(command, stale, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--format pdf", "Choose from: table, json"),
-        ("--out {}/paper.pdf", "Add --format"),
+        ("--format docx", "Choose from: table, json"),
+        ("--out {}/paper.docx", "Add --format"),
         ("--out {}/run.json", "where a run keeps its results"),
         ("--out {}/episodes/t/0000.json", "where a run keeps its results"),
         ("--format md --out {}", "is a folder"),
@@ -146,6 +146,8 @@ def test_shards_are_merged_by_report_and_by_a_pattern_in_compare(command, stale,
 
 def test_markup_stays_text_in_the_terminal_and_in_json(capsys):
     print_table([marked_up(), marked_up()])
+    print_table([marked_up()])
+    print_sections(run_tables.all_sections([summarize(marked_up())] * 2))
     out = capsys.readouterr().out
     assert f"policy {printable(MARKUP)}" in out and "\x1b" not in out
     assert list(json.loads(json_csv.to_json(summarize(marked_up())))["tasks"]) == [MARKUP]

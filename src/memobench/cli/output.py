@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import tyro
+
 from memobench.cli.flags import optional
 from memobench.cli.stdout import DISK_ERRORS
 from memobench.errors import InfrastructureError, UsageError, unknown
@@ -20,7 +22,13 @@ if TYPE_CHECKING:
     from memobench.report.json_csv import Cell
 
 OutFile = Annotated[Path | None, optional("FILE", "stdout", "A file to write.")]
+By = Annotated[
+    tuple[str, ...],
+    tyro.conf.UseAppendAction,
+    optional("TAG", "none", "Group runs by a tag, such as method. TAG=A,B keeps only those, in that order."),
+]
 
+MORE = "For every table and its explanation, add --full."
 FORMATS = ("table", "json", "md", "csv", "latex")
 ALIASES = {"txt": "table", "markdown": "md", "tex": "latex", "htm": "html"}
 _DESCRIPTOR_FOLDERS = ("/dev/fd", f"/proc/{os.getpid()}/fd")
@@ -124,31 +132,35 @@ def _overwrite(path: Path, data: bytes) -> None:
         raise
 
 
-def emit(text: str, out: Path | None) -> None:
-    """Writes text to `out` or stdout. It is UTF-8 in every locale, as the HTML page and JSON require."""
+def emit(content: str | bytes, out: Path | None) -> None:
+    """Writes to `out` or stdout. Text is UTF-8 in every locale, as the HTML page and JSON require."""
+    data = content.encode() if isinstance(content, str) else content
     if out is None:
         sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.write(data)
     else:
-        save(out, text.encode())
+        save(out, data)
         print(f"Wrote {out}", file=sys.stderr)
 
 
 def emit_result(
     format: str, out: Path | None, *, value: object, columns: Sequence[str], rows: "Iterable[Sequence[Cell]]",
-    sections: Sequence[Section], warnings: Sequence[str] = (),
+    sections: Sequence[Section], warnings: Sequence[str] = (), footer: str | None = None,
 ) -> None:  # fmt: skip
-    """Writes `value` as JSON, `rows` as CSV, or else `sections`. The warnings are shown in every format."""
+    """Writes `value` as JSON, `rows` as CSV, or else `sections`. The warnings are shown in every format.
+
+    The footer is the last line of the format `table`.
+    """
     from memobench.markdown import to_markdown
     from memobench.report.json_csv import to_csv, to_json
     from memobench.report.latex import to_latex
     from memobench.report.terminal import print_sections
 
     if format == "table" and out is None:
-        print_sections(sections, warnings)
+        print_sections(sections, warnings, footer=footer)
         return
     if format == "table":
-        print_sections(sections, warnings, buffer := io.StringIO())
+        print_sections(sections, warnings, buffer := io.StringIO(), footer)
         text = buffer.getvalue()
     elif format in ("md", "latex"):
         text = (to_markdown if format == "md" else to_latex)(sections, warnings)

@@ -2,12 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
+from memobench.cli.flags import optional
 from memobench.cli.output import (
     FORMATS,
+    MORE,
+    By,
     OutFile,
     check_target,
     choose_format,
@@ -17,25 +20,39 @@ from memobench.cli.output import (
     warn,
 )
 from memobench.core.suite import GoalProtocol
-from memobench.errors import UsageError
+from memobench.errors import UsageError, unknown
+from memobench.report.drawing import FIGURE_FORMATS
+from memobench.text_format import listed
 
-REPORT_FORMATS = (*FORMATS, "html")
+if TYPE_CHECKING:
+    from memobench.report.content import ReportContent
+
+REPORT_FORMATS = (*FORMATS, "html", "tabular", "rows", *FIGURE_FORMATS)
 MAX_VIDEOS = 200
 VIDEOS_HINT = f"(default: 6, and 0 on {GoalProtocol.simulator})"
 
 
 def main(
-    runs: Annotated[tuple[Path, ...], tyro.conf.arg(metavar="RUN...", help_behavior_hint="(required)")],
+    runs: Annotated[tuple[str, ...], tyro.conf.arg(metavar="RUN...", help_behavior_hint="(required)")],
     /,
+    by: By = (),
     format: Annotated[str | None, format_flag(REPORT_FORMATS)] = None,
     out: OutFile = None,
+    full: bool = False,
+    figure: Annotated[str | None, optional("NAME", "seeds for groups, study for a study, else rates")] = None,
     videos: Annotated[int | None, tyro.conf.arg(metavar="N", help_behavior_hint=VIDEOS_HINT)] = None,
 ) -> int:
-    """Show results: of one run, of its shards, or of runs side by side.
+    """Show results: of one run, of runs side by side, or of methods over their training seeds.
 
     Args:
-        runs: Folders made by `memobench eval`, or one made by `memobench study`.
-        format: At a terminal, html goes to report.html in the first RUN unless --out is given.
+        runs: Folders made by `memobench eval`, folders of those, or one made by `memobench study`. NAME=GLOB,
+            as in 'gru=runs/gru-*', takes runs as the training seeds of one method.
+        format: tabular is one compact LaTeX table for a paper, rows is CSV with a row for each checkpoint of
+            each episode, and pdf, svg and png are a figure. At a terminal, html goes to report.html in the
+            first RUN unless --out is given.
+        full: Show every table in the terminal. With tabular, give all four rates of every family.
+        figure: Which figure to write: seeds, curves, study, rates, operations, cue_timing, failure_modes or
+            funnels.
         videos: How many episodes the HTML page has a video of. Each takes a few seconds to draw.
     """
     format = choose_format(format, out, REPORT_FORMATS)
@@ -47,67 +64,92 @@ def main(
         )
     if not 0 <= (videos or 0) <= MAX_VIDEOS:
         raise UsageError(f"--videos is {videos}. Give a count from 0 to {MAX_VIDEOS}.")
-    if format == "html" and out is None and sys.stdout.isatty():
-        out = runs[0] / "report.html"
+    if figure is not None and format not in FIGURE_FORMATS:
+        raise UsageError("--figure needs a file for it. Give --out a name that ends in .pdf, .svg or .png.")
+    if format in ("pdf", "png") and out is None and sys.stdout.isatty():
+        raise UsageError(f"A terminal cannot show a figure. Add --out figure.{format}.")
     check_target(out)
-    if len(runs) == 1 and (runs[0].expanduser() / "study.json").exists():
-        return _report_study(runs[0], format, out, videos)
-    return _report_runs(runs, format, out, videos)
-
-
-def _report_runs(runs: tuple[Path, ...], format: str, out: Path | None, videos: int | None) -> int:
-    from memobench.metrics.summary import summarize
-    from memobench.report import json_csv, run_tables
-    from memobench.results.run import load_runs
-
-    loaded = load_runs(runs)
-    simulators = {run.plan.goal_protocol is None: run.name for run in loaded}
-    if len(simulators) > 1:
-        raise UsageError(
-            f"{simulators[False]} was run on {GoalProtocol.simulator} and {simulators[True]} on memobench's "
-            "own tasks, so their rates do not compare. Report them apart."
-        )
+    content = _content(runs, by)
     if format == "html":
-        from memobench.report.html import build_page
-
-        page = build_page(loaded, videos)
-        emit(page.html, out)
-        warn(page.warnings)
+        if out is None and sys.stdout.isatty():
+            first = Path(runs[0]).expanduser()
+            out = (first if first.is_dir() else content.runs[0].folders[0]) / "report.html"
+        _write_page(content, out, videos)
+    elif format in FIGURE_FORMATS:
+        _write_figure(content, figure, format, out)
     else:
-        summaries = [summarize(run) for run in loaded]
-        sections = run_tables.terminal_sections if format == "table" else run_tables.all_sections
-        emit_result(
-            format, out, value=summaries if len(summaries) > 1 else summaries[0], columns=json_csv.COLUMNS,
-            rows=json_csv.rate_rows(summaries), warnings=run_tables.warnings(summaries),
-            sections=sections(summaries),
-        )  # fmt: skip
-    return 0 if all(run.complete for run in loaded) else 1
+        _write_text(content, format, out, full)
+    return 0 if content.complete else 1
 
 
-def _report_study(folder: Path, format: str, out: Path | None, videos: int | None) -> int:
-    from memobench.studies import tables
+def _content(words: tuple[str, ...], by: tuple[str, ...]) -> "ReportContent":
+    from memobench.report.content import groups_content, runs_content
+    from memobench.results.groups import asks_for_groups, select_groups
+    from memobench.results.selection import expanded, select_runs
+
+    if asks_for_groups(words, by):
+        return groups_content(select_groups(words, by))
+    if len(words) == 1 and ((folder := expanded(Path(words[0]))) / "study.json").exists():
+        return _study_content(folder)
+    return runs_content(select_runs(words))
+
+
+def _study_content(folder: Path) -> "ReportContent":
+    from memobench.studies.content import study_content
     from memobench.studies.folder import load_study
-    from memobench.studies.summary import summarize_study
 
-    study = load_study(folder.expanduser())
+    study = load_study(folder)
     if not study.runs:
         raise UsageError(
             f"The study in {folder} has no scored episode. Repeat its `memobench study` command."
         )
-    summary = summarize_study(study)
-    warnings = tables.study_warnings(summary)
-    if format == "html":
-        from memobench.report.html import build_page
-        from memobench.studies.plots import plot
+    return study_content(study)
 
-        figure = plot(summary, "svg").decode() if summary.complete else None
-        # Only the baseline is diagnosed, since the other conditions may cause faults on purpose.
-        page = build_page(list(study.runs.values())[:1], videos, tables.study_sections(summary, figure))
-        emit(page.html, out)
-        warn(warnings + page.warnings)
+
+def _write_page(content: "ReportContent", out: Path | None, videos: int | None) -> None:
+    from memobench.report.html import build_page
+
+    page = build_page(content.page_runs, videos, content.page_sections())
+    emit(page.html, out)
+    warn(list(dict.fromkeys([*content.warnings, *page.warnings])))
+
+
+def _write_figure(content: "ReportContent", given: str | None, format: str, out: Path | None) -> None:
+    if not (figures := content.figures()):
+        raise UsageError("No episode is scored, so there is nothing to draw. Finish the run first.")
+    name = next(iter(figures)) if given is None else given.strip().lower().replace("-", "_")
+    if name == "curves" and name not in figures:
+        raise UsageError(
+            "There are no curves to draw. They need groups, whose runs are complete and tagged with several "
+            "training steps, as by `memobench eval --tag step=500`."
+        )
+    if name not in figures:
+        raise unknown("figure for these runs:", name, figures)
+    emit(figures[name](format), out)
+    if given is None and (others := [other for other in figures if other != name]):
+        print(f"That is the figure {name}. --figure gives {listed(others)}.", file=sys.stderr)
+    warn(content.warnings)
+
+
+def _write_text(content: "ReportContent", format: str, out: Path | None, full: bool) -> None:
+    from memobench.report import json_csv
+    from memobench.report.paper_table import paper_table
+
+    if format == "tabular":
+        methods = content.methods()
+        if not any(spreads for method in methods for spreads in method.families.values()):
+            raise UsageError(
+                "No family has all its episodes, so the table would be empty. Finish the runs first."
+            )
+        emit(paper_table(methods, content.warnings, wide=full), out)
+        warn([*content.warnings, *dict.fromkeys(note for method in methods for note in method.notes)])
+    elif format == "rows":
+        emit(json_csv.to_csv(*json_csv.checkpoint_rows(content.runs)), out)
+        warn(content.warnings)
     else:
+        short = format == "table" and not full and content.brief != content.sections
         emit_result(
-            format, out, value=summary, columns=tables.COLUMNS, rows=tables.study_rows(summary),
-            sections=tables.study_sections(summary), warnings=warnings,
+            format, out, value=content.value, columns=content.columns, rows=content.rows,
+            sections=content.brief if short else content.sections, warnings=content.warnings,
+            footer=MORE if short else None,
         )  # fmt: skip
-    return 0 if summary.complete else 1

@@ -110,13 +110,13 @@ def difference(pairs: Sequence[Pair], trials: Trials, *, pooled: bool = False) -
         shifts += [gain * scale for gain, _ in gains if gain]
     if not rescaled:
         return None
-    a, b, p = weighted_share(first), weighted_share(second), _sign_flip_test(shifts)
+    a, b, p = weighted_share(first), weighted_share(second), sign_flip_test(shifts)
     down, up = margins(rescaled)
     low, high, n = b - a - 2 * down, b - a + 2 * up, sum(task.trials for task in first)
     return Difference(a=a, b=b, value=b - a, low=low, high=high, n=n, p=p, p_holm=p)
 
 
-def _sign_flip_test(shifts: Sequence[float]) -> float:
+def sign_flip_test(shifts: Sequence[float]) -> float:
     """Returns the probability that the scenes' differences, given random signs, have as large a sum."""
     exact = len(shifts) <= EXACT_UP_TO
     random, sums = np.random.default_rng(0), np.zeros(1 if exact else 2**EXACT_UP_TO)
@@ -204,7 +204,7 @@ def holm(ps: Sequence[float]) -> list[float]:
 
 def compare(a: Run, b: Run) -> Comparison:
     """Returns B minus A for each rate. Raises `UsageError` if the runs' episodes cannot be paired."""
-    _check_comparable(a, b)
+    check_comparable(a, b)
     pairs = shared_episodes(a.records, b.records)
     if not pairs:
         raise UsageError(
@@ -229,7 +229,8 @@ def compare(a: Run, b: Run) -> Comparison:
     )
 
 
-def _check_comparable(a: Run, b: Run) -> None:
+def check_comparable(a: Run, b: Run) -> None:
+    """Raises `UsageError` if two runs were given different episodes, or score them differently."""
     remedy = "Evaluate both alike, or set them side by side with `memobench report`."
     for name in SAME_IN_BOTH:
         first, second = getattr(a.plan.settings, name), getattr(b.plan.settings, name)
@@ -263,10 +264,16 @@ def _notes(a: Run, b: Run, shared: int) -> Iterator[str]:
     for run in (a, b):
         if alone := len(run.records) - shared:
             yield f"Left out: {counted(alone, 'episode')} that only {run.name} has."
+    if changed := other_differences(a, b):
+        yield f"The runs also differ in {changed}."
+
+
+def other_differences(a: Run, b: Run) -> str | None:
+    """Returns in words the settings and versions in which two runs differ, or None if there are none."""
     first, second = (
         {**msgspec.structs.asdict(run.plan.settings), **run.plan.versions, "renderer": run.plan.renderer}
         | (msgspec.structs.asdict(run.plan.goal_protocol) if run.plan.goal_protocol else {})
         for run in (a, b)
     )
-    if changed := [name for name in first if first[name] != second.get(name)]:
-        yield f"The runs also differ in {listed(changed)}."
+    changed = [name for name in first if first[name] != second.get(name)]
+    return listed(changed) if changed else None

@@ -12,18 +12,37 @@ from memobench.sections import Section, Table, printable
 from memobench.text_format import NONE, counted, listed, p_value, percent, signed
 
 COLUMNS = ("complete", "scope", "name", "measure", *ComparedRate.__struct_fields__)
+ONE_SEED = (
+    "This holds for these two checkpoints, and another training seed may reverse it. To compare methods, "
+    "give several seeds of each as NAME=GLOB."
+)
 
 
-def comparison_warnings(comparison: Comparison) -> list[str]:
+def comparison_warnings(complete: bool) -> list[str]:
     warning = "Incomplete: a run lacks some of its episodes, so there is no overall difference."
-    return [] if comparison.complete else [warning]
+    return [] if complete else [warning]
 
 
-def comparison_sections(comparison: Comparison) -> list[Section]:
-    opening = (
+def _opening(comparison: Comparison) -> str:
+    return (
         f"A is {comparison.a} and B is {comparison.b}. They are paired on "
         f"{counted(comparison.shared, 'shared episode')}."
     )
+
+
+def brief_comparison(comparison: Comparison) -> list[Section]:
+    """Returns what a terminal shows: the conclusions, and the overall differences."""
+    title, *others = [*_conclusions(comparison)] or ["No overall difference can be given yet."]
+    rates = {rate_title(name): d for name, d in comparison.overall.items()}
+    if accuracy := comparison.choice_accuracy.get("overall"):
+        rates["Choice accuracy"] = accuracy
+    rows = tuple((name, percent(d.a), percent(d.b), *difference_cells(d)) for name, d in rates.items())
+    table = Table(("Rate", "A", "B", "B − A", "Interval", "n", "p", "Holm's p"), rows) if rows else None
+    sentences = _opening(comparison), *others, *comparison.notes, ONE_SEED
+    return [Section(title, sentences, table)]
+
+
+def comparison_sections(comparison: Comparison) -> list[Section]:
     legend = (
         "Percentages, and their difference in points with its 95% interval. p is from a two-sided test that "
         "exchanges the runs within whole scenes; Holm's p allows for the other rows of the same table."
@@ -33,7 +52,7 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
         "an earlier failure counts against it."
     )
     return drop_empty(
-        Section(title="Comparison", sentences=(opening, *_conclusions(comparison), *comparison.notes)),
+        Section("Comparison", (_opening(comparison), *_conclusions(comparison), *comparison.notes, ONE_SEED)),
         _section("Overall", "Scope", {"overall": comparison.overall}, legend),
         _section("Paired choice accuracy", "Checkpoints", _by_operation(comparison), choices),
         _section("By family", "Family", comparison.families),

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.metrics.formatting import seconds_range
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import ORDERED, RATE_NAMES, Scores
 from memobench.metrics.summary import Summary
+from memobench.results.run import Run
 from memobench.sections import printable
 
 COLUMNS = ("run", "complete", "scope", "name", "operation", "measure", "value", "low", "high", "n")
@@ -34,6 +36,27 @@ def _escape_formula(text: str) -> str:
     """Puts an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     text = printable(text)
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def checkpoint_rows(runs: Sequence[Run]) -> tuple[list[str], Iterator[Sequence[Cell]]]:
+    """Returns the header and the rows of `Run.rows`, after the run's name and its tags.
+
+    A list or a truth value is written as JSON.
+    """
+
+    def cell(value: object) -> Cell:
+        plain = value is None or (isinstance(value, str | int | float) and not isinstance(value, bool))
+        return value if plain else msgspec.json.encode(value).decode()  # type: ignore[return-value]
+
+    keys = sorted({key for run in runs for key in run.plan.tags})
+    fields = [f for kind in (EpisodeRecord, CheckpointRecord) for f in kind.__struct_fields__]
+    fields.remove("checkpoints")
+    rows = (
+        [run.name, *map(run.plan.tags.get, keys), *(cell(row[field]) for field in fields)]
+        for run in runs
+        for row in run.rows()
+    )
+    return ["run", *(f"tag_{key}" for key in keys), *fields], rows
 
 
 def rate_rows(summaries: Sequence[Summary]) -> Iterator[Sequence[Cell]]:

@@ -1,8 +1,15 @@
 """Writes report sections as LaTeX, to `\\input` or to copy tables from."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from memobench.sections import Section, Table, printable
+
+
+def _greek_command(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return name.capitalize() if letter.isupper() else name
+
 
 ESCAPES = str.maketrans(
     {
@@ -19,6 +26,11 @@ ESCAPES = str.maketrans(
         "–": r"\textendash{}",
         "−": "$-$",
         "×": r"$\times$",
+        "±": r"$\pm$",
+        "→": r"$\rightarrow$",
+        **{chr(0x2080 + digit): f"$_{digit}$" for digit in range(10)},
+        # pdfLaTeX stops at a Greek letter, as in the name of a π0.5 run.
+        **{sign: f"$\\{_greek_command(sign)}$" for sign in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
     }
 )
 WRAP_AT = 30
@@ -26,21 +38,31 @@ WRAP_AT = 30
 
 
 def to_latex(sections: Iterable[Section], warnings: Iterable[str] = ()) -> str:
-    blocks = [rf"\textbf{{{_escape(warning)}}}" for warning in warnings]
-    blocks.append(r"% Needs \usepackage{booktabs,longtable}")
+    blocks = [rf"\textbf{{{escape(warning)}}}" for warning in warnings]
+    blocks.append(r"% Needs \usepackage{booktabs,longtable} and one column. For two, use --format tabular.")
     for section in sections:
-        blocks.append(rf"\subsection*{{{_escape(section.title)}}}")
-        blocks.extend(map(_escape, section.sentences))
+        blocks.append(rf"\subsection*{{{escape(section.title)}}}")
+        blocks.extend(map(escape, section.sentences))
         if section.table:
-            blocks.append(_table(section.table))
+            blocks.append(_long_table(section.table))
     return "\n\n".join(blocks) + "\n"
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
+    """Returns LaTeX that prints the text as it is."""
     return printable(text).translate(ESCAPES).replace("--", "-{}-")
 
 
-def _table(table: Table) -> str:
+def table(source: Table) -> str:
+    """Returns a table as a `tabular`, which needs booktabs and can go in a float of any page style."""
+    return "% Needs \\usepackage{booktabs}\n" + _environment(source, "tabular", r"\midrule") + "\n"
+
+
+def _long_table(source: Table) -> str:
+    return _environment(source, "longtable", r"\midrule\endhead")
+
+
+def _environment(table: Table, name: str, under_header: str) -> str:
     def column(number: int) -> str:
         if number >= table.labels:
             return "r"
@@ -48,7 +70,7 @@ def _table(table: Table) -> str:
         return rf"p{{{1.4 / max(3, len(table.header)):.2f}\linewidth}}" if longest > WRAP_AT else "l"
 
     def lines(row: Iterable[str], strong: bool = False) -> str:
-        mains, _, details = zip(*(map(_escape, cell.partition("\n")) for cell in row), strict=True)
+        mains, _, details = zip(*(map(escape, cell.partition("\n")) for cell in row), strict=True)
         first = " & ".join(rf"\textbf{{{main}}}" if strong else main for main in mains)
         if not any(details):
             return first + r" \\"
@@ -57,12 +79,12 @@ def _table(table: Table) -> str:
 
     return "\n".join(
         [
-            rf"{{\small\begin{{longtable}}{{{''.join(map(column, range(len(table.header))))}}}",
+            rf"{{\small\begin{{{name}}}{{{''.join(map(column, range(len(table.header))))}}}",
             r"\toprule",
             lines(table.header),
-            r"\midrule\endhead",
+            under_header,
             *(lines(row, number in table.strong) for number, row in enumerate(table.rows)),
             r"\bottomrule",
-            r"\end{longtable}}",
+            rf"\end{{{name}}}}}",
         ]
     )

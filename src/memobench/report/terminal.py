@@ -1,5 +1,6 @@
 """Prints report sections to the terminal."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import IO
 
@@ -10,21 +11,27 @@ from rich.text import Text
 
 from memobench.metrics.summary import summarize
 from memobench.report import run_tables
+from memobench.report.brief import brief_runs
 from memobench.results.run import Run
 from memobench.sections import Section, Table, printable
 
 PIPE_WIDTH = 120
-DASHES = str.maketrans("–−", "--")
+DASHES = str.maketrans("–−", "--") | {ord("±"): "+-"}
 
 
 def print_table(runs: Sequence[Run]) -> None:
-    """Prints the diagnosis and the rates of each run to stdout."""
+    """Prints the short report of the runs to stdout, and the command that gives the full one."""
     summaries = [summarize(run) for run in runs]
-    print_sections(run_tables.terminal_sections(summaries), run_tables.warnings(summaries))
+    folders = [str(folder) for run in runs for folder in run.folders]
+    footer = f"The rest: {shlex.join(['memobench', 'report', *folders, '--full'])}" if folders else None
+    print_sections(brief_runs(summaries), run_tables.warnings(summaries), footer=footer)
 
 
 def print_sections(
-    sections: Iterable[Section], warnings: Iterable[str] = (), file: IO[str] | None = None
+    sections: Iterable[Section],
+    warnings: Iterable[str] = (),
+    file: IO[str] | None = None,
+    footer: str | None = None,
 ) -> None:
     """Prints sections without their figures. Text is wrapped in `Text`, so rich never reads it as markup."""
     console = Console(file=file)
@@ -35,6 +42,8 @@ def print_sections(
             console.print(Text(printable(warning), "bold red"), soft_wrap=True)
         for section in sections:
             _print_section(console, section)
+        if footer:
+            console.print(Text(printable(footer), "dim"), soft_wrap=True)
     text = captured.get()
     if not console.encoding.startswith("utf"):
         text = text.translate(DASHES).encode(console.encoding, "replace").decode(console.encoding)

@@ -1,16 +1,14 @@
 """Plots a study. The figure holds no text that a user supplied."""
 
-import io
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
-import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import ORDERED
-from memobench.report.palette import COLOURS, INK, OUTCOME_COLOURS, STYLE
+from memobench.report.drawing import render
+from memobench.report.palette import COLOURS, INK, OUTCOME_COLOURS
 from memobench.studies.failure_shares import FailureShare
 from memobench.studies.summary import ConditionSummary, Measure, StudySummary, measure_names, title_of
 
@@ -19,20 +17,18 @@ MARKERS = "os^D"
 Series = Mapping[str, Sequence[Rate | FailureShare | None]]
 
 
-def plot(summary: StudySummary, format: Literal["svg", "pdf", "png"]) -> bytes:
+def plot(summary: StudySummary, format: str) -> bytes:
     """Returns the figure of a complete study as the content of a file."""
     draw = {
         "replan": _replan, "oracle": _oracle, "order": _order, "forgetting": _forgetting, "causes": _causes,
     }[summary.study]  # fmt: skip
-    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
-    buffer = io.BytesIO()
-    with matplotlib.style.context(["default", STYLE]):  # "default" undoes any matplotlibrc file.
-        figure = Figure(layout="constrained")
+
+    def draw_with_legends(figure: Figure) -> None:
         draw(figure, summary)
         for axes in figure.axes:
             _legend(axes)
-        figure.savefig(buffer, format=format, metadata=undated, dpi=110)
-    return buffer.getvalue()
+
+    return render(draw_with_legends, format)
 
 
 def _replan(figure: Figure, summary: StudySummary) -> None:

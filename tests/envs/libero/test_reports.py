@@ -66,7 +66,7 @@ def test_both_forms_of_each_rate_are_reported(tmp_path, command):
 @pytest.mark.parametrize("count", [1, 2])
 def test_no_report_shows_what_the_files_cannot_support(tmp_path, command, format, count):
     code, out, _ = command(
-        "report", *(write_run(tmp_path / name) for name in "ab"[:count]), "--format", format
+        "report", *(write_run(tmp_path / name) for name in "ab"[:count]), "--format", format, "--full"
     )
     assert code == 0 and "ordered" in out.lower() and "<script>&" not in out
     shown = out.split("</style>")[-1].split("<script>")[0].lower().replace("no chance level", "")

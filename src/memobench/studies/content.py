@@ -1,0 +1,42 @@
+"""Gathers all that `memobench report` can write about a study."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from memobench.metrics.group_summary import alone
+from memobench.metrics.summary import summarize
+from memobench.report.content import Figures, ReportContent, run_figures, with_figure
+from memobench.sections import Section
+from memobench.studies import tables
+from memobench.studies.folder import Study
+from memobench.studies.summary import StudySummary, summarize_study
+
+
+def study_content(study: Study) -> ReportContent:
+    summary, runs = summarize_study(study), list(study.runs.values())
+    sections = tables.study_sections(summary)
+
+    def plots() -> Figures:
+        from memobench.studies.plots import plot
+
+        return {"study": partial(plot, summary)} if summary.complete else {}
+
+    return ReportContent(
+        complete=summary.complete,
+        warnings=tables.study_warnings(summary),
+        value=summary,
+        columns=tables.COLUMNS,
+        rows=tables.study_rows(summary),
+        brief=brief_study(summary, sections),
+        sections=sections,
+        figures=lambda: {**plots(), **run_figures([summarize(run) for run in runs])},
+        runs=runs,
+        methods=lambda: [alone(summarize(run)) for run in runs],
+        page_runs=runs[:1],  # Only the baseline is diagnosed, since the others may have faults on purpose.
+        page_sections=lambda: [with_figure(sections[0], plots().get("study")), *sections[1:]],
+    )
+
+
+def brief_study(summary: StudySummary, sections: Sequence[Section]) -> Sequence[Section]:
+    """Returns what a terminal shows of a study's sections."""
+    return sections
