@@ -22,6 +22,7 @@ def main(
     observe: Annotated[str, tyro.conf.arg(metavar="{pixels,state}")] = "pixels",
     minutes: Annotated[float | None, optional("N", "5")] = None,
     steps: Annotated[int | None, optional("N", "by --minutes")] = None,
+    keep_every: Annotated[int | None, optional("STEPS", "only the last")] = None,
     seed: Annotated[int, tyro.conf.arg(metavar="N")] = 0,
     align: Annotated[str, tyro.conf.arg(metavar="{none,semantic,contrastive,framewise}")] = "none",
     weight: Annotated[float | None, optional("LAMBDA", "the paper's")] = None,
@@ -48,6 +49,7 @@ def main(
         observe: Camera images, or the names and positions of the objects that the camera can see.
         minutes: The budget. Drawing the frames, which is done once, is not counted.
         steps: A budget in steps instead, which makes the result repeatable.
+        keep_every: Also keep the policy after every so many steps and at the end, in DIR/step-N.
         align: An extra loss, which pulls the memory towards the checkpoints' texts.
         weight: The weight λ of that loss.
         text_model: The model that embeds those texts: a name on the Hugging Face Hub, or a folder.
@@ -78,9 +80,12 @@ def main(
     from memobench.runner.allocation import check_workers
 
     check_workers("expert", workers, "local")
-    policy = train(load_collection(demos, tasks, episodes), out, config, device=device, workers=workers)
+    collection = load_collection(demos, tasks, episodes)
+    policy = train(collection, out, config, device=device, workers=workers, keep_every=keep_every)
     spent = f"{policy.steps:,} steps in {policy.seconds:.0f} s"
     print(f"{out} holds a policy with the {config.module} memory: {spent}.")
+    if keep_every:
+        print(f"Each {out / 'step-N'} is a policy too. Evaluate them with --tag step=N, for a curve.")
     if held_out := policy.curve[-1].held_out:
         shares = ", ".join(f"{operation} {share:.0%}" for operation, share in held_out.items())
         print(f"Choice accuracy on the few scenes held out: {shares}.")

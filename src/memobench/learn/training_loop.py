@@ -1,5 +1,6 @@
 """The training loop. It trains a policy into a folder, or resumes a training that was interrupted."""
 
+import re
 import signal
 import threading
 import time
@@ -32,11 +33,13 @@ from memobench.sim.gl import renderer
 CURVE_POINTS = 20
 SAVE_EVERY = 30.0
 """Seconds between checkpoints."""
+KEPT = "step-"
+"""A policy that is kept on the way is in a folder named with this and its step."""
 
 
 def train(
     collection: Collection, out: str | Path, config: TrainConfig, *, device: str | None = None,
-    workers: int | None = None, progress: bool = True,
+    workers: int | None = None, progress: bool = True, keep_every: int | None = None,
 ) -> PolicyConfig:  # fmt: skip
     """Trains a policy, or resumes its training. It does nothing if `out` already holds that policy.
 
@@ -49,11 +52,14 @@ def train(
         device: A PyTorch device name. The default is `cuda` if it is available, and else `cpu`.
         workers: The most processes that render frames. The default is one for each core.
         progress: Whether to show progress on stderr.
+        keep_every: Also keep the policy after every so many steps and at the end, in `out/step-N`.
 
     Returns:
         The contents of the folder's config.json.
     """
     refuse_empty("out", out)
+    if keep_every is not None and keep_every < 1:
+        raise UsageError(f"{option('keep_every')} is {keep_every}. Give a number of steps, from 1.")
     folder, display, plan = Path(out).expanduser(), ProgressDisplay(progress), collection.plan
     data = TrainingData({task.name: task.version for task in plan.tasks}, plan.episodes, plan.settings)
     torch_device = _device(device)
@@ -65,6 +71,7 @@ def train(
             _check_same_training(folder, policy, config, data)
             policy_folder.read_weights(folder, policy)
             display.say(f"{folder} holds this policy already.")
+            _warn_of_lost_steps(folder, policy.steps, keep_every)
             return policy
         stored = policy_folder.read_checkpoint(folder) if (folder / CHECKPOINT).exists() else None
         if stored:
@@ -75,6 +82,7 @@ def train(
                     f"and goes on with {renderer()}."
                 )
             display.say(f"Going on from step {stored[0].steps}.")
+            _warn_of_lost_steps(folder, stored[0].steps, keep_every)
         with display.bar("Drawing frames") as show:
             examples = load_examples(collection, config, workers, show)
         trainer = Trainer(config, examples, torch_device)
@@ -93,14 +101,28 @@ def train(
             policy = stored[0]
             trainer.restore(stored[1])
         with display.bar(f"Training on {torch_device}") as show:
-            policy = _run(trainer, policy, folder, show)
+            policy = _run(trainer, policy, folder, show, keep_every)
         draw_curves(folder, policy.curve)
         policy_folder.write_policy(folder, policy, trainer.network.state_dict())
     return policy
 
 
+def _warn_of_lost_steps(folder: Path, steps: int, keep_every: int | None) -> None:
+    """Warns if a policy is asked for from a step that the training has passed without keeping one."""
+    wanted = range(keep_every, steps + 1, keep_every) if keep_every else ()
+    if lost := next((step for step in wanted if not (folder / f"{KEPT}{step}" / CONFIG).exists()), None):
+        warn(
+            f"The training in {folder} has passed step {lost} without keeping that policy. To have it, train "
+            f"again into another {option('out')}."
+        )
+
+
 def _run(
-    trainer: Trainer, policy: PolicyConfig, folder: Path, show: Callable[[float, str], None]
+    trainer: Trainer,
+    policy: PolicyConfig,
+    folder: Path,
+    show: Callable[[float, str], None],
+    keep_every: int | None,
 ) -> PolicyConfig:
     """Steps until the budget is spent, writing the curves and checkpoints on the way."""
     saved, recent = time.monotonic(), list[StepMetrics]()
@@ -116,7 +138,12 @@ def _run(
                 write_curves(folder, policy.curve)
                 recent = []
             show(_budget_spent(policy), _status(policy))
-            if interrupted.is_set() or time.monotonic() - saved > SAVE_EVERY:
+            if keep := keep_every and (policy.steps % keep_every == 0 or _budget_spent(policy) >= 1):
+                policy_folder.write_policy(
+                    folder / f"{KEPT}{policy.steps}", policy, trainer.network.state_dict()
+                )
+            # A training goes on from no earlier than its last kept policy, so that all are of one history.
+            if keep or interrupted.is_set() or time.monotonic() - saved > SAVE_EVERY:
                 policy_folder.write_checkpoint(folder, policy, trainer.snapshot())
                 saved = time.monotonic()
             if interrupted.is_set():
@@ -182,7 +209,8 @@ def _flat_fields(*structs: Struct) -> dict[str, Any]:
 def _check_folder(folder: Path) -> None:
     """Refuses a folder that holds files and is not that of a training."""
     names = {name for name in names_in(folder) if not name.endswith(PARTIAL)}
-    begun = LOCK in names and names <= {LOCK, CLAIM, WEIGHTS, "curves.csv", "curves.png"}
+    others = {name for name in names if not re.fullmatch(f"{KEPT}[0-9]+", name)}
+    begun = LOCK in names and others <= {LOCK, CLAIM, WEIGHTS, "curves.csv", "curves.png"}
     if names and not begun and not names & {CONFIG, CHECKPOINT}:
         raise UsageError(f"{folder} holds other files. Give {option('out')} a new or empty folder.")
 

@@ -96,9 +96,9 @@ def seed_test(a: Method, b: Method) -> SeedTest:
 def t_test(a: Method, b: Method) -> SeedTest:
     """Returns Welch's t-test over seeds, with the variance that is due to the shared scenes added.
 
-    With unequal numbers of seeds Welch's test is too ready when the fewer seeds happen to agree. So the
-    variance is at least the pooled one, and the degrees of freedom at most those of two groups of the
-    smaller size.
+    On a few seeds Welch's test is too ready when they happen to agree. So the variance is at least the
+    pooled one. And the degrees of freedom are only halfway from the safe value, which is one less than the
+    smaller number of seeds, to Welch's, which is taken to be at most twice that.
     """
     rates = [seed_rates(a), seed_rates(b)]
     value, counts = float(rates[1].mean() - rates[0].mean()), np.array([len(each) for each in rates])
@@ -110,7 +110,8 @@ def t_test(a: Method, b: Method) -> SeedTest:
     if variance < 1e-24:
         return SeedTest(float(abs(value) < 1e-12), value, value)
     unsure = np.sum(of_seeds**2 / (counts - 1)) + of_scenes**2 / freedom_of_scenes
-    freedom = min((of_seeds.sum() + of_scenes) ** 2 / unsure, 2.0 * (counts.min() - 1))
+    welch, safe = (of_seeds.sum() + of_scenes) ** 2 / unsure, counts.min() - 1
+    freedom = min(welch, (safe + min(welch, 2 * safe)) / 2)
     margin = float(stdtrit(freedom, 1 - TAIL)) * math.sqrt(variance)
     p = 2 * float(stdtr(freedom, -abs(value) / math.sqrt(variance)))
     return SeedTest(p, value - margin, value + margin)
