@@ -79,7 +79,7 @@ NULLS = {
     "The same, on 10 scenes": alike(bell(0.5, 0), shared=0, suited=0.5, size=(1, 10)),
     "Scenes suit a method, and seeds spread by 5": alike(bell(0.5, 0.05), suited=0.3),
 }
-"""Both methods have the same mean. With unequal numbers of seeds, the method with fewer has the wider spread."""
+"""The means are equal. With unequal numbers of seeds, the method with fewer has the wider spread."""
 BEYOND = {
     "All or nothing, against a steady 50%": Case(all_or_nothing(0.5), bell(0.5, 0.02)),
     "Fails in 1 seed of 5, against a steady 80%": Case(all_or_nothing(0.8), bell(0.8, 0.02)),
