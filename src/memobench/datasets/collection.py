@@ -23,7 +23,7 @@ from memobench.errors import UsageError, option, unknown
 from memobench.files import DamagedFile, read_bytes
 from memobench.npz import MAX_ARCHIVE_BYTES, open_npz
 from memobench.results.plan import EpisodeId, Plan, make_plan, plan_difference
-from memobench.results.run import Run, load_runs
+from memobench.results.run import Run, load_without_merging_tasks
 from memobench.results.store import Store
 from memobench.runner.allocation import check_workers
 from memobench.runner.execute import execute_plan
@@ -163,7 +163,7 @@ def _one_run(folders: list[Path]) -> Run:
             )
         if (policy := Store(folder).read_plan().policy) not in POLICIES.values():
             raise UsageError(f"{folder} is an evaluation of {policy}, not demonstrations. {remedy}")
-    first, *others = load_runs(folders)
+    first, *others = load_without_merging_tasks(folders)
     if others:
         mismatch = plan_difference(first.plan, others[0].plan)
         raise UsageError(

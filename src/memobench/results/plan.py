@@ -1,6 +1,7 @@
 """The plan of a run, as stored in `run.json`, and the comparison of two plans."""
 
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -43,6 +44,13 @@ class WorkerSetup(msgspec.Struct, frozen=True, tag=True):
     """How many episodes the policy answers at once, or 0 if it can hold only one. It changes no result."""
 
 
+class FirstSize(msgspec.Struct, frozen=True):
+    """The tasks and the number of episodes with which a shard began."""
+
+    tasks: tuple[str, ...]
+    episodes: Annotated[int, msgspec.Meta(ge=1)]
+
+
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
     """Everything that determines a run's results."""
 
@@ -58,6 +66,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     goal_protocol: GoalProtocol | None = msgspec.field(default=None, name="libero")
     """Set if the run's checkpoints are goals, not choices."""
     shard: tuple[int, int] = (0, 1)
+    first_size: FirstSize | None = None
+    """Set in a shard that has grown, since it keeps the episodes that it had at this size."""
     versions: dict[str, str]
     """The versions of memobench and of the packages that determine the physics and the images."""
     renderer: str
@@ -86,19 +96,25 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         """`goal_protocol` under the name of its stored key."""
         return self.goal_protocol
 
-    def indices(self) -> dict[str, range]:
+    def indices(self) -> dict[str, Sequence[int]]:
         """Returns the episode indices of each task that belong to this shard.
 
         They are consecutive, which keeps twins together. The block that a shard gets rotates from task to
-        task, so that remainders are spread evenly. Stored shards depend on this rule.
+        task, so that remainders are spread evenly. The episodes that a run gains by growing are dealt out in
+        turn, by a rule that is the same in whatever steps a shard grows. Stored shards depend on both rules.
         """
         part, parts = self.shard
         names = [task.name for task in self.tasks]
-        block = {name: (part + rank) % parts for rank, name in enumerate(sorted(names))}
-        return {
-            name: range(block[name] * self.episodes // parts, (block[name] + 1) * self.episodes // parts)
-            for name in names
-        }
+        first = self.first_size if parts > 1 else None
+        begun, size = (first.tasks, min(first.episodes, self.episodes)) if first else (names, self.episodes)
+        blocks = {name: (part + rank) % parts for rank, name in enumerate(sorted(begun))}
+        indices: dict[str, Sequence[int]] = {}
+        for name in names:
+            block, start = blocks.get(name, 0), size if name in blocks else 0
+            kept = range(block * start // parts, (block + 1) * start // parts)
+            gained = range(start + (part - start - zlib.crc32(name.encode())) % parts, self.episodes, parts)
+            indices[name] = [*kept, *gained] if gained else kept
+        return indices
 
     def episode_keys(self) -> list[EpisodeId]:
         """Returns this shard's episodes, in order."""

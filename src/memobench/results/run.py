@@ -1,6 +1,7 @@
-"""Loads runs from their folders, and merges shards."""
+"""Loads runs from their folders, and merges shards and runs on different tasks."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from memobench.core.episode_log import EpisodeLog
+from memobench.core.episode_log import Declaration, EpisodeLog
 from memobench.core.identity import identity_doubt
 from memobench.core.policy import Frame
 from memobench.core.policy_spec import is_opaque
@@ -22,6 +23,7 @@ from memobench.core.trace import Trace
 from memobench.errors import UsageError, refuse_empty, unknown, warn
 from memobench.files import DamagedFile
 from memobench.plugins import FRAME_READERS
+from memobench.results.growth import joined_tasks, parts_of_one_run, too_small_to_merge
 from memobench.results.plan import EpisodeId, Plan, plan_difference
 from memobench.results.store import Store
 
@@ -38,11 +40,11 @@ class Run:
     """The scored episodes of one evaluation, as `evaluate` and `load_runs` return them.
 
     Attributes:
-        name: The folder's name or, for merged shards, the part of their names that they share.
+        name: The folder's name or, for merged folders, the part of their names that they share.
         plan: The content of `run.json`: the policy, the tasks, the settings and the versions.
         records: One record for each scored episode, in the plan's order of tasks and then by index.
             docs/formats.md lists their fields.
-        folders: The run's folder, or those of its shards. Empty if it was evaluated without one.
+        folders: The run's folder, or those that were merged. Empty if it was evaluated without one.
         notes: Warnings for the reader, such as which shard is missing or which file is damaged.
 
     Example:
@@ -202,14 +204,16 @@ class Run:
 
 
 def load_runs(folders: Sequence[str | Path]) -> list[Run]:
-    """Reads run folders, and merges the shards of each plan into one run.
+    """Reads run folders, and merges those that are parts of one run.
+
+    Parts are the shards of one plan, or runs that differ only in their tasks and share none of them.
 
     Args:
         folders: Folders that `evaluate` or `memobench eval` wrote. One that is given twice is read once.
 
     Returns:
-        One run for each unsharded folder and for each set of shards. A damaged record counts as missing, and
-            is named in the run's `notes`.
+        One run for each set of parts, and for each other folder. A damaged record counts as missing, and is
+            named in the run's `notes`.
 
     Raises:
         UsageError: for a folder that holds no run, or for shards of different plans unless each plan has all
@@ -218,6 +222,19 @@ def load_runs(folders: Sequence[str | Path]) -> list[Run]:
     Example:
         >>> (run,) = load_runs(["runs/big/0", "runs/big/1"])
     """
+    runs = _load_shards(folders)
+    runs = [
+        _merge_tasks([runs[number] for number in part]) for part in parts_of_one_run([r.plan for r in runs])
+    ]
+    return _with_unique_names([_with_size_note(run, runs) for run in runs])
+
+
+def load_without_merging_tasks(folders: Sequence[str | Path]) -> list[Run]:
+    """Works as `load_runs`, but merges only shards."""
+    return _with_unique_names(_load_shards(folders))
+
+
+def _load_shards(folders: Sequence[str | Path]) -> list[Run]:
     for given in (folders := list(folders)):
         refuse_empty("folders", given)
     paths: dict[str, Path] = {}
@@ -232,8 +249,7 @@ def load_runs(folders: Sequence[str | Path]) -> list[Run]:
         else:
             groups.append([run])
     _check_mergeable([group for group in groups if _is_shard(group[0])])
-    runs = [_merge(shards) for group in groups for shards in _split_by_server(group)]
-    return _with_unique_names(runs)
+    return [_merge(shards) for group in groups for shards in _split_by_server(group)]
 
 
 def _read_folder(folder: Path) -> Run:
@@ -286,7 +302,7 @@ def _merge(shards: Sequence[Run]) -> Run:
     shards = sorted(shards, key=lambda run: (run.plan.shard, -len(run.records), run.folders[0].resolve()))
     plan, parts = shards[0].plan, shards[0].plan.shard[1]
     records: dict[EpisodeId, EpisodeRecord] = {}
-    counted: dict[int, Path] = {}
+    counted: dict[int, Run] = {}
     notes: list[str] = []
     for shard in shards:
         part, folder = shard.plan.shard[0], shard.folders[0]
@@ -294,34 +310,89 @@ def _merge(shards: Sequence[Run]) -> Run:
         conflicts = sum(
             not same_result(records.setdefault(EpisodeId(r.task, r.index), r), r) for r in shard.records
         )
-        if counted.setdefault(part, folder) != folder:
-            notes.append(f"Shard {part}/{parts} is in both {counted[part]} and {folder}, and counts once.")
-        if conflicts:
-            notes.append(f"They disagree on {conflicts} of its episodes, where {counted[part]} is used.")
-    for part, folder in counted.items():
-        keys = msgspec.structs.replace(plan, shard=(part, parts)).episode_keys()
+        if (used := counted.setdefault(part, shard).folders[0]) != folder:
+            notes.append(f"Shard {part}/{parts} is in both {used} and {folder}, and counts once.")
+            if conflicts:
+                notes.append(f"They disagree on {conflicts} of its episodes, where {used} is used.")
+        elif conflicts:
+            notes.append(
+                f"{folder} disagrees with an earlier shard on {conflicts} episodes, and is not used for them."
+            )
+    for part, shard in counted.items():
+        keys, folder = shard.plan.episode_keys(), shard.folders[0]
         if (scored := sum(key in records for key in keys)) < len(keys):
             notes.append(f"Shard {part}/{parts} in {folder} has {scored} of its {len(keys)} episodes.")
     if absent := _missing_shards(shards):
         names = ", ".join(f"{part}/{parts}" for part in absent[:MAX_LISTED])
         more = f" and {len(absent) - MAX_LISTED} more" if len(absent) > MAX_LISTED else ""
         notes.append(f"Missing shard{'s' * (len(absent) > 1)}: {names}{more}.")
+    elif len(records) < len(plan.tasks) * plan.episodes:
+        notes += _first_size_notes(list(counted.values()))
     folders = tuple(shard.folders[0] for shard in shards)
     if len(shards) == 1:
         return replace(shards[0], notes=tuple(notes))
-    _warn_of_unknown_identity([shard for shard in shards if shard.records])
+    _warn_of_unknown_identity("shards", [shard for shard in shards if shard.records])
     tags = {key: value for shard in shards for key, value in shard.plan.tags.items()}
-    whole = msgspec.structs.replace(plan, shard=(0, 1), tags=dict(sorted(tags.items())))
+    whole = msgspec.structs.replace(
+        plan, shard=(0, 1), first_size=None, declared=_declared(shards), tags=dict(sorted(tags.items()))
+    )
     return Run(_shared_name(shards), whole, _in_order(plan, records), folders, tuple(notes))
 
 
-def _warn_of_unknown_identity(shards: Sequence[Run]) -> None:
+def _first_size_notes(shards: Sequence[Run]) -> list[str]:
+    """Explains the episodes that fall to no shard, because the shards were begun at different sizes."""
+    grown = next((shard for shard in shards if shard.plan.first_size), None)
+    if grown is None or (first := grown.plan.first_size) is None:
+        return []
+    return [
+        f"{shard.folders[0]} was begun at another size than {grown.folders[0]}, so some episodes may belong "
+        f"to no shard. Make it again with {first.episodes} episodes of {','.join(first.tasks)}, and then let "
+        "it grow."
+        for shard in shards
+        if shard.plan.first_size != first
+    ][:MAX_LISTED]
+
+
+def _declared(parts: Sequence[Run]) -> Declaration | None:
+    """Returns what the policy declared in the parts, and prefers a part in which it was told records."""
+    known = [part.plan.declared for part in parts if part.plan.declared]
+    return max(known, key=lambda declared: declared.episode_ended, default=None)
+
+
+def _merge_tasks(parts: Sequence[Run]) -> Run:
+    if len(parts) == 1:
+        return parts[0]
+    parts = sorted(parts, key=lambda part: part.folders[0].resolve())
+    _warn_of_unknown_identity("runs", parts)
+    tasks = joined_tasks([part.plan for part in parts])
+    plan = msgspec.structs.replace(parts[0].plan, tasks=tasks, declared=_declared(parts))
+    records = {EpisodeId(record.task, record.index): record for part in parts for record in part.records}
+    names = [part.name for part in parts]
+    stem = re.sub(r"[-_. ]*[^-_. ]*\Z", "", os.path.commonprefix([f"{name}-" for name in names]))  # noqa: RUF071
+    joined = "+".join(names) if len(names) <= 3 else parts[0].folders[0].resolve().parent.name
+    return Run(
+        stem or joined,
+        plan,
+        _in_order(plan, records),
+        tuple(folder for part in parts for folder in part.folders),
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _with_size_note(run: Run, runs: Sequence[Run]) -> Run:
+    if larger := next((other for other in runs if too_small_to_merge(run.plan, other.plan)), None):
+        note = f"To merge it with {larger.name}, let it grow to {larger.plan.episodes} episodes of each task."
+        return replace(run, notes=(*run.notes, note))
+    return run
+
+
+def _warn_of_unknown_identity(kind: str, shards: Sequence[Run]) -> None:
     if not any(is_opaque(shard.plan.policy) for shard in shards):
         return
     for shard in shards[1:]:
         if doubt := identity_doubt(shards[0].plan.identity, shard.plan.identity):
             warn(
-                f"The shards {shards[0].folders[0]} and {shard.folders[0]} are merged, but memobench cannot "
+                f"The {kind} {shards[0].folders[0]} and {shard.folders[0]} are merged, but memobench cannot "
                 f"tell whether they are of the same model: {doubt}. Check that yourself. "
                 "To have it checked in future, evaluate each checkpoint with a label."
             )

@@ -68,7 +68,8 @@ class Store:
     ) -> tuple[dict[EpisodeId, EpisodeRecord], list[str]]:
         """Returns the sound records of the plan's episodes, and a message for each damaged one."""
         records, damaged = {}, []
-        for task, indices in plan.indices().items():
+        for task, listed in plan.indices().items():
+            indices = set(listed)
             for path in sorted((self.episodes_path / task).glob("*.json")):
                 key = EpisodeId(task, int(path.stem) if re.fullmatch("[0-9]+", path.stem) else -1)
                 if key.number not in indices or path != self.record_path(key):
@@ -126,11 +127,14 @@ class Store:
     def write_plan(self, plan: Plan) -> None:
         write_atomic(self.plan_path, encode_stored(plan))
 
+    def write_log(self, key: EpisodeId, log: bytes) -> None:
+        write_atomic(self.log_path(key), log)
+
     def write_episode(self, record: EpisodeRecord, trace: bytes, log: bytes | None = None) -> None:
         """Writes the record last, so that a scored episode always has its trace and its log."""
         key = EpisodeId(record.task, record.index)
         if log is not None:
-            write_atomic(self.log_path(key), log)
+            self.write_log(key, log)
         write_atomic(self.trace_path(key), trace)
         write_atomic(self.record_path(key), encode_stored(record))
 

@@ -1,7 +1,7 @@
-"""Adds episodes to a run folder, which is new or holds a part of the same plan."""
+"""Adds episodes to a run folder, which is new, or holds a part of the same plan or of a smaller one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from memobench.core.episode_log import Declaration
 from memobench.core.identity import Identity, identity_difference, identity_doubt, unexplained_changes
 from memobench.core.policy_spec import is_opaque
+from memobench.core.record import EpisodeRecord
 from memobench.errors import UsageError, option, warn
 from memobench.folder_lock import check_claims
+from memobench.results.growth import difference_beyond_size, grown_plan, left_out
 from memobench.results.plan import Plan, WorkerSetup, plan_difference
 from memobench.results.store import EpisodeCheck, Store
 from memobench.text_format import counted
@@ -19,12 +21,15 @@ from memobench.text_format import counted
 class RunWriter:
     """The only writer of a run folder. Get one from `open_run`."""
 
-    def __init__(self, store: Store, wanted: Plan, check_episode: EpisodeCheck | None) -> None:
-        self.store, self._wanted = store, wanted
-        self.stored_plan = self._resumed_plan() if store.has_records() else None
+    def __init__(self, store: Store, wanted: Plan, check_episode: EpisodeCheck | None, grows: bool) -> None:
+        self.store, self._wanted, self._grows = store, wanted, grows
+        self.stored_plan = self._resumed_plan() if store.has_records() else self._empty_shard()
         """None until a worker has started. A stored plan with no episode yet is replaced."""
-        self.records, self.damaged = store.read_records(wanted, check_episode)
-        self.pending = [key for key in wanted.episode_keys() if key not in self.records]
+        whole = grown_plan(self.stored_plan, wanted) if self.stored_plan else wanted
+        self.asked = replace(wanted, first_size=whole.first_size)
+        """The command's part of the run. It lacks the stored tasks that the command leaves out."""
+        self.records, self.damaged = store.read_records(self.asked, check_episode)
+        self.pending = [key for key in self.asked.episode_keys() if key not in self.records]
         """The episodes that were missing when the folder was opened."""
         self._resumed, self._identity = self.stored_plan is not None, wanted.identity
         self._warned = self._warned_of_declaration = False
@@ -127,6 +132,17 @@ class RunWriter:
             self.stored_plan = replace(stored, declared=now)
             self.store.write_plan(self.stored_plan)
 
+    def write_episode(self, record: EpisodeRecord, trace: bytes, log: bytes | None = None) -> None:
+        """Stores an episode. Only now does the plan grow, so a command that cannot start changes nothing."""
+        self.grow()
+        self.store.write_episode(record, trace, log)
+
+    def grow(self) -> None:
+        """Stores the plan with the command's episodes and tasks, if it lacks any."""
+        if (stored := self.stored_plan) and (grown := grown_plan(stored, self._wanted)) is not stored:
+            self.stored_plan = grown
+            self.store.write_plan(grown)
+
     def add_tags(self) -> None:
         """Stores the tags that a resumed run lacks. Call it once the policy is known to be the run's own."""
         stored = self.stored_plan
@@ -142,27 +158,55 @@ class RunWriter:
                 f"Restore that file, or give another {option('out')}."
             )
         stored = store.read_plan()
-        difference = plan_difference(stored, replace(wanted, renderer=stored.renderer))
-        if difference is None and stored.shard != wanted.shard:
-            difference = "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
-        if difference is not None:
+        if (difference := self._difference(stored)) is not None:
             raise UsageError(
                 f"The run in {store.folder} and this command differ in {difference}. "
                 f"Repeat the run's own settings to resume it, or give another {option('out')}."
             )
+        if wanted.episodes < stored.episodes:
+            raise UsageError(
+                f"The run in {store.folder} and this command differ in episodes ({stored.episodes} against "
+                f"{wanted.episodes}), and a run can only grow. Give {option('episodes', stored.episodes)} "
+                f"or more, or another {option('out')}."
+            )
+        if wanted.episodes > stored.episodes and (names := left_out(stored, wanted)):
+            raise UsageError(
+                f"The run in {store.folder} and this command differ in episodes ({stored.episodes} against "
+                f"{wanted.episodes}), and all its tasks need the same number. Give "
+                f"{option('episodes', stored.episodes)}, or add {','.join(names)} to {option('tasks')}."
+            )
         return stored
+
+    def _difference(self, stored: Plan) -> str | None:
+        wanted = replace(self._wanted, renderer=stored.renderer)
+        difference = (difference_beyond_size if self._grows else plan_difference)(stored, wanted)
+        if difference is None and stored.shard != wanted.shard:
+            return "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
+        return difference
+
+    def _empty_shard(self) -> Plan | None:
+        """Returns the plan of a shard that got no episodes, if it is to grow. It grows as its fellows do."""
+        with suppress(UsageError):
+            stored, wanted = self.store.read_plan(), self._wanted
+            larger = wanted.episodes >= stored.episodes and not left_out(stored, wanted)
+            if self._grows and larger and not stored.episode_keys() and not self._difference(stored):
+                return stored
+        return None
 
 
 @contextmanager
-def open_run(out: str | Path, plan: Plan, check_episode: EpisodeCheck | None = None) -> Iterator[RunWriter]:
+def open_run(
+    out: str | Path, plan: Plan, check_episode: EpisodeCheck | None = None, *, grows: bool = False
+) -> Iterator[RunWriter]:
     """Locks the folder `out` for a run of `plan`. Raises `UsageError` if it holds another run.
 
-    An episode for which `check_episode` raises `DamagedFile` is played again.
+    An episode for which `check_episode` raises `DamagedFile` is played again. With `grows`, the plan may
+    have more episodes, or other tasks, than the stored one.
     """
     store = Store(Path(out).expanduser())
     try:
         with store.locked():
-            yield RunWriter(store, plan, check_episode)
+            yield RunWriter(store, plan, check_episode, grows)
             check_claims(store.folder)  # What the caller has read back must be its own run.
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(f"The finished episodes are in {store.folder}. Repeat the command to go on.")

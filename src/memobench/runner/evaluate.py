@@ -1,7 +1,7 @@
 """Evaluates a policy into a run folder, or resumes an interrupted run."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,18 +10,19 @@ from memobench.core.batch_policy import checked_batch_size
 from memobench.core.identity import checked_label
 from memobench.core.identity_tracker import declared_identity
 from memobench.core.policy import Policy
-from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, scheme_of, stored_name
+from memobench.core.policy_spec import DEFAULT_TIMEOUT, MAX_TIMEOUT, check_timeout, scheme_of, stored_name
 from memobench.core.settings import Settings
 from memobench.envs.native.agents import AgentScheme
 from memobench.envs.suites import open_suite
-from memobench.errors import UsageError, no_effect, refuse_empty, warn
-from memobench.results.plan import make_plan
+from memobench.errors import UsageError, no_effect, option, refuse_empty, warn
+from memobench.results.plan import Plan, make_plan
 from memobench.results.run import Run
 from memobench.results.tags import TagValue
 from memobench.runner.allocation import check_workers
 from memobench.runner.evaluation_job import EvaluationJob
 from memobench.runner.execute import execute_plan
 from memobench.runner.identify import servers_of
+from memobench.runner.play_again import checked_indices, play_again, stored_plan
 from memobench.runner.task_versions import resume_selector, warn_of_other_versions
 
 
@@ -44,8 +45,11 @@ def evaluate(
     tags: Mapping[str, TagValue] | None = None,
     chunks: bool = False,
     batch_size: int | None = None,
+    index: int | Iterable[int] | None = None,
 ) -> Run:
     """Evaluates a policy, as `memobench eval` does. Episodes that `out` already holds are not played again.
+
+    A stored run grows if it is given more episodes, or tasks that it lacks.
 
     Args:
         policy: A SPEC, which each worker loads, or a `Policy` object, which runs in this process.
@@ -72,6 +76,8 @@ def evaluate(
             refuses another value for a key that it has.
         chunks: Whether each episode's log keeps every action chunk whole, and not only its length.
         batch_size: For a `BatchPolicy`, the most episodes in one call, in place of its own `batch_size`.
+        index: Plays only these episodes of each task, also if `out` holds them, and returns a run of them
+            alone. They run in this process with no time limit, for a debugger, and replace nothing in `out`.
 
     Returns:
         The run. A fault of the infrastructure raises nothing and leaves episodes unscored: see the run's
@@ -93,6 +99,9 @@ def evaluate(
     if batch_size is not None:
         checked_batch_size(batch_size)
     tasks = _selector(tasks, folder_names=libero_tasks is not None)
+    indices = None if index is None else checked_indices(index)
+    if indices and tasks is None and (stored := stored_plan(out)):
+        tasks = _selector([task.name for task in stored.tasks], folder_names=libero_tasks is not None)
     if libero_tasks is None and out is not None:
         tasks = resume_selector(tasks, [out])
     suite = open_suite(tasks, libero_tasks, memory_level, max_steps)
@@ -113,17 +122,39 @@ def evaluate(
         return job
 
     with _run_folder(out) as folder:
-        run = execute_plan(
-            plan,
-            folder,
-            policy,
-            make_job,
-            workers=workers,
-            backend=backend,
-            progress=progress,
-            twins=suite.twins(settings),
-        )
+        if indices:
+            if (workers or 1) > 1 or backend != "local":
+                field = "workers" if backend == "local" else "backend"
+                warn(no_effect(field, f"{option('index')} plays in this process"))
+            run = _play_chosen(plan, indices, folder, policy, make_job)
+        else:
+            run = execute_plan(
+                plan,
+                folder,
+                policy,
+                make_job,
+                workers=workers,
+                backend=backend,
+                progress=progress,
+                twins=suite.twins(settings),
+                grows=True,
+            )
     return replace(run, name=label or name, folders=()) if out is None else run
+
+
+def _play_chosen(
+    plan: Plan,
+    indices: list[int],
+    out: str | Path,
+    policy: str | Policy,
+    make_job: Callable[[str], EvaluationJob],
+) -> Run:
+    if not isinstance(policy, str):
+        return play_again(plan, indices, out, make_job(plan.policy))
+    with closing(make_job(scheme_of(policy).servers(policy.strip())[0])) as job:
+        if job.timeout == DEFAULT_TIMEOUT:  # The debugger may be in the server.
+            job.timeout = MAX_TIMEOUT
+        return play_again(plan, indices, out, job)
 
 
 def _selector(tasks: str | Iterable[str | Path] | None, *, folder_names: bool) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from memobench.core.identity import Identity
 from memobench.core.policy import Policy
 from memobench.errors import option, warn
+from memobench.results.growth import grown_plan, left_out
 from memobench.results.plan import Plan, WorkerSetup
 from memobench.results.run import Run, load_runs
 from memobench.results.store import EpisodeCheck
@@ -34,6 +35,7 @@ def execute_plan(
     progress: bool,
     twins: Mapping[str, int] | None = None,
     check_episode: EpisodeCheck | None = None,
+    grows: bool = False,
 ) -> Run:
     """Plays what `out` lacks of a plan, and returns the run.
 
@@ -43,12 +45,13 @@ def execute_plan(
         twins: As for `spread_twins`. None or empty to play the episodes in the plan's order.
         check_episode: Says which stored episodes to play again. Without it, one whose trace is missing or
             damaged keeps its score, with a warning.
+        grows: Whether the plan may add episodes and tasks to the stored one.
     """
     notes: list[str] = []
     warned: set[str] = set()
-    with open_run(out, plan, check_episode) as writer:
+    with open_run(out, plan, check_episode, grows=grows) as writer:
         folder, stored = writer.store.folder, writer.stored_plan
-        display = RunProgress(plan, Counter(key.task for key in writer.records), progress)
+        display = RunProgress(writer.asked, Counter(key.task for key in writer.records), progress)
         for message in writer.damaged:
             display.say(message)
         if check_episode is None and (faults := writer.store.trace_faults(writer.records.values())):
@@ -58,6 +61,8 @@ def execute_plan(
             )
         if stored is not None:
             display.say(f"{folder} holds {display.done} of {display.planned} episodes already.")
+            if names := left_out(stored, plan):
+                display.say(f"It also holds {counted(len(names), 'other task')}, which its results include.")
             if stored.policy != plan.policy:
                 display.say(f"They are from {stored.policy}, which is taken to be the same model.")
         if len(servers := servers_of(policy)) > 1 or stored is not None:
@@ -77,7 +82,7 @@ def execute_plan(
                     elif isinstance(event, Finished):
                         writer.identify(event.setup.identity, "a worker's policy", played=True)
                         writer.accept(event.setup)
-                        writer.store.write_episode(*event.result)
+                        writer.write_episode(*event.result)
                         display.advance(event)
                         _warn_once(event.setup.warnings, warned)
                     else:
@@ -94,8 +99,11 @@ def execute_plan(
             writer.identify(load_and_identify(policy, make_job, backend), "this policy")
         writer.warn_of_unknown_identity()
         writer.add_tags()
+        if not writer.pending:
+            writer.grow()
         run = Run(folder.name, plan, ()) if writer.stored_plan is None else load_runs([folder])[0]
-    return replace(run, notes=(*notes, *run.notes))
+    # If no new episode could be played, the folder has not grown, and the new ones are missing all the same.
+    return replace(run, plan=grown_plan(run.plan, plan), notes=(*notes, *run.notes))
 
 
 def _on_parallelism(

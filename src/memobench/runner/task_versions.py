@@ -7,7 +7,7 @@ from pathlib import Path
 from memobench.errors import option, warn
 from memobench.results.plan import Plan
 from memobench.results.store import Store
-from memobench.tasks.registry import earlier_versions
+from memobench.tasks.registry import earlier_versions, select_tasks
 
 _LISTED = 4
 
@@ -15,7 +15,8 @@ _LISTED = 4
 def resume_selector(tasks: str | None, folders: Iterable[str | Path]) -> str | None:
     """Returns the selector `tasks`, with the earlier task versions that a stored run was begun on added.
 
-    It says so on stderr if it adds any. A version that `tasks` itself gives is left as it is.
+    It says so on stderr if it adds any. A version that `tasks` itself gives is left as it is. A task that
+    joins a run of an earlier release gets that release's version, so that the run compares with others.
 
     Args:
         tasks: The selector, as `evaluate` takes it.
@@ -25,15 +26,18 @@ def resume_selector(tasks: str | None, folders: Iterable[str | Path]) -> str | N
     store = next((store for store in stores if store.has_records() and store.plan_path.exists()), None)
     if store is None or (plan := store.read_plan()).goal_protocol:
         return tasks
-    earlier = earlier_versions(tasks, {task.name: task.version for task in plan.tasks})
+    versions = {task.name: task.version for task in plan.tasks}
+    outdated = plan.identity is None or earlier_versions(None, versions)
+    joining = {task.name: max(versions.values()) for task in select_tasks(tasks) if outdated}
+    earlier = earlier_versions(tasks, joining | versions)
     if not earlier:
         return tasks
-    begun_on = _versions({task.name: task.version for task in earlier})
-    print(
-        f"{store.folder} was begun on {begun_on}, and resumes on that. "
-        f"For the latest versions, give another {option('out')}.",
-        file=sys.stderr,
+    kept, new = (
+        {t.name: t.version for t in earlier if (t.name in versions) == held} for held in (True, False)
     )
+    said = [f"{store.folder} was begun on {_versions(kept)}, and resumes on that."] if kept else []
+    said += [f"To match its other tasks, {store.folder} gains {_versions(new)}."] if new else []
+    print(*said, f"For the latest versions, give another {option('out')}.", file=sys.stderr)
     return ",".join([tasks or "all", *(f"{task.name}@{task.version}" for task in earlier)])
 
 
