@@ -75,7 +75,7 @@ def test_resuming_plays_only_what_is_missing_or_truncated(tmp_path, capsys):
     ("options", "edit", "words"),
     [
         ({"settings": Settings(replan=8)}, {}, r"replan \(5 against 8\)"),
-        ({"episodes": 4}, {}, r"episodes \(3 against 4\)"),
+        ({"episodes": 2}, {}, r"episodes \(3 against 2\)"),
         ({"shard": (0, 3)}, {}, r"shard \(1/3 against 0/3\)"),
         ({}, {"renderer": "egl: elsewhere"}, r"renderer \(egl: elsewhere against none\)"),
         ({}, {"versions": {"mujoco": "3.4.0"}}, r"mujoco \(3.4.0 against 3.3.7\)"),
