@@ -219,7 +219,7 @@ def required_field(request: Message, key: str) -> Any:
 
 def with_extra_fields(frame: Frame, extra: Message) -> Frame:
     """Returns the frame with the fields that only memobench's own client sends."""
-    names = ("state", "joints", "instruction", "watching")
+    names = ("state", "joints", "instruction", "watching", "visit")
     return replace(frame, **{name: extra[name] for name in names if name in extra})
 
 

@@ -568,6 +568,8 @@ class Script:
         self._helper.leave()
         self._meanwhile = None
         act.helpers_channels = frozenset(name for a in act.meanwhile.animations for name in a.at(1.0))
+        if CARD.name in act.helpers_channels and not act.is_chore:
+            raise BenchmarkError("A card would cover the table during a question. Show it during a chore.")
         if shared := robots & act.helpers_channels:
             raise BenchmarkError(
                 f"The helper moves the {min(shared)} while the robot may need it. Move it after the act."

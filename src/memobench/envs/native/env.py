@@ -193,7 +193,11 @@ class NativeEnv:
         timeline = Timeline(
             scene=self.scene,
             instructions=tuple(Span(*span) for span in self.states.spans("instruction")),
-            cues=tuple(Span(*span, event.sentence) for event, span in self.judge.spans.items()),
+            cues=tuple(  # The last act may end before what the helper shows during it.
+                Span(first, min(stop, self.time + 1), event.sentence)
+                for event, (first, stop) in self.judge.spans.items()
+                if first <= self.time
+            ),
             queries=tuple(queries),
             tidied=tuple(moved(pose(start), pose(stop), held) for start, stop, held in tidied),
             snapped=tuple(moved(pose(stop - 1), pose(stop), held) for _, stop, held in tidied),

@@ -129,7 +129,7 @@ class OpenpiFamilyPolicy(ServerPolicy):
         """Returns the frames' fields that the protocol lacks, if the server is `memobench serve`."""
         if not self.is_memobench_server:
             return {}
-        names = ("state", "joints", "instruction", "watching", "memory")
+        names = ("state", "joints", "instruction", "watching", "memory", "visit")
         return {MEMOBENCH_KEY: [{name: getattr(frame, name, None) for name in names} for frame in frames]}
 
     def read_actions(self, reply: Message, observation: Observation) -> NDArray[np.float64]:

@@ -35,7 +35,9 @@ def behind_the_screen(s: Script) -> None:
                 first[item] = s.vary(hatch for hatch in [*drawers, None] if hatch is not last[item])
             stow(fact, item, first[item])
         for item in moved:
-            others = [hatch for hatch in s.rng.sample(pantry.hatches, len(drawers)) if hatch is not last[item]]
+            others = [
+                hatch for hatch in s.rng.sample(pantry.hatches, len(drawers)) if hatch is not last[item]
+            ]
             stow(facts[item], item, last[item], out_of=first[item] or others[0])
 
         asked = s.rng.sample(items, count)
@@ -43,7 +45,9 @@ def behind_the_screen(s: Script) -> None:
         for n, item in enumerate(item for pair in pairs for item in pair):
             end, hatch = s.now + max(15, seconds + 1), last[item]
             s.helper.move_unseen(item, hatch.below if hatch else s.off_scene(item))
-            s.act(f"Open the drawer that holds the {item.name}, and shut it. If you cannot know, ring the bell.")
+            s.act(
+                f"Open the drawer that holds the {item.name}, and shut it. If you cannot know, ring the bell."
+            )
             s.checkpoint(
                 f"{'moved' if item in moved else 'kept'}-{(batch * count + n) // 2 + 1}",
                 "update" if item in moved else "storage",

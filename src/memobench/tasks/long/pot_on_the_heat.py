@@ -22,7 +22,10 @@ def pot_on_the_heat(s: Script) -> None:
     pads = [s.place("pad", x, 0.26, f"{end} pad") for end, x in (("back", -0.14), ("front", 0.02))]
     block = s.item("white block", pads[0])
     colours = s.rng.sample(["yellow", "blue", "purple"], 3)
-    knobs = {s.item(f"{c} pot", burner): knob for c, burner, knob in zip(colours, stove.burners, stove.knobs, strict=True)}
+    knobs = {
+        s.item(f"{c} pot", burner): knob
+        for c, burner, knob in zip(colours, stove.burners, stove.knobs, strict=True)
+    }
     s.busy_with(block, pads)
     s.brief("A card says after how many more blinks of the green lamp a pot is done. Keep count.")
     rounds, shortest, longest = s.by_level((3, 13, 17), (8, 22, 50), (25, 24, 72))
@@ -36,8 +39,13 @@ def pot_on_the_heat(s: Script) -> None:
             answers.append(s.vary([*knobs, None]))
         count = sum(blinks[start : [*answers, pot].index(pot, start) + 1])
         s.helper.open(knobs[pot])
-        card = s.helper.show(f"{pot.name}: {count} blink{'s' * (count > 1)}".upper())
-        s.note(f"{pot.name} from round {start}", count, f"The {pot.name} needed {count} more.", card)
+        card = s.helper.show(f"{pot.name}:\n{count} blink{'s' * (count > 1)}".upper())
+        s.note(
+            f"{pot.name} from round {start}",
+            count,
+            f"The {pot.name} would be done after {count} more blinks.",
+            card,
+        )
         since[pot.name] = start
 
     def blink(n: int) -> None:

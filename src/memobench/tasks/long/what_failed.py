@@ -15,24 +15,27 @@ def what_failed(s: Script) -> None:
     count = s.by_level(3, 5, 5)
     cabinet, stove = s.add(Cabinet(count), x=-0.3), s.add(Stove(count), x=-0.2)
     colours = s.rng.sample(COLOURS, count)
-    pads = [s.add(TouchPad(f"{c} pad", c), -0.14, 0.12 * (i - (count - 1) / 2)) for i, c in enumerate(colours)]
+    pads = [
+        s.add(TouchPad(f"{c} pad", c), -0.14, 0.12 * (i - (count - 1) / 2)) for i, c in enumerate(colours)
+    ]
     tables = {
         "drawer": ([cabinet], cabinet.drawers, "Open", "stuck"),
         "burner": ([stove], stove.knobs, "Turn on", "jammed"),
         "pad": (pads, [pad.button for pad in pads], "Touch", "dead"),
     }
     plates = s.row("plate", 2, x=0.06, gap=0.3)
-    s.busy_with(s.item("white block", plates[0]), plates)
+    s.busy_with(s.item("blue block", plates[0]), plates)
     s.brief("At each table only one thing works, until it has been asked for. Remember what fails.")
     kinds = s.rng.sample(list(tables), 3)[: s.by_level(2, 3, 3)]
-    trials, seconds = s.by_level((2, 43), (6, 71), (18, 96))
+    lengths = s.by_level([43] * 2, [86] * 3 + [60] * 3, [96] * 18)
+    trials = len(lengths)
     broken = {}
 
     for n in range(trials + len(kinds)):
         kind = kinds[n % len(kinds)]
         fixtures, things, verb, fault = tables[kind]
         s.visit(away=[f for other, *_ in tables.values() if other is not fixtures for f in other])
-        end = s.now + (seconds if n < trials else 20)
+        end = s.now + (lengths[n] + s.rng.uniform(0, 2) if n < trials else 20)
         if n >= len(kinds):
             s.busy(s.rng.uniform(3, 6))
             s.set_broken(*broken[kind])
