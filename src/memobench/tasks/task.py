@@ -12,9 +12,10 @@ from pathlib import Path
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import FAMILIES, MAX_TWINS, Family, Level, Split
 from memobench.errors import BenchmarkError, UsageError, unknown
+from memobench.tasks.basic_script import ScriptCutShort
 from memobench.tasks.checkpoint import CheckpointTemplate
 from memobench.tasks.episode_spec import EpisodeSpec
-from memobench.tasks.script import Script, ScriptCutShort
+from memobench.tasks.script import Script
 
 
 @dataclass(frozen=True)

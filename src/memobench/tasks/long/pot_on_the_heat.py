@@ -16,7 +16,7 @@ def due(orders: dict[str, range], log: Log) -> str:
 
 @task("temporal", continuing=True)
 def pot_on_the_heat(s: Script) -> None:
-    """A card says after how many green blinks a pot is done. Turn it off then, in the middle of other work."""
+    """A card says after how many green blinks a pot is done. Turn it off then, amid other work."""
     stove = s.add(Stove(3), x=-0.19, y=-0.05)
     green, red = s.add(Panel(["green", "red"]), x=0.04, y=-0.05).buttons
     pads = [s.place("pad", x, 0.26, f"{end} pad") for end, x in (("back", -0.14), ("front", 0.02))]

@@ -1,4 +1,5 @@
 from functools import partial
+from typing import Any
 
 from memobench.kit import Button, Cabinet, Hold, Log, Open, Press, Script, Stove, TouchPad, task
 
@@ -18,7 +19,7 @@ def what_failed(s: Script) -> None:
     pads = [
         s.add(TouchPad(f"{c} pad", c), -0.14, 0.12 * (i - (count - 1) / 2)) for i, c in enumerate(colours)
     ]
-    tables = {
+    tables: dict[str, tuple[list[Any], list[Any], str, str]] = {
         "drawer": ([cabinet], cabinet.drawers, "Open", "stuck"),
         "burner": ([stove], stove.knobs, "Turn on", "jammed"),
         "pad": (pads, [pad.button for pad in pads], "Touch", "dead"),
@@ -29,7 +30,7 @@ def what_failed(s: Script) -> None:
     kinds = s.rng.sample(list(tables), 3)[: s.by_level(2, 3, 3)]
     lengths = s.by_level([43] * 2, [86] * 3 + [60] * 3, [96] * 18)
     trials = len(lengths)
-    broken = {}
+    broken: dict[str, list[Any]] = {}
 
     for n in range(trials + len(kinds)):
         kind = kinds[n % len(kinds)]
