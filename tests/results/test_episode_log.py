@@ -197,3 +197,31 @@ def test_a_policy_that_comes_to_ask_for_other_frames_is_pointed_out(played, tmp_
     with pytest.warns(UserWarning) as caught:
         evaluate(Recording(history=0), folder, tasks=TASK, episodes=2, settings=plan.settings, progress=False)
     assert any("history (20 against 0)" in str(warning.message) for warning in caught)
+
+
+def test_the_sample_of_a_grown_shard_with_logs_reads():
+    (run,) = load_runs([SAMPLES / "grown-run-v1"])
+    assert [record.index for record in run.records] == [0, 1] and not run.missing
+    log = run.log(TASK, 0)
+    assert (log.steps.tolist(), log.from_twin.tolist()) == ([0, 60, 109, 114], [True, True, False, False])
+    first = log.queries[0]
+    assert np.array_equal(first.chunk, CHUNK[:5]) and np.array_equal(first.notes["attention"], np.eye(3))
+    assert (first.notes["belief"], first.notes["picture"].shape) == ("left", (2, 2, 3))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"memory": ("shuffled", "oracle"), "perturb": ("noise", "drift"), "chores": "policy", "replan": 50},
+        {"memory": ("swapped",), "hands": "scripted", "open_book": 1},
+        {"hands": "scripted", "observe": "state"},
+    ],
+)
+def test_frames_of_an_episode_with_visits_and_many_questions(tmp_path, changes):
+    source = tmp_path / "day.py"
+    source.write_text((SAMPLES.parent / "continuing_tasks.py").read_text().partition('@task("spatial"')[0])
+    policy = Recording(history=15, queries=None)
+    run = play(policy, tmp_path / "run", str(source), level="easy", **changes)
+    assert_same_frames(run.frames("lamps-all-day", 0), policy.frames)
+    assert policy.frames[-1].visit == 2

@@ -79,6 +79,7 @@ class GrootPolicy(ServerPolicy):
         reply = self._call("get_action", self._request(observation))
         self._timeout.first = False
         actions = reply[0] if isinstance(reply, list) and reply else reply
+        self.read_notes(reply[-1] if isinstance(reply, list) and reply else reply, observation.notes)
         self._flat_keys = isinstance(actions, dict) and "action.x" in actions
         columns = [self.reply_field(actions, "action." * self._flat_keys + key) for key in ACTION_KEYS]
         if not all(map(holds_numbers, columns)):
