@@ -2,24 +2,26 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 
 from memobench.cli import flags
 from memobench.cli.output import save, warn
+from memobench.cli.shared_process import shared_with_policy
 from memobench.core.named_suites import DEFAULT_EPISODES, episode_count
-from memobench.errors import UsageError, unknown
+from memobench.errors import UsageError, option, unknown
 
 
 def main(
-    study: Annotated[str, tyro.conf.arg(metavar="{replan,oracle,order,forgetting,causes}")],
+    study: Annotated[str, tyro.conf.arg(metavar="{replan,oracle,order,forgetting,causes,span}")],
     /,
     policy: flags.PolicySpec,
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
     tasks: flags.Tasks = None,
     episodes: flags.Episodes = DEFAULT_EPISODES,
     at: Annotated[str | None, flags.optional("LIST", "5,20,35,50 and 0,5,15,30,60,120")] = None,
+    axes: Annotated[str | None, flags.optional("LIST", "delay,load,interference,visits")] = None,
     label: flags.Label = None,
     settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
     worker_flags: flags.WorkerGroup = flags.DEFAULT_WORKERS,
@@ -29,10 +31,12 @@ def main(
 
     Args:
         study: replan varies how much of a chunk is executed, oracle tells the policy the true memory, order
-            shuffles, wipes and swaps its history, forgetting varies the delay and the level, and causes says
-            why the policy fails.
+            shuffles, wipes and swaps its history, forgetting varies the delay and the level, causes says why
+            the policy fails, and span measures how long and how much it remembers.
         out: The folder for the study. Each condition is an ordinary run inside it.
-        at: The replan study's action counts, or the forgetting study's delays in seconds.
+        at: The replan study's action counts, the forgetting study's delays in seconds, or the rungs of one
+            axis of the span study.
+        axes: What the span study measures.
     """
     settings, values, out = settings_flags.settings(), _numbers(at), out.expanduser()
 
@@ -41,6 +45,23 @@ def main(
     kind = next((kind for kind in KINDS if kind == study.strip().lower()), None)
     if kind is None:
         raise unknown("study", study, KINDS)
+    if kind == "span":
+        for flag, value in {"tasks": tasks, **libero.options()}.items():
+            if value is not None:
+                raise UsageError(f"{option(flag)} does not apply to the span study, which has its own tasks.")
+        words = None if axes is None else [word.strip().lower() for word in axes.split(",") if word.strip()]
+        return _span(
+            policy,
+            out,
+            episodes=+episodes,
+            settings=settings,
+            axes=words,
+            at=values,
+            label=label,
+            **worker_flags.options(),
+        )
+    if axes is not None:
+        raise UsageError(f"--axes applies only to the span study, not to {kind}. Leave it out.")
 
     from memobench.report.terminal import print_sections
     from memobench.studies.plots import plot
@@ -63,6 +84,24 @@ def main(
         save(out / f"plot.{format}", plot(outcome, format))
     print(f"The plot is in {out / 'plot.svg'} and plot.pdf.", file=sys.stderr)
     return 0
+
+
+def _span(policy: str, out: Path, **arguments: Any) -> int:
+    from memobench.report.terminal import print_sections
+    from memobench.studies.span.content import span_content
+    from memobench.studies.span.run_span import run_span
+
+    out = out.resolve()  # The policy may be loaded in this process, and change the working folder.
+    with shared_with_policy():
+        study = run_span(policy, out, **arguments)
+    content = span_content({out.name: study})
+    print_sections(content.sections, content.warnings)
+    sys.stdout.flush()
+    for draw in content.figures().values():
+        for format in ("svg", "pdf"):
+            save(out / f"plot.{format}", draw(format))
+        print(f"The plot is in {out / 'plot.svg'} and plot.pdf.", file=sys.stderr)
+    return 0 if content.complete else 1
 
 
 def _numbers(text: str | None) -> list[float] | None:

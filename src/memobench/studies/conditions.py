@@ -14,7 +14,7 @@ from memobench.core.taxonomy import LEVELS
 from memobench.errors import UsageError, option
 from memobench.policies.python_policy import FunctionPolicy
 
-Kind = Literal["replan", "oracle", "order", "forgetting", "causes"]
+Kind = Literal["replan", "oracle", "order", "forgetting", "causes", "span"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 REPLANS = (5, 20, 35, 50)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from memobench.core.settings import Settings
 from memobench.errors import UsageError
 from memobench.files import DamagedFile, encode_stored, read_stored, write_atomic
-from memobench.results.plan import Plan, plan_difference
+from memobench.results.plan import MAX_EPISODES, Plan, plan_difference
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
 from memobench.studies.conditions import Kind
@@ -27,9 +27,11 @@ class StudyPlan(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = STUDY_FORMAT
     study: Kind
     policy: str
-    conditions: Annotated[dict[_Name, Settings], msgspec.Meta(min_length=2)]
+    conditions: Annotated[dict[_Name, Settings], msgspec.Meta(min_length=1)]
     """The settings of each condition, by the name of its run's folder. The first is the baseline."""
     notes: tuple[str, ...] = ()
+    most_episodes: Annotated[int, msgspec.Meta(ge=1, le=MAX_EPISODES)] = 50
+    """In a span study, the most episodes that a rung is played for."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,21 @@ def load_study(folder: Path) -> Study:
         name: load_runs([folder / name])[0] for name in plan.conditions if Store(folder / name).has_records()
     }
     for name, run in runs.items():
-        if difference := stray_difference(run.plan, next(iter(runs.values())).plan, plan.conditions[name]):
+        sibling = next(iter(runs.values())).plan
+        if plan.study == "span":
+            sibling = as_rung(sibling, name, run.plan)
+        if difference := stray_difference(run.plan, sibling, plan.conditions[name]):
             raise UsageError(
                 f"{folder / name} differs from the rest of the study in {difference}. "
                 "Move it away and repeat the `memobench study` command."
             )
     return Study(plan, runs)
+
+
+def as_rung(sibling: Plan, name: str, plan: Plan) -> Plan:
+    """Returns `sibling` with what may differ in the span study's rung `name`: its task, and its episodes."""
+    task = replace(plan.tasks[0], name=f"span-{name}")
+    return replace(sibling, tasks=(task,), episodes=plan.episodes)
 
 
 def stray_difference(plan: Plan, sibling: Plan, settings: Settings) -> str | None:

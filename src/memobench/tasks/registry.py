@@ -17,6 +17,7 @@ from memobench.core.taxonomy import FAMILIES, selects, split_version
 from memobench.errors import MemobenchError, UsageError, option, unknown
 from memobench.tasks import long, procedural, spatial, temporal, v1
 from memobench.tasks import object as object_tasks
+from memobench.tasks.span.rung_tasks import RUNG_TASKS
 from memobench.tasks.task import Task
 
 ENTRY_POINTS = "memobench.tasks"
@@ -154,7 +155,7 @@ def _builtin() -> dict[str, Task]:
 @cache
 def _beyond_core() -> dict[str, Task]:
     """Returns our other tasks. A user's task may have the name of one, and then takes its place."""
-    return _by_name(_in_package(long))
+    return _by_name([*_in_package(long), *RUNG_TASKS])
 
 
 @cache
