@@ -45,9 +45,8 @@ def main(trials: int = 40, work: Path = Path("runs/span-calibration"), workers: 
     found = list(
         map_in_processes(partial(measure, work, cases), range(1, trials + 1), workers or usable_cores())
     )
-    print(
-        "| Agent | Axis | Spans measured | Within one rung | Interval holds the truth |\n|---|---|---|--:|--:|"
-    )
+    print("| Agent | Axis | Spans measured | Within one rung | Interval holds the truth |")
+    print("|---|---|---|--:|--:|")
     for agent, axis, size in cases:
         rungs, spans = AXES[axis].rungs, [trial[agent] for trial in found]
         truth = max(rung for rung in rungs if rung <= size)

@@ -8,6 +8,7 @@ from typing import Annotated
 import tyro
 
 from memobench.cli import flags
+from memobench.core.named_suites import DEFAULT_EPISODES
 
 SHOWN_ERRORS = 5
 
@@ -16,7 +17,7 @@ def main(
     policy: flags.PolicySpec,
     out: Annotated[Path, tyro.conf.arg(metavar="RUN")],
     tasks: flags.Tasks = None,
-    episodes: flags.Episodes = 50,
+    episodes: flags.Episodes = DEFAULT_EPISODES,
     shard: flags.Shard = "0/1",
     label: flags.Label = None,
     tag: Annotated[tuple[str, ...], tyro.conf.UseAppendAction, flags.optional("KEY=VALUE", "none")] = (),

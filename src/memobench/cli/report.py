@@ -89,21 +89,28 @@ def _content(words: tuple[str, ...], by: tuple[str, ...]) -> "ReportContent":
 
     if asks_for_groups(words, by):
         return groups_content(select_groups(words, by))
-    if len(words) == 1 and ((folder := expanded(Path(words[0]))) / "study.json").exists():
-        return _study_content(folder)
+    folders = [expanded(Path(word)) for word in words]
+    if all((folder / "study.json").exists() for folder in folders):
+        return _study_content(list(dict.fromkeys(folders)))
     return runs_content(select_runs(words))
 
 
-def _study_content(folder: Path) -> "ReportContent":
+def _study_content(folders: list[Path]) -> "ReportContent":
     from memobench.studies.content import study_content
     from memobench.studies.folder import load_study
+    from memobench.studies.span.content import span_content
 
-    study = load_study(folder)
-    if not study.runs:
-        raise UsageError(
-            f"The study in {folder} has no scored episode. Repeat its `memobench study` command."
-        )
-    return study_content(study)
+    studies = {folder: load_study(folder) for folder in folders}
+    for folder, study in studies.items():
+        if not study.runs:
+            raise UsageError(
+                f"The study in {folder} has no scored episode. Repeat its `memobench study` command."
+            )
+    if all(study.plan.study == "span" for study in studies.values()):
+        return span_content(studies)
+    if len(folders) > 1:
+        raise UsageError("Only span studies can be set side by side. Report each of these on its own.")
+    return study_content(studies[folders[0]])
 
 
 def _write_page(content: "ReportContent", out: Path | None, videos: int | None) -> None:

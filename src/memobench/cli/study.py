@@ -94,7 +94,7 @@ def _span(policy: str, out: Path, **arguments: Any) -> int:
     out = out.resolve()  # The policy may be loaded in this process, and change the working folder.
     with shared_with_policy():
         study = run_span(policy, out, **arguments)
-    content = span_content({out.name: study})
+    content = span_content({out: study})
     print_sections(content.sections, content.warnings)
     sys.stdout.flush()
     for draw in content.figures().values():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 from memobench.errors import UsageError
@@ -12,9 +13,11 @@ from memobench.studies.span import tables
 from memobench.studies.span.summary import summarize_span
 
 
-def span_content(studies: Mapping[str, Study]) -> ReportContent:
-    """Returns the report on span studies, which are given by the names that it shows."""
-    summaries = [summarize_span(study, name) for name, study in studies.items()]
+def span_content(studies: Mapping[Path, Study]) -> ReportContent:
+    """Returns the report on span studies, which are given by their folders."""
+    names = [folder.resolve().name for folder in studies]
+    names = names if len(set(names)) == len(names) else list(map(str, studies))
+    summaries = list(map(summarize_span, studies.values(), names))
     spans, rungs = tables.spans_section(summaries), tables.rungs_section(summaries)
     runs = [run for study in studies.values() for run in study.runs.values()]
 

@@ -94,7 +94,7 @@ def _check_settings(settings: Settings, episodes: int) -> None:
             )
     if episodes < FEWEST_EPISODES:
         raise UsageError(
-            f"{option('episodes')} is {episodes}, and a rung needs {FEWEST_EPISODES} for its interval. Give more."
+            f"{option('episodes')} is {episodes}, and a rung needs at least {FEWEST_EPISODES}. Give more."
         )
 
 
@@ -120,7 +120,7 @@ def _rungs(axes: Sequence[str] | None, at: Sequence[float] | None) -> dict[AxisN
 
 @contextmanager
 def _planned(out: Path, plan: StudyPlan, common: Plan, first: Path) -> Iterator[Study]:
-    """Stores the plan, with the other axes that `out` holds. A command that is refused leaves nothing behind."""
+    """Stores the plan, with the other axes that `out` holds. A refused command leaves nothing behind."""
     earlier = read_plan(out) if (out / STUDY_FILE).exists() else None
     stored = earlier.conditions if earlier else {}
     begun = [name for name in stored | plan.conditions if Store(out / name).has_records()]
@@ -166,7 +166,7 @@ def _check_folder(out: Path, earlier: StudyPlan | None, begun: Sequence[str], co
 
 @contextmanager
 def _loaded_once(spec: str, workers: int | None, backend: str, timeout: float) -> Iterator[str | Policy]:
-    """Loads a model that has one worker in this process, since a new worker for each rung would load it anew."""
+    """Loads a model that needs one worker in this process, since each rung's worker would load it anew."""
     if scheme_of(spec).large_model and backend == "local" and workers in (None, 1):
         with closing(load_policy(spec, timeout)) as policy:
             yield policy

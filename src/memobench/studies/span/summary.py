@@ -15,7 +15,7 @@ SPAN_FORMAT = 1
 
 
 class SpanSummary(msgspec.Struct, frozen=True, kw_only=True):
-    """The results of a span study. Encoded as JSON, it is what `report --format json` prints for its folder."""
+    """The results of a span study. Encoded as JSON, it is what `report --format json` prints for it."""
 
     complete: bool
     format_version: int = SPAN_FORMAT
