@@ -14,8 +14,11 @@ from functools import partial
 import memobench
 
 FRAME_SECONDS = 2
-ON_PAD = 0.02
-"""How near in metres a thing's origin is to that of the pad on which it stands."""
+
+
+def stands_on(thing, pad):
+    """Returns whether the centre of a thing is just above that of a pad. Both are in metres."""
+    return math.dist(thing[:2], pad[:2]) < 0.02 and thing[2] - pad[2] < 0.05
 
 
 class PadReader(memobench.Policy):
@@ -41,7 +44,7 @@ class PadReader(memobench.Policy):
             thing.kind: pad.kind
             for thing in frame.objects
             for pad in pads
-            if thing is not pad and math.dist(thing.position, pad.position) < ON_PAD
+            if thing is not pad and stands_on(thing.position, pad.position)
         }
         self.frames.append((frame.visit, standing))
 
