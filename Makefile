@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WORKERS ?= auto
 
-.PHONY: demo test test-full lint bench bench-protocol results calibration docs opengl browser
+.PHONY: demo test test-full lint bench bench-protocol results calibration lite docs opengl browser
 
 demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 	$(BIN)/memobench demo
@@ -26,6 +26,7 @@ bench: .venv/dev-installed opengl  ## Measure memobench beside real LIBERO.
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/libero_loop.py
 	$(BIN)/python benchmarks/report_speed.py
+	$(BIN)/python benchmarks/batching.py
 
 bench-protocol: .venv/dev-installed opengl  ## Time all 1,500 episodes, and two workers against one.
 	$(BIN)/python benchmarks/protocol.py
@@ -35,6 +36,9 @@ results: .venv/dev-installed opengl  ## Train the small policies, and write docs
 
 calibration: opengl  ## Try `study causes` on planted faults, and write the tables of docs/causes.md.
 	$(BIN)/python benchmarks/causes
+
+lite: .venv/dev-installed opengl  ## Check that the lite suite ranks policies as core does.
+	$(BIN)/python benchmarks/lite
 
 docs: opengl  ## Draw the task gallery and the README's picture again.
 	$(BIN)/python scripts/gallery.py

@@ -20,3 +20,9 @@ def test_the_table_shows_what_is_selected(capsys):
     assert main(["tasks", "--tasks", "Pointed-*"]) == 0
     table = capsys.readouterr().out
     assert "pointed-out" in table and "stove-cycle" not in table
+
+
+def test_a_suite_is_sized_at_its_own_number_of_episodes(capsys):
+    assert main(["tasks", "--tasks", "lite"]) == 0
+    size = capsys.readouterr().out.splitlines()[-1]
+    assert "144 episodes" in size and "queries" in size and "frames" in size and "(stow-then-fetch)" in size

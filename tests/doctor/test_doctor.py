@@ -22,7 +22,8 @@ def doctor(capsys, *flags):
 
 def test_without_a_policy_only_the_machine_is_checked(capsys):
     code, checks = doctor(capsys)
-    assert (code, list(checks)) == (0, ["machine", "renderer", "simulator", "time"])
+    assert (code, list(checks)) == (0, ["machine", "renderer", "simulator", "size", "time"])
+    assert checks["size"].startswith("ok: 50 episodes at the expert's pace: about 2,000 queries")
     assert checks["time"].startswith("ok: 50 episodes")
 
 

@@ -37,6 +37,11 @@ _CORE = (
     *("never-touched", "newcomer", "picked-up", "pointed-out", "track-the-carton", "which-bowl", "assembly"),
     *("buffered-swap", "clear-and-serve", "net-effect", "revised-recipe", "stack-order", "trace-route"),
 )
+_LITE = (
+    *("cooked-longest", "count-flashes", "lamp-order", "shell-game", "stow-then-fetch", "turntable"),
+    *("never-touched", "pointed-out", "which-bowl", "assembly", "revised-recipe", "trace-route"),
+)
+"""Three tasks of each family, as benchmarks/lite chooses them."""
 _LONG = (
     *("behind-the-screen", "pot-on-the-heat", "put-away", "rearranged", "recipe-from-yesterday"),
     *("running-low", "seen-before", "what-failed"),
@@ -45,6 +50,7 @@ _LONG = (
 NAMED_SUITES = (
     NamedSuite("core", 1, dict.fromkeys(_CORE, 1), 50),
     NamedSuite("core", 2, dict.fromkeys(_CORE, 2) | {"fetch-from-drawer": 1, "stow-then-fetch": 1}, 50),
+    NamedSuite("lite", 1, dict.fromkeys(_LITE, 2) | {"stow-then-fetch": 1}, 12),
     NamedSuite("long", 1, dict.fromkeys(_LONG, 1), 12),
 )
 """Every version of every suite. The versions of one suite are in ascending order."""

@@ -26,7 +26,7 @@ TOLERANCE = 1e-6
 
 def check_reset(policy: Policy, observation: Observation, seconds: float) -> Check:
     """Runs the check on episodes made from `observation`. It is skipped if it would take over `seconds`."""
-    others = (_altered(observation, mirrored=True), _altered(observation, mirrored=False))
+    others = (altered(observation, mirrored=True), altered(observation, mirrored=False))
     replies, start = [], time.monotonic()
     for before in PRECEDING:
         _short_episode(policy, others[before])
@@ -48,7 +48,7 @@ def check_reset(policy: Policy, observation: Observation, seconds: float) -> Che
         (PRECEDING[:, None] != PRECEDING, "depend on the episode before"),
         (np.abs(order[:, None] - order), "drift from episode to episode"),
     ):
-        if _correlates(distances, pattern):
+        if correlates(distances, pattern):
             return Check("reset", "failed", f"Memory survives a reset: replies {symptom}. {remedy}")
     return Check(
         "reset",
@@ -60,15 +60,18 @@ def check_reset(policy: Policy, observation: Observation, seconds: float) -> Che
 
 def _short_episode(policy: Policy, observation: Observation) -> NDArray[np.float64]:
     call_policy("reset", policy.reset)
-    history = []
-    # A server that gets watched frames as queries needs no history besides the query below.
-    if policy.history and not isinstance(policy, WatchAsQueryPolicy):
-        fields = {field.name: getattr(observation, field.name) for field in dataclasses.fields(Frame)}
-        history = [dataclasses.replace(Frame(**fields), watching=True), Frame(**fields)]
-    return flat_reply(policy, history, observation)
+    return flat_reply(policy, short_history(policy, observation), observation)
 
 
-def _altered(observation: Observation, *, mirrored: bool) -> Observation:
+def short_history(policy: Policy, observation: Observation) -> list[Frame]:
+    """Returns two frames like the observation, or none for a policy that needs none before a query."""
+    if not policy.history or isinstance(policy, WatchAsQueryPolicy):
+        return []
+    fields = {field.name: getattr(observation, field.name) for field in dataclasses.fields(Frame)}
+    return [dataclasses.replace(Frame(**fields), watching=True), Frame(**fields)]
+
+
+def altered(observation: Observation, *, mirrored: bool) -> Observation:
     """Returns one of two variants of the observation, which differ in every input of a policy."""
     images = {
         name: image[:, ::-1].copy() if mirrored else 255 - image
@@ -87,7 +90,7 @@ def _altered(observation: Observation, *, mirrored: bool) -> Observation:
     )
 
 
-def _correlates(distances: NDArray[np.float64], pattern: NDArray[np.generic]) -> bool:
+def correlates(distances: NDArray[np.float64], pattern: NDArray[np.generic]) -> bool:
     """Returns whether replies are farther apart where `pattern` is larger, by Mantel's permutation test."""
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(pattern)), (PERMUTATIONS, 1)), axis=1)
     weights = pattern.astype(float)

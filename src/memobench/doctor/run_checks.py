@@ -1,5 +1,6 @@
 """Runs all of the doctor's checks in order."""
 
+import math
 import platform
 import secrets
 import sys
@@ -8,12 +9,14 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
+from memobench.core.batch_policy import BatchPolicy, batch_size_of
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.policy_spec import load_policy, scheme_of
 from memobench.core.settings import MAX_SEED, Settings
 from memobench.core.settings_check import check_settings, idle_settings
 from memobench.core.suite import package_versions
 from memobench.doctor.action_checks import check_arm, check_gripper
+from memobench.doctor.batch_check import batch_seconds, check_batch, served_batch_seconds
 from memobench.doctor.check import Check
 from memobench.doctor.hang_guard import limited_calls
 from memobench.doctor.reset_check import check_reset
@@ -21,17 +24,21 @@ from memobench.doctor.time_estimate import SimulatorSpeed, episode_seconds, meas
 from memobench.doctor.trial_episode import QueryLog, log_queries
 from memobench.doctor.twins_check import check_twins, record_scenes
 from memobench.envs.native.feasibility.check import refuse_infeasible
+from memobench.envs.native.workload import describe_workload, workload
 from memobench.errors import InfrastructureError, PolicyError, UsageError, notes_of, option, warn
 from memobench.policies.clients.base import ServerPolicy
+from memobench.policies.clients.openpi_family import OpenpiFamilyPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
 from memobench.process_pool import usable_cores
 from memobench.runner.allocation import check_workers
+from memobench.runner.identify import servers_of
 from memobench.sim.gl import renderer
 from memobench.tasks.task import Task
 from memobench.text_format import duration
 
 QUERY_SECONDS = 10.0
 RESET_SECONDS = 25.0
+_OTHER_LENGTHS = "Failing early takes less, and using every step up to twice as long."
 
 
 def run_checks(
@@ -78,12 +85,16 @@ def run_checks(
             f"The expert succeeded in {speed.successes} of {speed.episodes} episodes, at "
             f"{duration(speed.seconds)} each. An image takes {duration(speed.image_seconds)}.",
         )
-        log = QueryLog()
+        log, batched = QueryLog(), None
         if spec and not privileged_agent(policy):
             try:
                 log = log_queries(policy, tasks[0], settings, QUERY_SECONDS)
                 yield from _policy_checks(policy, log)
                 yield from _memory_checks(policy, log, tasks, settings)
+                if (size := min(_batch_size(spec, policy), _scenes(tasks, episodes, settings))) > 1:
+                    check, seconds = _batch_check(spec, policy, log, size, timeout)
+                    batched = seconds / size
+                    yield check
                 for other in scheme_of(spec).servers(spec)[1:]:
                     yield _check_other_server(other, log, timeout)
             except (InfrastructureError, PolicyError, UsageError) as error:
@@ -91,7 +102,13 @@ def run_checks(
                     print(note, file=sys.stderr)
                 yield Check("policy", "failed", str(error))
                 return
-        yield _estimate_time(spec or "expert", speed, policy, log, settings, episodes * len(tasks), workers)
+        stride = min(settings.replan, len(log.chunks[0])) if log.chunks else None
+        loads = (workload(task, episodes, settings, stride) for task in tasks)
+        yield Check(
+            "size", "ok", describe_workload(loads, episodes, policy.history if log.latencies else None)
+        )
+        count = episodes * len(tasks)
+        yield _estimate_time(spec or "expert", speed, policy, log, settings, count, workers, batched)
 
 
 def _policy_checks(policy: Policy, log: QueryLog) -> Iterator[Check]:
@@ -137,6 +154,29 @@ def _memory_checks(
     yield check_twins(policy, record_scenes(policy, tasks, unseen), RESET_SECONDS)
 
 
+def _batch_size(spec: str, policy: Policy) -> int:
+    if isinstance(policy, OpenpiFamilyPolicy) and servers_of(spec):
+        return policy.server_batch_size
+    return batch_size_of(policy, None)
+
+
+def _scenes(tasks: Sequence[Task], episodes: int, settings: Settings) -> int:
+    return sum(math.ceil(episodes / task.twins(settings.level)) for task in tasks)
+
+
+def _batch_check(spec: str, policy: Policy, log: QueryLog, size: int, timeout: float) -> tuple[Check, float]:
+    """Returns the check of a policy that plays batches, and its seconds for a batch of `size`."""
+    observation = log.observations[0]
+    if isinstance(policy, BatchPolicy):
+        seconds = batch_seconds(policy, observation, size)
+        return check_batch(policy, observation, size, seconds), seconds
+    seconds = served_batch_seconds(lambda: load_policy(spec, timeout), observation, size)
+    detail = "To check that they are kept apart, give doctor the SPEC that `serve` was given."
+    return Check(
+        "batch", "ok", f"The server answered {size} episodes in {duration(seconds)}. {detail}"
+    ), seconds
+
+
 def _check_other_server(spec: str, log: QueryLog, timeout: float) -> Check:
     observation = log.observations[0]
     with closing(load_policy(spec, timeout, first_timeout=timeout)) as policy:
@@ -156,9 +196,21 @@ def _estimate_time(
     settings: Settings,
     episodes: int,
     workers: int | None,
+    batched: float | None,
 ) -> Check:
+    """`batched` is the time for each query of a full batch, or None for a policy that plays no batches."""
     simulator, policy_seconds = episode_seconds(speed, policy, log, settings)
     remote, count = isinstance(policy, ServerPolicy), len(scheme_of(spec).servers(spec))
+    if batched is not None:  # The simulators work on every core while the model does.
+        policy_seconds *= batched / median_latency(log.latencies) / (count if remote else workers or 1)
+        simulator /= usable_cores()
+        limit = "model" if policy_seconds > simulator else "simulator"
+        return Check(
+            "time",
+            "ok",
+            f"{episodes} episodes in full batches take about {duration(max(policy_seconds, simulator) * episodes)} "
+            f"if they are as long as the expert's, at the pace of the {limit}. {_OTHER_LENGTHS}",
+        )
     if scheme_of(spec).is_stateful(spec):
         workers = min(workers or count, count)
     workers = workers or (max(usable_cores(), count) if remote or privileged_agent(policy) else 1)
@@ -169,6 +221,5 @@ def _estimate_time(
         "time",
         "ok",
         f"{episodes} episodes with --workers {workers} take about {duration(each * episodes)} if they are as "
-        f"long as the expert's, {policy_seconds / total:.0%} of it in the policy. Failing early "
-        "takes less, and using every step up to twice as long.",
+        f"long as the expert's, {policy_seconds / total:.0%} of it in the policy. {_OTHER_LENGTHS}",
     )
