@@ -52,15 +52,25 @@ def _lerobot_rows(table, prompts, state, action):
     }
 
 
-def lerobot_v2(root):
+def lerobot_v2(root, state="state", action="actions", video_prefix=""):
     info = json.loads((root / "meta/info.json").read_text())
     prompts = {row["task_index"]: row["task"] for row in _lines(root / "meta/tasks.jsonl")}
     for episode in _lines(root / "meta/episodes.jsonl"):
         place = {"episode_chunk": episode["episode_index"] // 1000, "episode_index": episode["episode_index"]}
         table = pq.read_table(root / info["data_path"].format(**place))
-        videos = {key: _video(root / info["video_path"].format(video_key=key, **place)) for key in CAMERAS}
+        videos = {
+            key: _video(root / info["video_path"].format(video_key=video_prefix + key, **place))
+            for key in CAMERAS
+        }
         assert {len(table), *map(len, videos.values())} == {episode["length"]}
-        yield _lerobot_rows(table, prompts, "state", "actions") | videos
+        yield _lerobot_rows(table, prompts, state, action) | videos
+
+
+def groot(root):
+    for read in lerobot_v2(root, "observation.state", "action", "observation.images."):
+        assert set(read["action"][:, -1]) <= {0, 1}
+        read["action"][:, -1] = 1 - 2 * read["action"][:, -1]
+        yield read
 
 
 def lerobot_v3(root):
@@ -190,5 +200,12 @@ def rlds(root):
         }
 
 
-READERS = {"lerobot-v2": lerobot_v2, "lerobot-v3": lerobot_v3, "hdf5": hdf5, "robomme": robomme, "rlds": rlds}
+READERS = {
+    "lerobot-v2": lerobot_v2,
+    "lerobot-v3": lerobot_v3,
+    "hdf5": hdf5,
+    "robomme": robomme,
+    "rlds": rlds,
+    "groot": groot,
+}
 LOSSLESS = ("hdf5", "robomme")

@@ -91,7 +91,7 @@ def groot_server(model, form="n1.7", config=None, token=None):
             chunk[:, -1] = (1 - chunk[:, -1]) / 2
             columns = chunk.T[..., None] if form == "n1.5" else chunk.T[:, None, :, None]
             actions = dict(zip(("action." * flat + key for key in [*POSE, "gripper"]), columns, strict=True))
-        return actions if form == "n1.5" else [actions, {}]
+        return actions if form == "n1.5" else [actions, {"notes": {"belief": "red"}}]
 
     def respond(message):
         request = msgpack.unpackb(message, object_hook=decode)

@@ -60,6 +60,15 @@ def test_lerobot_v2_with_joint_actions_mirrored_and_without_watched_frames(check
     assert "openpi://localhost:8000?profile=libero&actions=joint" in (root / "README.md").read_text()
 
 
+def test_groot_has_a_gripper_from_0_to_1_and_says_which_columns_are_which(checked):
+    root, ((read, _),) = checked("groot", 1)
+    assert np.all(np.array(read["timestamp"]) >= np.arange(len(read["timestamp"])) / 20)
+    modality, stats = (json.loads((root / f"meta/{name}.json").read_text()) for name in ("modality", "stats"))
+    assert modality["state"]["gripper"] == {"start": 6, "end": 8} and modality["action"]["yaw"]["start"] == 5
+    assert (stats["action"]["min"][6], stats["action"]["max"][6]) == (0, 1)
+    assert "--policy groot://localhost:5555 --replan 8" in (root / "README.md").read_text()
+
+
 def test_lerobot_v3_over_several_files_with_statistics_of_the_whole(checked, demos, monkeypatch):
     lengths = [
         record.steps + record.watch_steps for record in load_collection([demos], "two-lamps").demonstrations

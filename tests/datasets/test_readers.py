@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from demo_replay import assert_same_image, assert_same_values, evaluated
 from export_readers import CAMERAS, LOSSLESS, READERS
+from groot_checkouts import each_checkout
 from reader_venvs import python_of
 
 from memobench.core.settings import Settings
@@ -86,3 +87,25 @@ def test_the_defaults(name, demos, two_lamps, tmp_path):
     assert_read_right(
         load_collection([demos], "two-lamps", 2), parse_options(name), tmp_path, lambda _: two_lamps
     )
+
+
+@each_checkout
+def test_groots_own_dataset_classes(checkout, demos, two_lamps, tmp_path):
+    collection, root = load_collection([demos], "two-lamps", 1), tmp_path / "set"
+    export(collection, root, parse_options("groot", resolution=96), workers=1, progress=False)
+    statistics = (root / "meta/stats.json").read_bytes()
+    script = Path(__file__).parent / "readers" / "read_groot.py"
+    subprocess.run([python_of("groot"), "-I", script, checkout, root, tmp_path / "read.npz"], check=True)
+    assert (root / "meta/stats.json").read_bytes() == statistics
+
+    (record,), read = collection.demonstrations, dict(np.load(tmp_path / "read.npz"))
+    trajectory = collection.trajectory(record, "delta")
+    sent = evaluated(two_lamps, 0, trajectory, collection.plan.settings, True, resolution=96).replay.sent
+    actions = np.hstack([trajectory.actions[:, :6], trajectory.actions[:, 6:] < 0])
+    assert len(read["state"]) == len(sent) - 15 and len(set(read["prompt"])) == 2
+    for step, frame in enumerate(sent[:-15]):
+        assert np.array_equal(read["state"][step], frame.state) and read["prompt"][step] == frame.instruction
+        assert np.array_equal(read["chunk"][step], actions[step : step + 16])
+        for camera in CAMERAS:
+            near = [getattr(other, camera) for other in sent[max(step - 1, 0) : step + 2]]
+            assert_same_image(read[camera][step], getattr(frame, camera), near, False)

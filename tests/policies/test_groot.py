@@ -58,6 +58,12 @@ def test_each_version_gets_its_own_form_and_the_frames_of_its_delta_indices(form
     assert set(server.endpoints) == {"get_modality_config", "get_action"}
 
 
+def test_notes_come_from_the_info_beside_the_actions():
+    with groot_server(lambda _: CHUNK) as server, connected(server.spec) as policy:
+        policy.act(asked := observation())
+    assert asked.notes == {"belief": "red"}
+
+
 def test_only_what_the_model_takes_is_drawn():
     config = modalities()
     config["video"]["modality_keys"] = ["image"]

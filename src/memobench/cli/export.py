@@ -12,7 +12,7 @@ from memobench.cli.flags import Demos, Granularity, Workers, optional
 
 def main(
     demos: Demos,
-    format: Annotated[str, tyro.conf.arg(metavar="{lerobot-v2,lerobot-v3,hdf5,robomme,rlds}")],
+    format: Annotated[str, tyro.conf.arg(metavar="{lerobot-v2,lerobot-v3,hdf5,robomme,rlds,groot}")],
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
     tasks: Annotated[str | None, optional("LIST", "all")] = None,
     episodes: Annotated[int | None, optional("N", "all")] = None,
@@ -29,7 +29,8 @@ def main(
     """Render demonstrations into the format that a trainer loads. The same command again resumes.
 
     Args:
-        format: lerobot-v2 is for openpi, lerobot-v3 for LeRobot, rlds for OpenVLA-OFT. hdf5 is LIBERO's.
+        format: lerobot-v2 is for openpi, lerobot-v3 for LeRobot, rlds for OpenVLA-OFT, groot for GR00T.
+            hdf5 is LIBERO's.
         out: A new or empty folder.
         tasks: Names, families or globs, separated by commas.
         episodes: Export only the first N episodes of each task.

@@ -82,25 +82,50 @@ def commands(writer: FormatWriter, folder: str) -> list[str]:
     options, settings = writer.options, writer.manifest.settings
     query = [f"profile={options.profile}"] * (options.profile != "upright")
     query += ["actions=joint"] * (options.actions == "joint" and options.format != "robomme")
-    query += [f"chunk={writer.replan}"] * writer.server.startswith("vla-eval:")
     spec = f"{writer.server}?{'&'.join(query)}".rstrip("?")
-    flags = ["--policy", spec, *["--memory", "oracle"] * options.oracle]
-    for name, value in (
-        ("granularity", options.granularity if options.oracle else _EVALUATION.granularity),
-        ("replan", writer.replan),
-        ("resolution", options.resolution),
-        ("level", settings.level),
-        ("delay", settings.delay),
-    ):
-        flags += [f"--{name}", str(value)] * (value != getattr(_EVALUATION, name))
+    values = {
+        "granularity": options.granularity if options.oracle else _EVALUATION.granularity,
+        "replan": writer.replan,
+        "resolution": options.resolution,
+        "level": settings.level,
+        "delay": settings.delay,
+    }
+    changed = {name: str(value) for name, value in values.items() if value != getattr(_EVALUATION, name)}
     versions = {task.name: task.version for task in writer.manifest.tasks}
     if earlier := [f"{task.name}@{task.version}" for task in earlier_versions(None, versions)]:
-        flags += ["--tasks", "all@1" if set(versions.values()) == {1} else ",".join(["all", *earlier])]
-    return [
+        changed["tasks"] = "all@1" if set(versions.values()) == {1} else ",".join(["all", *earlier])
+    flags = ["--policy", spec, *["--memory", "oracle"] * options.oracle]
+    flags += [word for name, value in changed.items() for word in (f"--{name}", value)]
+    in_lerobot = spec.startswith("lerobot:")
+    lines = [
         *writer.training_commands(folder),
-        "# With the trained model's server running:",
+        "# With memobench in the same environment:"
+        if in_lerobot
+        else "# With the trained model's server running:",
         f"memobench doctor {shlex.join(flags)} --trained-on {folder}",
         f"memobench eval {shlex.join(flags)} --out runs/trained",
+    ]
+    if in_lerobot and not options.oracle:  # LeRobot's env has no oracle.
+        lines += _lerobot_eval(writer, changed)
+    return lines
+
+
+def _lerobot_eval(writer: FormatWriter, changed: dict[str, str]) -> list[str]:
+    """Returns the lines that play the same episodes with LeRobot's own evaluator."""
+    given = changed | ({} if writer.options.profile == "upright" else {"profile": writer.options.profile})
+    names = {
+        "tasks": "task",
+        "resolution": "resolution",
+        "level": "level",
+        "delay": "delay",
+        "profile": "profile",
+    }
+    flags = [f"--env.{flag}={given[name]}" for name, flag in names.items() if name in given]
+    checkpoint = f"{writer.server.removeprefix('lerobot:')}/checkpoints/last/pretrained_model"
+    return [
+        "# Or with LeRobot's evaluator. With more action steps, it plays actions planned while watching.",
+        f"lerobot-eval --policy.path={checkpoint} --policy.n_action_steps=1 --seed=0 \\",
+        f"  {shlex.join(['--env.discover_packages_path=memobench.lerobot', '--env.type=memobench', *flags])}",
     ]
 
 

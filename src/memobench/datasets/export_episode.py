@@ -50,6 +50,8 @@ class ExportEpisode:
         self.actions: Floats = trajectory.actions[self.steps]
         if options.format == "robomme":  # In RoboMME, +1 opens the gripper.
             self.actions[:, -1] *= -1
+        elif options.format == "groot":  # In GR00T's LIBERO sets, 1 is open and 0 is shut.
+            self.actions[:, -1] = (1 - self.actions[:, -1]) / 2
         self.state: Floats = self.arm[:, :8] if options.actions == "joint" else trajectory.state[self.steps]
         """(frames, 8): the state that evaluation sends to a server in this action mode."""
         passed = [(checkpoint.step or 0) - 1 for checkpoint in self.record.checkpoints]

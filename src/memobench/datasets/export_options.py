@@ -10,7 +10,7 @@ from memobench.core.taxonomy import Granularity
 from memobench.errors import UsageError, option, unknown
 from memobench.policies.clients.base import Profile
 
-FormatName = Literal["lerobot-v2", "lerobot-v3", "hdf5", "robomme", "rlds"]
+FormatName = Literal["lerobot-v2", "lerobot-v3", "hdf5", "robomme", "rlds", "groot"]
 
 _EVALUATION = Settings()
 _ROBOMME_RESOLUTION = 256
@@ -59,7 +59,7 @@ def parse_options(
             f"Leave out {option('actions', options.actions)}, "
             f"or give {option('format', 'lerobot-v2')}, which holds either."
         )
-    if name.startswith("lerobot") and options.resolution % 2:
+    if name.startswith(("lerobot", "groot")) and options.resolution % 2:
         raise UsageError(
             f"{option('resolution')} is {options.resolution}, and video needs an even one. Add or take 1."
         )

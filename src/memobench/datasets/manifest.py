@@ -127,7 +127,8 @@ def difference(first: Manifest, second: Manifest) -> str | None:
 
 
 def _conventions(options: ExportOptions) -> dict[str, str]:
-    gripper = f"Then the gripper: +1 {'opens' if options.format == 'robomme' else 'closes'} it."
+    meanings = {"robomme": "+1 opens it", "groot": "1 opens it, and 0 closes it"}
+    gripper = f"Then the gripper: {meanings.get(options.format, '+1 closes it')}."
     joint = options.actions == "joint"
     if options.format == "hdf5":
         orientation = "bottom row first, as LIBERO stores them"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from memobench.core.policy import Policy, privileged_agent
+from memobench.core.policy_spec import stored_name
 from memobench.core.settings import Modes, Settings
 from memobench.core.suite import package_versions
 from memobench.datasets.export_options import ExportOptions
@@ -93,7 +94,8 @@ def _policy_mismatches(options: ExportOptions, policy: Policy) -> Iterator[str]:
     if options.drop_watched and policy.history and not isinstance(policy, VlaEvalPolicy):
         yield "The policy takes history, but the training set has no cues. Export without --drop-watched."
     # Whether HDF5 images are mirrored is up to their loader.
-    if isinstance(policy, ServerPolicy) and options.format != "hdf5" and options.profile != policy.profile:
+    has_profile = isinstance(policy, ServerPolicy) or stored_name(policy).startswith("lerobot:")
+    if has_profile and options.format != "hdf5" and options.profile != policy._memobench_profile:
         yield (
             "The policy would be sent mirror images of those in the training set. "
             f"Give the SPEC profile={options.profile}."

@@ -9,6 +9,7 @@ CONFIG, WEIGHTS, CHECKPOINT = "config.json", "model.safetensors", "checkpoint.sa
 PREFIX = "trained:"
 """The start of the name under which a run stores a trained policy."""
 MODULE_OPTION = "?module="
+_OF_LEROBOT = ("policy_preprocessor.json", "pretrained_model", "checkpoints/last/pretrained_model")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ def is_trained_folder(spec: str) -> bool:
         path = Path(name).expanduser()
         if not name or not (path.exists() or "/" in name or module):
             return False
+        if any((path / inner).exists() for inner in _OF_LEROBOT):
+            raise UsageError(f"{path} is from lerobot-train. Give it as lerobot:{name}.")
         if (path / CONFIG).is_file() and (path / WEIGHTS).is_file():
             (path / WEIGHTS).open("rb").close()
             return True

@@ -38,7 +38,7 @@ class LerobotPolicy(Policy):
     def __init__(self, checkpoint: LerobotCheckpoint) -> None:
         options = checkpoint.options
         self._model, self._preprocessor, self._postprocessor = load_checkpoint(checkpoint)
-        self.profile, self.action_mode = options.profile, options.actions
+        self._memobench_profile, self.action_mode = options.profile, options.actions
         self._check_actions()
         self._image_shapes = self._find_cameras()
         self.cameras = tuple(dict.fromkeys(_CAMERAS[key] for key in self._image_shapes))
@@ -98,7 +98,7 @@ class LerobotPolicy(Policy):
                     f"This checkpoint takes images, so {option('observe', 'state')} cannot reach it. "
                     "Drop that flag."
                 )
-            arrays[key] = np.array(apply_profile(image, self.profile))
+            arrays[key] = np.array(apply_profile(image, self._memobench_profile))
         return arrays
 
     def _warn_of_resolution(self, frame: Frame) -> None:

@@ -29,5 +29,9 @@ def format_class(name: FormatName) -> type[FormatWriter]:
                 from memobench.datasets.formats.rlds import Rlds
 
                 return Rlds
+            case "groot":
+                from memobench.datasets.formats.groot import Groot
+
+                return Groot
     except ModuleNotFoundError as error:
         raise UsageError(f"{option('format', name)} needs {error.name}. {install_hint('data')}") from error

@@ -56,7 +56,7 @@ class Lerobot(FormatWriter):
         frames = np.arange(len(episode), dtype=np.int64)
         vectors: dict[str, NDArray[Any]] = {self.state: episode.state, self.action: episode.actions}
         scalars: dict[str, NDArray[Any]] = {
-            "timestamp": (frames / RATE).astype(np.float32),
+            "timestamp": self.timestamps(frames),
             "frame_index": frames,
             "episode_index": np.full_like(frames, entry.number),
             "index": entry.start + frames,
@@ -81,6 +81,9 @@ class Lerobot(FormatWriter):
             for name, values in scalars.items()
         }
         return msgspec.json.encode(EpisodeMetadata(list(dict.fromkeys(episode.prompts)), moments, types))
+
+    def timestamps(self, frames: NDArray[np.int64]) -> NDArray[np.float32]:
+        return (frames / RATE).astype(np.float32)
 
     def info(self, version: str, metadata: EpisodeMetadata) -> dict[str, object]:
         """Returns the fields of `meta/info.json` that both versions have."""

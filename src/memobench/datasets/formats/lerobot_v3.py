@@ -17,6 +17,7 @@ from memobench.datasets.statistics import QUANTILES
 
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 _DATA, _VIDEO = f"data/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
+_OUTPUT = "outputs/memobench"
 FILE_FRAMES = 20_000
 """The most frames in a file, unless one episode has more.
 
@@ -36,7 +37,7 @@ _PANDAS = {
 
 
 class LerobotV3(Lerobot):
-    server = "vla-eval://localhost:8000"
+    server = f"lerobot:{_OUTPUT}"
     replan = 10
     videos = ("observation.images.image", "observation.images.image2")
     state, action = "observation.state", "action"
@@ -90,16 +91,11 @@ class LerobotV3(Lerobot):
     def training_commands(self, folder: str) -> list[str]:
         tolerance = f" --tolerance_s={TOLERANCE}" if self.length_warnings() else ""
         return [
-            "# With LeRobot 0.4 or later. In 0.7, --policy.use_visual_memory=true --policy.memory_stride=20",
-            "# gives π0.5 a memory of the last five seconds. Serve such a model with",
-            """# --args.use_select_action true --args.policy_kwargs '{"n_action_steps": 1}',""",
-            "# and evaluate it with chunk=1 and no --replan.",
+            "# With LeRobot 0.7. ACT has no memory and reads no instruction. For π0.5 with a memory of the",
+            "# last five seconds, give --policy.type=pi05 --policy.pretrained_path=lerobot/pi05_base",
+            "# --policy.use_visual_memory=true --policy.memory_stride=20",
             f"lerobot-train --dataset.repo_id=local/memobench --dataset.root={folder}{tolerance} \\",
-            "  --policy.type=pi05 --policy.pretrained_path=lerobot/pi05_base --policy.push_to_hub=false",
-            "# In a checkout of vla-eval. This script pins LeRobot v0.6.0: first set `rev` there to the",
-            "# version that you trained with, and delete `exclude-newer`. CKPT is the trained checkpoint.",
-            "uv run src/vla_eval/model_servers/lerobot.py --args.policy_type pi05 --args.checkpoint CKPT \\",
-            f"  --args.chunk_size {self.replan}",
+            f"  --output_dir={_OUTPUT} --policy.push_to_hub=false --policy.type=act",
         ]
 
     def _files(self) -> list[tuple[dict[str, int], list[ManifestEntry]]]:
