@@ -47,19 +47,23 @@ class Trial:
             records[stage[0]] = [self._record(agent, task, index) for index in range(stage[1])]
         return ladder.span(AXES[axis].unit)
 
-    def _record(self, agent, task, index):
+    def choice(self, agent, name, index):
+        """Returns the label of the option that `agent` chooses in one episode."""
+        task = find_task(name)
         decision, last_seen, now, seed = self._script(task, index)
-        options = decision.checkpoint.options
         if agent.startswith(READER):
             recorder, reader = self._recording(task, index), PadReader(window=int(agent.removeprefix(READER)))
             reader.reset()
             reader.frames.extend(recorder.frames)
             words = recorder.observation.options[reader.choose(recorder.observation)].words
-            chosen = next(label for label in options if label in words)
-        else:
-            limit = _limit(agent)
-            events = limit.kept(decision.events, last_seen, now, seed) if limit else decision.events
-            chosen = choice_from_log(decision.checkpoint, events, None, seed)
+            return next(label for label in decision.checkpoint.options if label in words)
+        limit = _limit(agent)
+        events = limit.kept(decision.events, last_seen, now, seed) if limit else decision.events
+        return choice_from_log(decision.checkpoint, events, None, seed)
+
+    def _record(self, agent, task, index):
+        decision, _, now, _ = self._script(task, index)
+        options, chosen = decision.checkpoint.options, self.choice(agent, task.name, index)
         right = chosen in decision.right
         question = CheckpointRecord(
             name="its-pad", operation="storage", outcome="passed" if right else "wrong",

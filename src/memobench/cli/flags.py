@@ -34,15 +34,20 @@ Tasks = Annotated[
     str | None,
     optional(
         "LIST",
-        "all",
-        "Names, families, globs or your own .py files, separated by commas. NAME@1 picks version 1.",
+        "core",
+        "Suites, names, families, globs or your own .py files, separated by commas. NAME@1 picks version 1.",
     ),
 ]
 Label = Annotated[
     str | None,
     optional("TEXT", "none", "Your name for the checkpoint. Only runs with the same label resume or merge."),
 ]
-Episodes = Annotated[int, tyro.conf.arg(metavar="N", help="The number of episodes of each task.")]
+Episodes = Annotated[
+    int,
+    tyro.conf.arg(
+        metavar="N", help="The number of episodes of each task. A suite may have a default of its own."
+    ),
+]
 Timeout = Annotated[float, tyro.conf.arg(metavar="SECONDS", help="How long to wait for the policy's reply.")]
 Split = Annotated[str, tyro.conf.arg(metavar="{train,val,test}", help="No scene is in two splits.")]
 Seed = Annotated[

@@ -65,6 +65,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
         name: The run's name, which comes from its folder.
         policy: The policy's SPEC, without secrets.
         tags: The user's own words for the run, such as its method and training seed.
+        suites: The version of each named suite whose tasks are all in the run.
         settings: The settings that the episodes were run with.
         goal_protocol: The extra settings of a run that is scored by goals, and otherwise None.
         versions: The versions of memobench and of the packages that decide physics and pixels.
@@ -84,6 +85,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     policy: str
     tags: dict[str, str] = {}
+    suites: dict[str, int] = {}
     settings: Settings
     goal_protocol: GoalProtocol | None = msgspec.field(name="libero")
     versions: dict[str, str]
@@ -170,6 +172,7 @@ def summarize(run: Run) -> Summary:
         name=run.name,
         policy=plan.policy,
         tags=plan.tags,
+        suites=plan.suites,
         settings=plan.settings,
         goal_protocol=plan.goal_protocol,
         versions=plan.versions,

@@ -58,6 +58,7 @@ def describe(summary: Summary) -> str:
     settings, defaults = (msgspec.structs.asdict(s) for s in (summary.settings, Settings()))
     parts = [f"policy {summary.policy}", counted(summary.episodes.scored, "episode")]
     parts.append(counted(len(summary.tasks), "task"))
+    parts += [f"all of {name}@{version}" for name, version in summary.suites.items()]
     if protocol := summary.goal_protocol:
         parts += [f"on {protocol.simulator}", f"memory level {protocol.memory_level}"]
         parts.append(f"up to {protocol.max_steps:,} steps")

@@ -8,6 +8,7 @@ import msgspec
 
 from memobench.core.episode_log import Declaration
 from memobench.core.identity import Identity, identity_difference
+from memobench.core.named_suites import covered_suites
 from memobench.core.policy_spec import policy_identity
 from memobench.core.settings import Modes, Settings
 from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, Suite
@@ -62,6 +63,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     tasks: Annotated[tuple[PlannedTask, ...], msgspec.Meta(min_length=1)]
     episodes: int
     """The number of episodes of each task."""
+    suites: dict[str, int] = {}
+    """The version of each named suite whose tasks are all in the run. It follows from `tasks`."""
     settings: Settings
     goal_protocol: GoalProtocol | None = msgspec.field(default=None, name="libero")
     """Set if the run's checkpoints are goals, not choices."""
@@ -90,6 +93,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         names = [task.name for task in self.tasks]
         if len(set(names)) < len(names):
             raise UsageError(f"A task is named twice in: {', '.join(names)}.")
+        covered = covered_suites({task.name: task.version for task in self.tasks})
+        msgspec.structs.force_setattr(self, "suites", covered)
 
     @property
     def libero(self) -> GoalProtocol | None:

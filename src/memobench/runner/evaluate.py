@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from memobench.core.batch_policy import checked_batch_size
 from memobench.core.identity import checked_label
 from memobench.core.identity_tracker import declared_identity
+from memobench.core.named_suites import DEFAULT_EPISODES, episode_count
 from memobench.core.policy import Policy
 from memobench.core.policy_spec import DEFAULT_TIMEOUT, MAX_TIMEOUT, check_timeout, scheme_of, stored_name
 from memobench.core.settings import Settings
@@ -31,7 +32,7 @@ def evaluate(
     out: str | Path | None = None,
     *,
     tasks: str | Iterable[str | Path] | None = None,
-    episodes: int = 50,
+    episodes: int = DEFAULT_EPISODES,
     settings: Settings = Settings(),  # noqa: B008 (it is frozen)
     workers: int | None = None,
     backend: str = "local",
@@ -54,10 +55,10 @@ def evaluate(
     Args:
         policy: A SPEC, which each worker loads, or a `Policy` object, which runs in this process.
         out: The run's folder. With None nothing is kept on disk, so the run has records but no traces.
-        tasks: Names, families, globs or task files, in a list or separated by commas. None for all 30 tasks.
+        tasks: Suites, names, families, globs or files, in a list or separated by commas. None for `core`.
             `@N` after one picks a version. Otherwise it is the latest, or the one that the run in `out` was
             begun on.
-        episodes: Episodes of each task.
+        episodes: Episodes of each task. If `tasks` names one suite, the default is that suite's own number.
         settings: How episodes are set up, and what the policy is given.
         workers: How many processes load the policy. None for one per core, one per stateful server, or one
             for a `py:` policy. Each plays one episode at a time, or many with a `BatchPolicy`.
@@ -99,6 +100,7 @@ def evaluate(
     if batch_size is not None:
         checked_batch_size(batch_size)
     tasks = _selector(tasks, folder_names=libero_tasks is not None)
+    episodes = episode_count(tasks, episodes)
     indices = None if index is None else checked_indices(index)
     if indices and tasks is None and (stored := stored_plan(out)):
         tasks = _selector([task.name for task in stored.tasks], folder_names=libero_tasks is not None)

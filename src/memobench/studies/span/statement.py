@@ -30,7 +30,7 @@ def statement(spans: Mapping[AxisName, MemorySpan], ladders: Mapping[AxisName, S
 
 def _phrase(axis: AxisName, value: int, capped: bool) -> str:
     if value == 0:
-        return "not across visits" if axis == "visits" else "not through a look-alike event"
+        return "only " * (not capped) + ("within one visit" if axis == "visits" else "without look-alikes")
     word = {"delay": "for ", "load": "", "interference": "through ", "visits": "across "}[axis]
     return word + "at least " * capped + amount(axis, value)
 
