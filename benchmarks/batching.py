@@ -111,11 +111,11 @@ def compare(name: str, spec: str, episodes: int) -> list[str]:
     ]  # fmt: skip
 
 
-def main(episodes: int = 96) -> int:
+def main(episodes: int = 192) -> int:
     """Time batches against one episode at a time.
 
     Args:
-        episodes: Of the batched runs. A scene has three twins, so 96 keep 32 episodes in play.
+        episodes: Of the batched runs. A scene has three twins, so it takes 96 to keep 32 episodes in play.
     """
     if len(cores := sorted(os.sched_getaffinity(0))[-2:]) < 2:
         sys.exit("This machine gives us one core. Run the benchmark on one with two or more.")

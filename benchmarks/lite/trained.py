@@ -14,8 +14,8 @@ from memobench.learn.training_loop import train
 
 TRAIN_EPISODES, TEST_EPISODES = 20, 50
 TRAININGS = (
-    ("symbolic", 250), ("graph", 200), ("episodic", 150), ("oracle", 300), ("symbolic", 80), ("frames", 120),
-    ("none", 100), ("oracle", 100),
+    ("symbolic", 200), ("oracle", 200), ("episodic", 100), ("none", 60), ("graph", 150), ("symbolic", 60),
+    ("oracle", 60), ("frames", 100),
 )  # fmt: skip
 """The memory and the steps of each. The trainings are short, so that the policies differ."""
 

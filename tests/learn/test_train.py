@@ -115,6 +115,19 @@ def test_a_served_policy_moves_the_arm_as_it_does_in_process(lamps, arm_policies
     assert local.actions.any() and np.array_equal(local.actions, served.actions)
 
 
+@pytest.mark.full
+def test_trained_policies_do_the_same_at_any_batch_size(lamps, trained, arm_policies, tmp_path):
+    for name, policy, flags in (
+        ("choice", trained, SCRIPTED),
+        ("arm", arm_policies / "flow", ("--workers", 1)),
+    ):
+        for size in (1, 8):
+            out = ("--out", tmp_path / f"{name}-{size}", "--batch-size", size)
+            assert run("eval", "--policy", policy, "--tasks", lamps[0], "--episodes", 8, *flags, *out) == 0
+        one, many = (episode_files(tmp_path / f"{name}-{size}", "*") for size in (1, 8))
+        assert len(one) == 16 and one == many
+
+
 @pytest.fixture
 def fake_texts(monkeypatch):
     def embed(texts, model, centred):

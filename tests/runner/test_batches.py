@@ -68,9 +68,10 @@ def test_batches_give_the_records_and_motions_of_a_plain_policy(expected, tmp_pa
             assert first[3][-1] < second[3][0], "A twin began before the one before it had ended."
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_server_batches_across_its_clients(expected, tmp_path):
     with serving(f"py:{POLICIES}:Checksum", "--batch-size", "2") as spec:
-        run = evaluate(spec, tmp_path, workers=1, **ARM)
+        run = evaluate(spec, tmp_path, workers=1, batch_size=4, **ARM)
     assert files(tmp_path) == files(expected)
     assert largest_batch(run) == 2
 

@@ -49,6 +49,8 @@ class BatchPolicy(Policy):
 
     _memobench_small: bool = False
     """True for a model that is so quick that simulators in processes of their own would gain nothing."""
+    _memobench_on_request: bool = False
+    """True for a policy that plays batches only if it is given a batch size."""
 
     def begin_episode(self, episode: int) -> None:
         """Makes an empty memory. Where `Policy.reset` would be called again, the episode gets a new id.
@@ -178,6 +180,8 @@ def batch_size_of(policy: Policy, given: int | None) -> int:
     """Returns `given` or else the policy's own batch size, or 0 for a policy that plays no batches."""
     if not (isinstance(policy, BatchPolicy) and plays_batches(policy)):
         return 0
+    if policy._memobench_on_request:
+        return given or 0
     return given or checked_batch_size(policy.batch_size, "The policy's `batch_size`")
 
 

@@ -51,6 +51,8 @@ class TrainedPolicy(BatchPolicy):
         self.history = self._inputs.every if network.memory.uses_history else 0
         if network.wrist is not None:
             self.cameras = Policy.cameras
+        # A user's class may keep some of an episode on itself, and not in its state.
+        self._memobench_on_request = config.training.module.startswith("py:")
         self._memories: dict[int, _EpisodeMemory] = {}
 
     def begin_episode(self, episode: int) -> None:

@@ -195,7 +195,7 @@ class BatchScheduler(Scheduler):
         if failure.fault != "infrastructure":
             self._fatal = self._fatal or failure
         elif episode.company == 1:
-            self._queue.postpone(key.task)
+            self._queue.failed_alone(key)
             # Until each suspect has been tried alone, their errors do not show that the model is down.
             excused = model.has_scored and episode.limit is not None and key not in self._faults
             if excused:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from memobench.core.batch_policy import BatchPolicy, batch_size_of
 from memobench.core.episode_log import encode_log
-from memobench.core.identity_tracker import IdentityTracker
+from memobench.core.identity_tracker import IdentityTracker, server_identity
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.policy_call import call_policy
 from memobench.core.policy_spec import load_policy, scheme_of
@@ -68,9 +68,12 @@ class EvaluationJob(Job[LoggedEpisode]):
         check_settings(self.policy, self.settings)
         self._tracker = IdentityTracker(self.policy, self.label)
         self._failed_to_tell: str | None = None
+        # Only a server's greeting says whether it holds many episodes. If it is down, an episode shows that.
+        asked = self.loads_clients and isinstance(self.policy, OpenpiFamilyPolicy) and self.policy.stateful
+        known = not asked or server_identity(self.policy) is not None
         batch_size, warnings = self._batch_size(), idle_settings(self.policy, self.settings)
-        if self.batch_size and not batch_size:
-            warnings += (no_effect("batch_size", "this policy plays one episode at a time here"),)
+        if self.batch_size and known and not batch_size:
+            warnings += (no_effect("batch_size", "this policy plays one episode at a time"),)
         return WorkerSetup(
             renderer() if uses_cameras(self.policy) else NO_RENDERER,
             self.suite.versions(),

@@ -35,6 +35,8 @@ class SceneQueue:
         self._in_play: set[_Scene] = set()
         self._last_played: dict[_Scene, int] = {}
         self._ended = 0
+        self._failed_alone: set[EpisodeId] = set()
+        self._postponed: dict[str, int] = {}
         self.suspects: dict[EpisodeId, int] = {}
         """Episodes that have failed, each with the most episodes that its model may hold while it is in play.
         They are played last."""
@@ -49,8 +51,10 @@ class SceneQueue:
 
     def take(self, in_play: int) -> tuple[EpisodeId, int | None] | None:
         """Returns an episode that may join `in_play` others on a model, with its limit if it has one."""
-        if not self._waiting:
-            free = (key for key in self.suspects if self._scene(key) not in self._in_play)
+        untried = [key for key in self.suspects if key not in self._failed_alone]
+        # A task that always fails must not have the model given up before the suspects have had their turn.
+        if not self._waiting or (untried and next(iter(self._waiting))[0] in self._postponed):
+            free = (key for key in untried or self.suspects if self._scene(key) not in self._in_play)
             key = max(free, key=self.suspects.__getitem__, default=None)
             if key is None or self.suspects[key] <= in_play:
                 return None
@@ -58,7 +62,7 @@ class SceneQueue:
             return key, self.suspects.pop(key)
         # A few scenes take turns, as in `episode_order`, so that no twin comes straight after the last.
         next_few = islice((scene for scene in self._waiting if scene not in self._in_play), MAX_SCENES)
-        if (scene := min(next_few, key=lambda scene: self._last_played.get(scene, 0), default=None)) is None:
+        if (scene := min(next_few, key=self._last_use, default=None)) is None:
             return None
         self._in_play.add(scene)
         key = self._waiting[scene].popleft()
@@ -76,10 +80,15 @@ class SceneQueue:
         """Makes an episode the next of its scene again."""
         self._waiting.setdefault(self._scene(key), deque()).appendleft(key)
 
-    def postpone(self, task: str) -> None:
-        """Moves a task's scenes to the end."""
-        for scene in [scene for scene in self._waiting if scene[0] == task]:
+    def failed_alone(self, key: EpisodeId) -> None:
+        """Moves the scenes of the episode's task to the end."""
+        self._failed_alone.add(key)
+        self._postponed[key.task] = self._ended
+        for scene in [scene for scene in self._waiting if scene[0] == key.task]:
             self._waiting[scene] = self._waiting.pop(scene)
+
+    def _last_use(self, scene: _Scene) -> tuple[int, int]:
+        return self._postponed.get(scene[0], 0), self._last_played.get(scene, 0)
 
     def _scene(self, key: EpisodeId) -> _Scene:
         return key.task, key.number // self._twins.get(key.task, 1)
