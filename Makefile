@@ -22,10 +22,11 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev-installed opengl  ## Measure memobench beside real LIBERO.
+bench: .venv/dev-installed opengl browser  ## Measure memobench beside real LIBERO.
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/libero_loop.py
 	$(BIN)/python benchmarks/report_speed.py
+	$(BIN)/python benchmarks/view_speed.py
 	$(BIN)/python benchmarks/batching.py
 
 bench-protocol: .venv/dev-installed opengl  ## Time all 1,500 episodes, and two workers against one.

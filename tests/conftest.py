@@ -26,3 +26,17 @@ def command(capsys):
         return main(list(map(str, arguments))), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def saved_figures():
+    """Ask for this to have an HTML report hold the PDF, SVG and PNG files of its figures."""
+
+
+@pytest.fixture(autouse=True)
+def _without_saved_figures(request):
+    """Those files take 3 seconds a page to draw, and dozens of tests build pages for other reasons."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "saved_figures" not in request.fixturenames:
+            patch.setattr("memobench.report.page_files.embedded_figure", lambda *_: {})
+        yield

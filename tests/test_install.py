@@ -60,7 +60,7 @@ def test_the_demo_runs_from_a_plain_install(sources, version, source, tmp_path):
         "clumsy +Clumsy hands",
     ):
         assert re.search(f"(?m)^{row}", out)
-    assert (tmp_path / "runs/demo/report.html").read_text("utf-8").count('"video":"') == 3
+    assert (tmp_path / "runs/demo/report.html").read_text("utf-8").count('"video":"') == 6
 
     train = [programs / "memobench", "train", "demos", "--out", "policy"]
     refused = subprocess.run(train, capture_output=True, text=True, **user)

@@ -92,7 +92,8 @@ def _guarded_app(routes: Blueprint, key: str, command: str) -> Flask:
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        response.headers.update(HEADERS)
+        for name, value in HEADERS.items():  # A page may have a content security policy of its own.
+            response.headers.setdefault(name, value)
         return response
 
     return app

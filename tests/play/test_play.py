@@ -9,14 +9,14 @@ import shutil
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from threading import Thread
 
 import httpx
 import numpy as np
 import PIL.Image
 import pytest
-from browser import browser, console_errors  # noqa: F401
+from browser import browser, console_errors, forwarded  # noqa: F401
 from cli_process import episode_files, running, wait_until
 from msgspec.structs import replace
 from predictable_policies import SIDES
@@ -311,32 +311,6 @@ def test_the_page_says_when_the_server_has_stopped(browser, screen):  # noqa: F8
     screen_is(browser, "EndScreen")
     assert browser.find_element("id", "overlay").text.startswith("The server has stopped")
     console_errors(browser)  # The refused request is logged, and must not count against a later test.
-
-
-@contextmanager
-def forwarded(address):
-    """Relays another loopback port to the address's, as `ssh -L` does, and yields the address to open."""
-    url, opened = httpx.URL(address), []
-
-    def copy(source, sink):
-        with suppress(OSError):
-            while data := source.recv(65536):
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_WR)
-
-    def relay():
-        with suppress(OSError):
-            while True:
-                near, far = listener.accept()[0], socket.create_connection((url.host, url.port))
-                opened.extend((near, far))
-                for source, sink in ((near, far), (far, near)):
-                    Thread(target=copy, args=(source, sink), daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        Thread(target=relay, daemon=True).start()
-        yield str(url.copy_with(host="localhost", port=listener.getsockname()[1]))
-    for connection in opened:
-        connection.close()
 
 
 def check_video_through_a_forwarded_port(driver):

@@ -19,4 +19,5 @@ from memobench.cli import (  # noqa: F401
     study,
     tasks,
     train,
+    view,
 )

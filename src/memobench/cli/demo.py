@@ -13,7 +13,8 @@ from memobench.errors import UsageError
 AGENTS = ("expert", "lesion:no-storage", "lesion:no-update", "lesion:no-compression", "lesion:clumsy")
 TASKS = "pointed-out,moved-between-drawers,buffered-swap,stove-cycle"
 EPISODES = 12
-VIDEOS = 3
+VIDEOS = 6
+"""The most videos. There is one for each way of ending."""
 MARKER = ".memobench-demo"
 """This file marks a folder whose runs the demo made, and may therefore replace."""
 
@@ -25,7 +26,7 @@ def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo"))
         out: The folder for the runs and the report. Those of an earlier demo are replaced.
     """
     from memobench.report import run_tables
-    from memobench.report.html import build_page
+    from memobench.report.html import build_page, ways_of_ending
     from memobench.report.terminal import print_sections
     from memobench.runner.evaluate import evaluate
 
@@ -41,7 +42,7 @@ def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo"))
         shutil.rmtree(folder, ignore_errors=True)
         runs.append(evaluate(agent, folder, tasks=TASKS, episodes=EPISODES))
     print("Drawing the report's videos.", file=sys.stderr)
-    page = build_page(runs, VIDEOS)
+    page = build_page(runs, min(VIDEOS, ways_of_ending(runs)))
     save(out / "report.html", page.html.encode())
     warn(page.warnings)
     print_sections([run_tables.side_by_side(page.summaries)], run_tables.warnings(page.summaries))

@@ -15,6 +15,7 @@ COMMANDS = {
     "report": "Show results: of one run, of runs side by side, or of methods over their training seeds.",
     "compare": "Give the differences between two runs, or between two methods.",
     "replay": "Make an annotated video of one episode.",
+    "view": "Step through any episode, in a browser.",
     "audit": "Prove that the tasks need memory and that the diagnosis is right.",
     "study": "Run a whole experiment, with its table and plot.",
     "doctor": "Check this machine and your policy server.",

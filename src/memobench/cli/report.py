@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 REPORT_FORMATS = (*FORMATS, "html", "tabular", "rows", *FIGURE_FORMATS)
 MAX_VIDEOS = 200
-VIDEOS_HINT = f"(default: 6, and 0 on {GoalProtocol.simulator})"
+VIDEOS_HINT = f"(default: at least 6, and 0 on {GoalProtocol.simulator})"
 
 
 def main(
@@ -116,7 +116,7 @@ def _study_content(folders: list[Path]) -> "ReportContent":
 def _write_page(content: "ReportContent", out: Path | None, videos: int | None) -> None:
     from memobench.report.html import build_page
 
-    page = build_page(content.page_runs, videos, content.page_sections())
+    page = build_page(content.page_runs, videos, content.page_sections(), content.sections_lead)
     emit(page.html, out)
     warn(list(dict.fromkeys([*content.warnings, *page.warnings])))
 

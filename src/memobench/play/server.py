@@ -29,6 +29,11 @@ def serve_page(channel: Channel, port: int) -> Iterator[str]:
     def page_file(name: str = "page.html") -> Response:
         return Response((files(__package__) / name).read_bytes(), mimetype=CONTENT_TYPES[name])
 
+    @routes.get("/theme.css")
+    def theme() -> Response:
+        css = files("memobench.report") / "templates" / "styles" / "theme.css"
+        return Response(css.read_bytes(), mimetype="text/css")
+
     @routes.post("/join")
     def join() -> Response:
         _read_body()

@@ -1,38 +1,27 @@
-"""Collects the data of the HTML page's episode viewer: all outcomes, some timelines and a few videos."""
+"""Lists the episodes of some runs for the episode viewer, which the report and `memobench view` share."""
 
-import base64
+import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from memobench.core.record import EpisodeRecord
-from memobench.core.trace import Span, Trace
-from memobench.errors import UsageError
 from memobench.metrics.formatting import ending, memory_text
+from memobench.results.plan import EpisodeId, Plan
 from memobench.results.run import Run
-
-TIMELINES = 100
-"""How many episodes get a timeline, which needs their trace. Every episode with a video gets one too."""
-RESOLUTION = 256
-STEPS_PER_FRAME = 2
+from memobench.results.store import Store
 
 T = TypeVar("T")
 
 
-class TraceView(msgspec.Struct):
-    """The timeline of an episode, from its trace. Times are in control steps."""
-
-    steps: int
-    acting: list[tuple[int, int]]
-    """The start and stop of each stretch in which the policy drives the robot."""
-    instructions: tuple[Span, ...]
-    cues: tuple[Span, ...]
-    queries: tuple[int, ...]
-    video: str | None = None
-    """An MP4 file in base 64."""
+class ListedEpisode(NamedTuple):
+    run: int
+    """The position of its run among those that are shown."""
+    record: EpisodeRecord
 
 
 class CheckpointView(msgspec.Struct, array_like=True):
@@ -47,41 +36,53 @@ class CheckpointView(msgspec.Struct, array_like=True):
     opened: int | None
     step: int | None
     cue_shown: bool | None
+    cue_age: float | None
+    cue_spans: tuple[tuple[int, int], ...]
+    cue_hidden: bool
 
 
 class EpisodeView(msgspec.Struct, array_like=True):
-    """An episode. `run` indexes `ViewerData.runs`; `task`, `ending` and `error` index its `words`."""
+    """An episode. `run` indexes `ViewerData.runs`, and its texts are indices into `ViewerData.words`."""
 
     run: int
     task: int
     number: int
     ending: int
     error: int
+    replay: int
+    """The command that makes its video, without the episode's number."""
     steps: int
+    chores_failed: int
     checkpoints: list[CheckpointView]
-    detail: TraceView | None
+
+
+class RunView(msgspec.Struct):
+    name: str
+    by_goals: bool
+    scenes: int
+    """Equal for runs in which the same task and number mean the same episode."""
 
 
 class ViewerData(msgspec.Struct):
-    """What the page embeds as JSON for `viewer.js`."""
+    """What a page embeds as JSON for its script. The script names an episode by its place in `episodes`."""
 
-    runs: list[str]
+    runs: list[RunView]
     words: list[str]
     episodes: list[EpisodeView]
-    """All episodes. Those with a video or a timeline come first."""
-    problem: str | None
-    """Why a video or a timeline is missing."""
+    command: str
+    """The `memobench view` command for these runs."""
 
 
-def in_display_order(records: Sequence[EpisodeRecord]) -> list[EpisodeRecord]:
+def in_display_order(runs: Sequence[Run]) -> list[ListedEpisode]:
     """Orders episodes so that the first few show every way of ending.
 
     The order cycles through the endings, with the commonest failure first and success last. Within an
-    ending it cycles through the tasks, starting with the task in which that ending is commonest.
+    ending it cycles through the tasks of each run, starting with the one in which that ending is commonest.
     """
-    groups: dict[str, dict[str, list[EpisodeRecord]]] = defaultdict(lambda: defaultdict(list))
-    for record in records:
-        groups[ending(record)][record.task].append(record)
+    groups: dict[str, dict[tuple[int, str], list[ListedEpisode]]] = defaultdict(lambda: defaultdict(list))
+    for number, run in enumerate(runs):
+        for record in run.records:
+            groups[ending(record)][number, record.task].append(ListedEpisode(number, record))
     queues = {end: _round_robin(sorted(g.values(), key=len, reverse=True)) for end, g in groups.items()}
     order = sorted(queues, key=lambda end: (end == "success", -len(queues[end])))
     return _round_robin([queues[end] for end in order])
@@ -91,14 +92,14 @@ def _round_robin(queues: Sequence[Sequence[T]]) -> list[T]:
     return [item for items in zip_longest(*queues) for item in items if item is not None]
 
 
-def build_viewer(runs: Sequence[Run], videos: int) -> ViewerData:
-    """Returns the viewer's data for `runs`, with a video for the first `videos` episodes."""
+def viewer_data(runs: Sequence[Run], episodes: Sequence[ListedEpisode]) -> ViewerData:
     words: dict[str, int] = {}
+    folders = [[folder.resolve() for folder in run.folders] for run in runs]
 
     def word_id(text: str | None) -> int:
         return words.setdefault(text or "", len(words))
 
-    def view(number: int, record: EpisodeRecord, detail: TraceView | None) -> EpisodeView:
+    def view(number: int, record: EpisodeRecord) -> EpisodeView:
         checkpoints = [
             CheckpointView(
                 name=word_id(c.name),
@@ -110,39 +111,41 @@ def build_viewer(runs: Sequence[Run], videos: int) -> ViewerData:
                 opened=c.opened,
                 step=c.step,
                 cue_shown=c.cue_shown,
+                cue_age=c.cue_age,
+                cue_spans=c.cue_spans,
+                cue_hidden=c.cue_hidden,
             )
             for c in record.checkpoints
         ]
         names = word_id(record.task), record.index, word_id(ending(record)), word_id(record.error)
-        return EpisodeView(number, *names, record.steps + record.watch_steps, checkpoints, detail)
+        replay = word_id(_command("replay", [*_holding(folders[number], record), record.task]))
+        steps = record.steps + record.watch_steps
+        return EpisodeView(number, *names, replay, steps, record.chores_failed, checkpoints)
 
-    # Runs with a failure to show go first, since they may get the only videos.
-    order = sorted(range(len(runs)), key=lambda number: all(r.success for r in runs[number].records))
-    queues = [[(number, record) for record in in_display_order(runs[number].records)] for number in order]
-    details: dict[tuple[int, str, int], TraceView] = {}
-    episodes, problem = [], None
-    for number, record in _round_robin(queues)[: max(videos, TIMELINES)]:
-        try:
-            trace = runs[number].trace(record.task, record.index)
-            detail = details[number, record.task, record.index] = _trace_view(trace)
-            episodes.append(view(number, record, detail))
-            if videos:
-                videos -= 1
-                detail.video = _video(trace)
-        except UsageError as error:  # Without a trace or a renderer, the rest of the page is still made.
-            problem = problem or str(error)
-    for number, run in enumerate(runs):
-        episodes += [view(number, r, None) for r in run.records if (number, r.task, r.index) not in details]
-    return ViewerData([run.name for run in runs], list(words), episodes, problem)
+    scenes = [_scenes(run.plan) for run in runs]
+    return ViewerData(
+        [
+            RunView(run.name, run.plan.goal_protocol is not None, scenes.index(key))
+            for run, key in zip(runs, scenes, strict=True)
+        ],
+        episodes=[view(*episode) for episode in episodes],
+        words=list(words),
+        command=_command("view", (folder for each in folders for folder in each)),
+    )
 
 
-def _trace_view(trace: Trace) -> TraceView:
-    timeline = trace.timeline
-    return TraceView(trace.steps, trace.acts, timeline.instructions, timeline.cues, timeline.queries)
+def _scenes(plan: Plan) -> tuple[object, ...]:
+    return plan.settings.split, plan.settings.seed, plan.settings.level
 
 
-def _video(trace: Trace) -> str:
-    # Imported here, so that a page without videos does not load the simulator.
-    from memobench.report.video import episode_video
+def _holding(folders: Sequence[Path], record: EpisodeRecord) -> Sequence[Path]:
+    """Returns the one of a run's folders that holds the episode, or none if the run is not on disk."""
+    if len(folders) < 2:
+        return folders
+    key = EpisodeId(record.task, record.index)
+    return [folder for folder in folders if Store(folder).record_path(key).exists()][:1]
 
-    return base64.b64encode(episode_video(trace, RESOLUTION, STEPS_PER_FRAME)).decode()
+
+def _command(name: str, arguments: Iterable[Path | str]) -> str:
+    # A byte of a path that is not UTF-8 cannot be put into a page.
+    return shlex.join(["memobench", name, *map(str, arguments)]).encode(errors="replace").decode()
