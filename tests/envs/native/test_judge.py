@@ -251,6 +251,24 @@ def test_going_on_to_the_next_step_after_a_miss_is_fumbled(task):
     assert (play(True), play(False)) == ("fumbled", "wrong")
 
 
+@pytest.mark.parametrize(("task", "aside"), [("lamp-order", (0.045, 0)), ("revised-recipe", (0.04, 0.045))])
+def test_going_on_after_a_reach_that_was_too_wide_to_be_an_attempt_is_fumbled(task, aside):
+    def play(reaches_for_the_right_one):
+        trial = CheckpointTrial(task)
+        following, world = trial.choices[trial.env.spec.decisions[1].right[0]], trial.env.world
+        other = next(option for option in trial.wrong if option is not following)
+        target = (trial.right if reaches_for_the_right_one else other)[0].target(world)
+        spot = target + np.array([aside[0], -np.sign(target[1]) * aside[1], 0.01])
+        for height, grip, steps in ((0.12, -1, 30), (0, -1, 12), (0, 1, 3), (0.12, 1, 15)):
+            for _ in range(steps):
+                offset = (spot + np.array([0, 0, height]) - world.hand) / 0.05
+                trial.move([np.array([*offset, 0, 0, 0, grip]).clip(-1, 1)])
+        assert trial.env.judge.active.detector.attempt is None
+        return trial.do(*following).wait()[0]
+
+    assert (play(True), play(False)) == ("fumbled", "wrong")
+
+
 def test_a_wrong_choice_after_a_miss_is_wrong_if_it_is_no_later_step():
     trial = CheckpointTrial("pointed-out")
     assert trial.slip(trial.right[0]).do(*trial.wrong[0]).wait()[0] == "wrong"

@@ -156,6 +156,44 @@ class MissedGraspDetector:
         return all(math.dist(hand, other.target(world)[:2]) >= least for other in others)
 
 
+class FirstReachDetector:
+    """Finds the choice nearest to the robot's first reach, however little nearer it is than another.
+
+    A reach is a grasp near a choice, or a stroke down to a button and up again. That is too weak a sign to
+    be an attempt, and only serves to recognise a policy that goes on after a miss.
+    """
+
+    def __init__(self, subtasks: Mapping[str, Subtask], world: World) -> None:
+        self._subtasks, self._closing = subtasks, world.closing
+        self._buttons = [label for label, one in subtasks.items() if type(one) is Press]
+        self._turn, self._descending = world.hand.copy(), False
+        self.nearest: str | None = None
+
+    def update(self, world: World) -> None:
+        if self.nearest is not None:
+            return
+        begins, self._closing = world.closing and not self._closing, world.closing
+        if begins and (near := [label for label, one in self._subtasks.items() if one.missed(world)]):
+            self.nearest = min(near, key=lambda label: self._aside(label, world.hand, world))
+        elif self._buttons:
+            self._follow_stroke(world)
+
+    def _follow_stroke(self, world: World) -> None:
+        rise = world.hand[2] - self._turn[2]
+        if (rise < 0) == self._descending:
+            self._turn = world.hand.copy()
+        elif abs(rise) > PRESS_STROKE:
+            if self._descending:
+                label = min(self._buttons, key=lambda label: self._aside(label, self._turn, world))
+                low = self._turn[2] - self._subtasks[label].target(world)[2] < predicates.REACH
+                if low and self._aside(label, self._turn, world) < predicates.MISS_REACH:
+                    self.nearest = label
+            self._turn, self._descending = world.hand.copy(), not self._descending
+
+    def _aside(self, label: str, hand: Array, world: World) -> float:
+        return math.dist(hand[:2], self._subtasks[label].target(world)[:2])
+
+
 class PoseSnapshot:
     """A copy of a world's pose at one step, indexed by channel like the world itself."""
 
@@ -193,6 +231,7 @@ class ChoiceDetector:
         self._commits = ChoiceDebouncer(self._subtasks, lambda subtask: subtask.committed(world, self.before))
         self._attempts = ChoiceDebouncer(self._subtasks, lambda subtask: subtask.attempted(world))
         self._misses = MissedGraspDetector(self._subtasks, world)
+        self.first_reach = FirstReachDetector(self._subtasks, world)
 
     def update(self, world: World) -> None:
         if self._counter and self._strokes:
@@ -200,6 +239,7 @@ class ChoiceDetector:
             self._strokes.update(world)
         self.ready = self.ready or any(subtask.ready(world) for subtask in self._options)
         if self.attempt is None:
+            self.first_reach.update(world)
             missed = self._misses.update(world)
             fired = self._attempts.fired(lambda one: one.attempted(world) and not self._misses.ambiguous)
             self.attempt = self._nearest_choice(fired or missed, world)

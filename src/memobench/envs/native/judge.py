@@ -205,10 +205,11 @@ class Judge:
         A policy that misses the right option usually goes on to the act's next step as if it had succeeded.
         That step may be a wrong option here, and is then no sign of a wrong memory.
         """
-        attempt, option = active.detector.attempt, active.checkpoint.choices.get(chosen)
-        if attempt in active.right and option and any(_same_move(option[0], s) for s in self._later_steps()):
-            return str(attempt)
-        return active.detector.attempted_count() or chosen
+        detector, option = active.detector, active.checkpoint.choices.get(chosen)
+        first = detector.attempt if detector.attempt in active.right else detector.first_reach.nearest
+        if first in active.right and option and any(_same_move(option[0], s) for s in self._later_steps()):
+            return str(first)
+        return detector.attempted_count() or chosen
 
     def _later_steps(self) -> Iterator[Subtask]:
         """Yields what the script has the robot do in this act after the active checkpoint."""
