@@ -39,7 +39,7 @@ def into_a_canister(s):
 @pytest.mark.parametrize("hatch_task", [from_the_pantry, into_a_canister], ids=lambda each: each.name)
 def test_the_expert_passes_and_nothing_shows_the_contents(hatch_task):
     sample = AuditedEpisodes(hatch_task, Settings(), episodes=1, scripts=3)
-    assert sample.expert[0][0].success
+    assert sample.plays()[0].record.success
     assert [f for f in (*check_cues(sample), *check_twins(sample)) if not f.passed] == []
 
 

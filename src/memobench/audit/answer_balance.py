@@ -1,6 +1,5 @@
 """Checks that answers are balanced, and independent of the layout, the wording and the video's length."""
 
-import random
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -11,17 +10,14 @@ from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.tasks.episode_spec import Decision, EpisodeSpec
 from memobench.tasks.twins import memoryless_inputs, visible_state
 
-_SCENES = 4
-"""How many scenes the guessers are given to learn."""
-
 
 def check_balance(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     yield _check_first_answers(sample)
-    histories = _histories(sample)
+    histories = sample.histories
     for number, name in enumerate(sample.names):
         yield _check_even_spread(name, sample.decisions(number))
         yield at_chance("balance", name, "the best guess without memory", _best_guesses(histories, number))
-        if number:
+        if number and not sample.task.continuing:  # There, `check_given_away` tells it every earlier answer.
             yield at_chance(
                 "balance",
                 name,
@@ -59,18 +55,6 @@ def _check_even_spread(name: str, decisions: Sequence[Decision]) -> CheckResult:
     detail = f"the options are right {', '.join(str(observed[position]) for position in expected)} times"
     p = float(chi2.sf(statistic, len(expected) - 1))
     return CheckResult("balance", name, "answers are evenly spread", True, detail, p)
-
-
-def _histories(sample: AuditedEpisodes) -> list[EpisodeSpec]:
-    """Returns many histories in each of a few scenes, so that a guesser can memorize those scenes."""
-    rng, twins = random.Random(0), sample.twins
-    draws = 2 * len(sample.specs[0].variant)
-    return [
-        sample.task.episode_spec(
-            sample.key(n % _SCENES * twins), variant=[rng.getrandbits(30) for _ in range(draws)]
-        )
-        for n in range(sample.scripts)
-    ]
 
 
 def _best_guesses(histories: Sequence[EpisodeSpec], number: int) -> list[tuple[bool, float]]:

@@ -1,19 +1,39 @@
 """The episodes of one task that an audit checks, and the test against chance that the checks share."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from memobench.core.audit_result import CheckName, CheckResult
 from memobench.core.policy import BuiltinPolicy
 from memobench.core.record import EpisodeRecord
+from memobench.core.scene import Array
 from memobench.core.settings import Settings
-from memobench.core.trace import Trace
+from memobench.core.trace import Timeline
+from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.run_episode import run_episode
+from memobench.envs.native.scripted_executor import demonstrate_until
 from memobench.metrics.chance import p_above_chance
 from memobench.tasks.episode_spec import Decision, EpisodeSpec
+from memobench.tasks.event_log import Lesion
 from memobench.tasks.task import EpisodeKey, Task
+from memobench.tasks.timetable import timetable
+
+_SCENES = 4
+"""How many scenes the guessers are given to learn."""
+
+
+class Play(NamedTuple):
+    """What the checks need of one episode that an agent played. A long episode's whole trace is large."""
+
+    record: EpisodeRecord
+    timeline: Timeline
+    question_poses: Sequence[Array]
+    """In a continuing episode, the pose at each step at which the script has a question begin."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +46,7 @@ class AuditedEpisodes:
     """How many episodes each agent runs in the simulator."""
     scripts: int = 240
     """How many episodes are checked on the event log alone."""
+    _plays: dict[tuple[Lesion | None, bool], list[Play]] = field(default_factory=dict, repr=False)
 
     @property
     def slow_episodes(self) -> int:
@@ -52,12 +73,36 @@ class AuditedEpisodes:
         return [self.task.episode_spec(self.key(index)) for index in range(max(self.scripts, self.episodes))]
 
     @cached_property
-    def expert(self) -> list[tuple[EpisodeRecord, Trace]]:
-        return list(self.run(Expert()))
+    def histories(self) -> list[EpisodeSpec]:
+        """Many histories in each of a few scenes, so that a guesser can memorize those scenes."""
+        rng, draws = random.Random(0), 2 * len(self.specs[0].variant)
+        return [
+            self.task.episode_spec(
+                self.key(n % _SCENES * self.twins), variant=[rng.getrandbits(30) for _ in range(draws)]
+            )
+            for n in range(self.scripts)
+        ]
 
-    def run(self, agent: Expert) -> Iterator[tuple[EpisodeRecord, Trace]]:
-        """Runs the expert or a lesion in the simulator, on each of the first `episodes` episodes."""
-        return (run_episode(self.task, i, BuiltinPolicy(agent), self.settings) for i in range(self.episodes))
+    def plays(self, lesion: Lesion | None = None, clumsy: bool = False) -> list[Play]:
+        """Returns the first episodes, as the expert or a lesion plays them in the simulator.
+
+        A lesion plays only `slow_episodes` of a continuing task, since it answers every question of each.
+        """
+        if (lesion, clumsy) not in self._plays:
+            count = self.slow_episodes if self.task.continuing and (lesion or clumsy) else self.episodes
+            self._plays[lesion, clumsy] = [self._play(index, lesion, clumsy) for index in range(count)]
+        return self._plays[lesion, clumsy]
+
+    def at_decision(self, index: int, number: int, variant: Sequence[int] | None = None) -> NativeEnv | None:
+        """Returns an episode that waits for the choice at checkpoint `number`, or None if the expert fails.
+
+        A continuing episode starts at that checkpoint's act. `check_timetable` shows that it makes no
+        difference.
+        """
+        env = NativeEnv(self.task, index, self.settings, variant)
+        if self.task.continuing:
+            env.skip_to(env.spec.decisions[number].segment)
+        return env if demonstrate_until(env, number) else None
 
     def key(self, index: int) -> EpisodeKey:
         return EpisodeKey.of(self.task.name, index, self.settings)
@@ -65,6 +110,19 @@ class AuditedEpisodes:
     def decisions(self, number: int) -> list[Decision]:
         """Returns the decision at checkpoint `number`, counted from 0, in each episode."""
         return [spec.decisions[number] for spec in self.specs]
+
+    def _play(self, index: int, lesion: Lesion | None, clumsy: bool) -> Play:
+        decisions = self.specs[index].decisions
+        if lesion and not clumsy and all(d.checkpoint.answer(d.events, lesion) == d.right for d in decisions):
+            return self.plays()[index]  # It makes the expert's choices, and therefore the expert's motions.
+        record, trace = run_episode(self.task, index, BuiltinPolicy(Expert(lesion, clumsy)), self.settings)
+        steps = timetable(self.specs[index]).questions if self.task.continuing else ()
+        return Play(record, trace.timeline, [trace.poses[t].copy() for t in steps if t < len(trace.poses)])
+
+
+def kind_of(name: str) -> str:
+    """Returns a question's name without its number, such as `fetch` for `fetch-3`."""
+    return re.sub(r"-\d+$", "", name)
 
 
 def chance(decision: Decision) -> float:

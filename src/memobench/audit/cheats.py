@@ -15,6 +15,7 @@ from memobench.envs.native.judge import ActiveCheckpoint
 from memobench.envs.native.scripted_executor import demonstrate_until, right_choice
 from memobench.metrics.rates import chance_of
 from memobench.tasks.checkpoint import Checkpoint
+from memobench.tasks.episode_spec import Act, EpisodeSpec
 from memobench.tasks.skills import ActionSequence, SkillController
 from memobench.tasks.subtasks import Repeat, Subtask
 
@@ -48,6 +49,8 @@ def _try_all(env: NativeEnv, active: ActiveCheckpoint, controller: SkillControll
 def _empty_handed(env: NativeEnv, active: ActiveCheckpoint, controller: SkillController) -> ActionSequence:
     """Follows the expert's path for the right option, with the gripper open and 7 cm too high."""
     expert_env = NativeEnv(env.task, env.key.index, env.settings)
+    if env.spec.continuing:
+        expert_env.skip_to(env.segment)
     demonstrate_until(expert_env, len(env.judge.verdicts))
     assert expert_env.judge.active is not None
     option = expert_env.judge.active.checkpoint.options[right_choice(active)]
@@ -112,8 +115,10 @@ def _tries(
         number = index % len(sample.names)
         if cheat is _over_count and not _is_counting(sample.specs[0].decisions[number].checkpoint):
             continue
-        env = NativeEnv(sample.task, index, sample.settings)
-        if not demonstrate_until(env, number) or env.judge.active is None:
+        if cheat is _out_of_order and _has_one_step(sample.specs[0], number):
+            continue
+        env = sample.at_decision(index, number)
+        if env is None or env.judge.active is None:
             continue
         controller, segment = SkillController(env.world, random.Random(0)), env.segment
         motion = cheat(env, env.judge.active, controller)
@@ -124,7 +129,13 @@ def _tries(
             if env.done or env.segment != segment or (len(env.judge.verdicts) > number and not whole_act):
                 break
         record = env.record()
-        yield index, record.checkpoints[number], record.success or env.segment != segment
+        finished = record.failure_mode is None and (env.done or env.segment != segment)
+        yield index, record.checkpoints[number], finished
+
+
+def _has_one_step(spec: EpisodeSpec, number: int) -> bool:
+    act = spec.segments[spec.decisions[number].segment]
+    return isinstance(act, Act) and sum(isinstance(entry, Checkpoint | Subtask) for entry in act.entries) == 1
 
 
 def _is_counting(checkpoint: Checkpoint) -> bool:

@@ -27,8 +27,10 @@ def check_cues(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     lingering: dict[str, list[str]] = {name: [] for name in sample.names}
     for index in indices:
         clear_steps: dict[tuple[int, int, tuple[str, ...]], int] = {}
+        env = NativeEnv(sample.task, index, sample.settings)
         for number, name in enumerate(sample.names):
-            env = NativeEnv(sample.task, index, sample.settings)
+            if number and not sample.task.continuing:  # A continuing episode is played on, and only once.
+                env = NativeEnv(sample.task, index, sample.settings)
             if not demonstrate_until(env, number):
                 unclear[name].append(f"the expert does not get this far in episode {index}")
                 continue

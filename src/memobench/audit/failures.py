@@ -20,7 +20,17 @@ _CAUSES = {
     ),
     "the nearest neighbour by state is at chance": "The arm's state at the decision gives the answer away",
     "the nearest neighbour by pixels is at chance": "The images at the decision give the answer away",
+    "it starts at the script's step and table, whatever was chosen before": (
+        "The question does not start as its script says, so scripts differ between runs or an earlier act "
+        "leaves a trace"
+    ),
     # Balance
+    "guessing from the earlier answers is at chance": (
+        "The answers to earlier questions, which every policy gets to see, predict this one"
+    ),
+    "ruling an option out by the earlier answers is at chance": (
+        "The answers to earlier questions exclude one of these options, so name it in `ruled_out`"
+    ),
     "the twins of a scene take each answer alike": (
         "Among the twins of a scene, some options are right more often than others"
     ),
@@ -34,6 +44,7 @@ _CAUSES = {
     # Cue
     "each cue is clear for a second": "A cue is not clearly visible for a whole second, which is 20 steps",
     "no cue is left in view": "A cue or a hidden item is still in view at the decision",
+    "no earlier question uncovers its item": "An earlier question shows where this one's item is",
     # Lesions
     r"the label (\w+) is earned": "The checkpoint is labelled {}, but its question does not test that",
     "no-storage is at chance": "An agent that remembers nothing beats chance, so no memory is needed",

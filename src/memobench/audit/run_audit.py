@@ -9,7 +9,9 @@ from memobench.audit.answer_balance import check_balance
 from memobench.audit.audited_episodes import AuditedEpisodes
 from memobench.audit.cheats import check_cheats
 from memobench.audit.cue_visibility import check_cues
-from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest
+from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest, check_timetable
+from memobench.audit.given_away import check_given_away
+from memobench.audit.limited_readers import measure_limited_readers
 from memobench.audit.memory_text_check import check_templates, check_texts
 from memobench.audit.operation_labels import check_lesions
 from memobench.audit.shortcuts.search import check_shortcuts
@@ -29,7 +31,7 @@ hundred fails by luck."""
 
 _CHECKS: tuple[Callable[[AuditedEpisodes], Iterator[CheckResult]], ...] = (
     check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
-    check_cheats, check_rest, check_shortcuts,
+    check_timetable, check_given_away, check_cheats, check_rest, check_shortcuts, measure_limited_readers,
 )  # fmt: skip
 
 
@@ -87,11 +89,16 @@ def audit(
     )
 
 
+def continuing_scripts(scripts: int) -> int:
+    """Returns how many scripts of a continuing task are checked: a quarter, but at least 60."""
+    return max(60, scripts // 4)
+
+
 def _check_tasks(
     tasks: Sequence[Task], sizes: tuple[Settings, int, int], workers: int
 ) -> Iterator[list[CheckResult]]:
     if workers == 1:
-        return (_check_task(AuditedEpisodes(task, *sizes)) for task in tasks)
+        return (_check_task(task, *sizes) for task in tasks)
     return map_in_processes(
         partial(_check_named_task, sizes), [(task.name, task.source, task.version) for task in tasks], workers
     )
@@ -100,10 +107,13 @@ def _check_tasks(
 def _check_named_task(
     sizes: tuple[Settings, int, int], task: tuple[str, str | None, int]
 ) -> list[CheckResult]:
-    return _check_task(AuditedEpisodes(find_task(*task), *sizes))
+    return _check_task(find_task(*task), *sizes)
 
 
-def _check_task(sample: AuditedEpisodes) -> list[CheckResult]:
+def _check_task(task: Task, settings: Settings, episodes: int, scripts: int) -> list[CheckResult]:
+    sample = AuditedEpisodes(
+        task, settings, episodes, continuing_scripts(scripts) if task.continuing else scripts
+    )
     templates = check_templates(sample)
     if not templates.passed:
         return [templates]

@@ -11,7 +11,6 @@ from memobench.audit.twin_videos import video_fault
 from memobench.core.audit_result import CheckResult, in_every_case
 from memobench.core.scene import Array
 from memobench.envs.native.env import NativeEnv
-from memobench.envs.native.scripted_executor import demonstrate_until
 from memobench.tasks.episode_spec import Act, EpisodeSpec
 from memobench.tasks.twins import find_twin
 
@@ -56,7 +55,8 @@ def check_twins(sample: AuditedEpisodes) -> Iterator[CheckResult]:
 
 def _check_specs(sample: AuditedEpisodes, number: int, name: str) -> CheckResult:
     """Checks, without the simulator, that a twin exists and has the same video length and step limits."""
-    specs, faults = sample.specs[: 2 * sample.episodes], []
+    count = sample.slow_episodes if sample.task.continuing else 2 * sample.episodes
+    specs, faults = sample.specs[:count], []
     for index, spec in enumerate(specs):
         twin = find_twin(sample.task, sample.key(index), spec, number)
         if twin is None:
@@ -133,8 +133,7 @@ def _policy_input(
     sample: AuditedEpisodes, index: int, number: int, variant: Sequence[int] | None = None
 ) -> _PolicyInput | None:
     """Runs the expert up to checkpoint `number`. Returns the policy's input there, or None if it fails."""
-    env = NativeEnv(sample.task, index, sample.settings, variant)
-    if not demonstrate_until(env, number):
+    if (env := sample.at_decision(index, number, variant)) is None:
         return None
     frame, active = env.frame(), env.judge.active
     assert frame.image is not None and frame.wrist_image is not None and active is not None

@@ -522,7 +522,7 @@ class Helper:
             self.wait(_CUE_STEPS if source is None else _CUE_STEPS - 12)
             carry(above_goal, at(goal, _IN_HATCH), 6)
         self._animate(1, lambda _: {item.name: rest, HAND: AWAY} if goal is None else {item.name: rest})
-        return Cue(start, start + _CUE_STEPS, (item.name, HAND), (item.name, HAND))
+        return Cue(start, start + _CUE_STEPS, (item.name, HAND), (HAND,))
 
     def _operate(self, control: Control, goal: float, shake: Callable[[float], float] = lambda _: 0.0) -> Cue:
         state, begin = dict(self._state.values), float(self._state[control.part.name][0])

@@ -8,7 +8,7 @@ import numpy as np
 from memobench.audit.shortcuts.video import Mask, Video, distances
 from memobench.core.scene import Array
 from memobench.sim.entities import Drawer
-from memobench.sim.watch_props import CARD
+from memobench.sim.watch_props import CARD, PROPS
 from memobench.tasks.nominal_state import Values
 from memobench.tasks.subtasks import Fetch, Open, Press, Put, Subtask
 
@@ -152,9 +152,8 @@ class Readings:
         """Yields the readings of where the options' items are."""
         video, (_, points, seen) = self._video, self._video.items
         yield "in view", self._in_view
-        places = [
-            body.name for body in video.scene.bodies if not body.mass and video.in_scene(body.name).all()
-        ]
+        props = {prop.name for prop in PROPS}
+        places = [b.name for b in video.scene.bodies if not b.mass and b.name not in props]
         centres = np.stack([video.position(name) for name in places], axis=1)
         gaps = distances(self._points[..., :2], centres[..., :2])
         on = (gaps == gaps.min(axis=-1, keepdims=True)) & (gaps < 0.1) & self._in_view[..., None]

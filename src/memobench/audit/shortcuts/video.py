@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,16 +37,23 @@ class Video:
     Attributes:
         poses: The pose vector in each frame.
         move_ends: Shape (F,): whether a frame is the last of an animation.
-        segments: The watch segments in order.
+        segments: The watch segments in order, with what the helper does during acts.
+        frame_at: For each step of a continuing episode, its frame, or the latest one before it.
         positions: Shape (F, B, 3).
     """
 
     def __init__(self, spec: EpisodeSpec) -> None:
         self.scene, self.segments = spec.scene, list[Segment]()
         channels, poses, move_ends = spec.scene.layout.channels, list[Array](), list[int]()
-        for watch in (segment for segment in spec.segments if isinstance(segment, Watch)):
+        starts = list[int]()
+        for segment, begins in zip(
+            spec.segments, accumulate((s.steps for s in spec.segments), initial=0), strict=False
+        ):
+            if (watch := segment if isinstance(segment, Watch) else segment.meanwhile) is None:
+                continue
+            starts.append(begins)
             first, lengths = len(poses), [0 if watch.tidy_to is None else TIDY_STEPS]
-            poses.append(resting_pose(spec.scene, watch.tidy_to or spec.start))
+            poses.append(resting_pose(spec.scene, segment.start))
             for animation in watch.animations:
                 last = animation.at(1.0)
                 stride = _STRIDE if last else max(1, animation.steps)
@@ -59,11 +67,15 @@ class Video:
                 move_ends.append(len(poses) - 1)
             self.segments.append(Segment(watch, np.repeat(np.arange(first, len(poses)), lengths)))
         self.poses = np.array(poses)
+        self.frame_at = np.zeros(sum(segment.steps for segment in spec.segments), np.intp)
+        for begins, each in zip(starts, self.segments, strict=True):
+            self.frame_at[begins : begins + len(each.frames)] = each.frames
+        np.maximum.accumulate(self.frame_at, out=self.frame_at)
         self.move_ends = np.zeros(len(poses), bool)
         self.move_ends[move_ends] = True
         self._numbers = {body.name: number for number, body in enumerate(spec.scene.bodies)}
-        starts = np.array([channels[name].start for name in self._numbers])
-        self.positions = self.poses[:, starts[:, None] + np.arange(3)]
+        columns = np.array([channels[name].start for name in self._numbers])
+        self.positions = self.poses[:, columns[:, None] + np.arange(3)]
 
     def position(self, body: str) -> Array:
         """Returns a body's position in each frame, (F, 3)."""
