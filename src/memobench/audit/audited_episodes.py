@@ -2,8 +2,8 @@
 
 import random
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from memobench.core.policy import BuiltinPolicy
 from memobench.core.record import EpisodeRecord
 from memobench.core.scene import Array
 from memobench.core.settings import Settings
+from memobench.core.taxonomy import Split
 from memobench.core.trace import Timeline
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.expert import Expert
@@ -103,6 +104,12 @@ class AuditedEpisodes:
         if self.task.continuing:
             env.skip_to(env.spec.decisions[number].segment)
         return env if demonstrate_until(env, number) else None
+
+    def of_scenes(self, split: Split, scenes: range) -> Iterator[EpisodeSpec]:
+        """Yields one episode of each scene. Twins share a timetable, so they are not independent samples."""
+        for scene in scenes:
+            key = self.key(scene * self.twins + scene % self.twins)
+            yield self.task.episode_spec(replace(key, split=split))
 
     def key(self, index: int) -> EpisodeKey:
         return EpisodeKey.of(self.task.name, index, self.settings)

@@ -37,9 +37,8 @@ READERS: dict[str, _Reader] = {
 def measure_limited_readers(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     if not sample.task.continuing:
         return
-    specs = sample.specs
-    attempts = [_attempts(spec) for spec in specs]
-    level = fmean(chance(decision) for spec in specs for decision in spec.decisions)
+    attempts = [_attempts(spec) for spec in sample.of_scenes(sample.settings.split, range(sample.scripts))]
+    level = fmean(chance(decision) for spec in sample.specs for decision in spec.decisions)
     for reader in READERS:
         totals: defaultdict[Hashable, np.ndarray] = defaultdict(lambda: np.zeros(3))
         for situation, results in (attempt for script in attempts for attempt in script[reader]):

@@ -1,6 +1,5 @@
 """Chooses each checkpoint's best one-frame reader on training scripts, and scores it on test scripts."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
@@ -16,15 +15,14 @@ from memobench.audit.shortcuts.readings import ANY_EVENT, Readings
 from memobench.audit.shortcuts.video import Frames, Mask, Video
 from memobench.core.audit_result import CheckResult, Shortcut
 from memobench.core.scene import Array
-from memobench.core.taxonomy import Split
 from memobench.tasks.episode_spec import EpisodeSpec
 
 LIMIT = 0.15
 """How far above chance a shortcut may be at an update or compression checkpoint."""
 _LEAST_TRAINING_SCRIPTS = 400
 """With fewer, a reader that is merely lucky is too often chosen in place of one that is over the limit."""
-_TEST_SCRIPTS, _CONTINUING_TEST_SCRIPTS = (100, 2000), (40, 240)
-"""The number of test scripts in a batch, and in all."""
+_BATCH, _MOST_TEST_SCRIPTS = 100, 2000
+_CONTINUING_BATCH, _MOST_CONTINUING_SCRIPTS = 40, 240
 _STANDARD_ERRORS = 3
 """Test scripts are added, a batch at a time, until the estimate is this far from the limit."""
 _LUCK = 2.0
@@ -116,11 +114,14 @@ def check_shortcuts(sample: AuditedEpisodes) -> Iterator[CheckResult]:
     readers = _best_readers(sample, numbers, max(sample.scripts, least)) if numbers else {}
     gains: dict[int, list[float]] = {number: [] for number in numbers}
     chances: dict[int, list[float]] = {number: [] for number in numbers}
-    undecided, (batch, most) = numbers, _CONTINUING_TEST_SCRIPTS if continuing else _TEST_SCRIPTS
+    batch, most = (
+        (_CONTINUING_BATCH, _MOST_CONTINUING_SCRIPTS) if continuing else (_BATCH, _MOST_TEST_SCRIPTS)
+    )
+    undecided = numbers
     for start in range(0, most, batch):
         if not undecided:
             break
-        for script in _scripts(sample, "test", range(start, start + batch)):
+        for script in map(_SearchedScript, sample.of_scenes("test", range(start, start + batch))):
             for number in undecided:
                 gains[number].append(script.gain(number, readers[number]))
                 chances[number].append(chance(script.spec.decisions[number]))
@@ -142,13 +143,6 @@ def check_shortcuts(sample: AuditedEpisodes) -> Iterator[CheckResult]:
         yield CheckResult("shortcuts", sample.names[number], claim, passed, detail, shortcut=shortcut)
 
 
-def _scripts(sample: AuditedEpisodes, split: Split, scenes: range) -> Iterator[_SearchedScript]:
-    """Yields one episode of each scene. Twins share a timetable, so they are not independent samples."""
-    for scene in scenes:
-        key = sample.key(scene * sample.twins + scene % sample.twins)
-        yield _SearchedScript(sample.task.episode_spec(dataclasses.replace(key, split=split)))
-
-
 def _best_readers(sample: AuditedEpisodes, numbers: Sequence[int], scripts: int) -> dict[int, _Reader]:
     """Returns, for each checkpoint, the reader with the largest gain over chance on training scripts.
 
@@ -156,7 +150,7 @@ def _best_readers(sample: AuditedEpisodes, numbers: Sequence[int], scripts: int)
     on all of them, unless a question's own is better by more than luck could make it.
     """
     totals: dict[int, _Totals] = {number: {} for number in numbers}
-    for script in _scripts(sample, "train", range(scripts)):
+    for script in map(_SearchedScript, sample.of_scenes("train", range(scripts))):
         for number, total in totals.items():
             for moment, reading, gains in script.gains(number):
                 _add(total, (moment, reading), gains)
