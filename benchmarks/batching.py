@@ -105,7 +105,7 @@ def compare(name: str, spec: str, episodes: int) -> list[str]:
     before, after = one.busy_seconds / one.queries, many.seconds / many.queries
     same = one.files.items() <= many.files.items()
     return [
-        name, f"{1000 * before:.0f} ms", f"{1000 * after:.1f} ms", f"{1000 * many.cpu_seconds / many.queries:.1f} ms",
+        name, *(f"{1000 * seconds:.1f} ms" for seconds in (before, after, many.cpu_seconds / many.queries)),
         f"{many.batch:.1f}", "yes" if same else "**no**", f"{before / after:.1f}×", f"{TARGET}×",
         "met" if same and before / after >= TARGET else "**missed**",
     ]  # fmt: skip

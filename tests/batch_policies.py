@@ -14,7 +14,7 @@ import memobench
 
 def seen(frame, before):
     picture = b"" if frame.image is None else frame.image.tobytes()
-    return zlib.crc32(frame.state.tobytes() + picture + repr(frame.objects).encode(), before)
+    return zlib.crc32(frame.state.tobytes() + picture + repr((frame.objects, frame.visit)).encode(), before)
 
 
 def chunk(memory):
@@ -79,6 +79,20 @@ class Checksum(memobench.BatchPolicy):
 class Told(Checksum):
     def episode_scored(self, episode, record):
         self.records[episode] = record
+        if folder := os.environ.get("TOLD"):
+            Path(folder, f"{record.task} {record.index}").write_text(str(self.memory[episode]))
+
+
+class Weighted(Checksum):
+    """Has weights, and keeps learned-looking arrays as its episodes' memories."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.weights, self.features = np.random.default_rng(seed).normal(size=100), {}
+
+    def begin_episode(self, episode):
+        super().begin_episode(episode)
+        self.features[episode] = np.random.default_rng(episode).normal(size=100)
 
 
 class Struck(Checksum):
@@ -92,6 +106,13 @@ class Struck(Checksum):
             if os.environ["STRIKE"] == "hang":
                 time.sleep(3600)
             os.kill(children[0].pid if os.environ["STRIKE"] == "simulator" else os.getpid(), signal.SIGKILL)
+        return memories
+
+
+class Raising(Checksum):
+    def recall(self, episodes, observations):
+        if int(os.environ["CULPRIT"]) in (memories := super().recall(episodes, observations)):
+            raise ValueError("No memory left.")
         return memories
 
 

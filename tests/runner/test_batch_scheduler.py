@@ -27,7 +27,7 @@ def no_pauses():
 
 
 class Scripted:
-    """Workers whose episodes end in a seeded order. `fault(server, keys)` may fail all that a server holds."""
+    """Workers whose episodes end in a seeded order. `fault(server, keys)` may fail all of a server's."""
 
     def __init__(self, sizes, fault=lambda *_: None, seed=0):
         self.sizes, self.fault, self.random = sizes, fault, random.Random(seed)

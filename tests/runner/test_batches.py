@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import psutil
 import pytest
-from batch_policies import Checksum, PlainChecksum, Told
+from batch_policies import Checksum, PlainChecksum, Told, Weighted
 from batch_policies import __file__ as POLICIES
 from cli_process import episode_files, is_gone, wait_until
 from server_process import serving
@@ -168,6 +168,62 @@ def test_choices_are_the_same_at_any_batch_size(settings, tmp_path):
         with serving(f"py:{POLICIES}:Checksum") as spec:
             evaluate(f"{spec}&choices=true", tmp_path / "served", **options)
         assert files(tmp_path / "served") == files(tmp_path / "plain")
+
+
+@pytest.mark.full
+def test_long_episodes_with_visits_notes_and_records_are_the_same_in_batches(tmp_path, monkeypatch):
+    settings = Settings(hands="scripted", resolution=32, level="easy")
+    options = {"tasks": "rearranged,put-away", "episodes": 1, "settings": settings, "progress": False}
+    evaluate(PlainChecksum(), tmp_path / "plain", **options)
+    monkeypatch.setenv("TOLD", str(tmp_path))
+    with serving(f"py:{POLICIES}:Told") as spec:
+        for name, policy in (("local", Told()), ("served", f"{spec}&choices=true")):
+            run = evaluate(policy, tmp_path / name, **options)
+            assert run.complete and episode_files(tmp_path / name, "*") == episode_files(
+                tmp_path / "plain", "*"
+            )
+            for record in run.records:
+                told = tmp_path / f"{record.task} 0"
+                assert int(told.read_text()) == run.log(record.task, 0).queries[-1].notes["memory"]
+                told.unlink()
+
+
+@pytest.mark.full
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_run_grows_at_another_batch_size_and_not_with_other_weights(expected, tmp_path):
+    evaluate(small(Weighted(0)), tmp_path, **ARM | {"episodes": 2})
+    with pytest.raises(UsageError, match="weights"):
+        evaluate(small(Weighted(1)), tmp_path, **ARM)
+    policy = small(Weighted(0))
+    policy.batch_size = 2
+    evaluate(policy, tmp_path, **ARM)
+    assert files(tmp_path) == files(expected)
+
+
+@pytest.mark.full
+def test_an_interrupt_leaves_no_episode_or_process_behind(expected, tmp_path):
+    class Interrupted(Checksum):
+        def recall(self, episodes, observations):
+            if len(self.batches) == 12:
+                raise KeyboardInterrupt
+            return super().recall(episodes, observations)
+
+    policy, children = Interrupted(), set(psutil.Process().children())
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(policy, tmp_path, label="one", **ARM)
+    assert not policy.memory and set(psutil.Process().children()) <= children
+    policy.batches += [[]]
+    evaluate(small(policy), tmp_path, label="one", **ARM)
+    assert files(tmp_path) == files(expected)
+
+
+@pytest.mark.full
+def test_a_served_exception_costs_only_its_own_episode(culprit, expected, tmp_path, monkeypatch):
+    monkeypatch.setenv("CULPRIT", str(culprit))
+    with serving(f"py:{POLICIES}:Raising") as spec:
+        run = evaluate(spec, tmp_path, **ARM)
+    assert [tuple(key) for key in run.missing] == [("pointed-out", 1)] and "No memory left" in run.notes[0]
+    assert episode_files(tmp_path, "*").items() < files(expected).items()
 
 
 def test_a_subclass_that_overrides_a_plain_method_is_played_through_it():

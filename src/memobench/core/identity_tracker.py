@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 from msgspec.structs import replace
 
+from memobench.core.batch_policy import BatchPolicy
 from memobench.core.identity import LABEL_ATTRIBUTE, NAMES_MODEL, Identity, checked_label, digest
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.policy_spec import class_name, policy_identity, stored_name
@@ -93,6 +94,8 @@ class IdentityTracker:
             for name, value in (vars(policy) if weights else {}).items()
             if isinstance(value, str | int | float) and not _IGNORED_KEY.search(name.lower())
         }
+        if isinstance(policy, BatchPolicy):
+            attributes.pop("batch_size", None)
         return Identity(label=self._label or own_label, weights=weights, arrays=arrays, attributes=attributes)
 
 

@@ -69,7 +69,7 @@ def check_batch(policy: BatchPolicy, observation: Observation, size: int, second
     return Check(
         "batch",
         "ok",
-        f"No reply was found to depend on the others in its batch. A batch of {size} took {duration(seconds)}.",
+        f"No reply was found to depend on the rest of its batch. {size} episodes took {duration(seconds)}.",
     )
 
 

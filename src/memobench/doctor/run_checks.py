@@ -204,11 +204,11 @@ def _estimate_time(
     if batched is not None:  # The simulators work on every core while the model does.
         policy_seconds *= batched / median_latency(log.latencies) / (count if remote else workers or 1)
         simulator /= usable_cores()
-        limit = "model" if policy_seconds > simulator else "simulator"
+        each, limit = max((policy_seconds, "model"), (simulator, "simulator"))
         return Check(
             "time",
             "ok",
-            f"{episodes} episodes in full batches take about {duration(max(policy_seconds, simulator) * episodes)} "
+            f"{episodes} episodes in full batches take about {duration(each * episodes)} "
             f"if they are as long as the expert's, at the pace of the {limit}. {_OTHER_LENGTHS}",
         )
     if scheme_of(spec).is_stateful(spec):

@@ -48,7 +48,7 @@ class EpisodePool:
         return played
 
     def close(self) -> None:
-        self._turns.stopped = True
+        self._turns.stop()
 
     def _start(self, key: EpisodeId) -> None:
         raise NotImplementedError

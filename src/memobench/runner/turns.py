@@ -22,12 +22,18 @@ _T = TypeVar("_T")
 
 
 class Turns:
-    """Whoever holds `lock` has the turn. Once `stopped` is set, each episode fails at its next call."""
+    """Whoever holds `lock` has the turn."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.stopped = False
         self.free_since = 0.0
+
+    def stop(self) -> None:
+        """Returns once no episode is being simulated. None is afterwards, so the simulator is free again."""
+        self.stopped = True
+        with self.lock:
+            pass
 
     def play(self, worker: Worker, key: EpisodeId) -> Finished[Any] | Failed:
         """Plays an episode on this thread.
@@ -39,7 +45,7 @@ class Turns:
             return started
         stopwatch = _YieldingStopwatch(self)
         with scene_kept(), self.lock:
-            reply = worker.handle(key, stopwatch)
+            reply = Failed("infrastructure", STOPPED) if self.stopped else worker.handle(key, stopwatch)
             self.free_since = time.perf_counter()
         if isinstance(reply, Failed):
             return reply
@@ -59,8 +65,6 @@ class _YieldingStopwatch(Stopwatch):
 
     def time(self, function: Callable[..., _T], *arguments: object) -> _T:
         turns = self._turns
-        if turns.stopped:
-            raise InfrastructureError(STOPPED)
         turns.free_since = time.perf_counter()
         turns.lock.release()
         try:
@@ -70,3 +74,5 @@ class _YieldingStopwatch(Stopwatch):
             turns.lock.acquire()
             self.queued += time.perf_counter() - answered
             self.idle += max(0.0, answered - turns.free_since)
+            if turns.stopped:
+                raise InfrastructureError(STOPPED)

@@ -1,4 +1,4 @@
-"""Estimates a run's queries and frames, and its longest episode, from the tasks' scripts and without physics."""
+"""Estimates a run's queries and frames, and its longest episode, from the tasks' scripts alone."""
 
 import math
 from collections.abc import Iterable
@@ -84,9 +84,8 @@ def describe_workload(tasks: Iterable[Workload], episodes: int, history: int | N
     length = f"{_rounded(seconds)} s" if seconds < 600 else duration(seconds)
     limit = f", or {_rounded(most)} queries at every step limit" if most > queries else ""
     return (
-        f"{counted(len(loads) * episodes, 'episode')} at the expert's pace: about {_rounded(queries)} queries "
-        f"and {frames}{limit}. The longest episode lasts up to about {length} "
-        f"({longest.task})."
+        f"{counted(len(loads) * episodes, 'episode')} at the expert's pace: about {_rounded(queries)} "
+        f"queries and {frames}{limit}. The longest episode lasts up to about {length} ({longest.task})."
     )
 
 
