@@ -173,7 +173,7 @@ def test_a_study_resumes_and_refuses_to_mix_unlike_runs(tmp_path):
     partial = summarize_study(load_study(tmp_path))
     assert not partial.complete and not any(c.measures for c in partial.conditions.values())
     for change, reason in [
-        ({"episodes": 3}, "episodes"),
+        ({"episodes": 1}, "episodes"),
         ({"split": "val"}, "split"),
         ({"kind": "order"}, "holds the oracle study"),
     ]:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
@@ -11,6 +11,9 @@ from memobench.cli.output import save, warn
 from memobench.cli.shared_process import shared_with_policy
 from memobench.core.named_suites import DEFAULT_EPISODES, episode_count
 from memobench.errors import UsageError, option, unknown
+
+if TYPE_CHECKING:
+    from memobench.studies.folder import Study
 
 
 def main(
@@ -22,6 +25,7 @@ def main(
     episodes: flags.Episodes = DEFAULT_EPISODES,
     at: Annotated[str | None, flags.optional("LIST", "5,20,35,50 and 0,5,15,30,60,120")] = None,
     axes: Annotated[str | None, flags.optional("LIST", "delay,load,interference,visits")] = None,
+    shard: flags.Shard = "0/1",
     label: flags.Label = None,
     settings_flags: flags.SettingsGroup = flags.DEFAULT_SETTINGS,
     worker_flags: flags.WorkerGroup = flags.DEFAULT_WORKERS,
@@ -37,8 +41,10 @@ def main(
         at: The replan study's action counts, the forgetting study's delays in seconds, or the rungs of one
             axis of the span study.
         axes: What the span study measures.
+        shard: Run only part I of N, counted from 0. Give each part its own folder, and `report` them all.
     """
     settings, values, out = settings_flags.settings(), _numbers(at), out.expanduser()
+    part = flags.parse_shard(shard)
 
     from memobench.studies.conditions import KINDS
 
@@ -58,6 +64,7 @@ def main(
             axes=words,
             at=values,
             label=label,
+            shard=part,
             **worker_flags.options(),
         )
     if axes is not None:
@@ -72,8 +79,10 @@ def main(
     episodes = episode_count(tasks, episodes)
     done = run_study(
         kind, policy, out, tasks=tasks, episodes=episodes, settings=settings, at=values, label=label,
-        **worker_flags.options(), **libero.options(),
+        shard=part, **worker_flags.options(), **libero.options(),
     )  # fmt: skip
+    if part[1] > 1:
+        return _end_shard(done, part)
     outcome = summarize_study(done)
     print_sections(study_sections(outcome), study_warnings(outcome))
     sys.stdout.flush()
@@ -94,6 +103,8 @@ def _span(policy: str, out: Path, **arguments: Any) -> int:
     out = out.resolve()  # The policy may be loaded in this process, and change the working folder.
     with shared_with_policy():
         study = run_span(policy, out, **arguments)
+    if arguments["shard"][1] > 1:
+        return _end_shard(study, arguments["shard"])
     content = span_content({out: study})
     print_sections(content.sections, content.warnings)
     sys.stdout.flush()
@@ -102,6 +113,17 @@ def _span(policy: str, out: Path, **arguments: Any) -> int:
             save(out / f"plot.{format}", draw(format))
         print(f"The plot is in {out / 'plot.svg'} and plot.pdf.", file=sys.stderr)
     return 0 if content.complete else 1
+
+
+def _end_shard(study: "Study", part: tuple[int, int]) -> int:
+    """A shard has no results of its own, so this only says whether its episodes are done."""
+    runs = study.runs.values()
+    if any(run.missing for run in runs):
+        notes = dict.fromkeys(note for run in runs for note in run.notes)
+        warn([*notes, "Episodes are missing. Repeat the command to run only those."])
+        return 1
+    print(f"Shard {part[0]}/{part[1]} is done. For the results, give all the shards to `memobench report`.")
+    return 0
 
 
 def _numbers(text: str | None) -> list[float] | None:

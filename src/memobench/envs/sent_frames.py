@@ -136,7 +136,7 @@ class StoredFrames(Sequence[Frame]):
     @cached_property
     def _render_libero(self) -> Callable[[int, Camera], Image]:
         stack = ExitStack()
-        weakref.finalize(self, stack.close)
+        weakref.finalize(self, stack.close).atexit = False  # By then the GL thread has ended.
         return stack.enter_context(open_replay(self._trace, self._settings.resolution))
 
     def _as_sent(self, image: Image) -> Image:

@@ -1,15 +1,21 @@
 """Reads and writes a study's folder: `study.json`, and an ordinary run for each condition."""
 
+import dataclasses
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec.structs import replace
 
+from memobench.core.policy_spec import policy_identity
 from memobench.core.settings import Settings
 from memobench.errors import UsageError
 from memobench.files import DamagedFile, encode_stored, read_stored, write_atomic
+from memobench.results.growth import grown_plan
 from memobench.results.plan import MAX_EPISODES, Plan, plan_difference
 from memobench.results.run import Run, load_runs
 from memobench.results.store import Store
@@ -54,22 +60,75 @@ def write_plan(folder: Path, plan: StudyPlan) -> None:
     write_atomic(folder / STUDY_FILE, encode_stored(plan))
 
 
-def load_study(folder: Path) -> Study:
-    """Reads a study. Raises `UsageError` if its runs differ in more than the settings that it varies."""
+def load_study(folder: Path, *others: Path) -> Study:
+    """Reads a study, or merges the folders of its shards.
+
+    Raises `UsageError` if its runs differ in more than the settings that it varies. Where the study has
+    grown, a condition that has not caught up counts as incomplete.
+    """
     plan = read_plan(folder)
-    runs = {
-        name: load_runs([folder / name])[0] for name in plan.conditions if Store(folder / name).has_records()
-    }
+    for other in others:
+        theirs = read_plan(other)
+        if (theirs.study, theirs.conditions) != (plan.study, plan.conditions):
+            raise UsageError(
+                f"{folder} and {other} are not shards of one study: they differ in their conditions or "
+                "settings. Report them apart."
+            )
+    found = {name: _condition([one / name for one in (folder, *others)]) for name in plan.conditions}
+    runs = {name: run for name, run in found.items() if run}
+    if plan.study != "span":
+        runs = at_one_size(runs)
     for name, run in runs.items():
         sibling = next(iter(runs.values())).plan
         if plan.study == "span":
             sibling = as_rung(sibling, name, run.plan)
         if difference := stray_difference(run.plan, sibling, plan.conditions[name]):
             raise UsageError(
-                f"{folder / name} differs from the rest of the study in {difference}. "
+                f"{run.folders[0]} differs from the rest of the study in {difference}. "
                 "Move it away and repeat the `memobench study` command."
             )
     return Study(plan, runs)
+
+
+def load_studies(folders: Sequence[Path]) -> dict[Path, Study]:
+    """Reads studies by their folders. The shards of one are merged, under their paths' common start."""
+    groups: dict[object, list[Path]] = {}
+    for folder in folders:
+        plan = read_plan(folder)
+        stores = (Store(folder / name) for name in plan.conditions)
+        first = next((store.read_plan() for store in stores if store.plan_path.exists()), None)
+        key: object = folder.resolve()
+        if first and first.shard[1] > 1:
+            key = plan.study, policy_identity(plan.policy), first.identity and first.identity.label
+        groups.setdefault(key, []).append(folder)
+    studies = {}
+    for group in groups.values():
+        shared = Path(os.path.commonprefix(group).rstrip("0123456789-_. ") or group[0])  # noqa: RUF071
+        studies[group[0] if len(group) == 1 or shared in studies else shared] = load_study(*group)
+    return studies
+
+
+def at_one_size(runs: dict[str, Run]) -> dict[str, Run]:
+    """Returns the runs, each with all the tasks and the most episodes that any of them has."""
+    grown = dict(runs)
+    for name, other in product(runs, runs.values()):
+        grown[name] = dataclasses.replace(grown[name], plan=grown_plan(grown[name].plan, other.plan))
+    return grown
+
+
+def _condition(folders: list[Path]) -> Run | None:
+    """Returns the run of one condition from its folder in each shard, or None if it has no record."""
+    stores = list(map(Store, folders))
+    if not any(store.has_records() for store in stores):
+        return None
+    first, *others = load_runs([s.folder for s in stores if s.has_records() or s.plan_path.exists()])
+    if others:
+        difference = plan_difference(first.plan, others[0].plan)
+        raise UsageError(
+            f"{first.folders[0]} and {others[0].folders[0]} are not shards of one study"
+            f"{f': they differ in {difference}' if difference else ''}. Report each study apart."
+        )
+    return dataclasses.replace(first, name=folders[0].name)
 
 
 def as_rung(sibling: Plan, name: str, plan: Plan) -> Plan:
@@ -79,8 +138,11 @@ def as_rung(sibling: Plan, name: str, plan: Plan) -> Plan:
 
 
 def stray_difference(plan: Plan, sibling: Plan, settings: Settings) -> str | None:
-    """Says in words how `plan` differs from `sibling` with its settings replaced, or returns None."""
-    plans = [plan, replace(sibling, settings=settings)]
+    """Says in words how `plan` differs from `sibling` with its settings replaced, or returns None.
+
+    Their shards are not compared, since only one of them may have been merged.
+    """
+    plans = [plan, replace(sibling, settings=settings, shard=plan.shard)]
     if sibling.settings.level != settings.level:  # A level may have checkpoints of its own.
         plans = [replace(p, tasks=tuple(replace(task, checkpoints=()) for task in p.tasks)) for p in plans]
     return plan_difference(*plans)

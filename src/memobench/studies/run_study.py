@@ -17,6 +17,7 @@ from memobench.envs.suites import open_suite
 from memobench.errors import UsageError, option
 from memobench.files import locked
 from memobench.folder_lock import check_claims
+from memobench.results.growth import grown_plan, left_out
 from memobench.results.plan import Plan, make_plan
 from memobench.results.run import Run
 from memobench.results.store import Store
@@ -29,6 +30,7 @@ from memobench.studies.folder import (
     STUDY_FILE,
     Study,
     StudyPlan,
+    at_one_size,
     load_study,
     read_plan,
     stray_difference,
@@ -40,7 +42,7 @@ def run_study(
     kind: Kind, policy: str | Policy, out: Path, *, tasks: str | None, episodes: int, settings: Settings,
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
     timeout: float = DEFAULT_TIMEOUT, label: str | None = None, batch_size: int | None = None,
-    **task_folders: Any,
+    shard: tuple[int, int] = (0, 1), **task_folders: Any,
 ) -> Study:  # fmt: skip
     """Runs the episodes that the study in `out` lacks, and returns the study.
 
@@ -52,7 +54,7 @@ def run_study(
         tasks = resume_selector(tasks, (out / condition for condition in read_plan(out).conditions))
     identity = declared_identity(policy, label)
     suite = open_suite(tasks, **task_folders)
-    common = make_plan(name, suite, episodes, settings, identity=identity)
+    common = make_plan(name, suite, episodes, settings, shard, identity)
     check_timeout(timeout)
     suite.check_tasks(settings, episodes, progress=False)
     spec, values = policy if isinstance(policy, str) else name, None if at is None else list(at)
@@ -72,9 +74,11 @@ def run_study(
                 print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
                 finished[name] = evaluate(
                     policy, out / name, tasks=tasks, episodes=episodes, settings=condition, workers=workers,
-                    backend=backend, timeout=timeout, label=label, batch_size=batch_size, **task_folders,
+                    backend=backend, timeout=timeout, label=label, shard=shard, batch_size=batch_size,
+                    **task_folders,
                 )  # fmt: skip
-                if not finished[name].records:  # The policy is unreachable, so the others would fail too.
+                # If the policy is unreachable, the other conditions would fail too.
+                if finished[name].missing and not finished[name].records:
                     break
         except UsageError as error:
             check_claims(out)
@@ -91,7 +95,7 @@ def run_study(
             raise
         runs = load_study(out).runs | finished
         check_claims(out)
-    return Study(plan, {name: runs[name] for name in plan.conditions if name in runs})
+    return Study(plan, at_one_size({name: runs[name] for name in plan.conditions if name in runs}))
 
 
 def _design(policy: str | Policy, job: DesignJob) -> Design:
@@ -117,8 +121,20 @@ def _check_folder(out: Path, plan: StudyPlan, common: Plan) -> None:
             raise UsageError(f"{out} holds the {stored.study} study. Give {another}.")
         theirs = Store(out / name).read_plan()
         ours = replace(common, renderer=theirs.renderer)
-        if difference := stray_difference(theirs, ours, settings):
+        stray = stray_difference(grown_plan(theirs, ours), grown_plan(ours, theirs), settings)
+        if difference := stray or _shrinking(theirs, ours):
             raise UsageError(
                 f"The run in {out / name} and this command differ in {difference}. "
                 f"Repeat the study's own flags to resume it, or give {another}."
             )
+
+
+def _shrinking(stored: Plan, wanted: Plan) -> str | None:
+    """Returns in words what keeps a study from growing into `wanted`, or None."""
+    if stored.shard != wanted.shard:
+        return "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
+    if names := left_out(stored, wanted):
+        return f"tasks (the command leaves out {','.join(names)})"
+    if stored.episodes > wanted.episodes:
+        return f"episodes ({stored.episodes} against {wanted.episodes}), and a study can only grow"
+    return None

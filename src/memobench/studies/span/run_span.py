@@ -43,10 +43,12 @@ def run_span(
     policy: str, out: Path, *, episodes: int, settings: Settings, axes: Sequence[str] | None = None,
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
     timeout: float = DEFAULT_TIMEOUT, label: str | None = None, batch_size: int | None = None,
+    shard: tuple[int, int] = (0, 1),
 ) -> Study:  # fmt: skip
     """Plays what the span study in `out` lacks, and returns the study.
 
     The arguments are those of `memobench study span`. `episodes` is the most that a rung is played for.
+    A shard cannot tell where a ladder ends, so it plays its part of every rung at that number.
     """
     check_workers(policy, workers, backend)
     check_timeout(timeout)
@@ -55,7 +57,7 @@ def run_span(
     first_axis, (first_rung, *_) = next(iter(rungs.items()))
     suite = open_suite(task_name(first_axis, first_rung))
     common = make_plan(
-        stored_name(policy), suite, episodes, settings, identity=declared_identity(policy, label)
+        stored_name(policy), suite, episodes, settings, shard, declared_identity(policy, label)
     )
     conditions = {rung_name(axis, rung): settings for axis in rungs for rung in rungs[axis]}
     plan = StudyPlan(study="span", policy=common.policy, conditions=conditions, most_episodes=episodes)
@@ -69,9 +71,11 @@ def run_span(
                 backend=backend,
                 label=label,
                 batch_size=batch_size,
+                shard=shard,
             )
             for axis in rungs:
-                while stage := ladders_of(study)[axis].next_stage:
+                every = iter([(rung, episodes) for rung in rungs[axis]])
+                while stage := next(every, None) if shard[1] > 1 else ladders_of(study)[axis].next_stage:
                     name, count = rung_name(axis, stage[0]), stage[1]
                     print(f"{name}: {count} episodes", file=sys.stderr)
                     # A stored run never shrinks, and an earlier command may have allowed more episodes.
@@ -80,7 +84,7 @@ def run_span(
                         out / name, tasks=task_name(axis, stage[0]), episodes=count, timeout=timeout
                     )
                     study.runs[name] = run
-                    if not run.complete:  # The policy is unreachable, so the other rungs would fail too.
+                    if run.missing:  # The policy is unreachable, so the other rungs would fail too.
                         return study
         check_claims(out)
         return load_study(out)
@@ -157,7 +161,9 @@ def _check_folder(out: Path, earlier: StudyPlan | None, begun: Sequence[str], co
     for name in begun:
         theirs = Store(out / name).read_plan()
         ours = as_rung(replace(common, renderer=theirs.renderer), name, theirs)
-        if difference := stray_difference(theirs, ours, common.settings):
+        other_shard = "shard ({}/{} against {}/{})".format(*theirs.shard, *common.shard)
+        difference = other_shard if theirs.shard != common.shard else None
+        if difference := difference or stray_difference(theirs, ours, common.settings):
             raise UsageError(
                 f"The run in {out / name} and this command differ in {difference}. "
                 f"Repeat the study's own flags to resume it, or give {another}."
