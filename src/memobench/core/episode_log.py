@@ -101,7 +101,7 @@ class FrameTable:
     """For each frame in the order sent, its row. A frame that is sent again has the same row."""
     rows: NDArray[np.uint32]
     poses: NDArray[np.float32]
-    """The poses that the trace lacks, such as those of a twin."""
+    """The poses that the trace lacks, such as a twin's. On LIBERO, each pair of columns is a float64."""
     scenes: tuple[Scene, ...]
     texts: tuple[str, ...]
     starts: tuple[int, ...]

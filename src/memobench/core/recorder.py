@@ -4,9 +4,11 @@ import dataclasses
 import hashlib
 from array import array
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memobench.core.episode_log import Column, Declaration, EpisodeLog, FrameTable, LoggedQuery, checksum
 from memobench.core.notes import MAX_EPISODE_BYTES, clean_notes, note_bytes
@@ -124,6 +126,12 @@ class Recorder:
             if self._rows[start + Column.STEP] == end and not self._rows[start + Column.POSE]:
                 self._rows[start + Column.POSE] = self._pose_number(pose)
 
+    def keep_poses(self, pose_at: Callable[[int], Array]) -> None:
+        """Keeps each frame's float64 pose, for a simulator that does not round it before it renders."""
+        for start in range(0, len(self._rows), _WIDTH):
+            words = pose_at(self._rows[start + Column.TIME]).astype(np.float64).view(np.float32)
+            self._rows[start + Column.POSE] = self._pose_number(words)
+
     def log(self, declared: Declaration, with_joints: bool) -> EpisodeLog:
         """Returns the log. `with_joints` is for a simulator whose poses do not begin with the joints."""
         rows = np.frombuffer(self._rows, np.uint32).reshape(-1, _WIDTH)
@@ -139,7 +147,7 @@ class Recorder:
         )
         return EpisodeLog(declared, tuple(self._queries), self._dropped_notes, table)
 
-    def _pose_number(self, pose: Array) -> int:
+    def _pose_number(self, pose: NDArray[np.floating]) -> int:
         data = pose.astype(np.float32).tobytes()
         key = hashlib.blake2b(data, digest_size=12).digest()
         if key not in self._pose_of:

@@ -65,10 +65,13 @@ class StoredFrames(Sequence[Frame]):
         trace, size = self._trace, self._settings.resolution
         if trace.timeline.bddl_scene and step < trace.watching.sum():
             raise _prompt_video(step)
+        if trace.timeline.bddl_scene:
+            raise UsageError(
+                f"The log holds no {camera} image of step {step}, and on LIBERO a trace does not give "
+                "every pixel. Give a step that the policy was sent, or use `memobench replay`."
+            )
         if self._renderer not in ("none", gl.renderer()):
             raise UsageError(f"The image of step {step} cannot be made exactly. {self._why_inexact()}")
-        if trace.timeline.bddl_scene:
-            return self._as_sent(self._render_libero(step, camera))
         if self._log is None and self._settings.probe and trace.timeline.scene.optics.flickers:
             raise UsageError(
                 "The noise or the occlusion of this image cannot be made again, since the episode has no log "
@@ -84,7 +87,9 @@ class StoredFrames(Sequence[Frame]):
         if (log := self._log) is None:
             return None
         table = frame_table(log)
-        own = (log.steps == step) & (table.rows[table.sent, Column.POSE] == 0)
+        own = log.steps == step
+        if not self._trace.timeline.bddl_scene:  # The others are a twin's, or the end of a probe.
+            own &= table.rows[table.sent, Column.POSE] == 0
         for position in np.flatnonzero(own).tolist():
             if camera in self._cameras(position):
                 frame = self._frame(position)
@@ -101,10 +106,11 @@ class StoredFrames(Sequence[Frame]):
         row = table.rows[table.sent[position]]
         step, time, watching, text, scene, own_pose, expected = row[: Column.STATE].tolist()
         values = row[Column.STATE :].view(np.float32).copy()
-        pose = table.poses[own_pose - 1] if own_pose else trace.poses[min(step, trace.steps)]
+        libero = trace.timeline.bddl_scene is not None
+        pose = table.poses[own_pose - 1] if own_pose and not libero else trace.poses[min(step, trace.steps)]
         state = StepState(time, pose.astype(np.float64), table.texts[text], bool(watching))
-        if trace.timeline.bddl_scene:
-            frame = self._libero_frame(step, state, self._cameras(position), values[8:])
+        if libero:
+            frame = self._libero_frame(own_pose - 1, state, self._cameras(position), values[8:])
         elif len(pose) != (trace.timeline.scene, *table.scenes)[scene].layout.width:
             raise UsageError(f"The log is damaged: the pose of frame {position} does not fit its scene.")
         else:
@@ -119,11 +125,11 @@ class StoredFrames(Sequence[Frame]):
         return dataclasses.replace(frame, image=image, wrist_image=wrist, state=values[:8])
 
     def _libero_frame(
-        self, step: int, state: StepState, wanted: tuple[Camera, ...], joints: np.ndarray
+        self, pose: int, state: StepState, wanted: tuple[Camera, ...], joints: np.ndarray
     ) -> Frame:
         if wanted and state.watching:
-            raise _prompt_video(step)
-        images = {camera: self._render_libero(step, camera) for camera in wanted}
+            raise _prompt_video(state.time)
+        images = {camera: self._render_libero(pose, camera) for camera in wanted}
         return Frame(
             image=images.get("agentview"),
             wrist_image=images.get("wrist"),
@@ -135,9 +141,12 @@ class StoredFrames(Sequence[Frame]):
 
     @cached_property
     def _render_libero(self) -> Callable[[int, Camera], Image]:
+        """Renders the log's exact pose of a given number."""
+        assert self._log is not None
+        exact = dataclasses.replace(self._trace, poses=frame_table(self._log).poses.view(np.float64))
         stack = ExitStack()
-        weakref.finalize(self, stack.close).atexit = False  # By then the GL thread has ended.
-        return stack.enter_context(open_replay(self._trace, self._settings.resolution))
+        weakref.finalize(self, stack.close)
+        return stack.enter_context(open_replay(exact, self._settings.resolution))
 
     def _as_sent(self, image: Image) -> Image:
         return np.ascontiguousarray(image[:, ::-1]) if self._mirrored else image

@@ -23,6 +23,7 @@ def test_frames_are_exact_and_those_of_a_prompt_video_are_refused(tmp_path, task
     assert_same_frames(frames[1:], policy.frames[1:])
     step = run.log("same-butter", 0).queries[-1].step
     assert np.array_equal(run.image("same-butter", 0, step), policy.frames[-1].image)
-    assert run.image("same-butter", 0, step - 2).shape == (224, 224, 3)
+    with pytest.raises(UsageError, match="does not give every pixel"):
+        run.image("same-butter", 0, step - 2)
     with pytest.raises(UsageError, match="prompt video"):
         frames[0]

@@ -95,6 +95,10 @@ class LiberoEnv:
             watching=time < self._watched,
         )
 
+    def pose_at(self, time: int) -> Array:
+        """Returns the pose from which the images of step `time` are rendered."""
+        return self._observations[time].pose
+
     def record(self) -> EpisodeRecord:
         level = self._protocol.memory_level
         unshown = self._watched and not self._prompt_shown and not self.oracle

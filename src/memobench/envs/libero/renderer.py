@@ -1,6 +1,7 @@
 """Renders a pose of a LIBERO scene on demand, with the same pixels as LIBERO's cameras."""
 
 import copy
+from contextlib import suppress
 from typing import Any
 
 import mujoco
@@ -46,7 +47,8 @@ class LiberoRenderer:
         return np.array(image.resize((self._resolution,) * 2, PIL.Image.Resampling.BILINEAR))
 
     def close(self) -> None:
-        gl.run_on_gl_thread(self._context.free)
+        with suppress(RuntimeError):  # At Python's exit, the GL thread has ended already.
+            gl.run_on_gl_thread(self._context.free)
 
     def _render_raw(self, pose: Array, camera: Camera) -> Image:
         model, data, size = self._model, self._data, self._render_size

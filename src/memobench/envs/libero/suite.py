@@ -11,6 +11,7 @@ from memobench.core.record import EpisodeRecord
 from memobench.core.recorder import Recorder
 from memobench.core.rollout import Rollout, Stopwatch, as_benchmark_error
 from memobench.core.settings import Modes, Settings
+from memobench.core.settings_check import uses_cameras
 from memobench.core.suite import GoalProtocol, PlannedCheckpoint, PlannedTask, package_versions
 from memobench.core.trace import Trace
 from memobench.envs.libero.env import LiberoEnv, LiberoHistory
@@ -79,6 +80,8 @@ class LiberoSuite(msgspec.Struct, frozen=True, tag=True):
             env = LiberoEnv(self.tasks[task], index, settings, self.goal_protocol, stack)
             rollout = Rollout(env, policy, LiberoHistory(env, policy), stopwatch, recorder)
             rollout.run()
+            if recorder and uses_cameras(policy):
+                recorder.keep_poses(env.pose_at)
             return env.record(), env.trace(rollout.queries)
 
 
