@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import tyro
 
@@ -69,15 +69,15 @@ def check_target(out: Path | None) -> None:
         raise UsageError(f"Cannot write {out}: {error}. Give another --out.") from error
 
 
-def save(out: Path, data: bytes) -> None:
-    """Writes a file. If that fails, an earlier file of that name is left whole."""
-    target = out.expanduser()
+def save(out: Path, data: bytes | IO[bytes]) -> None:
+    """Writes bytes, or all of an open file. If that fails, an earlier file of that name is left whole."""
+    target, source = out.expanduser(), io.BytesIO(data) if isinstance(data, bytes) else data
     try:
         if _is_stream(target):
             with target.open("ab") as stream:
-                stream.write(data)
+                _copy(source, stream)
         else:
-            _replace_file(Path(os.path.realpath(target)), data)
+            _replace_file(Path(os.path.realpath(target)), source)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -86,6 +86,11 @@ def save(out: Path, data: bytes) -> None:
                 f"Cannot write {out}: {error.strerror}. Make room on the disk, then repeat the command."
             ) from error
         raise UsageError(f"Cannot write {out}: {error.strerror}. Give another --out.") from error
+
+
+def _copy(source: IO[bytes], target: IO[bytes]) -> None:
+    source.seek(0)
+    shutil.copyfileobj(source, target)
 
 
 def _is_stream(path: Path) -> bool:
@@ -99,7 +104,7 @@ def _is_stream(path: Path) -> bool:
     return descriptor or not path.is_file()
 
 
-def _replace_file(path: Path, data: bytes) -> None:
+def _replace_file(path: Path, source: IO[bytes]) -> None:
     """Writes beside the file and renames. A file keeps its permissions, and a read-only one is refused."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if exists := path.exists():
@@ -110,23 +115,24 @@ def _replace_file(path: Path, data: bytes) -> None:
             if exists:
                 with suppress(OSError):  # Some network disks have no permissions.
                     shutil.copymode(path, partial)
-            file.write(data)
+            _copy(source, file)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         if not exists or error.errno in DISK_ERRORS:
             raise
-        _overwrite(path, data)  # Its folder is read-only, or the file alone is mounted in a container.
+        _overwrite(path, source)  # Its folder is read-only, or the file alone is mounted in a container.
     finally:
         with suppress(OSError):
             partial.unlink()
 
 
-def _overwrite(path: Path, data: bytes) -> None:
+def _overwrite(path: Path, source: IO[bytes]) -> None:
     earlier = path.read_bytes()
     try:
-        path.write_bytes(data)
+        with path.open("wb") as file:
+            _copy(source, file)
     except OSError:
         path.write_bytes(earlier)
         raise

@@ -1,5 +1,6 @@
 """`memobench replay`."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -42,9 +43,13 @@ def main(
     record = loaded.record(task, index)
     trace = loaded.trace(task, index)
 
-    from memobench.report.video import episode_video
+    from memobench.report.video import write_episode_video
+    from memobench.spill import MEMORY_BYTES, explain_temp_errors
 
     out = out or run / "videos" / f"{record.task}-{index}.mp4"
-    save(out, episode_video(trace, resolution, captioned=record))
+    with tempfile.SpooledTemporaryFile(MEMORY_BYTES) as video:
+        with explain_temp_errors():
+            write_episode_video(video, trace, resolution, captioned=record)
+        save(out, video)
     print(out)
     return 0
