@@ -1,6 +1,7 @@
 """The terminal's output starts with the answer and fits a screen."""
 
 import dataclasses
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -61,3 +62,25 @@ def test_no_caveat_is_left_for_the_full_report(command, tmp_path):
         "policy error",
     ):
         assert caveat in out
+
+
+def test_the_worst_tasks_are_named(command, tmp_path):
+    stale = {"bad": 40, "fine": 0, "poor": 30}
+    records = [
+        r
+        for task, n in stale.items()
+        for r in episodes(
+            ["passed stale"] * n + ["passed passed"] * (40 - n), ["storage", "update"], task=task
+        )
+    ]
+    assert (
+        "Worst at update: bad (0 of 40) and poor (10 of 40)."
+        in command("report", stored(run_of(records), tmp_path))[1]
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["--full"]])
+def test_a_study_keeps_its_paired_changes_for_the_full_report(screen, flags):
+    lines = screen("report", Path(__file__).parents[1] / "samples" / "study-v1", *flags)
+    assert lines[0].startswith("The oracle study" if flags else "There is no clear change")
+    assert (len(lines) > SCREEN[1]) == any("Holm" in line for line in lines) == bool(flags)

@@ -3,35 +3,43 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from memobench.metrics.diagnosis import WHERE_NOT_WHY
+from memobench.metrics.diagnosis import WHERE_NOT_WHY, WHERE_NOT_WHY_CONTINUING
 from memobench.metrics.group_summary import GroupSummary
 from memobench.metrics.intervals import Rate
 from memobench.metrics.rates import Scores
 from memobench.metrics.summary import Summary
+from memobench.metrics.worst_tasks import worst_tasks
 from memobench.report import group_tables
 from memobench.report.run_tables import RATES, describe, drop_empty, verdict_label
+from memobench.results.run import Run
 from memobench.sections import Section, Table, printable
-from memobench.text_format import NONE, counted, percent
+from memobench.text_format import NONE, counted, listed, percent
 
 MAX_ROWS = 12
 """The most runs or seeds that are listed."""
-WHERE = "This says where it fails, not why: `memobench study causes` tests that."
+MAX_TASKS = 2
+"""The most tasks that are named beside a fault."""
+SHORTER = {
+    WHERE_NOT_WHY: "This says where it fails, not why: `memobench study causes` tests that.",
+    WHERE_NOT_WHY_CONTINUING: "This says where it fails, not why: `memobench study span` tests that.",
+}
 RATES_LEGEND = "SR: episodes passed. MSR, MUR, MCR: storage, update, compression checkpoints."
 _IN_THE_TABLE = ("Storage", "Update", "Compression", "Hands", "Clumsy hands", "The hands were")
 """How the sentences of a diagnosis begin that give the evidence for one verdict. All others are kept."""
 
 
-def brief_runs(summaries: Sequence[Summary]) -> list[Section]:
+def brief_runs(runs: Sequence[Run], summaries: Sequence[Summary]) -> list[Section]:
     if len(summaries) > 1:
         return [_side_by_side(summaries)]
     (summary,) = summaries
     heading = f"On {summary.goal_protocol.simulator}" if summary.goal_protocol else "Diagnosis"
     caveats = (s for s in summary.diagnosis.sentences if not s.startswith(_IN_THE_TABLE))
     sentences = (
+        *_worst(runs[0], summary),
         describe(summary),
         *summary.notes,
         *_advice(summary),
-        *(WHERE if sentence == WHERE_NOT_WHY else sentence for sentence in caveats),
+        *(SHORTER.get(sentence, sentence) for sentence in caveats),
     )
     opening = Section(f"{heading}: {summary.diagnosis.headline}", sentences, _verdicts(summary))
     return drop_empty(opening, _families(summary))
@@ -74,6 +82,17 @@ def _verdicts(summary: Summary) -> Table | None:
 
 def _count(rate: Rate | None) -> tuple[str, str]:
     return f"{round(rate.value * rate.n):,} of {rate.n:,}" if rate else NONE, _cell(rate)
+
+
+def _worst(run: Run, summary: Summary) -> Iterator[str]:
+    """Names the worst tasks at each fault, and those that clearly fail where no general fault was found."""
+    found = summary.diagnosis
+    for place, weak in worst_tasks(run.records, found).items():
+        finding = found.hands if place == "hands" else found.operations[place]
+        if weak and len(summary.tasks) > 1 and finding and finding.verdict in ("fails", "holds"):
+            named = [f"{task} ({good} of {n})" for task, good, n in weak[:MAX_TASKS]]
+            more = [f"{len(weak) - MAX_TASKS} more"] * (len(weak) > MAX_TASKS)
+            yield f"Worst at {place}: {listed([*named, *more])}."
 
 
 def _advice(summary: Summary) -> Iterator[str]:

@@ -54,7 +54,7 @@ def runs_content(runs: Sequence[Run]) -> ReportContent:
         value=summaries if len(summaries) > 1 else summaries[0],
         columns=json_csv.COLUMNS,
         rows=json_csv.rate_rows(summaries),
-        brief=brief.brief_runs(summaries),
+        brief=brief.brief_runs(runs, summaries),
         sections=run_tables.all_sections(summaries),
         figures=lambda: run_figures(summaries),
         runs=runs,

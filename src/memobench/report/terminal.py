@@ -24,7 +24,7 @@ def print_table(runs: Sequence[Run]) -> None:
     summaries = [summarize(run) for run in runs]
     folders = [str(folder) for run in runs for folder in run.folders]
     footer = f"The rest: {shlex.join(['memobench', 'report', *folders, '--full'])}" if folders else None
-    print_sections(brief_runs(summaries), run_tables.warnings(summaries), footer=footer)
+    print_sections(brief_runs(runs, summaries), run_tables.warnings(summaries), footer=footer)
 
 
 def print_sections(

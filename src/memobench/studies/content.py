@@ -1,12 +1,13 @@
 """Gathers all that `memobench report` can write about a study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from memobench.metrics.group_summary import alone
 from memobench.metrics.summary import summarize
 from memobench.report.content import Figures, ReportContent, run_figures, with_figure
-from memobench.sections import Section
+from memobench.sections import Section, Table
 from memobench.studies import tables
 from memobench.studies.folder import Study
 from memobench.studies.summary import StudySummary, summarize_study
@@ -38,5 +39,18 @@ def study_content(study: Study) -> ReportContent:
 
 
 def brief_study(summary: StudySummary, sections: Sequence[Section]) -> Sequence[Section]:
-    """Returns what a terminal shows of a study's sections."""
-    return sections
+    """Returns what a terminal shows of a study's sections: the findings, and the rates without intervals."""
+    if not summary.complete:
+        return sections
+    about, *findings = sections[0].sentences
+    answer, *others = (*summary.statement, *findings) or [sections[0].title]
+    tables_only = [
+        Section(section.title, table=_first_lines(section.table))
+        for section in sections
+        if section.table and section.title != tables.CHANGES_TITLE
+    ]
+    return [Section(answer, (*others, f"{sections[0].title}. {about} Rates are in percent.")), *tables_only]
+
+
+def _first_lines(table: Table) -> Table:
+    return replace(table, rows=tuple(tuple(cell.partition("\n")[0] for cell in row) for row in table.rows))

@@ -19,6 +19,7 @@ COLUMNS = (
     *("study", "condition", "measure", "value", "low", "high", "n", "chance", "p_above_chance"),
     *("change", "change_low", "change_high", "change_n", "p", "p_holm"),
 )
+CHANGES_TITLE = "Paired changes"
 _CAUSES = {
     "memory": "Removed by the oracle",
     "motor": "Removed by scripted hands",
@@ -72,7 +73,7 @@ def _causes_sections(summary: StudySummary, opening: Section) -> list[Section]:
         Section("Choice accuracy", (legend,), _grid("Condition", summary.conditions)),
         *drop_empty(
             Section(
-                "Paired changes",
+                CHANGES_TITLE,
                 (paired,),
                 Table(("From", "To", "Of", "Change", "Interval", "n", "p"), rows, 3),
             )
@@ -214,7 +215,7 @@ def _changes(summary: StudySummary) -> Section:
             " Only checkpoints with a choice in both count, and tasks weigh as they do in the paper's rates."
         )
     table = Table(("Condition", "Measure", "Change", "Interval", "n", "p", "Holm's p"), rows, labels=2)
-    return Section(title="Paired changes", sentences=(legend,), table=table)
+    return Section(title=CHANGES_TITLE, sentences=(legend,), table=table)
 
 
 def study_rows(summary: StudySummary) -> Iterator[Sequence[Cell]]:
