@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WORKERS ?= auto
 
-.PHONY: demo test test-full lint bench bench-protocol results calibration lite docs opengl browser
+.PHONY: demo test test-full lint bench bench-protocol results calibration lite docs opengl browser latex
 
 demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 	$(BIN)/memobench demo
@@ -12,8 +12,8 @@ test: lint opengl browser  ## What CI runs.
 	$(BIN)/python -m compileall -q src  # Hundreds of processes import it, and some may not write bytecode.
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist worksteal
 
-test-full: test  ## Also the full sweeps, Ray, real LIBERO, clean installs, and the real dataset loaders.
-	$(PIP) --editable '.[ray]' stable-baselines3
+test-full: test latex  ## Also the full sweeps, Ray, real LIBERO, clean installs, and the real dataset loaders.
+	$(PIP) --editable '.[ray]' stable-baselines3 tensorboard
 	$(BIN)/pytest -m full
 
 lint: .venv/dev-installed
@@ -52,6 +52,11 @@ opengl: .venv/installed
 browser: .venv/dev-installed
 	@$(BIN)/python -c 'import cv2' 2>/dev/null || sh scripts/system-packages.sh libgl1 libglib2.0-0
 	@command -v chromedriver >/dev/null || sh scripts/system-packages.sh chromium chromium-driver || true
+
+# booktabs is in the first package, and the second reads the text of a compiled PDF.
+latex:
+	@{ kpsewhich booktabs.sty && command -v pdftotext; } >/dev/null 2>&1 \
+		|| sh scripts/system-packages.sh --no-install-recommends texlive-latex-recommended poppler-utils
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
