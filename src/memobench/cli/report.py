@@ -85,22 +85,21 @@ def main(
 def _content(words: tuple[str, ...], by: tuple[str, ...]) -> "ReportContent":
     from memobench.report.content import groups_content, runs_content
     from memobench.results.groups import asks_for_groups, select_groups
-    from memobench.results.selection import expanded, select_runs
+    from memobench.results.selection import select_runs, study_folders
 
     if asks_for_groups(words, by):
         return groups_content(select_groups(words, by))
-    folders = [expanded(Path(word)) for word in words]
-    if all((folder / "study.json").exists() for folder in folders):
-        return _study_content(list(dict.fromkeys(folders)))
+    if all(studies := [study_folders(word) for word in words]):
+        return _study_content(list(dict.fromkeys(folder for found in studies for folder in found)))
     return runs_content(select_runs(words))
 
 
 def _study_content(folders: list[Path]) -> "ReportContent":
     from memobench.studies.content import study_content
-    from memobench.studies.folder import load_study
+    from memobench.studies.folder import load_studies
     from memobench.studies.span.content import span_content
 
-    studies = {folder: load_study(folder) for folder in folders}
+    studies = load_studies(folders)
     for folder, study in studies.items():
         if not study.runs:
             raise UsageError(
@@ -108,9 +107,9 @@ def _study_content(folders: list[Path]) -> "ReportContent":
             )
     if all(study.plan.study == "span" for study in studies.values()):
         return span_content(studies)
-    if len(folders) > 1:
+    if len(studies) > 1:
         raise UsageError("Only span studies can be set side by side. Report each of these on its own.")
-    return study_content(studies[folders[0]])
+    return study_content(next(iter(studies.values())))
 
 
 def _write_page(content: "ReportContent", out: Path | None, videos: int | None) -> None:

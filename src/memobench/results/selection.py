@@ -30,6 +30,17 @@ def select_runs(words: Sequence[str | Path]) -> list[Run]:
     return runs
 
 
+def study_folders(word: str) -> list[Path]:
+    """Returns the studies that a word names, or none if it names anything else.
+
+    It is a study's folder, a pattern, or a folder that has only studies in it, such as the shards of one.
+    """
+    folders = [match for match in _matches(Path(word)) if match.is_dir()]
+    if len(folders) == 1 and not (folders[0] / "study.json").exists():
+        folders = sorted(folders[0].glob("[!.]*/"), key=lambda child: natural_key(child.name))
+    return folders if all((folder / "study.json").exists() for folder in folders) else []
+
+
 def names_something(word: str) -> bool:
     """Returns whether a word, as a path or as a pattern, matches anything on disk."""
     return bool(_matches(Path(word)))
