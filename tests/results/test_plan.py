@@ -48,6 +48,7 @@ CHANGED_SETTINGS = {
     "perturb": ("noise",),
     "open_book": 0.5,
     "cues": "long",
+    "chores": "policy",
 }
 
 

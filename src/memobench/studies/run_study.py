@@ -55,6 +55,12 @@ def run_study(
     identity = declared_identity(policy, label)
     suite = open_suite(tasks, **task_folders)
     common = make_plan(name, suite, episodes, settings, shard, identity)
+    continuing = [task.name for task in common.tasks if task.continuing]
+    if continuing and kind in ("causes", "forgetting"):
+        raise UsageError(
+            f"The {kind} study changes when the cues come, and {continuing[0]} is a continuing task, whose "
+            "script fixes that. Leave it out, or run `memobench study span`."
+        )
     check_timeout(timeout)
     suite.check_tasks(settings, episodes, progress=False)
     spec, values = policy if isinstance(policy, str) else name, None if at is None else list(at)

@@ -30,6 +30,7 @@ _REACH_STEPS, _CUE_STEPS = 12, RATE + 4
 MOVE_AND_LEAVE_STEPS = 2 * _REACH_STEPS + 32
 """The steps that `move` takes for an item on the table, with the `leave` after it."""
 _HELD_UP = np.array([0.27, 0.0, TABLE_HEIGHT + 0.16, *_UPRIGHT])
+_BEHIND_SCREEN, _LEAVING = np.array([-0.2, -0.2, 0.02, 0, 0, 0, 0]), np.array([0, -0.8, 0.2, 0, 0, 0, 0])
 _LONGEST_GAP = RATE // 2
 _RAISED = np.array([-0.02, 0, 0.085, 0, 0, 0, 0])
 _OVER_HATCH, _IN_HATCH = 0.02, -0.075
@@ -200,17 +201,23 @@ class Helper:
         self._carry(item, raised, rest, 8)
         return cue
 
-    def hold_up(self, item: Item) -> Cue:
+    def hold_up(self, item: Item, *, behind_screen: bool = False) -> Cue:
         """Brings an item in from outside the scene, holds it up to the camera, and takes it away again.
 
         The other hand does this, so it can be done while the first holds the `screen`.
 
         Args:
             item: An item that is outside the scene.
+            behind_screen: Whether the hand then lowers it behind the `screen`, and leaves without it. The
+                script still has it outside the scene afterwards.
 
         Returns:
             The cue for the time in which it is held still.
         """
+        if behind_screen and self._state[SCREEN.name] is AWAY:
+            raise BenchmarkError(
+                "`behind_screen` needs the screen. Use it inside `with s.helper.screen(...)`."
+            )
         if (rest := self._state[item.name])[1] < OFF_SCENE_Y:
             raise BenchmarkError(
                 f"`hold_up` needs an item outside the scene. Use `lift` for the {item.name}."
@@ -223,7 +230,13 @@ class Helper:
         self._gap()
         self._animate(10, lambda t: held(_interpolate(left, _HELD_UP, t)))
         cue = self._pause(_CUE_STEPS, (item.name, OTHER_HAND), (OTHER_HAND,))
-        self._animate(10, lambda t: held(_interpolate(_HELD_UP, left, t)))
+        if behind_screen:
+            behind = self._state[SCREEN.name] + _BEHIND_SCREEN
+            self._animate(22, lambda t: held(_interpolate(_HELD_UP, behind, t, rise=0.14)))
+            hand = held(behind)[OTHER_HAND]
+            self._animate(8, lambda t: {item.name: rest, OTHER_HAND: _interpolate(hand, hand + _LEAVING, t)})
+        else:
+            self._animate(10, lambda t: held(_interpolate(_HELD_UP, left, t)))
         self._animate(1, lambda _: {item.name: rest, OTHER_HAND: AWAY})
         return cue
 

@@ -11,12 +11,14 @@ from memobench.core.rollout import step_until_done
 from memobench.envs.native.continuing_settings import check_continuing_settings
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.expert import Expert
+from memobench.envs.native.feasibility.check import check_task
 from memobench.envs.native.playback import segment_poses
 from memobench.envs.native.run_episode import run_episode
 from memobench.envs.native.scripted_executor import ScriptedExecutor, demonstrate_until
 from memobench.errors import BenchmarkError
 from memobench.kit import NOT_SHOWN, Hold, Open, Panel, Press, Put, TouchPad, task
 from memobench.sim.world import World, resting_pose
+from memobench.studies.run_study import run_study
 from memobench.tasks.registry import find_task
 from memobench.tasks.skills import SkillController
 from memobench.tasks.task import EpisodeKey
@@ -261,6 +263,29 @@ def test_an_open_book_marks_each_question_and_nothing_else():
 def test_a_setting_that_cannot_apply_is_refused(of, settings, words):
     with pytest.raises(UsageError, match=words):
         check_continuing_settings([of], settings)
+
+
+@pytest.mark.parametrize("kind", ["causes", "forgetting"])
+def test_a_study_that_retimes_cues_is_refused_before_it_starts(kind, tmp_path):
+    with pytest.raises(UsageError, match="what-failed is a continuing task"):
+        run_study(kind, "expert", tmp_path / "study", tasks="what-failed", episodes=1, settings=EASY)
+    assert not (tmp_path / "study").exists()
+
+
+def test_a_chore_that_cannot_be_done_is_refused_with_its_line():
+    @task("temporal", continuing=True)
+    def far_chore(s):
+        buttons = s.add(Panel(["red", "green"]), x=0.0).buttons
+        block, far = s.item("blue block", s.place("pad", -0.2, 0)), s.place("plate", 0.6, 0)
+        lit = s.vary(buttons)
+        s.note("lit", lit.name, "It lit.", s.helper.flash(lit.lamp))
+        s.act("Put the block on the plate.")
+        s.require(Put(block, far))
+        s.act("Press it.")
+        s.checkpoint("lit", "storage", "lit", map(Press, buttons), LAMP_TEXT)
+
+    with pytest.raises(UsageError, match=r"line \d+: .* The plate, .* is out of the robot's reach"):
+        check_task(far_chore, EASY, 1)
 
 
 @pytest.mark.full

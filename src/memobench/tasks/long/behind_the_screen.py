@@ -11,11 +11,11 @@ def behind_the_screen(s: Script) -> None:
     s.busy_with(s.item("white block", pads[0]), pads)
     batches, count, seconds = s.by_level((1, 4, 11), (1, 12, 16), (2, 18, 20))
     items = s.items([None] * count)
-    s.brief("An item that is held up in front of the screen goes into a drawer that you cannot know.")
+    s.brief("Remember where each item goes. One that goes behind the screen may end in any drawer.")
 
     def stow(fact: str, item: Item, hatch: Hatch | None, out_of: Hatch | None = None) -> None:
         """Puts the item in through a hatch or, with None, in some drawer behind the screen."""
-        end = s.now + seconds + s.rng.uniform(-1, 1)
+        start = s.now
         if hatch:
             name = drawers[hatch].name
             s.note(fact, name, f"The {item.name} went into the {name}.", s.helper.drop(item, hatch, out_of))
@@ -23,8 +23,10 @@ def behind_the_screen(s: Script) -> None:
             if out_of:
                 s.helper.take_out(item, out_of)
             with s.helper.screen(pantry.hatches):
-                s.note(fact, None, f"The {item.name} was put away behind the screen.", s.helper.hold_up(item))
-        s.busy(until=end)
+                cue = s.helper.hold_up(item, behind_screen=True)
+                s.note(fact, None, f"The {item.name} was put away behind the screen.", cue)
+        s.busy(until=start + 10)  # Twins are in step from here.
+        s.busy(seconds - 10 + s.rng.uniform(-1, 1))
 
     for batch in range(batches):
         facts = {item: f"{item.name} {batch + 1}" for item in s.rng.sample(items, count)}

@@ -5,13 +5,14 @@ from memobench.kit import Fetch, Item, Log, Panel, Put, Script, Shut, Stove, tas
 NO_POT = "no pot"
 
 
-def due(orders: dict[str, range], log: Log) -> str:
-    """Finds the pot whose count is up. `orders` gives the rounds since each pot's card."""
-    for pot, rounds in orders.items():
-        order = f"{pot} from round {rounds[0]}"
-        if log.noted(order) and log.recall(order) == sum(len(log.history(f"blink {n}")) for n in rounds):
-            return pot
-    return NO_POT
+def due(since: dict[str, int], now: int, log: Log) -> set[str]:
+    """Finds the pot whose count is up in round `now`. `since` gives the round of each pot's card."""
+
+    def is_up(order: str, start: int) -> bool:
+        blinks = sum(len(log.history(f"blink {n}")) for n in range(start, now + 1))
+        return log.noted(order) and log.recall(order) == blinks
+
+    return {pot for pot, start in since.items() if is_up(f"{pot} from round {start}", start)} or {NO_POT}
 
 
 @task("temporal", continuing=True)
@@ -56,8 +57,12 @@ def pot_on_the_heat(s: Script) -> None:
     start = s.now - 9
     for n in range(rounds):
         end = start + s.rng.uniform(shortest, longest)
+        s.busy(until=start + 10)  # Twins are in step from here, whether or not a pot was put on again.
         s.busy(until=s.rng.uniform(start + 10, end - 2))
-        blink(n) if blinks[n] == 2 else s.helper.flash(red.lamp)
+        if blinks[n] == 2:
+            blink(n)
+        else:
+            s.helper.flash(red.lamp)
         s.busy(until=end)
         s.act("Put the block on the front pad.")
         s.require(Put(block, pads[1]))
@@ -65,18 +70,15 @@ def pot_on_the_heat(s: Script) -> None:
             s.helper.wait(s.rng.randint(10, 70))
             blink(n)
 
-        answer = answers[n]
-        # The pot that is due comes first, so that only its card and its blinks are the question's cues.
-        first = sorted(since, key=lambda name: answer is None or name != answer.name)
         s.act("If a pot is done, turn off its burner. Otherwise put the block on the back pad.")
         s.checkpoint(
             f"due-{n + 1}",
             "compression",
-            partial(due, {name: range(since[name], n + 1) for name in first}),
+            partial(due, dict(since), n),
             {pot.name: Shut(knob) for pot, knob in knobs.items()} | {NO_POT: Fetch(block, pads[0])},
             ("Done: {answer}.", "The count of blinks is up for: {answer}."),
         )
         start = s.now
-        if answer and n + 1 < rounds:
+        if (answer := answers[n]) and n + 1 < rounds:
             put_on(answer, n + 1)
             s.helper.move(block, pads[0])

@@ -1,14 +1,16 @@
 """Lets the expert try an episode, and names the cause if it cannot finish."""
 
 import math
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from memobench.core.rollout import as_benchmark_error
+from memobench.core.rollout import as_benchmark_error, step_until_done
 from memobench.core.settings import Settings
 from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.feasibility.traced_script import Fault, Step, TracedScript
 from memobench.envs.native.scripted_executor import ScriptedExecutor, right_choice
+from memobench.errors import BenchmarkError
 from memobench.tasks.task import EpisodeKey, Task
 
 TRIES = 3
@@ -19,8 +21,14 @@ _ARRIVED = 0.015
 
 def expert_fault(task: Task, index: int, settings: Settings, script: TracedScript) -> Fault | None:
     """Returns why the expert fails every try at an episode, or None if one succeeds."""
-    settings = replace(settings, chores="policy")  # The expert then has to do them in this trial too.
     with as_benchmark_error(EpisodeKey.of(task.name, index, settings)):
+        if task.continuing:
+            # Recorded chores are quick. Only after a failure are they driven, to find its line and cause.
+            with suppress(BenchmarkError):
+                step_until_done(env := NativeEnv(task, index, settings), ScriptedExecutor(env).action)
+                if env.record().success:
+                    return None
+            settings = replace(settings, chores="policy")
         for attempt in range(TRIES):
             env, path = NativeEnv(task, index, settings), []
             executor, step = ScriptedExecutor(env, attempt=attempt), script.steps[0]
