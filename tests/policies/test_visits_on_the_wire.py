@@ -34,7 +34,7 @@ def test_a_served_policy_gets_the_visit_of_each_frame(dialect, tmp_path):
     (path := tmp_path / "visits.py").write_text(SOURCE)
     query = replace(observation(), visit=3)
     fields = {name: getattr(query, name) for name in Frame.__dataclass_fields__}
-    with serving(f"py:{path}:Visits", "--dialect", dialect) as spec, closing(load_policy(spec)) as policy:
+    with serving(f"py:{path}:Visits", "--protocol", dialect) as spec, closing(load_policy(spec)) as policy:
         policy.reset()
         for visit in (0, 1, 3):
             policy.observe(Frame(**fields | {"visit": visit}))

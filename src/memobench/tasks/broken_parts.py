@@ -1,5 +1,6 @@
 """What becomes of the robot's subtasks where a drawer is stuck or a button is dead."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -10,11 +11,13 @@ from memobench.tasks.skills import ActionSequence, SkillController
 from memobench.tasks.subtasks import Open, Press, Shut, Subtask
 
 _HOLD_STEPS = 30
+_GRIP_REACH = 0.05
+"""In metres. From further away, the hand has only brushed a stuck control on its way to another."""
 
 
 @dataclass(frozen=True)
 class Tug(Open):
-    """Pull at a control that is stuck. The commit is to take up half of its play.
+    """Pull at a control that is stuck. The commit is to take up half of its play, at its handle.
 
     It has the words of `Open`, and the steps of all that it replaces, so that neither gives it away.
     """
@@ -23,6 +26,10 @@ class Tug(Open):
     hold = _HOLD_STEPS
 
     def committed(self, world: World, before: State) -> bool:
+        at_handle = math.dist(world.hand, self.target(world)) < _GRIP_REACH
+        return at_handle and self.done(world, before)
+
+    def done(self, world: World, before: State) -> bool:
         part = self.control.part
         return bool(world[part.name][0] > STUCK_PLAY / 2 * part.joint.limits[1])
 
