@@ -6,6 +6,7 @@ import io
 import shlex
 import shutil
 from contextlib import nullcontext
+from pathlib import Path
 
 import av
 import numpy as np
@@ -136,6 +137,17 @@ def test_no_cell_of_a_saved_table_is_a_formula(rows):
         assert float(cell) <= 0
 
 
+def test_a_mean_and_its_spread_are_saved_as_two_numbers():
+    table = Table(("Group", "SR"), (("a ± b", "5.2 ± 7.4"), ("c", "−1.0\n1 of 2 seeds"), ("d", "–")))
+    assert table_csv(table) == "Group,SR,SR sd,SR detail\na ± b,5.2,7.4,\nc,-1.0,,1 of 2 seeds\nd,,,\n"
+
+
+def test_a_run_that_is_scored_by_goals_names_its_worst_tasks(page):
+    page.open(load_runs([Path(__file__).parents[1] / "samples" / "libero-run-v1"]))
+    assert page.texts(".worst li:has(a)") == ["warm-the-stove 0/1"]
+    assert page.texts(".checkpoint-card .badge") == ["unmet"] * 3
+
+
 def test_a_low_rate_without_a_fault_is_explained(page):
     page.open([run_of(episodes(["fumbled"] * 30 + [PASSED] * 10))])
     (note,) = page.texts("#families .note")
@@ -219,6 +231,7 @@ def test_runs_side_by_side_get_the_papers_table(page):
         "passed stale",
         *["0.0", "100.0", "0.0", "0.0"] * 2,
     ]
+    assert set(page.texts("#diagnosis code")) == {"memobench study causes"}
     assert page.texts("#diagnosis .alert > :is(span, small)") == ["FAILS", "0/40"] * 2
 
 

@@ -143,7 +143,7 @@ def _slug(title: str) -> str:
 
 
 def _with_commands(sentence: str) -> Markup:
-    return Markup(re.sub("`(memobench [a-z ]+)`", r"<code>\1</code>", escape(printable(sentence))))
+    return Markup(re.sub("`(memobench [a-z ]+)`", r"<code>\1</code>", str(escape(printable(sentence)))))
 
 
 @cache

@@ -68,15 +68,22 @@ def _data_url(suffix: str, content: bytes) -> str:
 
 
 def table_csv(table: Table) -> str:
-    """Returns a table as CSV. The interval and the n of a rate get columns of their own."""
+    """Returns a table as CSV. The spread, the interval and the n of a rate get columns of their own."""
     header: list[str] = []
     columns: list[Sequence[Cell]] = []
     for number, title in enumerate(table.header):
         name = title.replace("\n", " ")
         cells = [row[number].partition("\n") for row in table.rows]
         details = [detail for _, _, detail in cells]
+        means = [main.partition(" ± ") for main, _, _ in cells]
         header.append(name)
-        columns.append([main if number < table.labels else _number(main) for main, _, _ in cells])
+        if number < table.labels:
+            columns.append([main for main, _, _ in cells])
+        else:
+            columns.append([_number(mean) for mean, _, _ in means])
+            if any(spread for _, _, spread in means):
+                header.append(f"{name} sd")
+                columns.append([_number(spread) for _, _, spread in means])
         if not any(details):
             continue
         intervals = [_INTERVAL.fullmatch(detail) for detail in details]

@@ -4,7 +4,8 @@ const collator = new Intl.Collator("en", { numeric: true });
 // A cell's number, or its words, or null if it has no value.
 function sortKey(cell) {
   const text = (cell.dataset.sort ?? cell.firstChild?.textContent ?? "").trim();
-  const number = Number(text.replace("−", "-").replace(/^<|,|%$/g, ""));
+  const digits = text.replace("−", "-").replace(/^[<≥[]\s*|,(?=\d)/g, "");
+  const number = cell.matches(".number") ? Number.parseFloat(digits) : Number(digits);
   return text === "" || text === "–" ? null : Number.isNaN(number) ? text : number;
 }
 
