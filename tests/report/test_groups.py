@@ -109,6 +109,14 @@ def test_folders_may_be_nested_sharded_and_have_equals_signs(command, tmp_path):
         assert (code, len(json.loads(out)), err) == (0, 2, "")
 
 
+def test_runs_and_groups_that_share_a_name_stay_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("x/seed-0", "y/seed-0", "a"):
+        stored(seed_run(1, folder, **SMALL), tmp_path / folder)
+    groups = select_groups(["a=x/*", "b=y/*", "a"])
+    assert [[run.name for run in group.runs] for group in groups] == [["x/seed-0"], ["y/seed-0"], ["a"]]
+
+
 def test_an_unfinished_seed_leaves_no_mean_and_a_seed_that_never_began_is_named(command, tmp_path):
     store_method(tmp_path, "a", [1, 1, 0], tasks={"t": "object"}, count=2)
     shutil.rmtree(tmp_path / "a-2" / "episodes")

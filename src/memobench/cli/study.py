@@ -70,7 +70,8 @@ def main(
     if axes is not None:
         raise UsageError(f"--axes applies only to the span study, not to {kind}. Leave it out.")
 
-    from memobench.report.terminal import print_sections
+    from memobench.report.terminal import full_report_hint, print_sections
+    from memobench.studies.content import brief_study
     from memobench.studies.plots import plot
     from memobench.studies.run_study import run_study
     from memobench.studies.summary import summarize_study
@@ -84,7 +85,8 @@ def main(
     if part[1] > 1:
         return _end_shard(done, part)
     outcome = summarize_study(done)
-    print_sections(study_sections(outcome), study_warnings(outcome))
+    sections = brief_study(outcome, study_sections(outcome))
+    print_sections(sections, study_warnings(outcome), footer=full_report_hint([out] * outcome.complete))
     sys.stdout.flush()
     if not outcome.complete:
         warn(["Episodes are missing. Repeat the command to run only those."])
@@ -96,7 +98,7 @@ def main(
 
 
 def _span(policy: str, out: Path, **arguments: Any) -> int:
-    from memobench.report.terminal import print_sections
+    from memobench.report.terminal import full_report_hint, print_sections
     from memobench.studies.span.content import span_content
     from memobench.studies.span.run_span import run_span
 
@@ -106,7 +108,7 @@ def _span(policy: str, out: Path, **arguments: Any) -> int:
     if arguments["shard"][1] > 1:
         return _end_shard(study, arguments["shard"])
     content = span_content({out: study})
-    print_sections(content.sections, content.warnings)
+    print_sections(content.brief, content.warnings, footer=full_report_hint([out]))
     sys.stdout.flush()
     for draw in content.figures().values():
         for format in ("svg", "pdf"):

@@ -47,8 +47,8 @@ def brief_runs(runs: Sequence[Run], summaries: Sequence[Summary]) -> list[Sectio
 
 def brief_groups(groups: Sequence[GroupSummary], summaries: group_tables.Summaries) -> list[Section]:
     return [
-        group_tables.overview(groups),
-        shortened(group_tables.each_seed(groups, summaries, diagnosed=False)),
+        group_tables.overview(groups, RATES_LEGEND),
+        shortened(group_tables.each_seed(groups, summaries)),
     ]
 
 

@@ -13,7 +13,7 @@ from memobench.sections import Section, Table, printable
 from memobench.text_format import NONE, counted, percent
 
 COLUMNS = ("group", "complete", "scope", "name", "step", "measure", "seed", "value", "mean", "sd", "seeds")
-LEGEND = "Percent: the mean ± the standard deviation over training seeds, each at its last step."
+LEGEND = "Percent: mean ± standard deviation over seeds, each at its last step."
 MEANING = (
     "SR is the share of successful episodes. MSR, MUR and MCR are the shares of storage, update and "
     "compression checkpoints passed."
@@ -41,33 +41,30 @@ def _step(step: float | None) -> str:
     return NONE if step is None else f"{step:,}"
 
 
-def overview(groups: Sequence[GroupSummary]) -> Section:
-    """Returns the answer: each group's overall rates, and its diagnosis."""
+def overview(groups: Sequence[GroupSummary], meaning: str = MEANING) -> Section:
+    """Returns the answer: each group's overall rates and its diagnosis. `meaning` defines the rates."""
     rows = tuple((printable(g.name), str(len(g.seeds)), *_rates(g.overall)) for g in groups)
     findings = [f"{g.name}: {g.diagnosis.headline}" for g in groups]
     notes = dict.fromkeys(note for group in groups for note in group.notes)
     table = Table(("Group", "Seeds", *RATES), rows)
     if len(groups) == 1:
-        return Section(findings[0], (*notes, LEGEND), table)
+        return Section(findings[0], (*notes, LEGEND, meaning), table)
     title = f"{counted(len(groups), 'group')}, over training seeds"
-    return Section(title, (*(f"{finding}." for finding in findings), *notes, LEGEND), table)
+    return Section(title, (*(f"{finding}." for finding in findings), *notes, LEGEND, meaning), table)
 
 
-def each_seed(groups: Sequence[GroupSummary], summaries: Summaries, *, diagnosed: bool = True) -> Section:
-    """Returns each seed's overall rates, and with `diagnosed` its run and its diagnosis."""
+def each_seed(groups: Sequence[GroupSummary], summaries: Summaries) -> Section:
     stepped = any(seed.step is not None for group in groups for seed in group.seeds)
-    labels = ("Group", "Seed", *["Run", "Diagnosis"] * diagnosed)
     rows = tuple(
         (
-            *map(printable, (group.name, seed.seed, *[seed.run, seed.headline] * diagnosed)),
+            *map(printable, (group.name, seed.seed, seed.run)),
             *[_step(seed.step)] * stepped,
             *(percent(rate.value if rate else None) for rate in summary.overall.rates),
         )
         for group, runs in zip(groups, summaries, strict=True)
         for seed, summary in zip(group.seeds, runs, strict=True)
     )
-    table = Table((*labels, *["Step"] * stepped, *RATES), rows, len(labels))
-    return Section(SEEDS_TITLE, (MEANING,) * diagnosed, table)
+    return Section(SEEDS_TITLE, (), Table(("Group", "Seed", "Run", *["Step"] * stepped, *RATES), rows, 3))
 
 
 def verdicts(groups: Sequence[GroupSummary], summaries: Summaries) -> Section:
@@ -152,8 +149,10 @@ def group_sections(groups: Sequence[GroupSummary], summaries: Summaries) -> list
 
 
 def runs_described(summaries: Summaries) -> Section:
-    """Returns the policy and the settings of each seed's last run."""
-    return Section("Runs", tuple(describe(summary) for runs in summaries for summary in runs))
+    """Returns the policy, the settings and the diagnosis of each seed's last run."""
+    return Section(
+        "Runs", tuple(f"{describe(s)} {s.diagnosis.headline}." for runs in summaries for s in runs)
+    )
 
 
 def group_rows(groups: Sequence[GroupSummary]) -> Iterator[Sequence[Cell]]:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import IO
 
 import rich.box
@@ -22,9 +23,14 @@ DASHES = str.maketrans("–−", "--") | {ord("±"): "+-"}
 def print_table(runs: Sequence[Run]) -> None:
     """Prints the short report of the runs to stdout, and the command that gives the full one."""
     summaries = [summarize(run) for run in runs]
-    folders = [str(folder) for run in runs for folder in run.folders]
-    footer = f"The rest: {shlex.join(['memobench', 'report', *folders, '--full'])}" if folders else None
+    footer = full_report_hint([folder for run in runs for folder in run.folders])
     print_sections(brief_runs(runs, summaries), run_tables.warnings(summaries), footer=footer)
+
+
+def full_report_hint(folders: Sequence[Path]) -> str | None:
+    """Returns the last line of a command's short report on these folders."""
+    words = "memobench", "report", *map(str, folders), "--full"
+    return f"The rest: {shlex.join(words)}" if folders else None
 
 
 def print_sections(

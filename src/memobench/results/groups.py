@@ -1,6 +1,7 @@
 """Sorts runs into groups. A group is one method: its training seeds, each at one or more training steps."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
@@ -80,11 +81,14 @@ def select_groups(words: Sequence[str], by: Sequence[str] = ()) -> list[Group]:
     named = [(name, run) for name, given in patterns.items() for run in select_runs(given)]
     named = _chosen(named, keys)
     varied = [key for key in keys if len({run.plan.tags[key] for _, run in named}) > 1]
+    # Each name's runs were loaded apart, so `a/seed-0` and `b/seed-0` have one name so far.
+    uses = Counter(name for name, _ in {(run.name, run.folders) for _, run in named})
     members: dict[tuple[str, ...], list[Run]] = {}
-    for name, run in named:
+    for name, loaded in named:
+        run = loaded if uses[loaded.name] == 1 else replace(loaded, name=str(loaded.folders[0]))
         parts = [_value_name(key, run) for key in varied or ([] if name else list(keys)[:1])]
-        members.setdefault((name, *parts) if name else tuple(parts or [run.name]), []).append(run)
-    return [make_group(", ".join(parts), runs) for parts, runs in members.items()]
+        members.setdefault((name, *parts) if name else ("", *(parts or [run.name])), []).append(run)
+    return [make_group(", ".join(filter(None, parts)), runs) for parts, runs in members.items()]
 
 
 def make_group(name: str, runs: Sequence[Run]) -> Group:

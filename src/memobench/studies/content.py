@@ -49,7 +49,8 @@ def brief_study(summary: StudySummary, sections: Sequence[Section]) -> Sequence[
         for section in sections
         if section.table and section.title != tables.CHANGES_TITLE
     ]
-    return [Section(answer, (*others, f"{sections[0].title}. {about} Rates are in percent.")), *tables_only]
+    unit = "Choice accuracy is" if summary.study in ("forgetting", "causes") else "Rates are"
+    return [Section(answer, (*others, f"{sections[0].title}. {about} {unit} in percent.")), *tables_only]
 
 
 def _first_lines(table: Table) -> Table:
