@@ -6,6 +6,7 @@ import pytest
 A = "pointed-out"
 
 
+@pytest.mark.full
 def test_pdb_works_in_a_chosen_episode(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import time\ndef policy(observation):\n    answer = 6 * 7\n    breakpoint()\n    time.sleep(0.3)\n"

@@ -97,6 +97,7 @@ def test_memoryvlas_reply_may_hold_a_note():
     assert asked.notes == {"notes": "a text"}
 
 
+@pytest.mark.full
 def test_vla_evals_real_server_passes_notes_on():
     from vla_eval.api import serve_background
     from vla_eval.model_servers.predict import PredictModelServer

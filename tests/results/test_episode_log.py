@@ -185,6 +185,18 @@ def test_a_policy_is_told_each_record_once_and_cannot_undo_it(tmp_path):
     assert any("was told each episode's record" in note for note in run.notes)
 
 
+@pytest.mark.full
+def test_a_policy_that_trains_on_its_records_is_pointed_out(tmp_path):
+    import torch
+
+    class Learns(Recording):
+        def episode_ended(self, record):
+            self.model.weight.data += 1
+
+    with pytest.warns(UserWarning, match="its parameters change from episode to episode"):
+        play(Learns(history=0, cameras=(), model=torch.nn.Linear(2, 2)), tmp_path / "run")
+
+
 def test_an_attribute_of_the_same_name_is_not_called(tmp_path):
     run = play(Recording(history=0, episode_ended=False), tmp_path / "run")
     assert not run.plan.declared.episode_ended and not run.notes

@@ -50,6 +50,7 @@ def test_each_episode_of_a_batch_has_its_own_frames_notes_and_record(tmp_path):
     assert again.records == (run.record(TASK, 0),) and not again.notes
 
 
+@pytest.mark.full
 def test_history_that_was_sent_in_pieces_is_mirrored_as_the_server_got_it(tmp_path, monkeypatch):
     monkeypatch.setenv("SENT", str(tmp_path))
     monkeypatch.setattr("memobench.policies.clients.openpi_family.PIECE_BYTES", 10_000)

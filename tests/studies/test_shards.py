@@ -40,6 +40,7 @@ def test_the_shards_of_a_study_grow_and_merge_to_the_whole(tmp_path):
         play(tmp_path / "whole", 2, tasks="newcomer")
 
 
+@pytest.mark.full
 def test_a_study_that_was_stopped_while_growing_is_incomplete(tmp_path):
     play(tmp_path / "study", 1)
     small = shutil.copytree(tmp_path / "study" / "oracle", tmp_path / "small")

@@ -38,8 +38,7 @@ def main(
         shard: Run only part I of N, counted from 0. Give each part its own folder, and `report` them all.
         tag: Your own word for the run, such as method=window, seed=0 or step=500. Repeat it for several.
         chunks: Keep every action chunk whole in the episodes' logs, and not only the part that is executed.
-        index: Play only these episodes of each task again, such as 3 or 0,4-7. They run in this process with
-            no time limit, for a debugger, and replace nothing in --out.
+        index: Play only these episodes, such as 3 or 0,4-7, in this process. Nothing stored is replaced.
     """
     settings, part = settings_flags.settings(), flags.parse_shard(shard)
     indices = None if index is None else parse_indices(index)
