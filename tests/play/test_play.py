@@ -40,6 +40,7 @@ from memobench.report.html import build_page
 from memobench.results.run import load_runs
 from memobench.tasks.registry import find_task
 from memobench.tasks.task import EpisodeKey
+from memobench.view.server import serve_viewer
 
 SMALL = Settings(hands="scripted", resolution=32)
 
@@ -351,7 +352,10 @@ def test_firefox_plays_the_page_and_a_reports_video(tmp_path):
         check_video_through_a_forwarded_port(firefox)
         firefox.get((tmp_path / "report.html").as_uri())
         video = "document.querySelector('video')"
-        wait_until(lambda: firefox.execute_script(f"return {video}.readyState >= 1 || {video}.error"))
-        firefox.execute_script(f"{video}.play()")
+        wait_until(lambda: firefox.execute_script(f"return {video}?.readyState >= 1 || {video}?.error"))
+        firefox.execute_script("viewer.leader.goTo(0); document.querySelector('.play').click()")
         assert firefox.execute_script(f"return {video}.error?.message") is None
-        wait_until(lambda: firefox.execute_script(f"return {video}.currentTime > 0.5"))
+        wait_until(lambda: firefox.execute_script("return viewer.leader.step > 10"))
+        with serve_viewer([run], 0) as address, forwarded(address) as other:
+            firefox.get(f"{other}#step=7")
+            wait_until(lambda: firefox.execute_script("return document.querySelector('[data-step=\"7\"]')"))

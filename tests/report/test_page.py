@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import dataclasses
 import io
 import shlex
 import shutil
@@ -15,6 +16,7 @@ import pytest
 from browser import Page, browser, console_errors  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 from synthetic_runs import MARKUP, episodes, marked_up, run_of
 
 from memobench.cli.main import main
@@ -158,6 +160,11 @@ def test_the_viewer_filters_and_pages_through_every_episode(page):
     page.open([run_of(episodes(["passed stale"] * 150 + ["wrong"] * 3))])
     page.click("#list .more")
     assert len(page.all("#list button")) == 153
+    page.click("#list .row", 140)
+    page.reload()
+    assert page.texts("#list [aria-current] span")[0] == "t 140" and len(page.all("#list .row")) < 100
+    page.click("#list .earlier")
+    assert len(page.all("#list button")) == 153
     page.choose("#filter-checkpoint", "update-1")
     page.choose("#filter-outcome", "unreached")
     page.click("#list button", 2)
@@ -167,6 +174,16 @@ def test_the_viewer_filters_and_pages_through_every_episode(page):
         page.reload()
     page.choose("#filter-outcome", "wrong")
     page.until_texts("#panels", ["No episode matches these filters."])
+
+
+def test_only_the_same_episode_is_offered_side_by_side(page):
+    runs = [
+        run_of(episodes(["wrong"] * 4), name=name, seed=seed)
+        for name, seed in zip("abcd", (0, 0, 1, 0), strict=True)
+    ]
+    plan = structs.replace(runs[3].plan, tasks=(structs.replace(runs[3].plan.tasks[0], version=2),))
+    page.open([*runs[:3], dataclasses.replace(runs[3], plan=plan)])
+    assert page.texts("#beside option") == ["nothing", "b"]
 
 
 def test_a_real_episode_has_a_video_that_follows_its_timeline(page, real, monkeypatch, tmp_path):

@@ -105,11 +105,16 @@ def test_the_note_at_a_wrong_choice_is_found_and_a_reload_keeps_the_place(page, 
                 "memobench"
             )
             assert page.texts(".episode h3, #filter-outcome :checked") == ["wrong or stale", "pointed-out 1"]
-            assert page.steps() == [wrong.opened] and page.run("return scrollY") == pytest.approx(
-                scroll, abs=2
-            )
+            assert page.steps() == [wrong.opened]
+            page.until(f"Math.abs(scrollY - {scroll}) < 2")
             assert page.off_the_side() == []
             page.reload()
+        page.run("document.querySelector('.events').scrollIntoView()")
+        top = "Math.round(document.querySelector('.events').getBoundingClientRect().top)"
+        before = page.run(f"return {top}")
+        page.until("history.state.scroll === scrollY")
+        page.reload()
+        page.until(f"document.querySelector('.strip') && Math.abs({top} - {before}) < 2")
         page.driver.get("about:blank")
 
 

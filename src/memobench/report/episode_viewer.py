@@ -60,7 +60,9 @@ class RunView(msgspec.Struct):
     name: str
     by_goals: bool
     scenes: int
-    """Equal for runs in which the same task and number mean the same episode."""
+    """Equal for runs in which the same task, version and number mean the same episode."""
+    versions: dict[str, str]
+    """The version of each task. It is text, since a digest may be too large for a number in JavaScript."""
 
 
 class ViewerData(msgspec.Struct):
@@ -125,13 +127,17 @@ def viewer_data(runs: Sequence[Run], episodes: Sequence[ListedEpisode]) -> Viewe
     scenes = [_scenes(run.plan) for run in runs]
     return ViewerData(
         [
-            RunView(run.name, run.plan.goal_protocol is not None, scenes.index(key))
+            RunView(run.name, run.plan.goal_protocol is not None, scenes.index(key), _versions(run.plan))
             for run, key in zip(runs, scenes, strict=True)
         ],
         episodes=[view(*episode) for episode in episodes],
         words=list(words),
         command=_command("view", (folder for each in folders for folder in each)),
     )
+
+
+def _versions(plan: Plan) -> dict[str, str]:
+    return {task.name: str(task.version) for task in plan.tasks}
 
 
 def _scenes(plan: Plan) -> tuple[object, ...]:

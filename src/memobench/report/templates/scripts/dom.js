@@ -50,6 +50,14 @@ function clock(step, digits = 1) {
 const command = (text) => element("span.command", element("code", text),
   navigator.clipboard && button("small", "", () => navigator.clipboard.writeText(text), "Copy"));
 
+// Scrolls a list, and not the page, until one of its rows can be seen.
+function reveal(row) {
+  const list = row?.parentElement;
+  if (row && (row.offsetTop < list.scrollTop || row.offsetTop + row.offsetHeight > list.scrollTop + list.clientHeight)) {
+    list.scrollTop = row.offsetTop - Math.max(0, list.clientHeight - row.offsetHeight) / 2;
+  }
+}
+
 const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 
 // Returns a function that runs `job` on its latest argument, and drops those that came while the job was busy.

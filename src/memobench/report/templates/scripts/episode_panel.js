@@ -9,7 +9,7 @@ class EpisodePanel {
   constructor(episode, detail, problem, events) {
     set(this, { episode, detail, events, step: 0, speed: 1, playing: null, shown: null });
     this.screen = source.screen(episode);
-    this.policy = detail !== NO_DETAIL && source.policyView?.(episode, detail, (step) => this.goTo(step));
+    this.policy = detail === NO_DETAIL ? null : source.policyView?.(episode, detail, (step) => this.goTo(step));
     this.timeline = new Timeline(episode, detail, (step) => this.goTo(step), events.zoomed);
     this.now = element("div.now");
     this.moments = [...new Set([
@@ -93,15 +93,15 @@ class EpisodePanel {
     return element("dl.facts", rows.filter(([, text]) => text).flatMap(([name, text]) => [element("dt", name), element("dd", text)]));
   }
 
-  // Shows a step, without telling anyone.
+  // Shows a step, without telling anyone. The promise is kept once the panel has its full height.
   show(wanted) {
     const step = (this.step = clamp(wanted, 0, this.episode.steps));
     this.slider.value = step;
     fill(this.time, clock(step), element("small", ` step ${step.toLocaleString("en")}`));
     this.screen.show(step);
     this.timeline.show(step);
-    if (this.policy) this.policy.show(step);
     this.describe(step);
+    return this.policy?.show(step);
   }
 
   instructionAt(step) {
@@ -131,11 +131,7 @@ class EpisodePanel {
     this.timeline.highlight(open.flatMap((place) => this.neededCues(checkpoints[place])));
     for (const [rows, current] of [[this.cards, open], [this.cueRows, cues]]) {
       rows.forEach((row, place) => { row.ariaCurrent = current.includes(place) ? "step" : null; });
-      const row = rows[current[0]];
-      const list = row?.parentElement;
-      if (row && (row.offsetTop < list.scrollTop || row.offsetTop + row.offsetHeight > list.scrollTop + list.clientHeight)) {
-        list.scrollTop = row.offsetTop - 8;
-      }
+      reveal(rows[current[0]]);
     }
   }
 

@@ -6,12 +6,15 @@ class PolicyView {
   constructor(episode, { log, queries, no_log }, goTo) {
     set(this, { path: pathOf(episode), log, steps: queries, goTo, number: null, block: null });
     this.notes = element("div.query-notes");
-    this.heading = element("header");
+    this.title = element("h4");
+    this.turns = ["back", "forward"].map((name, place) =>
+      button(`control.${name}-query`, `${place ? "Next" : "Previous"} query`, () => goTo(this.neighbours[place]), icon(name)));
+    const heading = element("header", this.title, queries.length > 0 && element("span.buttons", this.turns));
     this.sent = element("div.sent-frames");
     this.chunk = element("div");
     this.plots = element("div.actions");
     this.element = element("div.policy",
-      element("div.query", this.heading, element("p.legend", log ? log.declared : no_log), this.sent),
+      element("div.query", heading, element("p.legend", log ? log.declared : no_log), this.sent),
       element("div", element("h4", "Executed actions"), this.plots, this.chunk));
     const reporting = (part, job) => latestOnly((value) => job(value).catch((error) => fill(part, element("p.note", error.message))));
     this.loadQuery = reporting(this.sent, (number) => this.showQuery(number));
@@ -19,21 +22,15 @@ class PolicyView {
   }
 
   show(step) {
-    this.step = step;
-    this.loadActions(step);
-    const number = this.steps.findLastIndex((each) => each <= step);
-    const [before, after] = [this.steps.findLast((each) => each < step), this.steps[number + 1]];
-    if (number !== this.number) this.loadQuery((this.number = number));
-    if (!this.title) {
-      this.title = element("h4");
-      this.turns = ["back", "forward"].map((name, place) =>
-        button(`control.${name}-query`, `${place ? "Next" : "Previous"} query`, () => this.goTo(this.neighbours[place]), icon(name)));
-      fill(this.heading, this.title, this.steps.length > 0 && element("span.buttons", this.turns));
-    }
-    this.neighbours = [before, after];
+    const { steps } = this;
+    const number = steps.findLastIndex((each) => each <= step);
+    this.neighbours = [steps.findLast((each) => each < step), steps[number + 1]];
     this.turns.forEach((turn, place) => { turn.disabled = this.neighbours[place] === undefined; });
-    fill(this.title, number >= 0 ? [`Query ${number + 1} of ${this.steps.length} `, element("small", `at ${clock(this.steps[number])}`)] :
-      this.steps.length ? "Before the first query" : "No queries");
+    fill(this.title, number >= 0 ? [`Query ${number + 1} of ${steps.length} `, element("small", `at ${clock(steps[number])}`)] :
+      steps.length ? "Before the first query" : "No queries");
+    const changed = number !== this.number;
+    this.number = number;
+    return Promise.all([changed && this.loadQuery(number), this.loadActions(step)]);
   }
 
   async showQuery(number) {

@@ -49,6 +49,8 @@ function inListOrder(a, b) {
   return drawn(b) - drawn(a) || collator.compare(a.task, b.task) || a.index - b.index || data.runs.indexOf(a.run) - data.runs.indexOf(b.run);
 }
 
+const isSameEpisode = (a, b) => a.key === b?.key && a.run.scenes === b.run.scenes && a.run.versions[a.task] === b.run.versions[b.task];
+
 // An episode opens at the checkpoint that was asked for, or else at its first failure.
 function firstStep({ checkpoints }) {
   const failed = address.get("ending") === ANY_HAND_FAILURE ? ({ outcome }) => outcome === "fumbled" : OUTCOME_GROUPS["any failure"];
@@ -63,7 +65,8 @@ function offer(select, first, values, chosen) {
 
 const viewer = {
   found: [],
-  rows: [],
+  rows: new Map(),
+  chosen: null,
   panels: [],
   leader: null,
   opening: 0,
@@ -74,9 +77,7 @@ const viewer = {
     this.found = episodes.filter(episodeMatches).sort(inListOrder);
     $("matches").textContent = `${this.found.length.toLocaleString("en")} of ${counted(episodes.length, "episode")}`;
     $("clear").hidden = !FILTERS.some((name) => address.get(name));
-    this.rows = [];
-    fill($("list"));
-    this.listMore();
+    this.rows = new Map();
     return this.open();
   },
 
@@ -97,19 +98,27 @@ const viewer = {
     for (const name of FILTERS) offer($(`filter-${name}`), "all", values[name], address.get(name));
   },
 
-  listMore(upTo = 0) {
-    $("list").querySelector(".more")?.remove();
-    for (const episode of this.found.slice(this.rows.length, Math.max(upTo, this.rows.length + PAGE))) {
-      const { checkpoints } = episode;
-      const about = [data.runs.length > 1 && episode.run.name, episode.ending, source.hasVideo?.(episode) && "video"];
-      this.rows.push(button("row", "", () => this.choose(episode),
-        element("span", `${episode.task} ${episode.index}`),
-        element("span.dots", checkpoints.length > MAX_DOTS ? episode.score.replace(" passed", "") :
-          checkpoints.map(({ outcome }) => set(element(`i.dot.${outcome}`), { title: outcome }))),
-        element("small", about.filter(Boolean).join(" · "))));
-      $("list").append(this.rows.at(-1));
-    }
-    if (this.rows.length < this.found.length) $("list").append(button("more", "", () => this.listMore(), "Show more"));
+  // Lists the episodes that were found from place `start` up to `stop`. All of a large run would be slow.
+  list(start, stop) {
+    const { found } = this;
+    set(this, { start: Math.max(0, start), stop: Math.min(stop, found.length) });
+    const more = (kind, text, ...range) => button(kind, "", () => this.list(...range), text);
+    this.rows = new Map(found.slice(this.start, this.stop).map((episode) => [episode, this.row(episode)]));
+    fill($("list"),
+      this.start > 0 && more("earlier", "Show earlier", this.start - PAGE, this.stop),
+      [...this.rows.values()],
+      this.stop < found.length && more("more", "Show more", this.start, this.stop + PAGE));
+  },
+
+  row(episode) {
+    const { checkpoints } = episode;
+    const about = [data.runs.length > 1 && episode.run.name, episode.ending, source.hasVideo?.(episode) && "video"];
+    const row = button("row", "", () => this.choose(episode),
+      element("span", `${episode.task} ${episode.index}`),
+      element("span.dots", checkpoints.length > MAX_DOTS ? episode.score.replace(" passed", "") :
+        checkpoints.map(({ outcome }) => set(element(`i.dot.${outcome}`), { title: outcome }))),
+      element("small", about.filter(Boolean).join(" · ")));
+    return set(row, { ariaCurrent: episode === this.chosen ? "true" : null });
   },
 
   choose(episode) {
@@ -132,11 +141,11 @@ const viewer = {
     const opening = ++this.opening;
     const named = address.get("episode");
     const episode = named ? episodes.find(({ key, run }) => key === named && allows("of", run.name)) : episodes.find(episodeMatches);
-    const others = episodes.filter((other) => other !== episode && other.key === episode?.key && other.run.scenes === episode.run.scenes);
+    const others = episodes.filter((other) => other !== episode && isSameEpisode(other, episode));
     const beside = others.find(({ run }) => run.name === address.get("beside"));
     offer($("beside"), "nothing", others.map(({ run }) => run.name), beside?.run.name ?? "");
     $("beside").parentElement.hidden = !others.length;
-    this.markRow(this.found.indexOf(episode));
+    this.markRow(episode);
     const shown = [episode, beside].filter(Boolean);
     const details = await Promise.allSettled(shown.map((each) => source.detail(each)));
     if (opening !== this.opening) return;
@@ -147,20 +156,19 @@ const viewer = {
     $("episodes").classList.toggle("paired", Boolean(beside));
     fill($("panels"), this.panels.map((panel) => panel.element),
       !episode && element("p.note", named ? `There is no episode ${named} here. Choose one from the list.` : "No episode matches these filters."));
-    this.panels.forEach((panel, place) => {
+    await Promise.all(this.panels.map((panel, place) => {
       const step = Number.parseInt(address.get(place ? "beside-step" : "step"), 10);
       panel.timeline.draw(Number(address.get("zoom")) || 1);
-      panel.show(Number.isInteger(step) ? step : place ? panel.stepMatching(this.leader) : firstStep(episode));
-    });
+      return panel.show(Number.isInteger(step) ? step : place ? panel.stepMatching(this.leader) : firstStep(episode));
+    }));
   },
 
-  markRow(place) {
-    if (place >= this.rows.length) this.listMore(place + 1);
-    this.rows.forEach((row, number) => { row.ariaCurrent = number === place ? "true" : null; });
-    const [row, list] = [this.rows[place], $("list")];
-    if (row && (row.offsetTop < list.scrollTop || row.offsetTop + row.offsetHeight > list.scrollTop + list.clientHeight)) {
-      list.scrollTop = row.offsetTop - (list.clientHeight - row.offsetHeight) / 2;
-    }
+  markRow(episode) {
+    this.chosen = episode;
+    const first = Math.max(0, this.found.indexOf(episode) - PAGE / 2);
+    if (!this.rows.has(episode)) this.list(first, first + PAGE);
+    this.rows.forEach((row, each) => { row.ariaCurrent = each === episode ? "true" : null; });
+    reveal(this.rows.get(episode));
   },
 
   moved(leader, how) {
