@@ -19,7 +19,7 @@ from memobench.tasks.span.axes import AXES, task_name
 from memobench.tasks.task import EpisodeKey
 from memobench.tasks.timetable import timetable
 
-MOST_EPISODES = 50
+MOST_EPISODES = 48
 READER = "frames:window="
 """With a number of seconds, names a `PadReader` in place of a lesion."""
 
@@ -49,7 +49,7 @@ class Trial:
 
     def choice(self, agent, name, index):
         """Returns the label of the option that `agent` chooses in one episode."""
-        task = find_task(name)
+        task, key = find_task(name), EpisodeKey.of(name, index, self.settings)
         decision, last_seen, now, seed = self._script(task, index)
         if agent.startswith(READER):
             recorder, reader = self._recording(task, index), PadReader(window=int(agent.removeprefix(READER)))
@@ -58,7 +58,7 @@ class Trial:
             words = recorder.observation.options[reader.choose(recorder.observation)].words
             return next(label for label in decision.checkpoint.options if label in words)
         limit = _limit(agent)
-        events = limit.kept(decision.events, last_seen, now, seed) if limit else decision.events
+        events = limit.kept(decision.events, last_seen, now, str(key)) if limit else decision.events
         return choice_from_log(decision.checkpoint, events, None, seed)
 
     def _record(self, agent, task, index):

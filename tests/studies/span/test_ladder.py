@@ -11,7 +11,7 @@ OUTCOMES = {"+": "passed", "-": "wrong", "f": "fumbled", ".": "idle"}
 PERFECT, GUESSING, BORDERLINE = "+", "+---", "+++++---"
 
 
-def records(pattern, count=50, **fields):
+def records(pattern, count=48, **fields):
     def record(index):
         outcome = OUTCOMES[pattern[index % len(pattern)]]
         question = CheckpointRecord(
@@ -19,14 +19,14 @@ def records(pattern, count=50, **fields):
             chosen=None if outcome == "idle" else "a", **fields,
         )  # fmt: skip
         return EpisodeRecord(
-            task="t", family="spatial", index=index, scene=index // 2, success=outcome == "passed", steps=1,
+            task="t", family="spatial", index=index, scene=index // 4, success=outcome == "passed", steps=1,
             watch_steps=1, checkpoints=(question,),
         )  # fmt: skip
 
     return [record(index) for index in range(count)]
 
 
-def climb(*patterns, rungs=RUNGS, most=50, **fields):
+def climb(*patterns, rungs=RUNGS, most=48, **fields):
     """Plays the stages that the rule asks for, and returns the ladder and each stage."""
     played, stages = {}, []
     while stage := (ladder := Ladder.of(rungs, played, most)).next_stage:
@@ -42,12 +42,12 @@ def span(*patterns):
 
 def test_a_perfect_policy_is_capped_after_the_fewest_episodes():
     assert span(*[PERFECT] * 4) == (32, 32, 32, True)
-    assert climb(*[PERFECT] * 4)[1] == [(rung, 16) for rung in RUNGS]
+    assert climb(*[PERFECT] * 4)[1] == [(rung, 24) for rung in RUNGS]
 
 
 def test_the_ladder_stops_at_the_first_rung_that_clearly_fails():
     assert span(PERFECT, PERFECT, GUESSING, PERFECT) == (8, 8, 8, False)
-    assert climb(PERFECT, PERFECT, GUESSING, PERFECT)[1][-1] == (16, 16)
+    assert climb(PERFECT, PERFECT, GUESSING, PERFECT)[1][-1] == (16, 24)
 
 
 def test_there_is_no_span_if_the_lowest_rung_fails():
@@ -56,8 +56,8 @@ def test_there_is_no_span_if_the_lowest_rung_fails():
 
 def test_a_rung_near_the_threshold_gets_more_episodes_and_widens_the_interval():
     assert span(PERFECT, BORDERLINE, PERFECT, GUESSING) == (16, 4, 16, False)
-    assert [n for rung, n in climb(PERFECT, BORDERLINE, PERFECT, GUESSING)[1] if rung == 8] == [16, 32, 50]
-    assert span(PERFECT, "+++--", PERFECT, PERFECT) == (4, 4, 32, False)
+    assert [n for rung, n in climb(PERFECT, BORDERLINE, PERFECT, GUESSING)[1] if rung == 8] == [24, 48]
+    assert span(PERFECT, "++++---", PERFECT, PERFECT) == (4, 4, 32, False)
 
 
 def test_a_right_choice_that_was_dropped_counts_as_remembered():
@@ -67,7 +67,7 @@ def test_a_right_choice_that_was_dropped_counts_as_remembered():
 def test_a_policy_that_stops_choosing_has_no_upper_bound_and_is_not_said_to_forget():
     assert span(PERFECT, "+..", PERFECT, PERFECT) == (4, 4, 32, False)
     ladder, stages = climb(*["."] * 4)
-    assert stages == [(4, 16)]
+    assert stages == [(4, 24)]
     headline, advice = statement({"delay": ladder.span("seconds")}, {"delay": ladder.rungs})
     assert headline == "Makes too few choices to measure delay." and "--hands scripted" in advice
 
@@ -82,13 +82,13 @@ def test_a_limit_that_the_cues_age_could_explain_is_not_put_down_to_its_axis(del
 
 def test_a_cue_that_was_never_sent_is_pointed_out():
     ladder = climb(GUESSING, cue_shown=False)[0]
-    assert "no frame that was sent held the cue in 16 of 16" in statement(
+    assert "no frame that was sent held the cue in 24 of 24" in statement(
         {"delay": ladder.span("")}, {"delay": ladder.rungs}
     )[1]  # fmt: skip
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
-@given(st.lists(st.text("+++-f.", min_size=1, max_size=9), min_size=4, max_size=4), st.integers(4, 50))
+@given(st.lists(st.text("+++-f.", min_size=1, max_size=9), min_size=4, max_size=4), st.integers(8, 48))
 def test_the_span_lies_in_its_interval_and_extra_episodes_change_nothing(patterns, most):
     ladder = climb(*patterns, most=most)[0]
     found = ladder.span("seconds")

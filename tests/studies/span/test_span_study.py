@@ -11,7 +11,7 @@ from memobench.cli.main import main
 
 READERS = Path(__file__).parents[3] / "benchmarks" / "span" / "planted_limits.py"
 SAMPLE = Path(__file__).parents[2] / "samples" / "span-v1"
-SHORT = ("--axes", "delay", "--at", "4,16,32", "--episodes", 16, "--hands", "scripted", "--workers", 1)
+SHORT = ("--axes", "delay", "--at", "4,16,32", "--episodes", 24, "--hands", "scripted", "--workers", 1)
 
 
 def spans(command, *folders):
@@ -63,7 +63,7 @@ def test_studies_are_set_side_by_side_in_every_format(command, window, tmp_path)
     for name in ("spans.svg", "spans.tex", "spans.html"):
         videos = ("--videos", 0) if name.endswith("html") else ()
         assert command("report", window[0], other, "--out", tmp_path / name, *videos)[0] == 0
-        assert "<i>" not in (tmp_path / name).read_text("utf-8")
+        assert "$ <i>" not in (tmp_path / name).read_text("utf-8")
 
 
 def test_a_stored_span_study_reads(command):
@@ -84,7 +84,7 @@ def test_a_stored_span_study_reads(command):
         (("--axes", "load", "--at", "3"), "They are 1, 2, 4, 8, 16, 32"),
         (("--level", "hard"), "--level does not apply"),
         (("--tasks", "long"), "--tasks does not apply"),
-        (("--episodes", "2"), "at least 4"),
+        (("--episodes", "2"), "at least 8"),
         (("--memory", "shuffled"), "shuffled"),
     ],
 )

@@ -58,7 +58,7 @@ class Expert:
             return choice_from_log(active.checkpoint, events, None, env.seed)
         if self.limit:
             last_seen = {event: stop for event, (_, stop) in env.judge.spans.items()}
-            events = self.limit.kept(events, last_seen, env.time, env.seed)
+            events = self.limit.kept(events, last_seen, env.time, str(env.key))
         return choice_from_log(active.checkpoint, events, self.lesion, env.seed)
 
     def _slips(self, active: ActiveCheckpoint) -> bool:

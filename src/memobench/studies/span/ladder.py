@@ -15,8 +15,11 @@ from memobench.core.record import EpisodeRecord
 from memobench.metrics import rates
 from memobench.metrics.intervals import Rate
 
-STAGES = (16, 32)
-"""A rung is played for this many episodes, and then for the study's most, until its verdict is clear."""
+FIRST_STAGE = 24
+"""A rung is played for this many episodes, and then for the study's most if its verdict is not clear.
+
+They are six scenes, the fewest with which a perfect policy is clearly above the threshold.
+"""
 
 Verdict = Literal["holds", "fails", "unanswered"]
 
@@ -100,7 +103,7 @@ class Ladder:
         cls, planned: Sequence[int], records: Mapping[int, Sequence[EpisodeRecord]], most: int
     ) -> "Ladder":
         """Applies the rule to the records of each rung, with at most `most` episodes to a rung."""
-        stages, rungs = [*(count for count in STAGES if count < most), most], list[Rung]()
+        stages, rungs = sorted({min(FIRST_STAGE, most), most}), list[Rung]()
         for rung in planned:
             by_index = {record.index: record for record in records.get(rung, ())}
             for count in stages:

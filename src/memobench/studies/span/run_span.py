@@ -35,8 +35,9 @@ from memobench.studies.folder import (
 from memobench.studies.span.summary import ladders_of
 from memobench.tasks.span.axes import AXES, AxisName, rung_name, task_name
 
-FEWEST_EPISODES = 4
-"""Two scenes, which is the fewest that show any variance."""
+TWINS = 4
+FEWEST_EPISODES = 2 * TWINS
+"""Two scenes are the fewest that show any variance."""
 
 
 def run_span(
@@ -53,6 +54,7 @@ def run_span(
     check_workers(policy, workers, backend)
     check_timeout(timeout)
     _check_settings(settings, episodes)
+    episodes -= episodes % TWINS  # Only in whole scenes does guessing come to exactly chance.
     out, rungs = out.resolve(), _rungs(axes, at)
     first_axis, (first_rung, *_) = next(iter(rungs.items()))
     suite = open_suite(task_name(first_axis, first_rung))

@@ -46,7 +46,10 @@ def _caveats(axis: AxisName, spans: Mapping[AxisName, MemorySpan], rungs: Sequen
             "measured from there on. Try --hands scripted."
         )
     if unclear := [amount(axis, r.rung) for r in rungs if not r.clear and r.verdict != "unanswered"]:
-        yield f"On {axis}, the accuracy is too near the threshold to be sure of {listed(unclear)}."
+        yield (
+            f"On {axis}, the interval includes the threshold at {listed(unclear)}. "
+            "More --episodes would narrow it."
+        )
     failed = next((rung for rung in rungs if rung.verdict == "fails"), None)
     if failed is None or span.capped:
         return

@@ -31,7 +31,7 @@ def _write(s: Script, delay: int = 4, load: int = 1, interference: int = 0, visi
     block = s.item("purple block", plates[0])
     s.busy_with(block, plates)
     things = [s.item(kind) for kind in s.rng.sample(KINDS, load + _LOOK_ALIKES * bool(interference))]
-    held, look_alikes, asked = things[:load], things[load:], s.rng.choice(things[:load])
+    (asked, *others), look_alikes = things[:load], things[load:]
     other_tables = _other_tables(s) if visits else []
     elsewhere = [thing for fixture, item, _ in other_tables for thing in (fixture, item)]
     if visits:
@@ -47,11 +47,12 @@ def _write(s: Script, delay: int = 4, load: int = 1, interference: int = 0, visi
     s.brief(f"Remember on which pad {'each thing' if load > 1 else f'the {asked.name}'} stands.")
     # The cue comes at no fixed step, so that keeping the start of an episode does not pass a long delay.
     s.busy(s.rng.randint(1, max(8, delay // 4)))
-    # Two twins to a scene, in place of four, give twice as many scenes for the same time.
-    twins_pads = s.rng.sample(pads, 2)
     interfere()
-    for item in held:
-        show(item, s.vary(twins_pads) if item is asked else s.rng.choice(pads), item.name)
+    shown, answer = [(item, s.rng.choice(pads)) for item in others], s.vary(pads)
+    # The thing that is asked for comes at each position equally often, which a random draw would not ensure.
+    shown.insert(s.vary(range(load)) if others else 0, (asked, answer))
+    for item, pad in shown:
+        show(item, pad, item.name)
     interfere()
     for number in range(visits):
         fixture, item, places = other_tables[number % len(other_tables)]
@@ -63,7 +64,7 @@ def _write(s: Script, delay: int = 4, load: int = 1, interference: int = 0, visi
     if visits:
         s.busy(2)
     else:
-        s.busy(delay, since="decoy" if interference else held[-1].name)
+        s.busy(delay, since="decoy" if interference else shown[-1][0].name)
     s.act(f"Put the {asked.name} on the pad where it stood.")
     text = ("The {answer}.", "The {item} stood on the {answer}.")
     s.checkpoint("its-pad", "storage", asked.name, [Put(asked, pad) for pad in pads], text, item=asked.name)
