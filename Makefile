@@ -25,6 +25,7 @@ lint: .venv/dev-installed
 bench: .venv/dev-installed opengl browser  ## Measure memobench beside real LIBERO.
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/libero_loop.py
+	$(BIN)/python benchmarks/long_episodes.py
 	$(BIN)/python benchmarks/report_speed.py
 	$(BIN)/python benchmarks/view_speed.py
 	$(BIN)/python benchmarks/batching.py

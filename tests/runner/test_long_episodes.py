@@ -89,7 +89,7 @@ def test_lerobots_loader_reads_an_hours_demonstration(tmp_path, long_tasks):
         [python_of("lerobot-train"), "-I", script, *arguments], env=os.environ | offline, check=True
     )
     read = np.load(tmp_path / "read.npz")
-    assert read["length"] == demo.trace.steps > 80_000
+    assert read["length"] == demo.trace.steps > 3600 * 20
     assert np.array_equal(read["action"], demo.actions[steps]) and np.array_equal(
         read["state"], demo.state[steps]
     )

@@ -10,14 +10,14 @@ from memobench.datasets.export_episode import ExportEpisode
 from memobench.datasets.formats.base import FormatWriter
 
 SAMPLES, SAMPLE_FRAMES = 6, 50
-EPISODES_PER_SAMPLE = 4
+EPISODES_PER_SAMPLE, FRAMES_PER_SAMPLE = 4, 4000
 """A small export gets fewer samples, so that the estimate stays a small part of the work."""
 
 
 def estimate_export(collection: Collection, writer: FormatWriter) -> tuple[float, float]:
     """Returns the export's size in bytes, and its duration in seconds with one worker."""
     manifest, options, records = writer.manifest, writer.options, collection.demonstrations
-    count = min(SAMPLES, -(-len(records) // EPISODES_PER_SAMPLE))
+    count = min(SAMPLES, max(-(-len(records) // EPISODES_PER_SAMPLE), manifest.frames // FRAMES_PER_SAMPLE))
     size = frames = 0
     seconds = 0.0
     for sample in range(count):

@@ -19,15 +19,6 @@ FINAL_HOLD = RATE
 """Steps for which the last frame stays, so that its outcome can be read."""
 
 
-def episode_video(
-    trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord | None = None
-) -> bytes:
-    """Returns what `write_episode_video` writes."""
-    buffer = io.BytesIO()
-    write_episode_video(buffer, trace, resolution, every, captioned)
-    return buffer.getvalue()
-
-
 def write_episode_video(
     file: IO[bytes], trace: Trace, resolution: int, every: int = 1, captioned: EpisodeRecord | None = None
 ) -> None:

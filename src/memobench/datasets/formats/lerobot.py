@@ -21,8 +21,8 @@ from memobench.datasets.manifest import ManifestEntry
 CHUNK = 1000
 """The number of files in a folder."""
 TABLE = "table.parquet"
-EXACT_FRAMES = 2048 * RATE
-"""Past this many frames, a time in single precision is off by more than LeRobot's default tolerance."""
+EXACT_FRAMES = 1024 * RATE
+"""Past this many frames, a time in single precision is too coarse for some releases of LeRobot."""
 TOLERANCE = 0.01
 """Seconds. It is far above that error, and far below the time between two frames."""
 _SAMPLED_FRAMES, _SAMPLED_PIXELS = 10, 4
@@ -47,8 +47,8 @@ class Lerobot(FormatWriter):
 
     def length_warnings(self) -> list[str]:
         warning = (
-            f"An episode lasts over {EXACT_FRAMES // RATE // 60} minutes, and LeRobot's timestamps are too "
-            f"coarse for its default tolerance there. Give LeRobotDataset tolerance_s={TOLERANCE}."
+            f"An episode lasts over {EXACT_FRAMES // RATE // 60} minutes, where timestamps are too coarse for "
+            f"some releases of LeRobot. Give LeRobotDataset tolerance_s={TOLERANCE}."
         )
         return [warning] if self.most_frames > EXACT_FRAMES else []
 
