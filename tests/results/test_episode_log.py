@@ -161,13 +161,17 @@ def test_the_earliest_notes_give_way_to_the_limit_of_an_episode():
     assert log.dropped_notes == 70 - kept
 
 
-def test_a_frame_that_is_sent_again_adds_only_its_number():
+def test_a_frame_that_is_shuffled_or_sent_again_adds_only_its_number():
     recorder, sizes, frames = Recorder(), [], [observation(step) for step in range(2000)]
     for _ in range(2):
         for step in np.random.default_rng(len(sizes)).permutation(2000).tolist():
             recorder.sent(frames[step], FrameOrigin(step))
         sizes.append(len(encode_log(recorder.log(declaration_of(Recording(), Settings()), False))))
-    assert sizes[1] - sizes[0] < 3 * 2000 < sizes[0] / 5
+    assert sizes[1] - sizes[0] < 3 * 2000
+    in_order = Recorder()
+    for step, frame in enumerate(frames):
+        in_order.sent(frame, FrameOrigin(step))
+    assert sizes[0] - len(encode_log(in_order.log(declaration_of(Recording(), Settings()), False))) < 3 * 2000
 
 
 def test_a_policy_is_told_each_record_once_and_cannot_undo_it(tmp_path):

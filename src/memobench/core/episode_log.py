@@ -218,12 +218,15 @@ def encode_log(log: EpisodeLog) -> bytes:
         scenes=table.scenes,
         queries=queries,
     )
+    # In the order of their steps, the rows of a shuffled history differ as little as those of any other.
+    order = np.lexsort((table.rows[:, Column.STEP], table.rows[:, Column.SCENE]))
+    sent = np.argsort(order).astype(np.uint32)[table.sent]
     buffer = io.BytesIO()
     np.savez_compressed(
         buffer,
         header=np.frombuffer(msgspec.json.encode(header), np.uint8),
-        sent=_differences(table.sent[:, None]),
-        rows=_differences(table.rows),
+        sent=_differences(sent[:, None]),
+        rows=_differences(table.rows[order]),
         poses=_differences(table.poses.view(np.uint32)),
         values=np.frombuffer(values, np.uint8),
     )
