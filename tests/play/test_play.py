@@ -350,12 +350,14 @@ def test_firefox_plays_the_page_and_a_reports_video(tmp_path):
     options.set_preference("media.autoplay.default", 0)
     with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as firefox:
         check_video_through_a_forwarded_port(firefox)
-        firefox.get((tmp_path / "report.html").as_uri())
+        firefox.get((tmp_path / "report.html").as_uri() + "#step=0")
         video = "document.querySelector('video')"
         wait_until(lambda: firefox.execute_script(f"return {video}?.readyState >= 1 || {video}?.error"))
-        firefox.execute_script("viewer.leader.goTo(0); document.querySelector('.play').click()")
+        firefox.execute_script("document.querySelector('.play').click()")
         assert firefox.execute_script(f"return {video}.error?.message") is None
-        wait_until(lambda: firefox.execute_script("return viewer.leader.step > 10"))
+        wait_until(
+            lambda: firefox.execute_script("return document.querySelector('.controls input').value > 10")
+        )
         with serve_viewer([run], 0) as address, forwarded(address) as other:
             firefox.get(f"{other}#step=7")
             wait_until(lambda: firefox.execute_script("return document.querySelector('[data-step=\"7\"]')"))
