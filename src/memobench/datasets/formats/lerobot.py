@@ -47,8 +47,8 @@ class Lerobot(FormatWriter):
 
     def length_warnings(self) -> list[str]:
         warning = (
-            f"An episode lasts over {EXACT_FRAMES // RATE // 60} minutes, where timestamps are too coarse for "
-            f"some releases of LeRobot. Give LeRobotDataset tolerance_s={TOLERANCE}."
+            f"An episode lasts over {EXACT_FRAMES // RATE // 60} minutes, where timestamps are too coarse "
+            f"for some releases of LeRobot. Give LeRobotDataset tolerance_s={TOLERANCE}."
         )
         return [warning] if self.most_frames > EXACT_FRAMES else []
 
