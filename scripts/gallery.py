@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from memobench.audit.audited_episodes import kind_of
 from memobench.core.policy import BuiltinPolicy
+from memobench.core.scene import RATE
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import FAMILIES, LEVELS, OPERATIONS
 from memobench.envs.native.expert import Expert
@@ -21,12 +23,19 @@ INTRODUCTION = """# The tasks
 
 <!-- Made by `make docs`. Edit scripts/gallery.py, or the tasks. -->
 
-There are {tasks} tasks with {total} checkpoints at `standard`: {counts}.
+The `core` suite has {tasks} tasks with {total} checkpoints at `standard`: {counts}.
 Each entry shows frames from the expert's run of the first test episode. A blue bar marks a frame that the
 robot only watches, and an orange bar one in which the policy controls it. Chance is the best accuracy that a
 policy without memory can reach, at `easy`, `standard` and `hard`. A dash means that the level does not have
 that checkpoint. `memobench tasks --json` gives each checkpoint's memory texts. These are the latest
-[versions](audit.md#versions) of the tasks.
+[versions](audit.md#versions) of the tasks. The [`long` suite](#long) follows them.
+"""
+
+LONG = """## Long
+
+These are the tasks of [the `long` suite](long.md). Each picture follows one question of an episode at `standard`,
+from its cues to the expert's answer, with the time in minutes and seconds. The tables have a row for each kind of
+question, with how many there are and their chance at `easy`, `standard` and `hard`.
 """
 
 
@@ -39,6 +48,9 @@ def page():
         lines += [f"## {family.capitalize()}", ""]
         for task in (task for task in tasks if task.family == family):
             lines += entry(task)
+    lines.append(LONG)
+    for task in select_tasks("long"):
+        lines += long_entry(task)
     return "\n".join(lines)
 
 
@@ -57,12 +69,25 @@ def entry(task):
         chance = ", ".join(level.get(name, "–") for level in chances)
         rows.append(f"| `{name}` | {decision.checkpoint.operation} | {chance} | {words} |")
         last = decision.instruction
-    return [
-        f"### {task.name}\n\n{task.summary}\n\n![Frames of {task.name}](images/{task.name}.jpg)\n",
-        "| Checkpoint | Operation | Chance | Instruction |\n|---|---|---|---|",
-        *rows,
-        "",
-    ]
+    return [heading(task), "| Checkpoint | Operation | Chance | Instruction |\n|---|---|---|---|", *rows, ""]
+
+
+def long_entry(task):
+    specs = [task.episode_spec(EpisodeKey(task.name, level, "test", 0)) for level in LEVELS]
+    rows = []
+    for kind in dict.fromkeys(kind_of(decision.checkpoint.name) for decision in specs[1].decisions):
+        levels = [[d for d in spec.decisions if kind_of(d.checkpoint.name) == kind] for spec in specs]
+        counts, example = ", ".join(str(len(level)) for level in levels), levels[1][0]
+        chance = ", ".join(f"{len(d.right)}/{len(d.checkpoint.options)}" for d, *_ in levels)
+        operation = example.checkpoint.operation
+        rows.append(f"| `{kind}-N` | {counts} | {operation} | {chance} | {example.instruction} |")
+    header = "| Question | Count | Operation | Chance | Instruction of the first |\n|---|---|---|---|---|"
+    brief = f'While it watches, the policy is told: "{specs[1].segments[0].instruction}"\n'
+    return [heading(task), brief, header, *rows, ""]
+
+
+def heading(task):
+    return f"### {task.name}\n\n{task.summary}\n\n![Frames of {task.name}](images/{task.name}.jpg)\n"
 
 
 def frame_strip(task):
@@ -74,12 +99,35 @@ def frame_strip(task):
     shown = {(2 * cue.stop + cue.start) // 3 for cue in cues}
     steps = sorted(shown | {verdict.step - 1 for verdict in record.checkpoints})
     steps = sorted([*steps, *[0, *(v.opened for v in record.checkpoints)][: max(0, FRAMES - len(steps))]])
+    return strip(trace, spread(steps, FRAMES))
+
+
+def long_frame_strip(task):
+    """The cues of the first question that has any, what came between, and the question with its answer."""
+    record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
+    verdict = next(verdict for verdict in record.checkpoints if verdict.cue_spans)
+    cues = spread([(2 * stop + start) // 3 for start, stop in verdict.cue_spans][-4:], 3)
+    between = [(2 * cue.stop + cue.start) // 3 for cue in trace.timeline.cues]
+    between += [(chore.start + chore.stop) // 2 for chore in trace.timeline.chores]
+    between = sorted(step for step in between if cues[0] + RATE < step < verdict.opened and step not in cues)
+    steps = [*cues, *spread(between, FRAMES - 2 - len(cues)), verdict.opened, verdict.step - 1]
+    return strip(trace, sorted(steps), timed=True)
+
+
+def spread(steps, count):
+    return [steps[round(i)] for i in np.linspace(0, len(steps) - 1, min(count, len(steps)))]
+
+
+def strip(trace, steps, timed=False):
     frames = []
-    for step in (steps[round(i)] for i in np.linspace(0, len(steps) - 1, min(FRAMES, len(steps)))):
+    for step in steps:
         frame = Image.fromarray(render_step(trace, step, "agentview", 336)[55:305]).resize(
             (150, 112), Image.Resampling.LANCZOS
         )
         ImageDraw.Draw(frame).rectangle((0, 108, 150, 112), "#2b6cb0" if trace.watching[step] else "#dd6b20")
+        if timed:
+            minutes, seconds = divmod(step // RATE, 60)
+            ImageDraw.Draw(frame).text((3, 1), f"{minutes}:{seconds:02}", "black", ImageFont.load_default(12))
         frames.append(np.pad(frame, ((0, 0), (0, 2), (0, 0)), constant_values=255))
     return Image.fromarray(np.hstack(frames))
 
@@ -118,5 +166,6 @@ if __name__ == "__main__":
     (DOCS / "tasks.md").write_text(page(), encoding="utf-8")
     twins_figure().save(DOCS / "images" / "twins.jpg", quality=88, optimize=True)
     open_book_figure().save(DOCS / "images" / "open-book.jpg", quality=88, optimize=True)
-    for task in select_tasks():
-        frame_strip(task).save(DOCS / "images" / f"{task.name}.jpg", quality=78, optimize=True)
+    for task in select_tasks("core,long"):
+        picture = long_frame_strip(task) if task.continuing else frame_strip(task)
+        picture.save(DOCS / "images" / f"{task.name}.jpg", quality=78, optimize=True)

@@ -25,7 +25,7 @@ from memobench.tasks.registry import all_versions, select_tasks
 from memobench.tasks.task import EpisodeKey
 
 SAMPLES = Path(__file__).parent / "samples"
-TASKS = [version for task in select_tasks() for version in all_versions(task)]
+TASKS = [version for task in select_tasks("core,long") for version in all_versions(task)]
 TOLERANCES = {"steps": 2, "hand_mm": 3, "objects_mm": 3, "picture": 2}
 """Another CPU or GL driver may differ in the last bits. Everything else must be equal."""
 
@@ -40,7 +40,8 @@ def recorded(version):
 
 
 def measure(task):
-    record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
+    settings = Settings(level="easy" if task.continuing else "standard")
+    record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), settings)
     scene, arm = trace.timeline.scene, ArmKinematics()
     driven = trace.poses[:-1][~trace.watching]
     places = [trace.poses[-1][scene.layout.channels[body.name]][:3] for body in scene.bodies if body.mass]
@@ -63,12 +64,15 @@ def measure(task):
 def fingerprint(task, level):
     """A hash of the bodies, videos, texts, step limits and answers of a few episodes."""
     parts = []
-    for index in (0, 7, 14):
+    for index in (0,) if task.continuing else (0, 7, 14):
         spec = task.episode_spec(EpisodeKey(task.name, level, "test", index))
         parts += [
             spec.scene,
             [(d.right, list(d.checkpoint.choices), d.checkpoint.text(d.events)) for d in spec.decisions],
         ]
+        if task.continuing:
+            parts += map(outline, spec.segments)
+            continue
         pose = resting_pose(spec.scene, spec.start)
         for segment in spec.segments:
             if not isinstance(segment, Watch):
@@ -80,6 +84,14 @@ def fingerprint(task, level):
     # The offset keeps round figures off the boundary between two roundings.
     rounded = re.sub(r"-?\d+(\.\d+(e-?\d+)?|e-?\d+)", lambda m: str(round(float(m[0]) * 1e4 + 0.123)), text)
     return hashlib.sha256(rounded.encode()).hexdigest()[:12]
+
+
+def outline(segment):
+    """A segment of a long episode, whose video has too many frames: each move is sampled once."""
+    watch = segment if isinstance(segment, Watch) else segment.meanwhile
+    moves = watch.animations if watch else []
+    middles = [float(sum(values.sum() for values in move.at(0.5).values())) for move in moves]
+    return segment.instruction, segment.steps, [move.steps for move in moves], middles
 
 
 def rounded_integers(values):

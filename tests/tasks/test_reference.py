@@ -39,4 +39,4 @@ def test_a_changed_threshold_or_limit_is_detected(monkeypatch):
 def test_the_gallery_is_up_to_date():
     page = runpy.run_path(str(ROOT / "scripts" / "gallery.py"))["page"]()
     assert (ROOT / "docs" / "tasks.md").read_text(encoding="utf-8") == page, "Run `make docs`."
-    assert all((ROOT / "docs" / "images" / f"{task.name}.jpg").exists() for task in select_tasks())
+    assert all((ROOT / "docs" / "images" / f"{task.name}.jpg").exists() for task in select_tasks("core,long"))

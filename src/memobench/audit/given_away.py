@@ -33,7 +33,7 @@ def check_given_away(sample: AuditedEpisodes) -> Iterator[CheckResult]:
             earlier, decision = spec.decisions[:number], spec.decisions[number]
             related = [d for d, read in zip(earlier, its_facts, strict=False) if read & its_facts[number]]
             options = _open_options(decision, related)
-            clues, right = _clues(earlier, related, decision, options), [o in decision.right for o in options]
+            clues, right = _clues(earlier, decision, options), [o in decision.right for o in options]
             naming.guess_and_learn(clues, right)
             ruling_out.guess_and_learn(clues, right)
         yield at_chance("balance", name, "guessing from the earlier answers", naming.guesses)
@@ -87,14 +87,10 @@ def _open_options(decision: Decision, related: Sequence[Decision]) -> list[str]:
     return [label for label in checkpoint.options if label not in known]
 
 
-def _clues(
-    earlier: Sequence[Decision], related: Sequence[Decision], decision: Decision, options: Sequence[str]
-) -> list[Hashable]:
-    """Returns what each of a fixed list of rules makes of the earlier answers.
+def _clues(earlier: Sequence[Decision], decision: Decision, options: Sequence[str]) -> list[Hashable]:
+    """Returns what each of a fixed list of rules makes of the earlier answers and instructions.
 
-    Args:
-        related: The earlier decisions that read a fact that this one reads.
-        options: This decision's options. An answer is told by its position among them, if it is one.
+    An answer is told by its position among `options`, if it is one of them.
     """
 
     def told(other: Decision) -> Hashable:
@@ -102,12 +98,12 @@ def _clues(
         return options.index(label) if label in options else (list(other.checkpoint.options).index(label),)
 
     answers = [told(other) for other in earlier]
-    alike = [told(other) for other in earlier if other.instruction == decision.instruction]
+    words = set(decision.instruction.split())
+    most_alike = max(reversed(earlier), key=lambda other: len(words.intersection(other.instruction.split())))
     recency = {answer: number for number, answer in enumerate(answers)}
     return [
         *answers,
-        tuple(alike[-1:]),
-        tuple(map(told, related[-1:])),
+        (most_alike.instruction == decision.instruction, told(most_alike)),
         min(range(len(options)), key=lambda position: recency.get(position, -1)),
         min(range(len(options)), key=answers.count),
     ]

@@ -67,7 +67,7 @@ def _check_specs(sample: AuditedEpisodes, number: int, name: str) -> CheckResult
         other = sample.task.episode_spec(sample.key(index), variant=twin.variant)
         if twin.same_subtasks and other.decisions[number].watch_steps != spec.decisions[number].watch_steps:
             faults.append(f"the twin of episode {index} has a video of another length")
-        elif _limits(other) != _limits(spec):
+        elif _limits(other, number) != _limits(spec, number):
             faults.append(f"the twin of episode {index} has other step limits")
     return in_every_case(
         "twins", name, "there is a twin, with the same video length and limits", len(specs), faults
@@ -149,5 +149,7 @@ def _policy_input(
     return _PolicyInput(aspects, frame.state.astype(np.float64), pixels, active.right, env)
 
 
-def _limits(spec: EpisodeSpec) -> list[int]:
-    return [segment.limit for segment in spec.segments if isinstance(segment, Act)]
+def _limits(spec: EpisodeSpec, number: int) -> list[int]:
+    """Returns the acts' step limits. What follows a continuing task's question may depend on its answer."""
+    stop = spec.decisions[number].segment + 1 if spec.continuing else None
+    return [segment.limit for segment in spec.segments[:stop] if isinstance(segment, Act)]

@@ -51,7 +51,7 @@ NAMED_SUITES = (
     NamedSuite("core", 1, dict.fromkeys(_CORE, 1), 50),
     NamedSuite("core", 2, dict.fromkeys(_CORE, 2) | {"fetch-from-drawer": 1, "stow-then-fetch": 1}, 50),
     NamedSuite("lite", 1, dict.fromkeys(_LITE, 2) | {"stow-then-fetch": 1}, 12),
-    NamedSuite("long", 1, dict.fromkeys(_LONG, 1), 12),
+    NamedSuite("long", 1, dict.fromkeys(_LONG, 1), 20),
 )
 """Every version of every suite. The versions of one suite are in ascending order."""
 

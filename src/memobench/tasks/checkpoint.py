@@ -119,7 +119,7 @@ class Checkpoint:
         answer = " or ".join(self.answer(evidence)) or "unknown"
         history = " ".join(event.sentence for event in evidence)
         if answer == NOT_SHOWN:
-            return ("It was not shown.", _UNKNOWN, f"{history} {_UNKNOWN}".strip())
+            return ("It was not shown.", _UNKNOWN, f"{history or 'Nothing was seen.'} {_UNKNOWN}")
         return tuple(
             self._fill(text, answer=answer, history=history, **self.fields) for text in self.template.text
         )

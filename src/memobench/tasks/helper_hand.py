@@ -249,12 +249,14 @@ class Helper:
             out_of: The hatch from which the hand takes it. With None, it brings it in from the side.
 
         Returns:
-            The cue for the time in which the item is seen.
+            The cue for the time in which it is held above `hatch`.
         """
         return self._through_hatches(item, out_of, hatch)
 
     def take_out(self, item: Item, hatch: Hatch) -> Cue:
         """Draws an item out of a hatch, holds it there for a second, and carries it out of the scene.
+
+        The other hand does this, from the left, so that one frame tells it from a `drop`.
 
         Args:
             item: An item that is outside the scene.
@@ -512,30 +514,29 @@ class Helper:
         """Carries an item from one hatch to another. None stands for its place outside the scene."""
         if (rest := self._state[item.name])[1] < OFF_SCENE_Y:
             raise BenchmarkError(f"The {item.name} must be outside the scene to pass through a hatch.")
+        hand, outside = (OTHER_HAND, AWAY - _shift(y=2 * AWAY[1])) if goal is None else (HAND, AWAY)
+        grip = _shift(z=2 * item.half[2])
 
         def at(hatch: Hatch | None, height: float) -> Array:
-            return _upright_at(AWAY) if hatch is None else hatch.pose(self._state) + _shift(z=height)
+            return outside if hatch is None else hatch.pose(self._state) + _shift(z=height)
 
-        def carry(start: Array, end: Array, steps: int) -> int:
+        def carry(start: Array, end: Array, steps: int) -> None:
             def held(t: float) -> Values:
                 pose = _interpolate(start, end, t)
-                return {item.name: pose, HAND: _upright_at(pose + _shift(z=2 * item.half[2]))}
+                return {item.name: pose, hand: _upright_at(pose + grip)}
 
-            return self._animate(steps, held)
+            self._animate(steps, held)
 
-        above_source, above_goal = at(source, _OVER_HATCH), at(goal, _OVER_HATCH)
-        self._reach(_upright_at(at(source, _IN_HATCH) + _shift(z=2 * item.half[2])))
+        first = _upright_at(at(source, _IN_HATCH) + grip)
+        self._reach(*((AWAY, first) if goal is None else (first,)))
         if source is not None:
-            carry(at(source, _IN_HATCH), above_source, 6)
-        if goal is None:
-            start = self.wait(_CUE_STEPS)
-            carry(above_source, above_goal, 12)
-        else:
-            start = carry(above_source, above_goal, 12) + 12 * (source is None)
-            self.wait(_CUE_STEPS if source is None else _CUE_STEPS - 12)
-            carry(above_goal, at(goal, _IN_HATCH), 6)
-        self._animate(1, lambda _: {item.name: rest, HAND: AWAY} if goal is None else {item.name: rest})
-        return Cue(start, start + _CUE_STEPS, (item.name, HAND), (HAND,))
+            carry(at(source, _IN_HATCH), at(source, _OVER_HATCH), 6)
+        if goal is not None:
+            carry(at(source, _OVER_HATCH), at(goal, _OVER_HATCH), 12)
+        cue = self._pause(_CUE_STEPS, (item.name, hand), (hand,))
+        carry(at(goal or source, _OVER_HATCH), at(goal, _IN_HATCH), 12 if goal is None else 6)
+        self._animate(1, lambda _: {item.name: rest, OTHER_HAND: AWAY})
+        return cue
 
     def _operate(self, control: Control, goal: float, shake: Callable[[float], float] = lambda _: 0.0) -> Cue:
         state, begin = dict(self._state.values), float(self._state[control.part.name][0])

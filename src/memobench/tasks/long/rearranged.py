@@ -43,7 +43,7 @@ def rearranged(s: Script) -> None:
         s.act(f"Put the sponge on the {pad.name}.")
         s.require(Put(sponge, pad))
         with s.meanwhile():
-            s.helper.wait(s.rng.randint(1, 60))
+            s.helper.wait(s.rng.randint(1, 50))
             move(*due[0])
         if (n := now - turn + 1) >= 0:
             item = items[n % turn]

@@ -42,7 +42,10 @@ def recipe_from_yesterday(s: Script) -> None:
         text = ("The {answer}.", "The {dish} needs the {answer}.")
         s.checkpoint(f"heat-{n}", "storage", f"{dish} heat", map(Press, buttons), text, dish=dish)
 
-    s.brief("Learn each recipe: a card names it, the hand lifts its two ingredients, and presses its button.")
+    s.brief(
+        "Learn each recipe: a card names it, the hand lifts its first and its second ingredient, which may "
+        "be the same, and presses its button."
+    )
     for visit, dish in enumerate(dishes):
         s.visit(moves=dict(zip(s.rng.sample(items, len(items)), row, strict=True)))
         show(dish)

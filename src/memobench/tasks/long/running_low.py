@@ -1,28 +1,29 @@
 import random
 from collections import Counter
+from collections.abc import Iterable
 
 from memobench.kit import Canisters, Log, Put, Script, task
 
 COLOURS = ["red", "green", "blue", "yellow", "purple"]
-Move = tuple[str | None, str | None]
-"""The canister that an orange leaves, and the one that it enters. None is the outside."""
+Move = tuple[str, int]
+"""A canister, and 1 for an orange that goes into it or -1 for one that comes out."""
 
 
-def _stock(moves: list[Move]) -> Counter[str | None]:
-    counts = Counter(goal for _, goal in moves)
-    counts.subtract(source for source, _ in moves)
+def _stock(moves: Iterable[Move]) -> Counter[str]:
+    counts = Counter[str]()
+    for name, change in moves:
+        counts[name] += change
     return counts
 
 
-def _emptying(rng: random.Random, stock: dict[str, int], empty: str, count: int) -> list[Move]:
-    """Draws moves that use up one orange, and leave only the canister `empty` without any."""
+def _emptying(rng: random.Random, stock: Counter[str], empty: str, outs: int) -> list[Move]:
+    """Draws moves that take out `outs` oranges, put in one fewer, and leave only `empty` without any."""
     while True:
-        left, moves, used_at = dict(stock), list[Move](), rng.randrange(count)
-        for n in range(count):
-            source = rng.choice([name for name in left if left[name]])
-            goal = None if n == used_at else rng.choice([name for name in left if name != source])
-            left = {name: held - (name == source) + (name == goal) for name, held in left.items()}
-            moves.append((source, goal))
+        left, moves = stock.copy(), list[Move]()
+        for change in [-1, 1] * (outs - 1) + [-1]:
+            name = rng.choice([name for name in left if left[name] + change >= 0])
+            left[name] += change
+            moves.append((name, change))
         if [name for name in left if not left[name]] == [empty]:
             return moves
 
@@ -36,44 +37,42 @@ def running_low(s: Script) -> None:
     s.busy_with(s.item("sponge", pads[0]), pads)
     orange, names, history = s.item("orange"), list(hatches), list[Move]()
 
-    def show(source: str | None, goal: str | None) -> None:
-        if goal is None:
-            cue = s.helper.take_out(orange, hatches[str(source)])
-        else:
-            cue = s.helper.drop(orange, hatches[goal], out_of=hatches.get(str(source)))
-        words = f"{f' out of the {source}' if source else ''}{f' into the {goal}' if goal else ''}"
-        s.note("orange", (source, goal), f"An orange went{words}.", cue)
-        history.append((source, goal))
+    def show(name: str, change: int) -> None:
+        cue = (s.helper.drop if change > 0 else s.helper.take_out)(orange, hatches[name])
+        s.note("orange", (name, change), f"The {name} {'got' if change > 0 else 'lost'} an orange.", cue)
+        history.append((name, change))
+
+    def passing(count: int) -> list[Move]:
+        """Draws moves that take one more orange through `count` canisters, and so change no count."""
+        return [(name, change) for name in s.rng.sample(names, count) for change in (1, -1)]
 
     def emptiest(log: Log) -> set[str]:
         stock = _stock(log.history("orange"))
         return {name for name in names if stock[name] == min(stock[other] for other in names)}
 
-    def passing(count: int) -> list[Move]:
-        """Draws the way of one more orange through `count` canisters. It changes no count in the end."""
-        route = s.rng.sample(names, count)
-        return list(zip([None, *route], [*route, None], strict=True))
-
-    s.brief("The canisters were empty at the start. Keep count of the oranges in each.")
+    s.brief(
+        "The canisters start empty. The hand from the right puts oranges in, and the hand from the left "
+        "takes them out. Keep count."
+    )
     for name in s.rng.sample(names, len(names)) + s.rng.sample(names, s.by_level(1, 2, 2)):
-        show(None, name)
+        show(name, 1)
     for n in range(1, (questions := s.by_level(2, 5, 16)) + 1):
-        stock = {name: _stock(history)[name] for name in names}
-        s.busy(s.rng.uniform(2, s.by_level(4, 14, 24)))
-        emptying = _emptying(random.Random(s.rng.random()), stock, s.vary(names), s.by_level(3, 4, 6))
+        s.busy(s.rng.uniform(2, s.by_level(3, 8, 16)))
+        rng, outs = random.Random(s.rng.random()), s.by_level(2, 3, 4)
+        emptying = _emptying(rng, _stock(history), s.vary(names), outs)
         # Oranges that only pass through keep any one move, and all the latest, from pointing to the answer.
-        turns = [moves for moves in (emptying, passing(len(names))) for _ in moves]
+        turns = [moves for moves in (emptying, passing(s.by_level(3, 3, 4))) for _ in moves]
         for moves in s.rng.sample(turns, len(turns)):
             show(*moves.pop(0))
-        for move in passing(s.by_level(2, 3, 4)):
-            s.busy(s.rng.uniform(0.5, 1.5) * s.by_level(3, 9, 8))
+        for move in passing(s.by_level(1, 2, 3)):
+            s.busy(s.rng.uniform(0.5, 1.5) * s.by_level(3, 8, 5))
             show(*move)
         s.helper.move(orange, plate)
         s.act("Put the orange in the canister that is empty.")
         text = ("The {answer}.", "As many oranges left the {answer} as went into it.")
         options = [Put(orange, hatch) for hatch in canisters.hatches]
         empty = s.checkpoint(f"restock-{n}", "compression", emptiest, options, text)
-        s.note("orange", (None, empty), f"The robot restocked the {empty}.")
-        history.append((None, empty))
+        s.note("orange", (empty, 1), f"The robot restocked the {empty}.")
+        history.append((empty, 1))
         if n < questions:
             s.helper.move_unseen(orange, s.off_scene(orange))

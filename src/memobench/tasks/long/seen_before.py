@@ -16,8 +16,12 @@ def _destination(fact: str, log: Log) -> str:
 @task("object", continuing=True)
 def seen_before(s: Script) -> None:
     """A stream of items passes. Those that have come before that day go in the bin, new ones on the tray."""
-    row, pads = s.row("spot", s.by_level(3, 4, 4), x=-0.15), s.row("pad", 2, x=-0.3, gap=0.3)
-    bin_, plate, tray = s.place("bin", 0.01, -0.2), s.place("plate", 0.02, 0.0), s.place("tray", 0.0, 0.2)
+    row, pads = s.row("spot", s.by_level(3, 4, 4), x=-0.17), s.row("pad", 2, x=-0.3, gap=0.3)
+    bin_, plate, tray = (
+        s.place("bin", -0.03, -0.2),
+        s.place("plate", -0.01, 0.0),
+        s.place("tray", -0.035, 0.2),
+    )
     s.busy_with(s.item("sponge", pads[0]), pads)
     stock = s.items([None] * s.by_level(11, 25, 25))
     for colour in s.by_level(COLOURS[:0], COLOURS, COLOURS):
@@ -26,13 +30,13 @@ def seen_before(s: Script) -> None:
 
     def ask(number: int, items: list[Item], facts: dict[str, str]) -> None:
         if len(items) > 1:
-            s.act("One item in the row has come before today. Put it in the bin.")
+            s.act("One item in the row was held up earlier today. Put it in the bin.")
             text = ("The {answer}.", "Only the {answer} has come before.")
             options = [Fetch(item, bin_) for item in items]
             s.checkpoint(f"pick-{number}", "storage", partial(_earlier, facts), options, text)
             return
         item = items[0]
-        s.act(f"Put the {item.name} in the bin if it has come before today, and on the tray if it is new.")
+        s.act(f"Put the {item.name} in the bin if it was held up earlier today, or else on the tray.")
         texts = ("The {answer}.", "The {item}: the {answer}.", "{history} The {item} goes to the {answer}.")
         question, places = partial(_destination, facts[item.name]), [Put(item, bin_), Put(item, tray)]
         s.checkpoint(f"sort-{number}", "storage", question, places, texts, item=item.name)
@@ -51,7 +55,7 @@ def seen_before(s: Script) -> None:
             s.busy(s.rng.uniform(0.3, 1.7) * s.by_level(6, 18, 16))
         s.busy(s.by_level(15, 45, 40))
         for n, group in enumerate(groups):
-            with s.helper.screen([bin_, tray, *row]) as put:
+            with s.helper.screen([bin_, plate, tray, *row]) as put:
                 for item in on_table:
                     put(item, s.off_scene(item))
                 for item, place in zip(group, row if len(group) > 1 else [plate], strict=True):
