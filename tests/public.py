@@ -126,7 +126,7 @@ def flags():
 def specs():
     yield from (f"policy {name}" for name in AgentScheme.forms)
     yield from (f"module {name}" for name in MODULES)
-    yield from (f"task {task.name}" for task in select_tasks())
+    yield from (f"task {task.name}" for task in select_tasks("core,long"))
     for dialect, kind in CLIENTS.items():
         yield f"policy {dialect}://HOST:{kind.default_port}"
         for option in msgspec.structs.fields(kind.options_type):
