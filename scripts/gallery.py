@@ -106,7 +106,7 @@ def long_frame_strip(task):
     """The cues of the first question that has any, what came between, and the question with its answer."""
     record, trace = run_episode(task, 0, BuiltinPolicy(Expert()), Settings())
     verdict = next(verdict for verdict in record.checkpoints if verdict.cue_spans)
-    cues = spread([(2 * stop + start) // 3 for start, stop in verdict.cue_spans][-4:], 3)
+    cues = spread([(2 * stop + start) // 3 for start, stop in verdict.cue_spans], 3)
     between = [(2 * cue.stop + cue.start) // 3 for cue in trace.timeline.cues]
     between += [(chore.start + chore.stop) // 2 for chore in trace.timeline.chores]
     between = sorted(step for step in between if cues[0] + RATE < step < verdict.opened and step not in cues)
