@@ -80,6 +80,13 @@ def test_names_and_tags_give_the_same_comparison(command, runs):
     assert float(next(rows)["p"]) == tagged["overall"]["sr"]["p"]
 
 
+def test_a_difference_that_the_correction_removes_is_pointed_out(command, tmp_path):
+    for method, skill in (("a", 0), ("b", 1)):
+        store_method(tmp_path, method, [skill] * 3, tasks={"t": "object"}, count=24)
+    out = command("compare", tmp_path, "--by", "method")[1]
+    assert out.startswith("No clear difference") and "only before Holm's" in out and "too few scenes" in out
+
+
 def test_one_run_against_a_group_gets_no_verdict(command, runs):
     out = command("compare", runs / "window-0-100", f"gru={runs}/gru-*")[1]
     assert out.startswith("Too few seeds to tell") and "needs 3 training seeds of each" in out

@@ -86,6 +86,10 @@ def _limits(c: GroupComparison) -> Iterator[str]:
         )
         return
     tests = len(c.overall)
+    if near := [
+        rate_title(name) for name, d in c.overall.items() if (d.p or 1) < SIGNIFICANCE <= (d.p_holm or 0)
+    ]:
+        yield f"For {listed(near)}, p is under 0.05 only before Holm's correction. Add seeds or episodes."
     if few := [
         rate_title(name) for name, d in c.overall.items() if tests * 2.0 ** (1 - d.scenes) >= SIGNIFICANCE
     ]:

@@ -55,14 +55,18 @@ def escape(text: str) -> str:
 
 def table(source: Table) -> str:
     """Returns a table as a `tabular`, which needs booktabs and can go in a float of any page style."""
-    return "% Needs \\usepackage{booktabs}\n" + _environment(source, "tabular", r"\midrule") + "\n"
+    return (
+        "% Needs \\usepackage{booktabs}\n"
+        + _environment(source, "tabular", "footnotesize", r"\midrule")
+        + "\n"
+    )
 
 
 def _long_table(source: Table) -> str:
-    return _environment(source, "longtable", r"\midrule\endhead")
+    return _environment(source, "longtable", "small", r"\midrule\endhead")
 
 
-def _environment(table: Table, name: str, under_header: str) -> str:
+def _environment(table: Table, name: str, size: str, under_header: str) -> str:
     def column(number: int) -> str:
         if number >= table.labels:
             return "r"
@@ -79,7 +83,7 @@ def _environment(table: Table, name: str, under_header: str) -> str:
 
     return "\n".join(
         [
-            rf"{{\small\begin{{{name}}}{{{''.join(map(column, range(len(table.header))))}}}",
+            rf"{{\{size}\begin{{{name}}}{{{''.join(map(column, range(len(table.header))))}}}",
             r"\toprule",
             lines(table.header),
             under_header,

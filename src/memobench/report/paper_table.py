@@ -53,7 +53,7 @@ def paper_table(groups: Sequence[GroupSummary], warnings: Iterable[str] = (), *,
     ]
     lines = [
         *(f"% {printable(comment)}" for comment in comments),
-        rf"{{\scriptsize\setlength{{\tabcolsep}}{{{1.2 if wide else 2}pt}}%",
+        rf"{{{_points(7)}\setlength{{\tabcolsep}}{{{1.2 if wide else 2}pt}}%",
         rf"\begin{{tabular}}{{@{{}}l{'c' * len(columns)}@{{}}}}",
         r"\toprule",
         _row(["", *heads]),
@@ -84,8 +84,13 @@ def _lines(name: str, numbers: Sequence[Spread | None], beside: bool) -> Iterato
     if not beside:
         yield _row([rf"\multicolumn{{{len(numbers) + 1}}}{{@{{}}l@{{}}}}{{{escape(name)}}}"])
     means = _row([escape(name) if beside else "", *(percent(n.mean) if n else "--" for n in numbers)])
-    spreads = [rf"{{\tiny$\pm${percent(n.sd)}}}" if n and n.sd is not None else "" for n in numbers]
+    spreads = [rf"{{{_points(5)}$\pm${percent(n.sd)}}}" if n and n.sd is not None else "" for n in numbers]
     yield from [f"{means}[-0.5ex]", _row(["", *spreads]) + "[0.5ex]"] if any(spreads) else [means]
+
+
+def _points(size: int) -> str:
+    """Sets the type's size in points, so that the table's width does not depend on the paper's own size."""
+    return rf"\fontsize{{{size}}}{{{size + 1}}}\selectfont"
 
 
 def _row(cells: Iterable[str]) -> str:
