@@ -19,7 +19,7 @@ def test_importing_loads_nothing_heavy_and_writes_no_file(tmp_path):
 
 def test_every_public_name_resolves_to_the_object_of_that_name():
     for module in (memobench, memobench.kit):
-        for name in set(module.__all__) - {"Operation", "Sighting"}:
+        for name in set(module.__all__) - {"NOT_SHOWN", "Operation", "Sighting"}:
             assert getattr(module, name).__name__.endswith(name)
     assert memobench.Sighting is memobench.VisibleObject
 
