@@ -158,7 +158,7 @@ def json_paths(path, kind):
 def kept():
     """The promises, and those that they imply: an argument that has gained a default can still be given."""
     made = promises()
-    optional = r"^(python .*\(\w+)=.*(\) by )|^(command \w+ [A-Z_]+)=.*"
+    optional = r"^(python .*\(\w+)=.*(\) by )|^(command \w+ (?:[A-Z_]+|--[a-z-]+))=.*"
     return made | {re.sub(optional, r"\1\2\3", line) for line in made}
 
 
