@@ -37,6 +37,9 @@ class VideoScreen {
     this.video.src = URL.createObjectURL(new Blob([fromBase64(video)], { type: "video/mp4" }));
     this.caption = element("figcaption");
     this.element = element("figure.screen", this.video, this.caption);
+    this.video.onerror = () => fill(this.element, element("div.no-video",
+      element("p", "This browser cannot play H.264 video. On Linux, Firefox needs FFmpeg for that. This shows the episode without it:"),
+      command(data.command)));
   }
 
   show(step) {
