@@ -134,6 +134,28 @@ def test_the_frames_are_those_that_were_sent_and_the_picture_is_of_its_step(page
     assert late < early / 2
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "changed", [{"memory": ("shuffled",)}, {"memory": ("swapped",)}, {"probe": True}, {"observe": "state"}]
+)
+def test_each_query_is_shown_as_it_was_sent_under_other_settings(page, tmp_path, changed):
+    settings = Settings(hands="scripted", resolution=64, **changed)
+    run = evaluate(policy := Recording(), tmp_path / "run", episodes=1, settings=settings, **SMALL)
+    query = run.log("pointed-out", 0).queries[-1]
+    with serve_viewer([run], 0) as served:
+        page.visit(f"{served}#step={query.step}")
+        page.until("document.querySelector('.strip')")
+        assert page.texts(".query-notes dd")[0] == query.notes["belief"]
+        assert ("twin's history" in page.texts(".strip")[0]) == ("swapped" in settings.memory)
+        shown = [image_at(image.get_attribute("src")) for image in page.all(".strip img[alt=agentview]")]
+        if "observe" in changed:
+            assert not shown and "carton" in page.texts(".query .facts dd")[-1]
+        else:
+            assert len(shown) > 2 and all(map(np.array_equal, shown[::-1], policy.images[::-1]))
+        drawn(page, query.step)
+        page.driver.get("about:blank")
+
+
 def test_stepping_shows_each_query_with_its_chunk_and_actions(page, runs, address):
     queries = runs[1].log("pointed-out", 0).queries
     page.visit(f"{address}#episode=pointed-out/0&of=sways&step={queries[1].step - 1}")

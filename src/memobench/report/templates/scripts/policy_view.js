@@ -77,7 +77,7 @@ class PolicyView {
   }
 
   async showActions(step) {
-    const start = step - (step % ACTIONS_SHOWN);
+    const start = Math.max(0, step - (step % STEPS_PER_SECOND) - 0.6 * ACTIONS_SHOWN);
     if (this.block?.start !== start) {
       this.block = { start, ...(await requestJson(`${this.path}/actions/${start}/${start + ACTIONS_SHOWN}`)) };
     }
