@@ -33,9 +33,9 @@ that checkpoint. `memobench tasks --json` gives each checkpoint's memory texts. 
 
 LONG = """## Long
 
-These are the tasks of [the `long` suite](long.md). Each picture follows one question of an episode at `standard`,
-from its cues to the expert's answer, with the time in minutes and seconds. The tables have a row for each kind of
-question, with how many there are and their chance at `easy`, `standard` and `hard`.
+These are the tasks of [the `long` suite](long.md). Each picture follows one question of an episode at
+`standard`, from its cues to the expert's answer, with the time in minutes and seconds. The tables have a row
+for each kind of question, with how many there are and their chance at `easy`, `standard` and `hard`.
 """
 
 

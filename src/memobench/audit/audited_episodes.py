@@ -28,7 +28,7 @@ _SCENES = 4
 """How many scenes the guessers are given to learn."""
 
 
-class Play(NamedTuple):
+class AuditedPlay(NamedTuple):
     """What the checks need of one episode that an agent played. A long episode's whole trace is large."""
 
     record: EpisodeRecord
@@ -47,7 +47,7 @@ class AuditedEpisodes:
     """How many episodes each agent runs in the simulator."""
     scripts: int = 240
     """How many episodes are checked on the event log alone."""
-    _plays: dict[tuple[Lesion | None, bool], list[Play]] = field(default_factory=dict, repr=False)
+    _plays: dict[tuple[Lesion | None, bool], list[AuditedPlay]] = field(default_factory=dict, repr=False)
 
     @property
     def slow_episodes(self) -> int:
@@ -84,7 +84,7 @@ class AuditedEpisodes:
             for n in range(self.scripts)
         ]
 
-    def plays(self, lesion: Lesion | None = None, clumsy: bool = False) -> list[Play]:
+    def plays(self, lesion: Lesion | None = None, clumsy: bool = False) -> list[AuditedPlay]:
         """Returns the first episodes, as the expert or a lesion plays them in the simulator.
 
         A lesion plays only `slow_episodes` of a continuing task, since it answers every question of each.
@@ -118,13 +118,15 @@ class AuditedEpisodes:
         """Returns the decision at checkpoint `number`, counted from 0, in each episode."""
         return [spec.decisions[number] for spec in self.specs]
 
-    def _play(self, index: int, lesion: Lesion | None, clumsy: bool) -> Play:
+    def _play(self, index: int, lesion: Lesion | None, clumsy: bool) -> AuditedPlay:
         decisions = self.specs[index].decisions
         if lesion and not clumsy and all(d.checkpoint.answer(d.events, lesion) == d.right for d in decisions):
             return self.plays()[index]  # It makes the expert's choices, and therefore the expert's motions.
         record, trace = run_episode(self.task, index, BuiltinPolicy(Expert(lesion, clumsy)), self.settings)
         steps = timetable(self.specs[index]).questions if self.task.continuing else ()
-        return Play(record, trace.timeline, [trace.poses[t].copy() for t in steps if t < len(trace.poses)])
+        return AuditedPlay(
+            record, trace.timeline, [trace.poses[t].copy() for t in steps if t < len(trace.poses)]
+        )
 
 
 def kind_of(name: str) -> str:

@@ -3,6 +3,12 @@ from memobench.kit import Canisters, Hatch, Item, Panel, Press, Put, Script, tas
 COLOURS = ["red", "green", "blue", "yellow", "purple"]
 
 
+class _FarPress(Press):
+    """The buttons are beyond the canisters, so the arm needs longer to get there."""
+
+    steps = 70
+
+
 @task("spatial", continuing=True)
 def rearranged(s: Script) -> None:
     """The same things are moved from canister to canister, also while the robot works. Where is each now?"""
@@ -12,13 +18,17 @@ def rearranged(s: Script) -> None:
     buttons = dict(zip(hatches, s.add(Panel(colours, gap=0.12), x=0.06).buttons, strict=True))
     pads = s.row("pad", 2, x=-0.29, gap=0.3)
     sponge = s.item("sponge", pads[0])
-    items = s.items([None] * s.by_level(3, 7, 10))
-    questions, turn = s.by_level(3, 13, 36), len(items)
+    items = s.items([None] * s.by_level(4, 7, 10))
+    questions, turn = s.by_level(2, 12, 34), len(items)
     where: dict[Item, Hatch] = {}
     answers: dict[int, Hatch] = {}
 
     def fact(n: int) -> str:
         return f"{items[n % turn].name}, round {n // turn + 1}"
+
+    def pause() -> None:
+        s.helper.leave()
+        s.busy(s.rng.uniform(0, s.by_level(9, 4, 7)))
 
     def move(n: int, last: bool) -> None:
         """Moves the item of question `n`. Only its last move takes it to the answer."""
@@ -36,18 +46,22 @@ def rearranged(s: Script) -> None:
     for now in range(questions + turn - 1):
         due = [(n, now - n + 1 == moves[n]) for n in range(now + 1) if now - n < moves[n]]
         s.rng.shuffle(due)
-        s.busy(s.rng.uniform(2, s.by_level(8, 5, 22)))
-        for n, last in due[1:]:
-            move(n, last)
-        pad = pads[(now + 1) % 2]
-        s.act(f"Put the sponge on the {pad.name}.")
-        s.require(Put(sponge, pad))
-        with s.meanwhile():
-            s.helper.wait(s.rng.randint(1, 50))
-            move(*due[0])
+        during_chore = s.rng.choice(due) if s.rng.random() < 0.5 else None
+        for job in due:
+            pause()
+            if job != during_chore:
+                move(*job)
+                continue
+            pad = pads[s.where(sponge) is pads[0]]
+            s.act(f"Put the sponge on the {pad.name}.")
+            s.require(Put(sponge, pad))
+            with s.meanwhile():
+                s.helper.wait(s.rng.randint(1, 50))
+                move(*job)
         if (n := now - turn + 1) >= 0:
+            pause()
             item = items[n % turn]
             s.act(f"Press the button that has the colour of the canister that now holds the {item.name}.")
-            options = {hatch.name: Press(button) for hatch, button in buttons.items()}
+            options = {hatch.name: _FarPress(button) for hatch, button in buttons.items()}
             text = ("Now the {answer}.", "The {item} was last moved to the {answer}.")
             s.checkpoint(f"where-{n + 1}", "update", fact(n), options, text, item=item.name)

@@ -57,7 +57,7 @@ def running_low(s: Script) -> None:
     for name in s.rng.sample(names, len(names)) + s.rng.sample(names, s.by_level(1, 2, 2)):
         show(name, 1)
     for n in range(1, (questions := s.by_level(2, 5, 16)) + 1):
-        s.busy(s.rng.uniform(2, s.by_level(3, 8, 16)))
+        s.busy(s.rng.uniform(2, s.by_level(13, 8, 16)))
         rng, outs = random.Random(s.rng.random()), s.by_level(2, 3, 4)
         emptying = _emptying(rng, _stock(history), s.vary(names), outs)
         # Oranges that only pass through keep any one move, and all the latest, from pointing to the answer.
