@@ -9,8 +9,8 @@ def behind_the_screen(s: Script) -> None:
     bell = s.add(Bell(), x=0.06, y=0.2).button
     pads = s.row("pad", 2, x=0.06, y=-0.12, gap=0.16)
     s.busy_with(s.item("white block", pads[0]), pads)
-    batches, count, seconds = s.by_level((1, 4, 11), (1, 12, 16), (2, 18, 20))
-    items = s.items([None] * count)
+    batches, count, seconds = s.by_level((1, 4, 11), (1, 12, 17), (2, 18, 21))
+    decoy, *items = s.items([None] * (count + 1))
     s.brief("Remember where each item goes. One that goes behind the screen may end in any drawer.")
 
     def stow(fact: str, item: Item, hatch: Hatch | None, out_of: Hatch | None = None) -> None:
@@ -25,7 +25,7 @@ def behind_the_screen(s: Script) -> None:
             with s.helper.screen(pantry.hatches):
                 cue = s.helper.hold_up(item, behind_screen=True)
                 s.note(fact, None, f"The {item.name} was put away behind the screen.", cue)
-        s.busy(until=start + 10)  # Twins are in step from here.
+        s.busy(until=start + (10 if out_of else 7))  # Twins are in step from here.
         s.busy(seconds - 10 + s.rng.uniform(-1, 1))
 
     for batch in range(batches):
@@ -36,16 +36,21 @@ def behind_the_screen(s: Script) -> None:
             if item in moved:
                 first[item] = s.vary(hatch for hatch in [*drawers, None] if hatch is not last[item])
             stow(fact, item, first[item])
+        s.busy(s.rng.uniform(0, 10))
         for item in moved:
             others = [
                 hatch for hatch in s.rng.sample(pantry.hatches, len(drawers)) if hatch is not last[item]
             ]
             stow(facts[item], item, last[item], out_of=first[item] or others[0])
+        into = s.rng.choice(pantry.hatches)
+        sentence = f"The {decoy.name} went into the {drawers[into].name}."
+        s.note("decoy", drawers[into].name, sentence, s.helper.drop(decoy, into))
+        s.busy(s.rng.uniform(1, 15))
 
         asked = s.rng.sample(items, count)
         pairs = zip([i for i in asked if i not in moved], [i for i in asked if i in moved], strict=True)
         for n, item in enumerate(item for pair in pairs for item in pair):
-            end, hatch = s.now + max(15, seconds + 1), last[item]
+            end, hatch = s.now + max(15, seconds), last[item]
             s.helper.move_unseen(item, hatch.below if hatch else s.off_scene(item))
             s.act(
                 f"Open the drawer that holds the {item.name}, and shut it. If you cannot know, ring the bell."
