@@ -29,9 +29,9 @@ def enlarge(real: Run, folder: Path, episodes: int) -> None:
     for source, copy in zip(sources, copies, strict=True):
         records = [record for record in real.records if record.task == source.name]
         traces = [real.trace(source.name, record.index).to_bytes() for record in records]
+        twins = sum(record.scene == 0 for record in records)
         for index in range(episodes):
-            lap, place = divmod(index, len(records))
-            scene = lap * len(records) + records[place].scene
+            place, scene = index % len(records), index // twins
             store.write_episode(
                 replace(records[place], task=copy.name, index=index, scene=scene), traces[place]
             )
