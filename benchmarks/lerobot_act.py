@@ -64,21 +64,25 @@ def evaluate_here(episodes: int, replan: int) -> memobench.Run:
     return played
 
 
-def evaluate_in_lerobot(episodes: int) -> tuple[list[dict], list[np.ndarray]]:
-    """Returns what `lerobot-eval` reports for each episode, and the actions that it records."""
-    out = Path("runs/lerobot-eval")
+def evaluate_in_lerobot(index: int) -> tuple[dict, np.ndarray]:
+    """Returns what `lerobot-eval` reports for one episode, and the actions that it records.
+
+    It can record only one batch, and a batch of several episodes would round differently.
+    """
+    out = Path(f"runs/lerobot-eval-{index}")
     if not (out / "eval_info.json").exists():
         shutil.rmtree(out, ignore_errors=True)
-        flags = f"--eval.n_episodes={episodes} --eval.batch_size=1 --eval.recording=true"
-        run(f"{printed('lerobot-eval')} --env.task={TASK} {flags} --output_dir={out}")
+        line = printed("lerobot-eval").replace("--seed=0", f"--seed={index}")
+        run(f"{line} --env.task={TASK} --eval.n_episodes=1 --eval.recording=true --output_dir={out}")
     (task,) = json.loads((out / "eval_info.json").read_text())["per_task"]
-    tables = [pq.read_table(path) for path in sorted(out.glob("recordings/**/data/*/*.parquet"))]
-    return task["metrics"]["per_episode"], [np.array(table["action"].to_pylist()) for table in tables]
+    (table,) = map(pq.read_table, out.glob("recordings/*/data/*/*.parquet"))
+    return task["metrics"]["per_episode"][0], np.array(table["action"].to_pylist())
 
 
-def compare(played: memobench.Run, reported: list[dict], recorded: list[np.ndarray]) -> bool:
+def compare(played: memobench.Run) -> bool:
     agreed = True
-    for record, report, actions in zip(played.records, reported, recorded, strict=True):
+    for record in played.records:
+        report, actions = evaluate_in_lerobot(record.index)
         trace = played.trace(TASK, record.index)
         acted, passed = ~trace.watching, sum(one.outcome == "passed" for one in record.checkpoints)
         passed_there = sum(value for name, value in report["metrics"].items() if name.endswith("_passed"))
@@ -98,17 +102,17 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path, help="The folder for the data, the checkpoint and the runs.")
     parser.add_argument("--demonstrations", type=int, default=48)
-    parser.add_argument("--steps", type=int, default=600, help="Training steps.")
+    parser.add_argument("--steps", type=int, default=300, help="Training steps.")
     parser.add_argument("--train-flags", default="", help="More flags for lerobot-train.")
-    parser.add_argument("--episodes", type=int, default=20, help="Episodes for the score.")
-    parser.add_argument("--compared", type=int, default=4, help="Episodes that both evaluators play.")
+    parser.add_argument("--episodes", type=int, default=12, help="Episodes for the score.")
+    parser.add_argument("--compared", type=int, default=2, help="Episodes that both evaluators play.")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(arguments.out):
         train(arguments.demonstrations, arguments.steps, arguments.train_flags)
         if arguments.episodes:
             evaluate_here(arguments.episodes, 10)
-        agreed = compare(evaluate_here(arguments.compared, 1), *evaluate_in_lerobot(arguments.compared))
+        agreed = compare(evaluate_here(arguments.compared, 1))
     print("The two evaluators agree." if agreed else "The two evaluators differ.")
     return 0 if agreed else 1
 

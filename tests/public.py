@@ -28,6 +28,7 @@ from memobench.envs.native.agents import AgentScheme
 from memobench.gym.env import TaskEnv
 from memobench.learn.policy_folder import PolicyConfig
 from memobench.learn.train_config import MODULES
+from memobench.lerobot.checkpoint import LerobotOptions
 from memobench.metrics.comparison import Comparison
 from memobench.metrics.group_comparison import GroupComparison
 from memobench.metrics.group_summary import GroupReport
@@ -131,6 +132,8 @@ def specs():
         yield f"policy {dialect}://HOST:{kind.default_port}"
         for option in msgspec.structs.fields(kind.options_type):
             yield f"policy {dialect}://?{option.name}{default(option.default)}"
+    for option in msgspec.structs.fields(LerobotOptions):
+        yield f"policy lerobot:PATH?{option.name}{default(option.default)}"
 
 
 def stored_fields():

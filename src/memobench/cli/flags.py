@@ -27,7 +27,8 @@ PolicySpec = Annotated[
     str,
     tyro.conf.arg(
         metavar="SPEC",
-        help="expert, random, lesion:NAME, py:module:name, a folder from train, or a server as DIALECT://host:port.",
+        help="expert, random, lesion:NAME, py:module:name, a folder from train, lerobot:PATH, or a server as "
+        "DIALECT://host:port.",
     ),
 ]
 Tasks = Annotated[

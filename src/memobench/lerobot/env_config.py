@@ -14,7 +14,7 @@ from memobench.lerobot.instruction import InstructionStep
 from memobench.tasks.registry import select_tasks
 
 _DEFAULTS = Settings()
-_OPTIONS = ("split", "seed", "level", "delay", "resolution", "perturb", "action_mode", "profile")
+_OPTIONS = ("split", "seed", "level", "delay", "resolution", "perturb", "chores", "action_mode", "profile")
 
 
 @EnvConfig.register_subclass("memobench")
@@ -30,6 +30,7 @@ class MemobenchEnvConfig(EnvConfig):  # type: ignore[misc]
     delay: float = _DEFAULTS.delay
     resolution: int = _DEFAULTS.resolution
     perturb: list[str] = field(default_factory=list)
+    chores: str = _DEFAULTS.chores
     action_mode: str = "delta"
     profile: str = "upright"
     task_files: dict[str, str] = field(default_factory=dict)

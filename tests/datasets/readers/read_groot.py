@@ -8,6 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import torch  # noqa: F401 (conda's torch must load its C++ library before pandas loads the system's)
 
 NAMES = ["x", "y", "z", "roll", "pitch", "yaw", "gripper"]
 CAMERAS = ["image", "wrist_image"]
