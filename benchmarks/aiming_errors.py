@@ -79,7 +79,7 @@ def play(split, episode):
 def main(
     episodes: int = 16,
     counting_episodes: int = 60,
-    split: str = "test",
+    split: str = "val",
     tasks: str | None = None,
     workers: int = 0,
 ) -> int:
