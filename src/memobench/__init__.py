@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from memobench.errors import BenchmarkError, InfrastructureError, MemobenchError, PolicyError, UsageError
     from memobench.gym.env import make_env
     from memobench.metrics.summary import summarize
-    from memobench.results.run import Run, load_runs
+    from memobench.results.loading import load_runs
+    from memobench.results.run import Run
     from memobench.runner.evaluate import evaluate
 
 __all__ = [

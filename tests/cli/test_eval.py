@@ -6,7 +6,7 @@ import tyro
 from memobench.cli.flags import SettingsFlags
 from memobench.cli.main import main
 from memobench.core.settings import Settings
-from memobench.results.run import load_runs
+from memobench.results.loading import load_runs
 
 
 def evaluate(out, *flags):

@@ -37,7 +37,7 @@ from memobench.play.server import serve_page
 from memobench.play.session import play
 from memobench.policies.transport.codec import encode_jpeg
 from memobench.report.html import build_page
-from memobench.results.run import load_runs
+from memobench.results.loading import load_runs
 from memobench.tasks.registry import find_task
 from memobench.tasks.task import EpisodeKey
 from memobench.view.server import serve_viewer

@@ -26,7 +26,7 @@ from memobench.report import episode_details
 from memobench.report.episode_viewer import in_display_order
 from memobench.report.html import build_page
 from memobench.report.page_files import table_csv
-from memobench.results.run import load_runs
+from memobench.results.loading import load_runs
 from memobench.runner.evaluate import evaluate
 from memobench.sections import Section, Table, printable
 

@@ -15,8 +15,8 @@ from memobench.metrics.comparison import compare
 from memobench.metrics.summary import summarize
 from memobench.report import run_tables
 from memobench.report.html import build_page
+from memobench.results.loading import load_runs
 from memobench.results.record_check import contradiction
-from memobench.results.run import load_runs
 from memobench.results.store import Store
 
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -9,8 +9,8 @@ from synthetic_runs import episode, run_of
 
 from memobench.errors import UsageError
 from memobench.files import MAX_JSON_BYTES
+from memobench.results.loading import load_runs
 from memobench.results.plan import EpisodeId
-from memobench.results.run import load_runs
 from memobench.results.store import Store
 
 RECORDS = tuple(episode(index, "passed wrong", task=task) for task in "ba" for index in range(6))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from memobench.results.run import load_runs
+from memobench.results.loading import load_runs
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "run-v1"
 

@@ -12,8 +12,8 @@ from memobench.core.settings import Settings
 from memobench.envs.native.suite import NativeSuite
 from memobench.errors import BenchmarkError, InfrastructureError, UsageError
 from memobench.files import PARTIAL
+from memobench.results.loading import load_runs
 from memobench.results.plan import EpisodeId
-from memobench.results.run import load_runs
 from memobench.results.store import Store
 from memobench.runner import scheduler
 from memobench.runner.evaluate import evaluate

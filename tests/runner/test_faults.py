@@ -13,7 +13,7 @@ from server_process import free_port
 from memobench.cli.main import main
 from memobench.core.policy_spec import load_policy
 from memobench.core.settings import Settings
-from memobench.results.run import load_runs
+from memobench.results.loading import load_runs
 from memobench.runner import scheduler
 from memobench.runner.evaluate import evaluate
 

@@ -37,7 +37,7 @@ def main(
         raise UsageError(f"--out is {out}, but the video is an MP4 file. Give a name that ends in .mp4.")
     check_target(out)
 
-    from memobench.results.run import load_runs
+    from memobench.results.loading import load_runs
 
     (loaded,) = load_runs([run])
     record = loaded.record(task, index)

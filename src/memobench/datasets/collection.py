@@ -22,8 +22,9 @@ from memobench.envs.native.suite import NativeSuite
 from memobench.errors import UsageError, option, unknown
 from memobench.files import DamagedFile, read_bytes
 from memobench.npz import MAX_ARCHIVE_BYTES, open_npz
+from memobench.results.loading import load_without_merging_tasks
 from memobench.results.plan import EpisodeId, Plan, make_plan, plan_difference
-from memobench.results.run import Run, load_without_merging_tasks
+from memobench.results.run import Run
 from memobench.results.store import Store
 from memobench.runner.allocation import check_workers
 from memobench.runner.execute import execute_plan

@@ -12,8 +12,9 @@ from memobench.play.channel import Channel, EndScreen
 from memobench.play.human_policy import HumanPolicy
 from memobench.play.score import score
 from memobench.play.server import serve_page
+from memobench.results.loading import load_runs
 from memobench.results.plan import WorkerSetup, make_plan
-from memobench.results.run import Run, load_runs
+from memobench.results.run import Run
 from memobench.results.writer import open_run
 from memobench.runner.task_versions import resume_selector
 from memobench.sim.gl import renderer

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from memobench.errors import UsageError, warn
-from memobench.results.run import Run, load_runs
+from memobench.results.loading import load_runs
+from memobench.results.run import Run
 
 MAX_DEPTH = 4
 """How many folders deep a run may lie in a folder of runs."""

@@ -10,8 +10,9 @@ from memobench.core.identity import Identity
 from memobench.core.policy import Policy
 from memobench.errors import option, warn
 from memobench.results.growth import grown_plan, left_out
+from memobench.results.loading import load_runs
 from memobench.results.plan import Plan, WorkerSetup
-from memobench.results.run import Run, load_runs
+from memobench.results.run import Run
 from memobench.results.store import EpisodeCheck
 from memobench.results.writer import open_run
 from memobench.runner.allocation import Allocation, allocate_workers

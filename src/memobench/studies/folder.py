@@ -16,8 +16,9 @@ from memobench.core.settings import Settings
 from memobench.errors import UsageError
 from memobench.files import DamagedFile, encode_stored, read_stored, write_atomic
 from memobench.results.growth import grown_plan
+from memobench.results.loading import load_runs
 from memobench.results.plan import MAX_EPISODES, Plan, plan_difference
-from memobench.results.run import Run, load_runs
+from memobench.results.run import Run
 from memobench.results.store import Store
 from memobench.studies.conditions import Kind
 
