@@ -68,8 +68,10 @@ def __getattr__(name: str) -> Any:
             from memobench.core import settings as module
         case "load_policy":
             from memobench.core import policy_spec as module
-        case "Run" | "load_runs":
+        case "Run":
             from memobench.results import run as module
+        case "load_runs":
+            from memobench.results import loading as module
         case "evaluate":
             from memobench.runner import evaluate as module
         case "summarize":
