@@ -20,7 +20,7 @@ def _emptying(rng: random.Random, stock: Counter[str], empty: str, outs: int) ->
     """Draws moves that take out `outs` oranges, put in one fewer, and leave only `empty` without any."""
     while True:
         left, moves = stock.copy(), list[Move]()
-        for change in [-1, 1] * (outs - 1) + [-1]:
+        for change in rng.sample([-1, 1], 2 * outs - 1, counts=[outs, outs - 1]):
             name = rng.choice([name for name in left if left[name] + change >= 0])
             left[name] += change
             moves.append((name, change))

@@ -16,11 +16,11 @@ def _destination(fact: str, log: Log) -> str:
 @task("object", continuing=True)
 def seen_before(s: Script) -> None:
     """A stream of items passes. Those that have come before that day go in the bin, new ones on the tray."""
-    row, pads = s.row("spot", s.by_level(3, 4, 4), x=-0.17), s.row("pad", 2, x=-0.3, gap=0.3)
+    row, pads = s.row("spot", s.by_level(3, 4, 4), x=-0.2), s.row("pad", 2, x=-0.32, gap=0.3)
     bin_, plate, tray = (
-        s.place("bin", -0.03, -0.2),
-        s.place("plate", -0.01, 0.0),
-        s.place("tray", -0.035, 0.2),
+        s.place("bin", -0.025, -0.2),
+        s.place("plate", 0.0, 0.0),
+        s.place("tray", -0.02, 0.2),
     )
     s.busy_with(s.item("sponge", pads[0]), pads)
     stock = s.items([None] * s.by_level(11, 25, 25))
