@@ -8,6 +8,7 @@ from synthetic_runs import episode, episodes
 
 from memobench.core.settings import Settings
 from memobench.metrics.diagnosis import diagnose
+from memobench.metrics.diagnosis_rules import judge_hands
 
 PERFECT = "passed passed passed"
 
@@ -176,3 +177,8 @@ def test_the_conditions_of_an_experiment_are_said():
     found = diagnose(episodes(["wrong"] * 40), Settings(hands="scripted", memory=("swapped",)))
     assert found.hands.verdict == "untested"
     assert "The history was swapped on purpose" in text(found)
+
+
+def test_many_moves_in_one_scene_do_not_show_that_the_hands_are_ok():
+    verdicts = [judge_hands(episodes([PERFECT] * count)).verdict for count in (4, 8)]
+    assert verdicts == ["too_few", "holds"]

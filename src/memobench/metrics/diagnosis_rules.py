@@ -180,6 +180,7 @@ def judge_hands(records: Sequence[EpisodeRecord]) -> HandsFinding:
 
     rate = pooled_rate(records, carried_out)
     good = rate is not None and rate.n >= MIN_TRIALS and rate.value >= FAULT_THRESHOLD
+    good &= len({(record.task, record.scene) for record in records}) > 1  # One long episode has many moves.
     verdict: Verdict = "fails" if clearly_poor(rate) else "holds" if good else "too_few"
     return HandsFinding(verdict, rate, sum(map(failed_between, records)), is_borderline(rate))
 
