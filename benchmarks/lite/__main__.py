@@ -30,7 +30,10 @@ EPISODES, TASKS_PER_FAMILY, MOST_QUERIES = 12, 3, 0.105
 """Twelve episodes are whole scenes of 2, 3, 4 or 6 twins."""
 SEEDS = 2
 LIMITS = {"window": (3, 8, 15, 30), "capacity": (1, 2, 3), "decay": (5, 15, 45, 120)}
-HELD_OUT_LESIONS = (*LESIONS, *(f"lesion:{kind}={size}" for kind, sizes in LIMITS.items() for size in sizes))
+HELD_OUT_LESIONS = (
+    *(spec for spec in LESIONS if spec != "lesion:clumsy"),  # That one is `slips`, which helps to choose.
+    *(f"lesion:{kind}={size}" for kind, sizes in LIMITS.items() for size in sizes),
+)
 CHECKED = ("lesion:window=8", "lesion:no-update+clumsy", "lesion:decay=15")
 MEASURES = ("Success rate", "Choice accuracy")
 

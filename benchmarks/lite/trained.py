@@ -15,7 +15,7 @@ from memobench.learn.training_loop import train
 TRAIN_EPISODES, TEST_EPISODES = 20, 50
 TRAININGS = (
     ("symbolic", 200), ("oracle", 200), ("episodic", 100), ("none", 60), ("graph", 150), ("symbolic", 60),
-    ("oracle", 60), ("frames", 100),
+    ("oracle", 60),
 )  # fmt: skip
 """The memory and the steps of each. The trainings are short, so that the policies differ."""
 
