@@ -19,7 +19,7 @@ from memobench.datasets.demonstration import ChoicePoint, Trajectory
 from memobench.envs.native.observations import Observer, StepState
 from memobench.envs.native.perturbations import ActuatorNoise
 from memobench.learn.frame_batch import FrameBatch, batch_frames
-from memobench.learn.stored_frames import BLOCK_FRAMES, StoredFrames
+from memobench.learn.stored_frames import BLOCK_FRAMES, FramesOnDisk
 from memobench.learn.train_config import InputConfig
 from memobench.process_pool import map_in_processes, usable_cores
 from memobench.sim.gl import renderer
@@ -54,7 +54,7 @@ def is_long(record: EpisodeRecord) -> bool:
     return record.continuing or record.steps + record.watch_steps > LONG_STEPS
 
 
-class _Piece(NamedTuple):
+class _FrameRange(NamedTuple):
     """Frames that are rendered and cached together."""
 
     path: Path
@@ -70,19 +70,19 @@ class _Piece(NamedTuple):
 
 def load_frames(
     collection: Collection, inputs: InputConfig, which: FrameSet, workers: int | None
-) -> Iterator[FrameBatch | StoredFrames]:
+) -> Iterator[FrameBatch | FramesOnDisk]:
     """Yields the frames of each demonstration in order, rendering those that the cache lacks."""
     salt = repr((inputs, package_versions(), renderer())).encode() + (
         b"" if which == "choices" else which.encode()
     )
 
-    def pieces_of(record: EpisodeRecord) -> list[_Piece]:
+    def pieces_of(record: EpisodeRecord) -> list[_FrameRange]:
         path = collection.path(record)
         digest = hashlib.sha256(salt + path.read_bytes()).hexdigest()
         if not is_long(record):
-            return [_Piece(path, digest, None)]
+            return [_FrameRange(path, digest, None)]
         count = len(_steps(collection.trajectory(record), inputs, which))
-        return [_Piece(path, digest, start) for start in range(0, count, _PIECE_FRAMES)]
+        return [_FrameRange(path, digest, start) for start in range(0, count, _PIECE_FRAMES)]
 
     demos, store = list(map(pieces_of, collection.demonstrations)), SpilledBytes()
     missing = {piece: None for pieces in demos for piece in pieces if not os.access(piece.file, os.R_OK)}
@@ -90,7 +90,7 @@ def load_frames(
     workers = min(workers or usable_cores(), len(missing) // _MIN_DEMOS_PER_PROCESS)
     rendered = map_in_processes(render, list(missing), workers, chunksize=4)
 
-    def load(piece: _Piece) -> FrameBatch:
+    def load(piece: _FrameRange) -> FrameBatch:
         if piece not in missing and (arrays := read_cached_arrays(piece.file)) and arrays.keys() == _FIELDS:
             return FrameBatch(**arrays)
         frames = next(rendered) if piece in missing else render(piece)
@@ -98,7 +98,7 @@ def load_frames(
         return frames
 
     for pieces in demos:
-        yield load(pieces[0]) if pieces[0].start is None else StoredFrames.of(map(load, pieces), store)
+        yield load(pieces[0]) if pieces[0].start is None else FramesOnDisk.of(map(load, pieces), store)
 
 
 def _steps(demo: Trajectory, inputs: InputConfig, which: FrameSet) -> list[int]:
@@ -112,7 +112,7 @@ def _trajectory(path: Path, digest: str) -> Trajectory:
     return load_trajectory(path, "delta")
 
 
-def _render(inputs: InputConfig, which: FrameSet, piece: _Piece) -> FrameBatch:
+def _render(inputs: InputConfig, which: FrameSet, piece: _FrameRange) -> FrameBatch:
     demo = _trajectory(piece.path, piece.digest)
     camera: Camera = "wrist" if which == "wrist" else "agentview"
     settings = Settings(observe=inputs.observe, resolution=inputs.resolution)

@@ -17,7 +17,7 @@ BLOCK_FRAMES = 32
 
 
 @dataclass(frozen=True)
-class StoredFrames:
+class FramesOnDisk:
     """Stands for a `FrameBatch`. Indexing it reads those frames, as a `FrameBatch`."""
 
     store: SpilledBytes
@@ -26,7 +26,7 @@ class StoredFrames:
     names: NDArray[np.str_]
 
     @classmethod
-    def of(cls, batches: Iterable[FrameBatch], store: SpilledBytes) -> "StoredFrames":
+    def of(cls, batches: Iterable[FrameBatch], store: SpilledBytes) -> "FramesOnDisk":
         """Adds the frames to `store`. Every batch but the last must be a whole number of blocks."""
         first, count, names = len(store) * BLOCK_FRAMES, 0, dict[str, int]()
         for batch in batches:
@@ -49,7 +49,7 @@ class StoredFrames:
         runs = zip(blocks[np.append(0, edges)], np.split(places, edges), strict=True)
         return _joined([self._block(block)[rows] for block, rows in runs])
 
-    def part(self, at: slice) -> "StoredFrames":
+    def part(self, at: slice) -> "FramesOnDisk":
         """Returns some of the frames without reading them."""
         return replace(self, rows=self.rows[at])
 

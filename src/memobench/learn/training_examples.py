@@ -15,7 +15,7 @@ from memobench.learn.cached_frames import decision_points, load_frames
 from memobench.learn.collate import DecisionInput
 from memobench.learn.frame_batch import FrameBatch
 from memobench.learn.memories import memory_type
-from memobench.learn.stored_frames import StoredFrames
+from memobench.learn.stored_frames import FramesOnDisk
 from memobench.learn.train_config import TrainConfig
 
 
@@ -46,14 +46,14 @@ class TrainingExample:
     """One demonstration. An act is a run of consecutive steps in which the policy controls the arm."""
 
     record: EpisodeRecord
-    history: FrameBatch | StoredFrames
+    history: FrameBatch | FramesOnDisk
     """Every n-th frame, up to the last decision."""
     cues: NDArray[np.bool_]
     """A label for each frame of `history`: whether it shows a cue."""
     decisions: tuple[LabelledDecision, ...]
-    decision_frames: FrameBatch | StoredFrames
+    decision_frames: FrameBatch | FramesOnDisk
     """The `agentview` frame of each decision."""
-    wrist_frames: FrameBatch | StoredFrames | None
+    wrist_frames: FrameBatch | FramesOnDisk | None
     """The wrist camera's frame of each decision. Only an arm head that observes pixels has them."""
     actions: ExpertActions
     """Only an arm head has any."""
@@ -62,7 +62,7 @@ class TrainingExample:
 
     @property
     def is_long(self) -> bool:
-        return isinstance(self.history, StoredFrames)
+        return isinstance(self.history, FramesOnDisk)
 
 
 def load_examples(
@@ -96,7 +96,7 @@ def load_examples(
         cues = cues[:: inputs.every][:count].copy()
         stops = np.flatnonzero(np.append(demo.trace.watching, True))
         ends = stops[np.searchsorted(stops, [decision.step for decision in decisions])]
-        part = frames.part if isinstance(frames, StoredFrames) else frames.__getitem__
+        part = frames.part if isinstance(frames, FramesOnDisk) else frames.__getitem__
         history, current = part(slice(count)), part(slice(count, None))
         acted = np.flatnonzero(~demo.trace.watching & config.moves_arm)
         actions = ExpertActions(acted, demo.actions[acted])

@@ -23,7 +23,7 @@ from memobench.learn.memory_text_loss import MemoryTextLoss
 from memobench.learn.network import Network
 from memobench.learn.offline_evaluation import evaluate_choices
 from memobench.learn.staged_backward import backward_in_stages
-from memobench.learn.stored_frames import StoredFrames
+from memobench.learn.stored_frames import FramesOnDisk
 from memobench.learn.train_config import TrainConfig
 from memobench.learn.training_examples import TrainingExample
 from memobench.learn.unroll import Unrolling, UnrollStep, unroll
@@ -223,8 +223,8 @@ def _index_texts(network: Network, examples: Examples) -> None:
             network.collator.index.phrase_id(phrase)
 
 
-def _sample_stride(frames: FrameBatch | StoredFrames, examples: int) -> int:
-    return max(8, len(frames) * examples // _BACKGROUND_FRAMES) if isinstance(frames, StoredFrames) else 8
+def _sample_stride(frames: FrameBatch | FramesOnDisk, examples: int) -> int:
+    return max(8, len(frames) * examples // _BACKGROUND_FRAMES) if isinstance(frames, FramesOnDisk) else 8
 
 
 @torch.no_grad()
