@@ -41,11 +41,14 @@ class Trial:
 
     def span(self, agent, axis):
         """Returns the span that the study gives `agent`, which is a built-in SPEC or starts with `READER`."""
+        return self.ladder(agent, axis).span(AXES[axis].unit)
+
+    def ladder(self, agent, axis):
         records = {}
         while stage := (ladder := Ladder.of(AXES[axis].rungs, records, MOST_EPISODES)).next_stage:
             task = find_task(task_name(axis, stage[0]))
             records[stage[0]] = [self._record(agent, task, index) for index in range(stage[1])]
-        return ladder.span(AXES[axis].unit)
+        return ladder
 
     def choice(self, agent, name, index):
         """Returns the label of the option that `agent` chooses in one episode."""
