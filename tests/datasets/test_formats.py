@@ -97,7 +97,7 @@ def test_lerobot_v3_over_several_files_with_statistics_of_the_whole(checked, dem
         np.testing.assert_allclose(row["stats/action/q99"], np.percentile(actions, 99, axis=0), atol=1e-9)
         assert np.shape(row["stats/observation.images.image/std"]) == (3, 1, 1)
     card = (root / "README.md").read_text()
-    assert "--args.chunk_size 10" in card and re.search(r"memobench eval .*\?chunk=10.* --replan 10", card)
+    assert "lerobot-train" in card and re.search(r"memobench eval --policy lerobot:.* --replan 10", card)
     manifest = read_manifest(root / "memobench.json")
     for words, warnings in ((40, 0), (50, 1)):
         prompts = ("Go.", "left " * words)

@@ -41,7 +41,7 @@ def test_gymnasiums_own_checks(task):
 def test_every_task_is_registered():
     gymnasium.make(registered(TASK))
     assert {spec.name for spec in gymnasium.registry.values() if spec.namespace == "memobench"} == {
-        task.name for task in select_tasks()
+        task.name for task in select_tasks("core,long,span-*")
     }
 
 

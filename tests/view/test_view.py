@@ -109,6 +109,8 @@ def test_the_note_at_a_wrong_choice_is_found_and_a_reload_keeps_the_place(page, 
             page.until(f"Math.abs(scrollY - {scroll}) < 2")
             assert page.off_the_side() == []
             page.reload()
+        drawn(page, wrong.opened)
+        page.until(f"document.querySelector('.strip') && Math.abs(scrollY - {scroll}) < 2")
         page.run("document.querySelector('.events').scrollIntoView()")
         top = "Math.round(document.querySelector('.events').getBoundingClientRect().top)"
         before = page.run(f"return {top}")
