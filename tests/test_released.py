@@ -14,6 +14,7 @@ from memobench.audit import run_audit
 from memobench.audit.shortcuts.search import check_shortcuts
 from memobench.cli.main import COMMANDS
 from memobench.datasets.manifest import read_manifest
+from memobench.envs.native.replay import render_step
 from memobench.results.plan import NO_RENDERER
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -129,3 +130,11 @@ def test_a_run_by_state_records_its_renderer_and_resumes_from_one_that_did_not(t
         evaluate()
     rename_renderer(NO_RENDERER)
     assert evaluate().records == whole.records
+
+
+def test_a_continuing_episode_of_version_1_reads_and_is_drawn():
+    (run,) = memobench.load_runs([SAMPLES / "continuing-run-v1"])
+    (record,), trace = run.records, run.trace("span-visits-1", 0)
+    assert record.continuing and record.checkpoints[0].cue_spans and len(trace.timeline.visits) == 2
+    lit, dark = (render_step(trace, trace.timeline.visits[0] - n, "agentview", 32) for n in (0, 5))
+    assert lit.any() and not dark.any()
