@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from memobench.core.policy_spec import policy_identity
 from memobench.core.settings import Settings
-from memobench.errors import UsageError
+from memobench.errors import UsageError, option
 from memobench.files import DamagedFile, encode_stored, read_stored, write_atomic
 from memobench.results.growth import grown_plan
 from memobench.results.loading import load_runs
@@ -59,6 +60,59 @@ def read_plan(folder: Path) -> StudyPlan:
 
 def write_plan(folder: Path, plan: StudyPlan) -> None:
     write_atomic(folder / STUDY_FILE, encode_stored(plan))
+
+
+def begin_plan(folder: Path, plan: StudyPlan, first: Path) -> Callable[[], None]:
+    """Stores the plan, and returns a function that undoes that for a command which is then refused.
+
+    The function does nothing once `first`, the folder of the run that is played first, has a record.
+    """
+    earlier = read_plan(folder) if (folder / STUDY_FILE).exists() else None
+    new = not first.exists()
+    write_plan(folder, plan)
+
+    def undo() -> None:
+        if Store(first).has_records():
+            return
+        if new:
+            shutil.rmtree(first, ignore_errors=True)
+        if earlier:
+            write_plan(folder, earlier)
+        else:
+            (folder / STUDY_FILE).unlink()
+
+    return undo
+
+
+def check_folder(
+    folder: Path, plan: StudyPlan, difference: Callable[[str, Settings, Plan], str | None]
+) -> None:
+    """Raises `UsageError` if the folder holds runs that would not fit with those of `plan`.
+
+    `difference` is given each stored condition's name, settings and plan. It says in words how that differs
+    from the command, or returns None.
+    """
+    another = f"another {option('out')}"
+    if Store(folder).plan_path.exists():
+        raise UsageError(f"{folder} holds a run, and a study needs a folder of its own. Give {another}.")
+    stored = read_plan(folder) if (folder / STUDY_FILE).exists() else plan
+    for name, settings in (stored.conditions | plan.conditions).items():
+        if not Store(folder / name).has_records():
+            continue
+        if stored.study != plan.study:
+            raise UsageError(f"{folder} holds the {stored.study} study. Give {another}.")
+        if found := difference(name, settings, Store(folder / name).read_plan()):
+            raise UsageError(
+                f"The run in {folder / name} and this command differ in {found}. "
+                f"Repeat the study's own flags to resume it, or give {another}."
+            )
+
+
+def shard_difference(stored: Plan, wanted: Plan) -> str | None:
+    """Says in words that two plans are of different shards, or returns None."""
+    if stored.shard == wanted.shard:
+        return None
+    return "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
 
 
 def load_study(folder: Path, *others: Path) -> Study:

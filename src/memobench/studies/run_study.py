@@ -1,9 +1,9 @@
 """Runs a study's conditions into its folder, or resumes a study that was interrupted."""
 
-import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,6 @@ from memobench.folder_lock import check_claims
 from memobench.results.growth import grown_plan, left_out
 from memobench.results.plan import Plan, make_plan
 from memobench.results.run import Run
-from memobench.results.store import Store
 from memobench.runner.allocation import check_workers
 from memobench.runner.evaluate import evaluate
 from memobench.runner.task_versions import resume_selector
@@ -31,10 +30,12 @@ from memobench.studies.folder import (
     Study,
     StudyPlan,
     at_one_size,
+    begin_plan,
+    check_folder,
     load_study,
     read_plan,
+    shard_difference,
     stray_difference,
-    write_plan,
 )
 
 
@@ -70,11 +71,8 @@ def run_study(
     queue = sorted(plan.conditions.items(), key=lambda item: -item[1].replan * (kind == "replan"))
     finished: dict[str, Run] = {}
     with locked(out):
-        _check_folder(out, plan, common)
-        earlier = read_plan(out) if (out / STUDY_FILE).exists() else None
-        first = out / queue[0][0]
-        new = not first.exists()
-        write_plan(out, plan)
+        check_folder(out, plan, partial(_difference, common))
+        undo = begin_plan(out, plan, out / queue[0][0])
         try:
             for number, (name, condition) in enumerate(queue, 1):
                 print(f"{number} of {len(queue)}: {name}", file=sys.stderr)
@@ -88,13 +86,8 @@ def run_study(
                     break
         except UsageError as error:
             check_claims(out)
-            if not finished and not Store(first).has_records():  # A refused command leaves nothing behind.
-                if new:
-                    shutil.rmtree(first, ignore_errors=True)
-                if earlier:
-                    write_plan(out, earlier)
-                else:
-                    (out / STUDY_FILE).unlink()
+            if not finished:
+                undo()
             if kind == "replan" and error.field == "replan":
                 hint = f"In this study, {option('at')} gives the counts, as in {option('at', (2, 5, 10))}."
                 raise UsageError(f"{error} {hint}") from error
@@ -114,31 +107,15 @@ def _design(policy: str | Policy, job: DesignJob) -> Design:
         return _design(loaded, job)
 
 
-def _check_folder(out: Path, plan: StudyPlan, common: Plan) -> None:
-    """Raises `UsageError` if the folder holds runs that would not fit with the new ones."""
-    another = f"another {option('out')}"
-    if Store(out).plan_path.exists():
-        raise UsageError(f"{out} holds a run, and a study needs a folder of its own. Give {another}.")
-    stored = read_plan(out) if (out / STUDY_FILE).exists() else plan
-    for name, settings in (stored.conditions | plan.conditions).items():
-        if not Store(out / name).has_records():
-            continue
-        if stored.study != plan.study:
-            raise UsageError(f"{out} holds the {stored.study} study. Give {another}.")
-        theirs = Store(out / name).read_plan()
-        ours = replace(common, renderer=theirs.renderer)
-        stray = stray_difference(grown_plan(theirs, ours), grown_plan(ours, theirs), settings)
-        if difference := stray or _shrinking(theirs, ours):
-            raise UsageError(
-                f"The run in {out / name} and this command differ in {difference}. "
-                f"Repeat the study's own flags to resume it, or give {another}."
-            )
+def _difference(common: Plan, name: str, settings: Settings, theirs: Plan) -> str | None:
+    """Says in words how a stored condition differs from the command's, or returns None."""
+    ours = replace(common, renderer=theirs.renderer)
+    stray = stray_difference(grown_plan(theirs, ours), grown_plan(ours, theirs), settings)
+    return stray or shard_difference(theirs, ours) or _shrinking(theirs, ours)
 
 
 def _shrinking(stored: Plan, wanted: Plan) -> str | None:
     """Returns in words what keeps a study from growing into `wanted`, or None."""
-    if stored.shard != wanted.shard:
-        return "shard ({}/{} against {}/{})".format(*stored.shard, *wanted.shard)
     if names := left_out(stored, wanted):
         return f"tasks (the command leaves out {','.join(names)})"
     if stored.episodes > wanted.episodes:

@@ -123,13 +123,12 @@ class Ladder:
         def highest(holds: Callable[[Rung], bool]) -> int | None:
             return max((rung.rung for rung in takewhile(holds, self.rungs)), default=None)
 
-        value, failed = highest(lambda rung: rung.verdict == "holds"), self.rungs[-1].verdict == "fails"
+        value, last = highest(lambda rung: rung.verdict == "holds"), self.rungs[-1]
+        bounded = last.verdict == "fails" and last.clear
         return MemorySpan(
             value=value,
             low=highest(lambda rung: rung.verdict == "holds" and rung.clear),
-            high=highest(lambda rung: not rung.ends_ladder)
-            if failed and self.rungs[-1].clear
-            else self.planned[-1],
+            high=highest(lambda rung: rung is not last) if bounded else self.planned[-1],
             unit=unit,
             capped=value == self.planned[-1],
         )

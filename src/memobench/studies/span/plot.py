@@ -35,11 +35,7 @@ def draw_spans(figure: Figure, summaries: Sequence[SpanSummary]) -> None:
         Line2D([], [], **_CHANCE),
     ]
     labels = [*(printable(summary.name) for summary in summaries), "Span", "Threshold", "Chance"]
-    legend = figure.legend(
-        handles, labels, loc="outside lower center", ncols=min(len(labels), 2 + 2 * len(axes))
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 2 + 2 * len(axes)))
 
 
 def _panel(panel: Axes, axis: Axis, summaries: Sequence[SpanSummary]) -> None:

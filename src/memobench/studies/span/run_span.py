@@ -1,6 +1,5 @@
 """Climbs the ladders of a span study in its folder, or resumes a study that was interrupted."""
 
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -27,10 +26,12 @@ from memobench.studies.folder import (
     Study,
     StudyPlan,
     as_rung,
+    begin_plan,
+    check_folder,
     load_study,
     read_plan,
+    shard_difference,
     stray_difference,
-    write_plan,
 )
 from memobench.studies.span.summary import ladders_of
 from memobench.tasks.span.axes import AXES, AxisName, rung_name, task_name
@@ -127,25 +128,17 @@ def _rungs(axes: Sequence[str] | None, at: Sequence[float] | None) -> dict[AxisN
 @contextmanager
 def _planned(out: Path, plan: StudyPlan, common: Plan, first: Path) -> Iterator[Study]:
     """Stores the plan, with the other axes that `out` holds. A refused command leaves nothing behind."""
-    earlier = read_plan(out) if (out / STUDY_FILE).exists() else None
-    stored = earlier.conditions if earlier else {}
-    begun = [name for name in stored | plan.conditions if Store(out / name).has_records()]
-    _check_folder(out, earlier, begun, common)
-    others = set(map(_axis_of, begun)) - set(map(_axis_of, plan.conditions))
+    check_folder(out, plan, partial(_difference, common))
+    stored = read_plan(out).conditions if (out / STUDY_FILE).exists() else {}
+    begun = {_axis_of(name) for name in stored if Store(out / name).has_records()}
+    others = begun - set(map(_axis_of, plan.conditions))
     kept = {name: settings for name, settings in stored.items() if _axis_of(name) in others}
-    new = not first.exists()
-    write_plan(out, replace(plan, conditions=kept | plan.conditions))
+    undo = begin_plan(out, replace(plan, conditions=kept | plan.conditions), first)
     try:
         yield load_study(out)
     except UsageError:
         check_claims(out)
-        if not Store(first).has_records():
-            if new:
-                shutil.rmtree(first, ignore_errors=True)
-            if earlier:
-                write_plan(out, earlier)
-            else:
-                (out / STUDY_FILE).unlink()
+        undo()
         raise
 
 
@@ -153,23 +146,10 @@ def _axis_of(name: str) -> str:
     return name.partition("-")[0]
 
 
-def _check_folder(out: Path, earlier: StudyPlan | None, begun: Sequence[str], common: Plan) -> None:
-    """Raises `UsageError` if the folder holds runs that would not fit with the new ones."""
-    another = f"another {option('out')}"
-    if Store(out).plan_path.exists():
-        raise UsageError(f"{out} holds a run, and a study needs a folder of its own. Give {another}.")
-    if begun and earlier and earlier.study != "span":
-        raise UsageError(f"{out} holds the {earlier.study} study. Give {another}.")
-    for name in begun:
-        theirs = Store(out / name).read_plan()
-        ours = as_rung(replace(common, renderer=theirs.renderer), name, theirs)
-        other_shard = "shard ({}/{} against {}/{})".format(*theirs.shard, *common.shard)
-        difference = other_shard if theirs.shard != common.shard else None
-        if difference := difference or stray_difference(theirs, ours, common.settings):
-            raise UsageError(
-                f"The run in {out / name} and this command differ in {difference}. "
-                f"Repeat the study's own flags to resume it, or give {another}."
-            )
+def _difference(common: Plan, name: str, settings: Settings, theirs: Plan) -> str | None:
+    """Says in words how a stored rung differs from the command's, whose settings all rungs share."""
+    ours = as_rung(replace(common, renderer=theirs.renderer), name, theirs)
+    return shard_difference(theirs, ours) or stray_difference(theirs, ours, common.settings)
 
 
 @contextmanager
