@@ -41,6 +41,10 @@ class StudyPlan(msgspec.Struct, frozen=True, kw_only=True):
     most_episodes: Annotated[int, msgspec.Meta(ge=1, le=MAX_EPISODES)] = 50
     """In a span study, the most episodes that a rung is played for."""
 
+    def __post_init__(self) -> None:
+        if len(self.conditions) < 2 and self.study != "span":
+            raise ValueError(f"the {self.study} study needs two or more conditions")
+
 
 @dataclass(frozen=True)
 class Study:
