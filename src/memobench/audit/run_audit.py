@@ -17,6 +17,7 @@ from memobench.audit.operation_labels import check_lesions
 from memobench.audit.shortcuts.search import check_shortcuts
 from memobench.audit.twins import check_twins
 from memobench.core.audit_result import AUDIT_FORMAT, CheckResult, TaskAudit
+from memobench.core.look import HeldOut, Look
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import Level, Split
 from memobench.envs.native.feasibility.check import refuse_infeasible
@@ -43,6 +44,8 @@ class Audit(msgspec.Struct, frozen=True, kw_only=True):
     level: Level
     split: Split
     seed: int = 0
+    look: Look = "plain"
+    unseen: tuple[HeldOut, ...] = ()
     episodes: int
     scripts: int
     threshold: float
@@ -82,6 +85,8 @@ def audit(
         level=settings.level,
         split=settings.split,
         seed=settings.seed,
+        look=settings.look,
+        unseen=settings.unseen,
         episodes=episodes,
         scripts=scripts,
         threshold=threshold,

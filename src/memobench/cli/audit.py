@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from memobench.cli.flags import Level, LiberoTasks, Seed, SettingsFlags, Split, Tasks, Workers
+from memobench.cli.flags import Level, LiberoTasks, Look, Seed, SettingsFlags, Split, Tasks, Unseen, Workers
 from memobench.cli.output import check_target, emit
 from memobench.errors import UsageError
 
@@ -32,6 +32,8 @@ def main(
     scripts: Annotated[int, tyro.conf.arg(metavar="N")] = SCRIPTS,
     workers: Workers = None,
     libero_tasks: LiberoTasks = None,
+    look: Look = "plain",
+    unseen: Unseen = "",
 ) -> int:
     """Prove that tasks need memory and that the diagnosis is right. Exits with 1 if a check fails.
 
@@ -56,7 +58,7 @@ def main(
         if not least <= value <= MAX_COUNT:
             raise UsageError(f"--{flag} is {value}. Give a count from {least} to {MAX_COUNT}.")
     check_target(out)
-    settings = SettingsFlags(split=split, seed=seed, level=level).settings()
+    settings = SettingsFlags(split=split, seed=seed, level=level, look=look, unseen=unseen).settings()
     result: Audit | FolderAudit
     if libero_tasks is None:
         from memobench.audit.run_audit import audit

@@ -27,6 +27,7 @@ def main(
     shard: flags.Shard = "0/1",
     open_book: flags.OpenBook = 0.0,
     chores: Annotated[str, tyro.conf.arg(metavar="{expert,policy}")] = "expert",
+    look: flags.Look = "plain",
 ) -> int:
     """Collect the expert's demonstrations. The same command again resumes.
 
@@ -39,7 +40,7 @@ def main(
         chores: With policy, the chores of a long task are demonstrated as actions, and not only watched.
     """
     settings = flags.SettingsFlags(
-        split=split, level=level, delay=delay, perturb=perturb, open_book=open_book, chores=chores
+        split=split, level=level, delay=delay, perturb=perturb, open_book=open_book, chores=chores, look=look
     ).settings()
     part = flags.parse_shard(shard)
 

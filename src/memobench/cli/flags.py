@@ -66,6 +66,18 @@ Backend = Annotated[
 Granularity = Annotated[str, tyro.conf.arg(metavar="{coarse,medium,fine}")]
 Shard = Annotated[str, tyro.conf.arg(metavar="I/N")]
 Perturb = Annotated[str, optional("LIST", "none")]
+Look = Annotated[
+    str,
+    tyro.conf.arg(
+        metavar="{plain,varied}", help="With varied, each scene has its own kitchen, layout and wording."
+    ),
+]
+Unseen = Annotated[
+    str,
+    optional(
+        "LIST", "none", "Any of rooms, objects and wordings. Use ones that no training scene has for these."
+    ),
+]
 Workers = Annotated[int | None, optional("N", "one per core")]
 BatchSize = Annotated[
     int | None, optional("N", "the policy's own", "The most episodes in one call of a BatchPolicy.")
@@ -111,6 +123,8 @@ class SettingsFlags:
     """Show each cue for longer, just before its choice, or long before it."""
     chores: Annotated[str, tyro.conf.arg(metavar="{expert,policy}")] = _DEFAULTS.chores
     """Who does the chores between the questions of a long task. The expert's are shown as history."""
+    look: Look = _DEFAULTS.look
+    unseen: Unseen = ""
 
     def settings(self) -> Settings:
         """Returns these flags as `Settings`. Raises `UsageError` for a value that is not allowed."""
@@ -118,7 +132,7 @@ class SettingsFlags:
             name: value.strip().lower() if isinstance(value, str) else value
             for name, value in vars(self).items()
         }
-        for name in ("memory", "perturb"):
+        for name in ("memory", "perturb", "unseen"):
             values[name] = tuple(word.strip() for word in values[name].split(",") if word.strip())
         return Settings(**values)
 

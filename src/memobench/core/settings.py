@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
+from memobench.core.look import HeldOut, Look
 from memobench.core.taxonomy import GRANULARITIES, LEVELS, SPLITS, Granularity, Level, Split
 from memobench.errors import UsageError, option, unknown
 
@@ -45,6 +46,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             and `old` at least 20 seconds before it. docs/causes.md describes this and `open_book`.
         chores: Who does the chores of a continuing task, such as those of the `long` suite. With `expert`
             they are shown as history, and the policy drives only at questions.
+        look: With `plain`, every scene has the same table, light and wording. With `varied`, each draws its
+            own kitchen, a wider layout and one of several wordings.
+        unseen: Any of `rooms`, `objects` and `wordings`. Each replaces that one thing with one that no
+            training scene has, under either look.
 
     Raises:
         UsageError: for a value that is unknown or out of range.
@@ -68,6 +73,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     open_book: float = 0.0
     cues: CueTiming = "normal"
     chores: ChoresMode = "expert"
+    look: Look = "plain"
+    unseen: tuple[HeldOut, ...] = ()
 
     def __post_init__(self) -> None:
         for field, values, options in (
@@ -80,6 +87,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             ("perturb", self.perturb, get_args(Perturbation)),
             ("cues", (self.cues,), get_args(CueTiming)),
             ("chores", (self.chores,), get_args(ChoresMode)),
+            ("look", (self.look,), get_args(Look)),
+            ("unseen", self.unseen, get_args(HeldOut)),
         ):
             for value in values:
                 if value not in options:
@@ -103,9 +112,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
                 f"{option('memory', tuple(self.memory))} alters the history twice. "
                 "Give one of shuffled, wiped and swapped, with or without oracle."
             )
+        if self.unseen and self.split == "train":
+            raise UsageError(
+                f"{option('unseen', tuple(self.unseen))} is held out from training, so no scene of the train "
+                f"split has it. Leave it out, or give {option('split', 'val')} or test."
+            )
         # Normalize the values, so that settings which mean the same compare equal.
         msgspec.structs.force_setattr(self, "memory", tuple(sorted(set(self.memory))))
         msgspec.structs.force_setattr(self, "perturb", tuple(sorted(set(self.perturb))))
+        msgspec.structs.force_setattr(self, "unseen", tuple(sorted(set(self.unseen))))
         msgspec.structs.force_setattr(self, "delay", float(self.delay))
         msgspec.structs.force_setattr(self, "seed", int(self.seed))
         msgspec.structs.force_setattr(self, "open_book", float(self.open_book))

@@ -44,6 +44,8 @@ def check_settings(policy: Policy, settings: Settings) -> None:
         refuse("cues", "it is given no history, so it never watches a cue")
     if blind and modes.state_observations:
         refuse("observe", "it looks at nothing")
+    if "rooms" in settings.unseen and not built_in and (blind or modes.state_observations):
+        refuse("unseen", "it looks at no picture", value=("rooms",))
     for kind in settings.perturb:
         if blind and kind in _VISUAL_PERTURBATIONS:
             refuse("perturb", "it looks at no picture", value=(kind,))

@@ -48,6 +48,8 @@ def measure_speed(tasks: Sequence[Task], settings: Settings) -> SimulatorSpeed:
         delay=settings.delay,
         probe=settings.probe,
         cues=settings.cues,
+        look=settings.look,
+        unseen=settings.unseen,
     )
     records: list[EpisodeRecord] = []
     seconds, acted, watched = [], [], []

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from memobench.core.actions import WIDTHS, checked_chunk
+from memobench.core.look import HeldOut, Look
 from memobench.core.policy import ActionMode, Camera, Image
 from memobench.core.record import NOT_SHOWN, EpisodeRecord
 from memobench.core.scene import Array
@@ -71,6 +72,8 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         flat: Whether `image` and `image2` are keys of the observation itself, in place of `pixels`.
             stable-baselines3 needs this.
         chores: Who does the chores of a continuing task. Those of the `expert` are watched steps.
+        look: `plain`, or `varied` for a kitchen, a layout and a wording that differ from scene to scene.
+        unseen: Any of `rooms`, `objects` and `wordings`, to use ones that no training scene has.
 
     Attributes:
         task_description: The current instruction, which can change within an episode.
@@ -101,6 +104,8 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
         render_mode: str | None = "rgb_array",
         flat: bool = False,
         chores: ChoresMode = _DEFAULTS.chores,
+        look: Look = _DEFAULTS.look,
+        unseen: Sequence[HeldOut] = (),
     ) -> None:
         for name, value, options in (
             ("action_mode", action_mode, get_args(ActionMode)),
@@ -118,6 +123,8 @@ class TaskEnv(gymnasium.Env[EnvObservation, ArrayLike]):
             resolution=resolution,
             perturb=tuple(perturb),
             chores=chores,
+            look=look,
+            unseen=tuple(unseen),
         )
         check_continuing_settings([self._task], self._settings)
         self._action_mode, self._profile, self.render_mode = action_mode, profile, render_mode

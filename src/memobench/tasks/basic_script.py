@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from memobench.core.look import Variation
 from memobench.core.record import NOT_SHOWN
 from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Body, Scene
 from memobench.core.taxonomy import LEVELS, OPERATIONS, Level, Operation
@@ -48,6 +49,7 @@ class BasicScript:
     def __init__(self, level: Level, seed: str, draw: Callable[[int, int], int], delay: float = 0.0) -> None:
         self.rng = random.Random(f"{seed}/task")
         self._level, self._draw, self._delay = level, draw, round(delay * RATE)
+        self._variation = Variation()
         self._jitter = random.Random(f"{seed}/layout")
         self._timing = random.Random(f"{seed}/timing")
         self._state, self._cards = NominalState(), list[str]()

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from memobench.core.look import Variation
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import FAMILIES, MAX_TWINS, Family, Level, Split
 from memobench.errors import BenchmarkError, UsageError, unknown
@@ -16,6 +17,7 @@ from memobench.tasks.basic_script import ScriptCutShort
 from memobench.tasks.checkpoint import CheckpointTemplate
 from memobench.tasks.episode_spec import EpisodeSpec
 from memobench.tasks.script import Script
+from memobench.tasks.variation import apply_variation
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,12 @@ class EpisodeKey:
     index: int
     seed: int = 0
     """As in `Settings`."""
+    variation: Variation = Variation()  # noqa: RUF009 (it is frozen)
 
     @classmethod
     def of(cls, task: str, index: int, settings: Settings) -> "EpisodeKey":
-        return cls(task, settings.level, settings.split, index, settings.seed)
+        variation = Variation(settings.look, settings.unseen)
+        return cls(task, settings.level, settings.split, index, settings.seed, variation)
 
     @property
     def series(self) -> str:
@@ -98,7 +102,9 @@ class Task:
             order = random.Random(f"{key.series}/vary {call}/{block}")
             return order.sample(range(count), count)[position]
 
-        return self._run(make_script(key.level, self.scene_seed(key), draw, delay), str(key), questions)
+        script = make_script(key.level, self.scene_seed(key), draw, delay)
+        script._variation = key.variation
+        return apply_variation(self._run(script, str(key), questions), key.variation)
 
     def _sample(self, level: Level) -> EpisodeSpec:
         """Returns a cached example episode, from which to read what all episodes of a level share."""

@@ -96,6 +96,8 @@ def check_libero_settings(settings: Settings) -> None:
         "granularity": f"{option('memory_level')} picks the oracle's text",
         "open_book": "their files tell no options apart",
         "cues": fixed,
+        "look": fixed,
+        "unseen": fixed,
         "probe": no_expert,
         "hands": no_expert,
         "observe": "LIBERO gives only pixels",

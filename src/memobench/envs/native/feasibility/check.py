@@ -30,7 +30,13 @@ class InfeasibleTask(UsageError, BenchmarkError):
 
 def refuse_infeasible(tasks: Iterable[Task], settings: Settings, episodes: int) -> None:
     """Raises `InfeasibleTask` unless the first `episodes` of each task can be done. Built-in tasks can."""
-    scenes = Settings(level=settings.level, split=settings.split, seed=settings.seed)
+    scenes = Settings(
+        level=settings.level,
+        split=settings.split,
+        seed=settings.seed,
+        look=settings.look,
+        unseen=settings.unseen,
+    )
     for task in tasks:
         built_in = task.write.__module__.startswith("memobench.tasks.")
         if not built_in and (checked := (task, scenes, range(episodes))) not in _passed:
