@@ -1,12 +1,13 @@
 import importlib.metadata
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from memobench.cli.main import COMMANDS, main
+from memobench.cli.main import COMMAND_GROUPS, COMMANDS, main
 
 
 def test_help_lists_the_commands_and_loads_nothing_heavy():
@@ -14,6 +15,13 @@ def test_help_lists_the_commands_and_loads_nothing_heavy():
     text, modules = subprocess.check_output([sys.executable, "-c", code], text=True).split("@")
     assert all(name in text for name in COMMANDS)
     assert not {"numba", "mujoco", "scipy", "matplotlib", "OpenGL"} & set(modules.split())
+
+
+def test_help_puts_each_command_once_under_its_job(command):
+    blocks = re.findall(r"(?m)^(\w[\w ]+):\n((?:  .*\n)+)", command("--help")[1])
+    listed = {job: re.findall(r"(?m)^  (\w+)", lines) for job, lines in blocks}
+    assert listed == {job: list(commands) for job, commands in COMMAND_GROUPS.items()}
+    assert [name for names in listed.values() for name in names] == list(COMMANDS)
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -8,24 +8,37 @@ from itertools import pairwise
 from memobench.cli.stdout import DISK_ERRORS, checked_stdout
 from memobench.errors import MemobenchError, UsageError, flag_wording, notes_of, unknown
 
-COMMANDS = {
-    "demo": "Diagnose the built-in agents, ending in a table and a report.",
-    "tasks": "List the tasks and their checkpoints.",
-    "eval": "Evaluate a policy. The same command again resumes.",
-    "report": "Show results: of one run, of runs side by side, or of methods over their training seeds.",
-    "compare": "Give the differences between two runs, or between two methods.",
-    "replay": "Make an annotated video of one episode.",
-    "view": "Step through any episode, in a browser.",
-    "audit": "Prove that the tasks need memory and that the diagnosis is right.",
-    "study": "Run a whole experiment, with its table and plot.",
-    "doctor": "Check this machine and your policy server.",
-    "serve": "Serve a local policy over a websocket.",
-    "collect": "Collect the expert's demonstrations.",
-    "export": "Render demonstrations into the format that a trainer loads.",
-    "train": "Train a small reference policy, with a memory of your choice.",
-    "play": "Play the tasks yourself, in a browser.",
-    "labels": "Measure how well labels agree.",
+COMMAND_GROUPS = {
+    "Get started": {
+        "demo": "Diagnose the built-in agents, ending in a table and a report.",
+        "tasks": "List the tasks and their checkpoints.",
+        "doctor": "Check this machine and your policy server.",
+    },
+    "Evaluate a policy": {
+        "eval": "Play the tasks with a policy, and say where its memory fails.",
+        "study": "Run an experiment, such as why a policy fails or how long it remembers.",
+        "serve": "Serve a Python policy over a websocket.",
+    },
+    "Read and share results": {
+        "report": "Show the results of runs as tables, figures or a web page.",
+        "compare": "Test the differences between two runs, or between two methods.",
+        "view": "Step through any episode, in a browser.",
+        "replay": "Make an annotated video of one episode.",
+    },
+    "Train a policy": {
+        "collect": "Collect the expert's demonstrations.",
+        "export": "Render demonstrations into the format that a trainer loads.",
+        "train": "Train a small reference policy, with a memory of your choice.",
+    },
+    "Check the tasks": {
+        "audit": "Check that tasks need memory, and that their diagnosis is right.",
+        "play": "Play the tasks yourself, in a browser.",
+        "labels": "Measure how well raters agree on what each checkpoint tests.",
+    },
 }
+"""The summary of each command, under the job that it serves."""
+
+COMMANDS = {name: summary for group in COMMAND_GROUPS.values() for name, summary in group.items()}
 """Command NAME is the function `main` of `memobench.cli.NAME`. `--help` reads this list alone."""
 
 MAY_BE_EMPTY = ("--memory", "--perturb")
@@ -104,14 +117,11 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _overview() -> str:
-    return "\n".join(
-        [
-            "usage: memobench [--version] COMMAND [FLAGS]",
-            "",
-            "Find out where a robot policy's memory fails.",
-            "",
-            *(f"  {name:<9}{summary}" for name, summary in COMMANDS.items()),
-            "",
-            "`memobench COMMAND --help` lists a command's flags.",
-        ]
-    )
+    lines = [
+        "usage: memobench [--version] COMMAND [FLAGS]",
+        "",
+        "Find out where a robot policy's memory fails.",
+    ]
+    for job, commands in COMMAND_GROUPS.items():
+        lines += ["", f"{job}:", *(f"  {name:<9}{summary}" for name, summary in commands.items())]
+    return "\n".join([*lines, "", "`memobench COMMAND --help` lists a command's flags."])
