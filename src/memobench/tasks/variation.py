@@ -2,8 +2,13 @@
 
 from memobench.core.look import Variation
 from memobench.tasks.episode_spec import EpisodeSpec
+from memobench.tasks.held_out_objects import with_held_out_objects, with_redrawn_objects
 
 
 def apply_variation(spec: EpisodeSpec, variation: Variation) -> EpisodeSpec:
     """Returns the episode with its room, its wordings and its kinds of objects."""
+    if "objects" in variation.unseen:
+        spec = with_held_out_objects(spec)
+    if variation.varied:
+        spec = with_redrawn_objects(spec)
     return spec
