@@ -30,14 +30,31 @@ ROTATION_SCALE = 0.5
 """The offset of the controller's goal for a delta action of 1, in metres and in radians."""
 
 
+class StoredMesh(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """A user's mesh, held in the scene so that a trace needs no other file. All numbers are little-endian."""
+
+    vertices: bytes
+    """int16 of shape (n, 3), where 32,767 stands for the shape's half-size."""
+    faces: bytes
+    """uint16 of shape (m, 3): indices of vertices, anticlockwise from outside."""
+    colours: bytes = b""
+    """uint8 of shape (m, 3): each triangle's RGB, if there is no texture."""
+    uv: bytes = b""
+    """float16 of shape (n, 2): each vertex's point in the texture, from its bottom left."""
+    texture: bytes = b""
+    """A JPEG file."""
+    two_sided: bool = False
+    """Whether the triangles are drawn from behind too, as those of an open surface must be."""
+
+
 class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
     """One geometric primitive of a body or a part. Lengths are in metres, in the frame of its owner."""
 
-    form: Literal["box", "cylinder", "capsule", "ellipsoid", "lathe", "prism"]
+    form: Literal["box", "cylinder", "capsule", "ellipsoid", "lathe", "prism", "mesh"]
     size: tuple[float, ...]
     """Half-sizes for a box and an ellipsoid; radius and half-height for a cylinder and a capsule. For a
     lathe, its number of sides, then the (radius, z) pairs of its profile. For a prism, its half-thickness in
-    z, then the (x, y) pairs of a convex outline, anticlockwise."""
+    z, then the (x, y) pairs of a convex outline, anticlockwise. For a mesh, the half-sizes of its bounds."""
     at: Vec3 = (0.0, 0.0, 0.0)
     turn: Vec3 = (0.0, 0.0, 0.0)
     """Degrees about the part's x, then y, then z axis."""
@@ -47,6 +64,7 @@ class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether it collides. Only a box can."""
     light: str = ""
     """The name of a light channel, or empty. The shape glows while that is 1, and is hidden while it is 0."""
+    mesh: StoredMesh | None = None
 
 
 class Joint(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -83,6 +101,8 @@ class Body(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     mass: float = 0.0
     """In kilograms. It is above 0 for a loose object, and 0 for a fixture, which only the script moves."""
     parts: tuple[Part, ...] = ()
+    custom: bool = False
+    """Whether a user described it. Its kind then says nothing of its shapes, and no look changes them."""
 
 
 class CameraPerturbation(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -14,6 +14,7 @@ from memobench.core.scene import TABLE_HEIGHT, Array, Body, CameraPerturbation, 
 from memobench.sim import panda, rotations
 from memobench.sim.robot_assets import texture
 from memobench.sim.shapes import triangles
+from memobench.sim.stored_mesh import add_stored_mesh
 
 TIMESTEP = 0.005
 """The length of a physics step, in seconds."""
@@ -76,7 +77,11 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
                 rgba=(*shape.colour, 1),
                 **_NO_COLLISION,
             )
-            if shape.form in ("lathe", "prism"):
+            if shape.mesh:
+                name = f"{piece.name} mesh {number}"
+                _add_texture(spec, name, add_stored_mesh(spec, name, shape))
+                geom.type, geom.meshname, geom.material = _GEOM.mjGEOM_MESH, name, name
+            elif shape.form in ("lathe", "prism"):
                 if (shape.form, shape.size) not in meshes:
                     meshes[shape.form, shape.size] = _add_mesh(spec, f"mesh{len(meshes)}", shape)
                 geom.type, geom.meshname = _GEOM.mjGEOM_MESH, meshes[shape.form, shape.size]
