@@ -12,7 +12,7 @@ import numpy as np
 
 from memobench.core.look import Variation
 from memobench.core.record import NOT_SHOWN
-from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Body, Scene
+from memobench.core.scene import OFF_SCENE_Y, RATE, TABLE_HEIGHT, Array, Body, Scene
 from memobench.core.taxonomy import LEVELS, OPERATIONS, Level, Operation
 from memobench.errors import BenchmarkError
 from memobench.sim import objects
@@ -29,6 +29,7 @@ from memobench.tasks.event_log import Cue, Event, IndexedEvents
 from memobench.tasks.helper_hand import AWAY, HAND, Helper, Target
 from memobench.tasks.nominal_state import Animation, NominalState, Values
 from memobench.tasks.subtasks import Press, Put, Subtask
+from memobench.tasks.wide_layout import widened
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Fixture)
@@ -54,6 +55,8 @@ class BasicScript:
         self._timing = random.Random(f"{seed}/timing")
         self._state, self._cards = NominalState(), list[str]()
         self._bodies: dict[str, Body] = {}
+        self._mounted: dict[str, Array] = {}
+        self._rows: list[list[str]] = []
         self._start: dict[str, Any] = {}
         self._segments: list[Watch | Act] = []
         self._events = IndexedEvents()
@@ -139,6 +142,7 @@ class BasicScript:
         Returns:
             The place.
         """
+        self._rows.append([name or kind])
         return self._add_container(kind, name or kind, x + self._random_offset(), y + self._random_offset())
 
     def row(self, kind: str, count: int, x: float, y: float = 0.0, gap: float = 0.12) -> list[Place]:
@@ -155,10 +159,12 @@ class BasicScript:
             The places from left to right, with names such as `left pad`.
         """
         x, y = x + self._random_offset(), y + self._random_offset()
-        return [
+        places = [
             self._add_container(kind, f"{side} {kind.split()[-1]}", x + self._random_offset() / 2, y + offset)
             for side, offset in row_positions(count, gap)
         ]
+        self._rows.append([place.name for place in places])
+        return places
 
     def item(self, kind: str, on: Place | None = None, name: str | None = None) -> Item:
         """Adds a loose object.
@@ -505,6 +511,8 @@ class BasicScript:
         last = self._meanwhile or (self._segments[-1] if self._segments else None)
         if isinstance(last, Watch) and (self._meanwhile or last.instruction == self._brief):
             return last
+        if not self._segments and self._variation.varied:
+            self._widen_layout()
         values, tidies = dict(self._state.values), isinstance(last, Act)
         watch = Watch(values if tidies else None, [], [], TIDY_STEPS * tidies, values, self._brief)
         self._begin(watch)
@@ -520,6 +528,16 @@ class BasicScript:
         watch.steps += animation.steps
         return watch.steps - animation.steps
 
+    def _widen_layout(self) -> None:
+        """Moves what is fixed to the table, and the items on it. The table must be fully laid."""
+        rng = self._variation.rng(self._seed, "layout")
+        moved = widened(self._bodies, self._mounted, self._rows, rng)
+        self._state.values |= moved
+        for item, home in self._homes.items():
+            self._state.put(item, home)
+            moved[item.name] = self._state[item.name]
+        self._start |= moved
+
     def _random_offset(self) -> float:
         return self._jitter.uniform(-0.012, 0.012)
 
@@ -532,6 +550,7 @@ class BasicScript:
     def _mount(self, body: Body, x: float, y: float, yaw: float) -> None:
         pose = np.array([x, y, TABLE_HEIGHT, *yaw_quaternion(yaw)])
         self._register(body, {body.name: pose} | {part.name: np.zeros(1) for part in body.parts})
+        self._mounted[body.name] = pose
 
     def _register(self, body: Body, values: Values) -> None:
         if self._segments:

@@ -63,6 +63,7 @@ class Script(BasicScript):
         self._visit = 0
         self._busy_with: tuple[Item, list[Place]] | None = None
         self._table = TableChanges(self._state, self.off_scene)
+        self._first_visits: list[tuple[Mapping[Item, Place], list[Fixture | Place | Item]]] = []
 
     @property
     def now(self) -> float:
@@ -178,7 +179,8 @@ class Script(BasicScript):
         self._only_continuing("visit")
         self._outside_meanwhile("visit")
         if not self._segments:
-            self._start |= self._table.apply(moves or {}, away)
+            self._first_visits.append((dict(moves or {}), list(away)))
+            self._start |= self._table.apply(*self._first_visits[-1])
             return
         self.helper.leave()
         dark, self._visit = visit_values(self._visit, cameras_off=True), self._visit + 1
@@ -208,6 +210,13 @@ class Script(BasicScript):
             self._brief = _DEFAULT_BRIEF
             self._register(CLOTH, {CLOTH.name: AWAY})
             self._register(VISIT, visit_values(0))
+
+    def _widen_layout(self) -> None:
+        """Also sets the table of the first visit again, since widening brings everything back."""
+        super()._widen_layout()
+        self._table = TableChanges(self._state, self.off_scene)
+        for moves, away in self._first_visits:
+            self._start |= self._table.apply(moves, away)
 
     def _only_continuing(self, name: str) -> None:
         if not self._continuing:
