@@ -1,0 +1,117 @@
+"""Runs the jobs of docs/results.md in order, each once, and keeps a ledger of their CPU time."""
+
+import contextlib
+import fcntl
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from pathlib import Path
+
+import msgspec
+
+from memobench.files import write_atomic
+
+_POLL_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Job:
+    """A piece of work on one core. `run` is given the work folder, and resumes if it was interrupted."""
+
+    name: str
+    run: Callable[[Path], None]
+    needs: Sequence[str] = ()
+    """The names of the jobs that must be done first."""
+
+
+class LedgerEntry(msgspec.Struct, frozen=True):
+    done: bool = False
+    cpu_seconds: float = 0.0
+    """Of all attempts together, with the processes that they started."""
+
+
+def is_done(work: Path, name: str) -> bool:
+    return _entry(work, name).done
+
+
+def cpu_seconds(work: Path, prefix: str = "") -> float:
+    """Returns the CPU time so far of the jobs whose names start with `prefix`."""
+    ledger = work / "ledger"
+    names = (path.relative_to(ledger).as_posix().removesuffix(".json") for path in ledger.rglob("*.json"))
+    return sum(_entry(work, name).cpu_seconds for name in names if name.startswith(prefix))
+
+
+def run_jobs(jobs: Sequence[Job], work: Path, workers: int) -> list[str]:
+    """Runs the jobs that are not done, the earliest that can start first. Returns those that are left undone.
+
+    Several commands can share a work folder: each leaves alone the jobs that another is running.
+    """
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["__main__"])  # So that no job pays for importing torch.
+    waiting, running = list(jobs), {}
+    while True:
+        waiting = [job for job in waiting if not is_done(work, job.name)]
+        ready = [job for job in waiting if all(is_done(work, name) for name in job.needs)]
+        free = next((job for job in ready if not _is_running(work, job.name)), None)
+        if free and len(running) < workers:
+            process = context.Process(target=_execute, args=(free, work))
+            process.start()
+            running[process.sentinel] = process, free
+            waiting.remove(free)
+        elif running or ready or any(_is_running(work, name) for job in waiting for name in job.needs):
+            for sentinel in wait(list(running), _POLL_SECONDS):
+                process, job = running.pop(sentinel)
+                process.join()
+                if process.exitcode == _TAKEN:
+                    waiting.insert(0, job)
+                    continue
+                outcome = "done" if is_done(work, job.name) else "FAILED"
+                seconds = _entry(work, job.name).cpu_seconds
+                print(f"{time.strftime('%H:%M')} {job.name}: {outcome}, {seconds:.0f} s", file=sys.stderr)
+        else:
+            return [job.name for job in jobs if not is_done(work, job.name)]
+
+
+_TAKEN = 75
+"""The exit code of a job that another command started first."""
+
+
+def _execute(job: Job, work: Path) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the time is recorded then too.
+    with contextlib.ExitStack() as stack:
+        if not _lock(stack, work, job.name):
+            sys.exit(_TAKEN)
+        before, start = _entry(work, job.name), sum(os.times()[:4])
+        done = before.done
+        try:
+            if not done:
+                job.run(work)
+                done = True
+        finally:
+            entry = LedgerEntry(done, round(before.cpu_seconds + sum(os.times()[:4]) - start, 1))
+            write_atomic(work / "ledger" / f"{job.name}.json", msgspec.json.encode(entry))
+
+
+def _lock(stack: contextlib.ExitStack, work: Path, name: str) -> bool:
+    path = work / "ledger" / f"{name}.lock"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        fcntl.flock(stack.enter_context(path.open("ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _is_running(work: Path, name: str) -> bool:
+    with contextlib.ExitStack() as stack:
+        return not _lock(stack, work, name)
+
+
+def _entry(work: Path, name: str) -> LedgerEntry:
+    path = work / "ledger" / f"{name}.json"
+    return msgspec.json.decode(path.read_bytes(), type=LedgerEntry) if path.exists() else LedgerEntry()
