@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
+from memobench.tasks.wordings import drawn_among
+
 MAX_PHRASE_WORDS = 8
 MAX_TEXT_WORDS = 256
 COMMON_SHARE = 0.6
@@ -21,13 +23,17 @@ def common_words(scenes: Iterable[tuple[str, Iterable[str]]]) -> tuple[str, ...]
 
     Only these get an embedding of their own. Other words, such as the names of a scene's randomly drawn
     items, can only be matched with each other, so a network cannot tell training scenes apart by them.
+    The words of a built-in instruction's seen wordings all count, though a scene has only one wording.
     """
     uses, totals = defaultdict[str, Counter[str]](Counter), Counter[str]()
+    wordings = set[str]()
     for task, texts in scenes:
-        uses[task].update({word for text in set(texts) for word in split_words(text)})
+        distinct = set(texts)
+        uses[task].update({word for text in distinct for word in split_words(text)})
+        wordings.update(*map(drawn_among, distinct))
         totals[task] += 1
     common = {word for task in uses for word, n in uses[task].items() if n >= COMMON_SHARE * totals[task]}
-    return tuple(sorted(common))
+    return tuple(sorted(common.union(*map(split_words, wordings))))
 
 
 class WordIndex:

@@ -30,6 +30,7 @@ from memobench.tasks.helper_hand import AWAY, HAND, Helper, Target
 from memobench.tasks.nominal_state import Animation, NominalState, Values
 from memobench.tasks.subtasks import Press, Put, Subtask
 from memobench.tasks.wide_layout import widened
+from memobench.tasks.wordings import Wordings, built_in_wordings
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Fixture)
@@ -65,6 +66,7 @@ class BasicScript:
         self._segment_start = self._watched = 0
         self._cue_ends: dict[str, int] = {}
         self._brief: str | None = None
+        self._built_in = False
         self._meanwhile: Watch | None = None
         self._variant: list[tuple[int, int]] = []
         self._completed: list[str] = []
@@ -325,7 +327,7 @@ class BasicScript:
             )
         self._events.append(event)
 
-    def act(self, instruction: str) -> None:
+    def act(self, instruction: str, *, seen: Sequence[str] = (), held_out: Sequence[str] = ()) -> None:
         """Starts an act segment: the policy takes control, with the arm at home and everything at rest.
 
         The segment holds the calls of `checkpoint`, `require` and `note` that follow, up to the next `act` or
@@ -334,8 +336,13 @@ class BasicScript:
 
         Args:
             instruction: The language instruction that the policy gets.
+            seen: Other wordings that mean exactly the same. Under the `varied` look, each scene draws among
+                these and `instruction`.
+            held_out: Wordings that no training scene has, for `Settings.unseen`. Without any, that setting
+                leaves this instruction as it is.
         """
         self._outside_meanwhile("act")
+        instruction = self._worded(instruction, seen, held_out)
         self.helper.leave()
         if not self._continuing:
             self._helper.wait(_PAUSE + (self._delay if len(self._events) > self._delayed else 0))
@@ -467,6 +474,14 @@ class BasicScript:
         return EpisodeSpec(
             scene, self._start, segments, decisions, variant, ranges, self._seed, self._continuing
         )
+
+    def _worded(self, instruction: str, seen: Sequence[str] = (), held_out: Sequence[str] = ()) -> str:
+        """Returns this scene's wording of an instruction."""
+        if seen or held_out:
+            return Wordings.given(instruction, seen, held_out).of_scene(self._variation, self._seed)
+        if self._built_in and self._variation != Variation():
+            return built_in_wordings(instruction).of_scene(self._variation, self._seed)
+        return instruction
 
     def _outside_meanwhile(self, name: str) -> None:
         if self._meanwhile:

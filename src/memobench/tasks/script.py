@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from memobench.core.scene import OFF_SCENE_Y, RATE
@@ -21,10 +21,12 @@ from memobench.tasks.nominal_state import Animation
 from memobench.tasks.subtasks import Put, Subtask
 from memobench.tasks.visits import DARK_STEPS, TableChanges
 from memobench.tasks.wiping import wiping
+from memobench.tasks.wordings import templates
 
 _LONGEST_EPISODE = 6 * 3600
 """In seconds. It stops a slip of the units in `Script.busy` from filling the memory."""
 _DEFAULT_BRIEF = "Watch, and remember what happens."
+_CHORE = "Put the {item} {on} the {place}."
 
 
 class Script(BasicScript):
@@ -71,14 +73,16 @@ class Script(BasicScript):
         self._only_continuing("now")
         return self._time() / RATE
 
-    def brief(self, instruction: str) -> None:
+    def brief(self, instruction: str, *, seen: Sequence[str] = (), held_out: Sequence[str] = ()) -> None:
         """Sets the instruction that the policy of a continuing task gets while it watches, from here on.
 
         Args:
             instruction: What to attend to, or a standing rule. It must not announce the next question.
+            seen: Other wordings, as for `act`.
+            held_out: Wordings that no training scene has, as for `act`.
         """
         self._only_continuing("brief")
-        self._brief = instruction
+        self._brief = self._worded(instruction, seen, held_out)
 
     def busy_with(self, item: Item, places: Iterable[Place]) -> None:
         """Gives `busy` an item for the robot and the helper to move. Without one, the helper only wipes.
@@ -125,9 +129,7 @@ class Script(BasicScript):
                 elif item and work[0] == "helper":
                     self._helper.move(item, work[1])
                 elif item:
-                    put = Put(item, work[1])
-                    self.act(f"P{put.words[1:]}.")
-                    self.require(put)
+                    self._chore(item, work[1])
                 self.helper.leave()
 
     @contextmanager
@@ -203,11 +205,17 @@ class Script(BasicScript):
             raise BenchmarkError(f"The {ajar[0]} is open, so it cannot be stuck. Shut it first.")
         self._helper._broken = frozenset(thing.part.name for thing in things)
 
-    def _prepare(self, continuing: bool, questions: int | None) -> None:
+    def _chore(self, item: Item, place: Place) -> None:
+        chore = templates()[_CHORE].filled({"item": item.kind, "on": place.preposition, "place": place.name})
+        self.act(chore.seen[0], seen=chore.seen, held_out=chore.held_out)
+        self.require(Put(item, place))
+
+    def _prepare(self, continuing: bool, questions: int | None, built_in: bool) -> None:
         """Takes what the task declares, and the number of checkpoints after which the script is cut short."""
-        self._continuing, self._questions = continuing, questions or math.inf
+        self._continuing, self._questions, self._built_in = continuing, questions or math.inf, built_in
         if continuing:
-            self._brief = _DEFAULT_BRIEF
+            default = templates()[_DEFAULT_BRIEF]
+            self.brief(_DEFAULT_BRIEF, seen=default.seen, held_out=default.held_out)
             self._register(CLOTH, {CLOTH.name: AWAY})
             self._register(VISIT, visit_values(0))
 

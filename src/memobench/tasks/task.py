@@ -63,6 +63,10 @@ class Task:
     """Whether its episodes go on after a failure."""
     _samples: dict[Level, EpisodeSpec] = field(default_factory=dict, repr=False)
 
+    @property
+    def _built_in(self) -> bool:
+        return self.write.__module__.startswith("memobench.tasks.")
+
     def templates(self, level: Level = "standard") -> list[CheckpointTemplate]:
         """Returns the name, operation and texts of each checkpoint at this level, in order."""
         return [decision.checkpoint.template for decision in self._sample(level).decisions]
@@ -117,7 +121,7 @@ class Task:
 
     def _run(self, script: Script, where: str, questions: int | None = None) -> EpisodeSpec:
         try:
-            script._prepare(self.continuing, questions)
+            script._prepare(self.continuing, questions, self._built_in)
             with suppress(ScriptCutShort):
                 self.write(script)
             return script.finish()

@@ -86,10 +86,12 @@ class TracedScript(Script):
         super().note(fact, value, sentence, cue)
         self.lines[self._events[-1]] = self._line()
 
-    def act(self, instruction: str) -> None:
+    def act(self, instruction: str, *, seen: Sequence[str] = (), held_out: Sequence[str] = ()) -> None:
         _check_filled("instruction", instruction)
         first = not any(isinstance(segment, Act) for segment in self._segments)
-        super().act(instruction)
+        super().act(instruction, seen=seen, held_out=held_out)
+        for wording in (*seen, *held_out):
+            _check_filled("wording", wording)
         for doubt in self._new_overlaps():
             self.overlap_doubts.append(doubt)
             loose = all(self._bodies[name].mass for name in doubt.things)
