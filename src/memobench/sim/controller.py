@@ -4,10 +4,7 @@ It applies robosuite's `OSC_POSE` law to end-effector deltas, or a PD law to joi
 """
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import mujoco
@@ -15,6 +12,7 @@ import numba
 import numpy as np
 
 from memobench.core.scene import HOME, POSITION_SCALE, ROTATION_SCALE, Array
+from memobench.sim.compiled import compiled
 
 MAX_JOINT_STEP = 0.13
 """The furthest that a joint target may be from the joint, in radians: about the real Panda's top speed."""
@@ -24,21 +22,6 @@ MAX_SPEED = 500.0
 _KP, _NULL_KP, _JOINT_KP = 150.0, 10.0, 1600.0
 _GRIPPER_SPEED = 5.0
 """How much the gripper command can change in a second. It runs from -1 (open) to 1 (closed)."""
-
-_F = TypeVar("_F", bound=Callable[..., Any])
-
-
-def _compiled(function: _F) -> _F:
-    """Compiles a function at its first call. The machine code is cached if there is somewhere to write it."""
-    compiled = numba.njit(error_model="numpy")(function)
-    # numba raises the first if neither the installation nor the home folder is writable, and the second if
-    # NUMBA_DISABLE_JIT has left the function as it was.
-    with suppress(RuntimeError, AttributeError):
-        compiled.enable_caching()
-        # A full disk or quota shows only when the code is saved.
-        compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
-    return cast(_F, compiled)
-
 
 # numba can cache code that calls MuJoCo's functions by symbol name, but not through function pointers.
 _library = next(
@@ -50,7 +33,7 @@ _mj_step1 = numba.types.ExternalFunction("mj_step1", _signature)
 _mj_step2 = numba.types.ExternalFunction("mj_step2", _signature)
 
 
-@_compiled
+@compiled
 def _solve(matrix: Array, right: Array) -> Array:
     """Returns matrix⁻¹ right, for a small positive definite matrix.
 
@@ -73,7 +56,7 @@ def _solve(matrix: Array, right: Array) -> Array:
     return x
 
 
-@_compiled
+@compiled
 def _matmul(a: Array, b: Array) -> Array:
     result = np.zeros((a.shape[0], b.shape[1]))
     for i in range(a.shape[0]):
@@ -83,7 +66,7 @@ def _matmul(a: Array, b: Array) -> Array:
     return result
 
 
-@_compiled
+@compiled
 def _set_goal(action: Array, site: Array, axes: Array, goal: Array) -> None:
     """Sets the end effector's goal to its present pose plus the delta `action`, (6,).
 
@@ -109,7 +92,7 @@ def _set_goal(action: Array, site: Array, axes: Array, goal: Array) -> None:
             goal[i, j] = axes[i, j] + sine * once[i, j] + versine * twice[i, j]
 
 
-@_compiled
+@compiled
 def _operational_space(
     mass: Array, qpos: Array, qvel: Array, anchor: Array, axis: Array, site: Array, axes: Array, goal: Array
 ) -> Array:
@@ -145,7 +128,7 @@ def _operational_space(
     return torque
 
 
-@_compiled
+@compiled
 def control_step(
     model: int, substeps: int, timestep: float, action: Array, goal: Array, gripper: Array, data: int,
     qpos: Array, qvel: Array, packed_mass: Array, bias: Array, anchor: Array, axis: Array, site: Array,
