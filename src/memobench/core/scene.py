@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.core.room import Room
+
 Array = NDArray[np.float64]
 Vec3 = tuple[float, float, float]
 Colour = tuple[float, float, float]
@@ -146,12 +148,27 @@ class Layout:
 
 
 class Scene(msgspec.Struct, frozen=True, dict=True):
-    """The bodies on the table, and how the cameras are perturbed."""
+    """The bodies on the table, the room around them, and how the cameras are perturbed."""
 
     bodies: tuple[Body, ...]
     cards: tuple[str, ...] = ()
     """The texts that the body named `card` can show."""
     optics: CameraPerturbation = CameraPerturbation()
+    room: Room | msgspec.UnsetType = msgspec.UNSET
+    """It is unset for the plain room. It is then false, and is left out when the scene is stored."""
+
+    @cached_property
+    def viewpoint(self) -> CameraPerturbation:
+        """`optics`, with the room's light and its change of camera added."""
+        if not self.room:
+            return self.optics
+        optics, room = self.optics, self.room
+        return msgspec.structs.replace(
+            optics,
+            light=tuple(np.multiply(optics.light, room.light).tolist()),
+            shift=tuple(np.add(optics.shift, room.shift).tolist()),
+            turn=tuple(np.add(optics.turn, room.turn).tolist()),
+        )
 
     @property
     def pieces(self) -> list[Body | Part]:

@@ -85,7 +85,7 @@ def segment(scene: Scene, pose: Array, camera: Camera, size: int, time: int = 0)
 
 def pixel(scene: Scene, point: Array, size: int) -> tuple[int, int]:
     """Returns the row and column of a world point, (3,), in an `agentview` image, clipped to its edges."""
-    row, column = np.clip(project(point, scene.optics) * size, 0, size - 1)
+    row, column = np.clip(project(point, scene.viewpoint) * size, 0, size - 1)
     return int(row), int(column)
 
 
@@ -94,7 +94,7 @@ def project(points: Array, optics: CameraPerturbation) -> Array:
 
     Args:
         points: Shape (..., 3), in metres.
-        optics: How far the camera is from its standard pose.
+        optics: How far the camera is from its standard pose, as `Scene.viewpoint` says.
 
     Returns:
         Shape (..., 2): the distance from the top edge and from the left edge, each from 0 to 1 inside the
@@ -107,11 +107,20 @@ def project(points: Array, optics: CameraPerturbation) -> Array:
     return np.asarray((1 + up_and_right * (-1, 1)) / 2)
 
 
+def new_renderer(scene: Scene) -> SceneRenderer:
+    """Returns a renderer for the scene. Call it, and use and free the result, on the GL thread."""
+    if not scene.room:
+        return SceneRenderer(scene)
+    from memobench.sim.room_renderer import RoomRenderer  # numba takes half a second to import.
+
+    return RoomRenderer(scene)
+
+
 class _SceneCameras:
     """A scene's renderer, and the element to which each of its geoms belongs."""
 
     def __init__(self, scene: Scene) -> None:
-        self.renderer = SceneRenderer(scene)
+        self.renderer = new_renderer(scene)
         model, kinds = self.renderer.model, {piece.name: piece.kind for piece in scene.pieces}
         groups: dict[tuple[str, str], list[int]] = {}
         for geom in range(model.ngeom):
@@ -150,7 +159,7 @@ def scene_kept() -> Iterator[None]:
 
 def _posed(scene: Scene, pose: Array) -> _SceneCameras:
     """Returns the scene's cached renderer, set to `pose`. Call it on the GL thread."""
-    key = scene.bodies, scene.optics
+    key = scene.bodies, scene.optics, scene.room
     found = _cached_scenes[key] = _cached_scenes.pop(key) if key in _cached_scenes else _SceneCameras(scene)
     while len(_cached_scenes) > _MAX_CACHED_SCENES + len(_episodes_in_play):
         _cached_scenes.pop(next(iter(_cached_scenes))).renderer.free()

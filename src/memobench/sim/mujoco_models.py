@@ -10,9 +10,12 @@ from functools import lru_cache, partial
 import mujoco
 import numpy as np
 
+from memobench.core.room import Room
 from memobench.core.scene import TABLE_HEIGHT, Array, Body, CameraPerturbation, Part, Scene, Shape
 from memobench.sim import panda, rotations
 from memobench.sim.robot_assets import texture
+from memobench.sim.rooms.finishes import finished
+from memobench.sim.rooms.kitchen import BACKGROUND_EMISSION, plain_shapes, textured_boxes
 from memobench.sim.shapes import triangles
 from memobench.sim.stored_mesh import add_stored_mesh
 
@@ -28,6 +31,8 @@ _COLLIDES_WITH_ALL = panda.ROBOT_CONTACT | _LOOSE_CONTACT
 _STIFF = (0.01, 1.0)
 _GEOM = mujoco.mjtGeom
 _NO_COLLISION = {"contype": 0, "conaffinity": 0}
+_MeshNames = dict[tuple[str, tuple[float, ...]], str]
+"""The mesh that has been added for each form and size of a lathe or a prism."""
 
 
 @lru_cache(maxsize=8)
@@ -62,31 +67,21 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
     spec = panda.new_spec()
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     panda.add_visual_geoms(spec)
-    _add_room(spec, scene.optics)
+    _add_lights_and_camera(spec, scene)
+    bodies, meshes = scene.bodies, _MeshNames()
+    if scene.room:
+        _add_kitchen(spec, scene.room, meshes)
+        bodies = tuple(finished(body, scene.room) for body in bodies)
+    else:
+        _add_plain_room(spec)
     spec.add_material(name="glow", emission=0.7, specular=0.0)
     _add_texture(spec, "card", np.full((*CARD_PIXELS, 3), 255, np.uint8), emission=0.6)
-    meshes: dict[tuple[str, tuple[float, ...]], str] = {}
-    for piece, node in _add_bodies(spec, scene.bodies):
+    for piece, node in _add_bodies(spec, bodies):
         node.explicitinertial, node.mass, node.inertia, node.ipos = True, 1.0, (1, 1, 1), (0, 0, 0)
         for number, shape in enumerate(piece.shapes):
             if shape.colour is None:
                 continue
-            geom = node.add_geom(
-                pos=shape.at,
-                quat=rotations.from_degrees(shape.turn),
-                rgba=(*shape.colour, 1),
-                **_NO_COLLISION,
-            )
-            if shape.mesh:
-                name = f"{piece.name} mesh {number}"
-                _add_texture(spec, name, add_stored_mesh(spec, name, shape))
-                geom.type, geom.meshname, geom.material = _GEOM.mjGEOM_MESH, name, name
-            elif shape.form in ("lathe", "prism"):
-                if (shape.form, shape.size) not in meshes:
-                    meshes[shape.form, shape.size] = _add_mesh(spec, f"mesh{len(meshes)}", shape)
-                geom.type, geom.meshname = _GEOM.mjGEOM_MESH, meshes[shape.form, shape.size]
-            else:
-                geom.type, geom.size = getattr(_GEOM, f"mjGEOM_{shape.form.upper()}"), (*shape.size, 0)[:3]
+            geom = _add_shape(spec, node, shape, meshes)
             if shape.light:
                 geom.name, geom.material = f"{shape.light}#{piece.name}{number}", "glow"
             elif piece.name == "card" and number == 0:
@@ -127,6 +122,25 @@ def _add_bodies(
             yield part, child
 
 
+def _add_shape(spec: mujoco.MjSpec, node: mujoco.MjsBody, shape: Shape, meshes: _MeshNames) -> mujoco.MjsGeom:
+    """Adds the geom of a visible shape to a body."""
+    assert shape.colour is not None
+    geom = node.add_geom(
+        pos=shape.at, quat=rotations.from_degrees(shape.turn), rgba=(*shape.colour, 1), **_NO_COLLISION
+    )
+    if shape.mesh:
+        name = f"stored mesh {len(spec.meshes)}"
+        _add_texture(spec, name, add_stored_mesh(spec, name, shape))
+        geom.type, geom.meshname, geom.material = _GEOM.mjGEOM_MESH, name, name
+    elif shape.form in ("lathe", "prism"):
+        if (shape.form, shape.size) not in meshes:
+            meshes[shape.form, shape.size] = _add_mesh(spec, f"mesh{len(meshes)}", shape)
+        geom.type, geom.meshname = _GEOM.mjGEOM_MESH, meshes[shape.form, shape.size]
+    else:
+        geom.type, geom.size = getattr(_GEOM, f"mjGEOM_{shape.form.upper()}"), (*shape.size, 0)[:3]
+    return geom
+
+
 def _add_mesh(spec: mujoco.MjSpec, name: str, shape: Shape) -> str:
     corners, normals = triangles(shape)
     spec.add_mesh(
@@ -144,28 +158,42 @@ def _add_texture(spec: mujoco.MjSpec, name: str, pixels: np.ndarray, emission: f
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
 
 
-def _add_room(spec: mujoco.MjSpec, optics: CameraPerturbation) -> None:
-    """Adds the lights, the room, and LIBERO's table and `agentview` camera.
+def _add_lights_and_camera(spec: mujoco.MjSpec, scene: Scene) -> None:
+    """Adds the lights, and LIBERO's `agentview` camera.
 
-    Shadows and multisampling are off, since they are slow with a software renderer.
+    MuJoCo's shadows and multisampling are off, since they are slow with a software renderer.
     """
-    quality = spec.visual.quality
+    quality, optics = spec.visual.quality, scene.viewpoint
     quality.shadowsize, quality.offsamples = 0, 0
     quality.numslices, quality.numstacks, quality.numquads = 12, 6, 1
     spec.stat.extent, spec.stat.center = 1.0, (0, 0, TABLE_HEIGHT)
     spec.visual.map.znear, spec.visual.map.zfar = 0.01, 8.0
     light, head = np.array(optics.light), spec.visual.headlight
     head.ambient, head.diffuse, head.specular = 0.42 * light, 0.28 * light, (0, 0, 0)
-    world = spec.worldbody
-    world.add_light(
-        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, dir=(-0.3, 0.35, -1), diffuse=0.42 * light,
+    slope = scene.room.light_slope if scene.room else (-0.3, 0.35)
+    spec.worldbody.add_light(
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, dir=(*slope, -1), diffuse=0.42 * light,
         specular=(0, 0, 0), castshadow=False,
     )  # fmt: skip
     position = np.add(AGENTVIEW_POSITION, optics.shift)
-    world.add_camera(name="agentview", fovy=45, pos=position, quat=agentview_orientation(optics))
+    spec.worldbody.add_camera(name="agentview", fovy=45, pos=position, quat=agentview_orientation(optics))
+
+
+def _add_plain_room(spec: mujoco.MjSpec) -> None:
+    """Adds LIBERO's table, and a bare floor and wall."""
     _add_texture(spec, "table", texture("light-wood", 256))
-    add_box = partial(world.add_geom, type=_GEOM.mjGEOM_BOX, **_NO_COLLISION)
+    add_box = partial(spec.worldbody.add_geom, type=_GEOM.mjGEOM_BOX, **_NO_COLLISION)
     add_box(size=(0.5, 0.6, 0.025), pos=(0, 0, TABLE_HEIGHT - 0.025), material="table")
     add_box(size=(0.13, 0.13, 0.456), pos=(-0.69, 0, 0.456), rgba=(0.3, 0.31, 0.33, 1))  # The robot's stand.
     add_box(size=(3, 3, 0.01), rgba=(0.62, 0.64, 0.66, 1))  # The floor.
     add_box(size=(0.01, 3, 1.2), pos=(-1.4, 0, 1.2), rgba=(0.93, 0.94, 0.9, 1))  # The back wall.
+
+
+def _add_kitchen(spec: mujoco.MjSpec, room: Room, meshes: _MeshNames) -> None:
+    for name, slab in textured_boxes(room).items():
+        _add_texture(spec, name, slab.image, emission=slab.emission)
+        spec.material(name).texrepeat = slab.repeats, slab.repeats
+        _add_shape(spec, spec.worldbody, slab.shape, meshes).material = name
+    spec.add_material(name="background", emission=BACKGROUND_EMISSION, specular=0.0)
+    for shape in plain_shapes(room):
+        _add_shape(spec, spec.worldbody, shape, meshes).material = "background"

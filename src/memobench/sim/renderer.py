@@ -46,7 +46,7 @@ class Layer:
 
 
 _backgrounds: dict[Hashable, Layer] = {}
-"""The cached backgrounds. They show only the room and the robot, so all scenes share them."""
+"""The cached backgrounds. They show only the plain room and the robot, so all plain scenes share them."""
 
 
 class SceneRenderer:
@@ -56,7 +56,10 @@ class SceneRenderer:
         self._scene = scene
         self.model = model = visual_model(scene)
         self.data = mujoco.MjData(model)
-        model.vis.global_.offwidth = model.vis.global_.offheight = self._size = 16
+        model.vis.global_.offwidth = model.vis.global_.offheight = self._size = self._buffer = 16
+        self._buffer_slack = 1
+        """How many times wider than the picture the buffer may be. A larger one is slower to clear."""
+        self._backgrounds = _backgrounds
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR  # Unconverted, so ties are kept.
         self._gl_scene = mujoco.MjvScene(model, model.ngeom + 8)
@@ -108,7 +111,7 @@ class SceneRenderer:
     def render(self, camera: Camera, size: int) -> Image:
         """Returns a new, upright RGB image of shape (size, size, 3)."""
         if (camera, size) not in self._latest:
-            self._latest[camera, size] = self._compose(camera, size, segmenting=False)[0]
+            self._latest[camera, size] = self._image(camera, size)
         return self._latest[camera, size][::-1].copy()
 
     def segmentation(self, camera: Camera, size: int, labels: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -126,6 +129,10 @@ class SceneRenderer:
         self._draw(camera, size, self._present, segmenting=False)
         return self._read_pixels()[::-1]
 
+    def _image(self, camera: Camera, size: int) -> Image:
+        """Renders an image, bottom row first."""
+        return self._compose(camera, size, segmenting=False)[0]
+
     def _compose(self, camera: Camera, size: int, segmenting: bool) -> tuple[Image, Mask]:
         """Returns the image, bottom row first, and a mask of the geoms drawn over the background."""
         drawn = self._present & self._in_view(camera)
@@ -135,14 +142,14 @@ class SceneRenderer:
         # The arm joins the background while it is at home, as in watch segments: most frames of a history.
         static = self._room_and_robot if self._at_home else self._room
         key = self._scene.optics, camera, size, segmenting, self._at_home
-        if key not in _backgrounds:
-            if len(_backgrounds) == _MAX_BACKGROUNDS:
-                _backgrounds.clear()
-            _backgrounds[key] = self._layer(camera, size, static, segmenting)
+        if key not in self._backgrounds:
+            if len(self._backgrounds) == _MAX_BACKGROUNDS:
+                self._backgrounds.clear()
+            self._backgrounds[key] = self._layer(camera, size, static, segmenting)
             if segmenting:
-                _backgrounds[key].colours[:] = 0
+                self._backgrounds[key].colours[:] = 0
         drawn &= ~static
-        return self._layer(camera, size, drawn, segmenting).over(_backgrounds[key]), drawn
+        return self._layer(camera, size, drawn, segmenting).over(self._backgrounds[key]), drawn
 
     def _in_view(self, camera: Camera) -> Mask:
         """Returns a mask of the geoms whose bounding boxes are not wholly beyond one side of the frustum."""
@@ -165,9 +172,10 @@ class SceneRenderer:
         return colours
 
     def _draw(self, camera: Camera, size: int, geoms: Mask, segmenting: bool) -> None:
-        if size != self._size:  # A buffer that is larger than the picture is slower to clear.
+        if not size <= self._buffer <= self._buffer_slack * size:
             mujoco.mjr_resizeOffscreen(size, size, self._context)
-            self._size = size
+            self._buffer = size
+        self._size = size
         self.model.geom_rgba[:, 3] = geoms
         self._camera.fixedcamid = self._camera_ids[camera]
         self._gl_scene.flags[_FLAG.mjRND_SEGMENT] = self._gl_scene.flags[_FLAG.mjRND_IDCOLOR] = segmenting

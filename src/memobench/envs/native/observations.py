@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import cache
 
+import msgspec
 import numpy as np
 
 from memobench.core.policy import Choice, Frame, VisibleObject
@@ -38,8 +39,10 @@ class Observer:
     """Makes the frames and the options of one episode, as its settings ask."""
 
     def __init__(self, scene: Scene, settings: Settings, noise: ActuatorNoise) -> None:
-        self._scene, self._settings, self._noise = scene, settings, noise
         self._by_state = Modes.of(settings).state_observations
+        if self._by_state and scene.room:  # A room changes images only.
+            scene = msgspec.structs.replace(scene, room=msgspec.UNSET)
+        self._scene, self._settings, self._noise = scene, settings, noise
         self._latest: tuple[Hashable, tuple[VisibleObject, ...]] = None, ()
 
     def frame(self, step_state: StepState, wanted: Collection[Camera]) -> Frame:

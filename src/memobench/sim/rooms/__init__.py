@@ -1,0 +1,1 @@
+"""The kitchens of varied scenes: what they are drawn from, and the shapes and textures that show it."""
