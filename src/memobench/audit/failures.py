@@ -43,6 +43,9 @@ _CAUSES = {
     ),
     # Cue
     "each cue is clear for a second": "A cue is not clearly visible for a whole second, which is 20 steps",
+    "each (cue|option) stands out from its background": (
+        "Some {} is hidden, or too like what is behind it, so a policy could fail without forgetting anything"
+    ),
     "no cue is left in view": "A cue or a hidden item is still in view at the decision",
     "no earlier question uncovers its item": "An earlier question shows where this one's item is",
     # Lesions

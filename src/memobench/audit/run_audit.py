@@ -8,6 +8,7 @@ import msgspec
 from memobench.audit.answer_balance import check_balance
 from memobench.audit.audited_episodes import AuditedEpisodes
 from memobench.audit.cheats import check_cheats
+from memobench.audit.contrast import check_contrast
 from memobench.audit.cue_visibility import check_cues
 from memobench.audit.expert_rollouts import check_expert, check_planted_faults, check_rest, check_timetable
 from memobench.audit.given_away import check_given_away
@@ -31,8 +32,9 @@ SIGNIFICANCE = 0.01
 hundred fails by luck."""
 
 _CHECKS: tuple[Callable[[AuditedEpisodes], Iterator[CheckResult]], ...] = (
-    check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_planted_faults,
-    check_timetable, check_given_away, check_cheats, check_rest, check_shortcuts, measure_limited_readers,
+    check_texts, check_balance, check_lesions, check_expert, check_twins, check_cues, check_contrast,
+    check_planted_faults, check_timetable, check_given_away, check_cheats, check_rest, check_shortcuts,
+    measure_limited_readers,
 )  # fmt: skip
 
 

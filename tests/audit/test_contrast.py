@@ -1,0 +1,81 @@
+"""The contrast check fails where a cue or an option has the colour of what is behind it."""
+
+import msgspec
+import pytest
+
+from memobench import Settings
+from memobench.audit.audited_episodes import AuditedEpisodes
+from memobench.audit.contrast import check_contrast
+from memobench.audit.cue_visibility import check_cues
+from memobench.audit.failures import explain
+from memobench.kit import Panel, Press, Put, task
+
+TABLE = (0.86, 0.68, 0.5)
+TEXT = ("The {answer}.", "The right one is the {answer}.")
+
+
+def repaint(s, name, colour, which=lambda shape: True):
+    def painted(piece):
+        shapes = (
+            msgspec.structs.replace(each, colour=colour) if which(each) else each for each in piece.shapes
+        )
+        return msgspec.structs.replace(piece, shapes=tuple(shapes))
+
+    body = s._bodies[name]
+    s._bodies[name] = msgspec.structs.replace(painted(body), parts=tuple(map(painted, body.parts)))
+
+
+def pads_task(fault=None):
+    @task("spatial")
+    def two_pads(s):
+        pads = [s.place("pad", 0.0, y, name) for name, y in (("one", -0.1), ("two", 0.1 + (fault == "far")))]
+        tomato = s.item("tomato", s.place("spot", -0.15, 0.2))
+        if fault == "table":
+            repaint(s, "two", TABLE)
+        pad = s.vary(pads)
+        s.note("it", pad.name, "It was shown.", s.helper.point(tomato))
+        s.act("Put it back.")
+        s.checkpoint("back", "storage", "it", [Put(tomato, each) for each in pads], TEXT)
+
+    return two_pads
+
+
+def lamps_task(fault=None):
+    @task("temporal")
+    def two_lamps(s):
+        buttons = s.add(Panel(["red", "blue"]), x=-0.03).buttons
+        if fault == "black":
+            repaint(s, "panel", (0.0, 0.0, 0.0), lambda shape: shape.colour is not None)
+        button = s.vary(buttons)
+        s.note("it", button.name, "It lit.", s.helper.flash(button.lamp))
+        s.act("Press it.")
+        s.checkpoint("press", "storage", "it", [Press(each) for each in buttons], TEXT)
+
+    return two_lamps
+
+
+def failures(check, chosen, **settings):
+    results = check(AuditedEpisodes(chosen, Settings(**settings), episodes=1))
+    return " ".join(explain(result) for result in results if not result.passed)
+
+
+@pytest.mark.parametrize("look", ["plain", "varied"])
+@pytest.mark.parametrize("sound", [pads_task(), lamps_task()], ids=["pads", "lamps"])
+def test_a_sound_task_passes(sound, look):
+    assert not failures(check_contrast, sound, look=look)
+
+
+def test_an_option_of_the_tables_colour_is_found():
+    assert "Some option is hidden" in (found := failures(check_contrast, pads_task("table")))
+    assert "the two stands out in" in found
+
+
+def test_an_option_outside_the_picture_is_found():
+    assert "the two cannot be seen" in failures(check_contrast, pads_task("far"))
+
+
+def test_a_black_lamp_and_button_on_a_black_panel_are_found_although_the_segmentation_shows_them():
+    assert not failures(check_cues, lamps_task("black"))
+    found = failures(check_contrast, lamps_task("black"))
+    assert "Some cue is hidden" in found
+    assert "Some option is hidden" in found
