@@ -23,7 +23,7 @@ FurnishingKind = Literal[
 ]  # fmt: skip
 
 
-class Surface(msgspec.Struct, frozen=True):
+class RoomSurface(msgspec.Struct, frozen=True):
     """A pattern in two colours, each RGB from 0 to 1. `seed` decides its irregular details."""
 
     pattern: Pattern
@@ -57,10 +57,10 @@ class Finishes(msgspec.Struct, frozen=True):
 class Room(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     """Everything that a varied scene draws for its images. Colours are RGB from 0 to 1."""
 
-    table: Surface
-    wall: Surface
-    worktop: Surface
-    floor: Surface
+    table: RoomSurface
+    wall: RoomSurface
+    worktop: RoomSurface
+    floor: RoomSurface
     paint: _Triple
     """The colour of the other walls."""
     cupboards: CupboardStyle

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from memobench.core.look import Variation
-from memobench.core.room import Finishes, Furnishing, Pattern, Room, Surface
+from memobench.core.room import Finishes, Furnishing, Pattern, Room, RoomSurface
 from memobench.core.scene import TABLE_HEIGHT, Colour, Vec3
 from memobench.sim import rotations
 from memobench.sim.mujoco_models import AGENTVIEW_POSITION
@@ -82,10 +82,10 @@ def _scaled(colour: Colour, factor: float) -> Colour:
     return red, green, blue
 
 
-def _surface(rng: random.Random, pattern: Pattern, palette: Palette, accent: float) -> Surface:
+def _surface(rng: random.Random, pattern: Pattern, palette: Palette, accent: float) -> RoomSurface:
     red, green, blue = (value + rng.uniform(-_JITTER, _JITTER) for value in rng.choice(palette))
     colour = red, green, blue
-    return Surface(pattern, _scaled(colour, 1.0), _scaled(colour, accent), rng.getrandbits(24))
+    return RoomSurface(pattern, _scaled(colour, 1.0), _scaled(colour, accent), rng.getrandbits(24))
 
 
 def _apart(rng: random.Random, palette: Palette, *neighbours: Colour, by: float = MIN_DIFFERENCE) -> Colour:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image as Pillow
 
-from memobench.core.room import Pattern, Surface
+from memobench.core.room import Pattern, RoomSurface
 from memobench.core.scene import Image
 
 Field = Any
@@ -141,7 +141,7 @@ _PATTERNS: dict[Pattern, Callable[[_Canvas], Field]] = {
 
 
 @lru_cache(maxsize=8)
-def surface_texture(surface: Surface, width: float, height: float, texel: float) -> Image:
+def surface_texture(surface: RoomSurface, width: float, height: float, texel: float) -> Image:
     """Returns an RGB image of a surface of this width and height, with texels of this side, all in metres."""
     shares = _PATTERNS[surface.pattern](_Canvas(surface.seed, width, height, texel))
     low, high = SHARES
