@@ -33,13 +33,21 @@ SCRIPTS = (
     "episode_panel", "viewer",
 )  # fmt: skip
 """The files of templates/scripts, in the order in which they are joined. The last one starts the page."""
-_SCRIPT = '"use strict";\n' + "\n".join(
-    (files(__package__) / "templates" / "scripts" / f"{name}.js").read_text("utf-8") for name in SCRIPTS
-)
-_SHARED_POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; "
-    f"script-src 'sha256-{base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()}'"
-)
+
+
+def _script(names: Sequence[str]) -> str:
+    folder = files(__package__) / "templates" / "scripts"
+    return '"use strict";\n' + "\n".join((folder / f"{name}.js").read_text("utf-8") for name in names)
+
+
+def _policy_for(script: str) -> str:
+    """Returns a content security policy under which only this script runs."""
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+
+
+_SCRIPT = _script(SCRIPTS)
+_SHARED_POLICY = _policy_for(_SCRIPT)
 _OFFLINE_POLICY = f"{_SHARED_POLICY}; img-src data:; media-src blob:"
 SERVED_POLICY = f"{_SHARED_POLICY}; img-src 'self' data:; connect-src 'self'; frame-ancestors 'none'"
 """The content security policy of a served page."""
@@ -75,6 +83,19 @@ def build_page(
         problem=problem, stored=_json(offline.details), content_policy=_OFFLINE_POLICY,
     )  # fmt: skip
     return HtmlReport(html, summaries, run_tables.warnings(summaries) + ([problem] if problem else []))
+
+
+def sections_page(sections: Sequence[Section], warnings: Sequence[str] = ()) -> str:
+    """Builds a page of sections alone, with no run behind it. The first one's title is its heading."""
+    script = _script(("dom", "address", "tables")) + "address.start();\n"
+    return (
+        _templates()
+        .get_template("sections.html")
+        .render(
+            sections=sections, warnings=warnings, names=[sections[0].title], episodes="null", stored=None,
+            script=Markup(script), content_policy=f"{_policy_for(script)}; img-src data:",
+        )
+    )  # fmt: skip
 
 
 def ways_of_ending(runs: Sequence[Run]) -> int:

@@ -36,15 +36,20 @@ def study_folders(word: str) -> list[Path]:
 
     It is a study's folder, a pattern, or a folder that has only studies in it, such as the shards of one.
     """
-    folders = [match for match in _matches(Path(word)) if match.is_dir()]
+    folders = [match for match in matches(Path(word)) if match.is_dir()]
     if len(folders) == 1 and not (folders[0] / "study.json").exists():
         folders = sorted(folders[0].glob("[!.]*/"), key=lambda child: natural_key(child.name))
     return folders if all((folder / "study.json").exists() for folder in folders) else []
 
 
+def holds_runs(word: str | Path) -> bool:
+    """Returns whether a word names a run, or a folder that has one in it."""
+    return any(any(_runs_in(match, MAX_DEPTH)) for match in matches(Path(word)) if match.is_dir())
+
+
 def names_something(word: str) -> bool:
     """Returns whether a word, as a path or as a pattern, matches anything on disk."""
-    return bool(_matches(Path(word)))
+    return bool(matches(Path(word)))
 
 
 def natural_key(text: str) -> list[str | float]:
@@ -57,7 +62,8 @@ def expanded(path: Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for an unknown user)
 
 
-def _matches(path: Path) -> list[Path]:
+def matches(path: Path) -> list[Path]:
+    """Returns the path if it exists, and otherwise what it matches as a pattern."""
     if os.path.lexists(path := expanded(path)):
         return [path]
     return [Path(match) for match in sorted(glob.glob(str(path)), key=natural_key)]  # noqa: PTH207
@@ -65,7 +71,7 @@ def _matches(path: Path) -> list[Path]:
 
 def _run_folders(path: Path) -> list[Path]:
     """Returns the run folders that one word names, or else the word, for `load_runs` to say what is wrong."""
-    found = {match: list(_runs_in(match, MAX_DEPTH)) for match in _matches(path) if match.is_dir()}
+    found = {match: list(_runs_in(match, MAX_DEPTH)) for match in matches(path) if match.is_dir()}
     if not found and glob.has_magic(str(path)):
         raise UsageError(f"No folder matches {path}. Check the pattern, and the folder that you are in.")
     if not any(found.values()):
