@@ -16,6 +16,8 @@ import memobench
 import memobench.learn
 from memobench.audit.labels.agreement import Agreement
 from memobench.audit.run_audit import Audit
+from memobench.cards.card import ResultsCard
+from memobench.cards.content import Leaderboard
 from memobench.cli.main import COMMANDS
 from memobench.core.audit_result import FolderAudit
 from memobench.core.episode_log import Declaration, EpisodeLog, LoggedQuery
@@ -57,6 +59,8 @@ FORMATS = {
     "group-report": GroupReport,
     "group-compare": GroupComparison,
     "study-report": StudySummary,
+    "card": ResultsCard,
+    "leaderboard": Leaderboard,
     "audit": Audit,
     "folder-audit": FolderAudit,
     "labels": Agreement,

@@ -67,7 +67,9 @@ def ranking(board: RankedBoard) -> Section:
     cautions = (f"{entry.name}: {text}" for entry in board.entries for text in _cautions(entry))
     sentences = f"Ranked by {title_of(board.ranked_by).replace('Check', 'check')}.", *board.notes, *cautions
     return Section(
-        board.title, sentences, Table(("Rank", "Entry", "Seeds", *map(title_of, shown), *["Chance"] * chose), rows, labels=2)
+        board.title,
+        sentences,
+        Table(("Rank", "Entry", "Seeds", *map(title_of, shown), *["Chance"] * chose), rows, labels=2),
     )
 
 
