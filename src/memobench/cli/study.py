@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 
 def main(
-    study: Annotated[str, tyro.conf.arg(metavar="{replan,oracle,order,forgetting,causes,span}")],
+    study: Annotated[
+        str, tyro.conf.arg(metavar="{replan,oracle,order,forgetting,causes,span,generalization}")
+    ],
     /,
     policy: flags.PolicySpec,
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")],
@@ -36,7 +38,8 @@ def main(
     Args:
         study: replan varies how much of a chunk is executed, oracle tells the policy the true memory, order
             shuffles, wipes and swaps its history, forgetting varies the delay and the level, causes says why
-            the policy fails, and span measures how long and how much it remembers.
+            the policy fails, span measures how long and how much it remembers, and generalization tries
+            rooms, objects and wordings that no training scene has. For that, give the --look of the training.
         out: The folder for the study. Each condition is an ordinary run inside it.
         at: The replan study's action counts, the forgetting study's delays in seconds, or the rungs of one
             axis of the span study.

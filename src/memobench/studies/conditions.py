@@ -6,15 +6,16 @@ from typing import Literal, get_args
 import msgspec
 from msgspec.structs import replace
 
+from memobench.core.look import HeldOut
 from memobench.core.policy import Policy, privileged_agent
 from memobench.core.settings import MAX_DELAY, MAX_REPLAN, MemoryMode, Modes, Settings
-from memobench.core.settings_check import check_settings, has_method, sees_mark
+from memobench.core.settings_check import check_settings, has_method, sees_mark, uses_cameras
 from memobench.core.suite import GoalProtocol
 from memobench.core.taxonomy import LEVELS
 from memobench.errors import UsageError, option
 from memobench.policies.python_policy import FunctionPolicy
 
-Kind = Literal["replan", "oracle", "order", "forgetting", "causes", "span"]
+Kind = Literal["replan", "oracle", "order", "forgetting", "causes", "span", "generalization"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 REPLANS = (5, 20, 35, 50)
@@ -22,6 +23,7 @@ DELAYS = (0, 5, 15, 30, 60, 120)
 HISTORY_CHANGES: tuple[MemoryMode, ...] = ("shuffled", "wiped", "swapped")
 BASELINE, SCRIPTED, OPEN_BOOK, OPEN_BOOK_ALONE = "baseline", "scripted", "open-book", "open-book-wiped"
 LONG, RECENT, OLD = "long-cues", "recent-cues", "old-cues"
+SEEN = "seen"
 
 _DEFAULTS = Settings()
 
@@ -51,7 +53,7 @@ def design(
     if goal_protocol and kind not in ("replan", "oracle"):
         folders = option("libero_tasks")
         raise UsageError(
-            f"The {kind} study does not apply to {folders}: their histories and delays cannot be "
+            f"The {kind} study does not apply to {folders}: their scenes, histories and delays cannot be "
             "altered. Run the replan or the oracle study."
         )
     if kind == "replan":
@@ -60,6 +62,8 @@ def design(
         found = _forgetting(policy, settings, at)
     elif kind == "causes":
         found = _causes(policy, settings)
+    elif kind == "generalization":
+        found = _generalization(policy, settings)
     elif kind == "oracle":
         found = _oracle(policy, settings, goal_protocol)
     else:
@@ -174,6 +178,26 @@ def _causes(policy: Policy, settings: Settings) -> Design:
     if len(conditions) < 2:
         raise _no_effect("causes", "it takes no history and never sees agentview", "Give it one of the two")
     return Design(conditions, tuple(notes))
+
+
+def unseen_name(held_out: HeldOut) -> str:
+    """Returns the name of the generalization study's condition with that held-out set."""
+    return f"unseen-{held_out}"
+
+
+def _generalization(policy: Policy, settings: Settings) -> Design:
+    if settings.unseen:
+        raise _set_by_study("generalization", "unseen", "Leave it out")
+    sets: tuple[HeldOut, ...] = get_args(HeldOut)
+    notes: tuple[str, ...] = ()
+    if privileged_agent(policy):
+        notes = (
+            "A built-in agent reads the event log, and neither pictures nor words. So this only checks that "
+            "the episodes stay the same, and can be done.",
+        )
+    elif Modes.of(settings).state_observations or not uses_cameras(policy):
+        sets, notes = sets[1:], ("Unseen rooms were not tested, since the policy is given no picture.",)
+    return Design({SEEN: settings} | {unseen_name(s): replace(settings, unseen=(s,)) for s in sets}, notes)
 
 
 def _ascending(values: Sequence[float]) -> list[float]:

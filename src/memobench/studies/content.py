@@ -10,6 +10,7 @@ from memobench.report.content import Figures, ReportContent, run_figures, with_f
 from memobench.sections import Section, Table
 from memobench.studies import tables
 from memobench.studies.folder import Study
+from memobench.studies.generalization.tables import BY_TASK_TITLE
 from memobench.studies.summary import StudySummary, summarize_study
 
 
@@ -47,7 +48,7 @@ def brief_study(summary: StudySummary, sections: Sequence[Section]) -> Sequence[
     tables_only = [
         Section(section.title, table=_first_lines(section.table))
         for section in sections
-        if section.table and section.title != tables.CHANGES_TITLE
+        if section.table and section.title not in (tables.CHANGES_TITLE, BY_TASK_TITLE)
     ]
     unit = "Choice accuracy is" if summary.study in ("forgetting", "causes") else "Rates are"
     return [Section(answer, (*others, f"{sections[0].title}. {about} {unit} in percent.")), *tables_only]

@@ -21,7 +21,7 @@ from memobench.results.loading import load_runs
 from memobench.results.plan import MAX_EPISODES, Plan, plan_difference
 from memobench.results.run import Run
 from memobench.results.store import Store
-from memobench.studies.conditions import Kind
+from memobench.studies.conditions import SEEN, Kind
 
 STUDY_FORMAT = 1
 STUDY_FILE = "study.json"
@@ -40,10 +40,14 @@ class StudyPlan(msgspec.Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     most_episodes: Annotated[int, msgspec.Meta(ge=1, le=MAX_EPISODES)] = 50
     """In a span study, the most episodes that a rung is played for."""
+    swaps: dict[str, dict[str, tuple[str, ...]]] = {}
+    """In a generalization study, the checkpoints that each condition changes, by condition and task."""
 
     def __post_init__(self) -> None:
         if len(self.conditions) < 2 and self.study != "span":
             raise ValueError(f"the {self.study} study needs two or more conditions")
+        if self.study == "generalization" and set(self.conditions) != {SEEN, *self.swaps}:
+            raise ValueError("the generalization study needs `seen`, and `swaps` for each other condition")
 
 
 @dataclass(frozen=True)

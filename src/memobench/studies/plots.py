@@ -10,9 +10,12 @@ from memobench.metrics.rates import ORDERED
 from memobench.report.drawing import render
 from memobench.report.palette import COLOURS, INK, OUTCOME_COLOURS
 from memobench.studies.failure_shares import FailureShare
+from memobench.studies.generalization.effects import PairedRate
+from memobench.studies.generalization.tables import measure_title
 from memobench.studies.summary import ConditionSummary, Measure, StudySummary, measure_names, title_of
 
 MARKERS = "os^D"
+_VERDICTS = {"drops": "worse", "holds": "holds", "unclear": "unclear", "at_chance": "at chance when seen"}
 
 Series = Mapping[str, Sequence[Rate | FailureShare | None]]
 
@@ -21,6 +24,7 @@ def plot(summary: StudySummary, format: str) -> bytes:
     """Returns the figure of a complete study as the content of a file."""
     draw = {
         "replan": _replan, "oracle": _oracle, "order": _order, "forgetting": _forgetting, "causes": _causes,
+        "generalization": _generalization,
     }[summary.study]  # fmt: skip
 
     def draw_with_legends(figure: Figure) -> None:
@@ -106,6 +110,23 @@ def _causes(figure: Figure, summary: StudySummary) -> None:
     )  # fmt: skip
 
 
+def _generalization(figure: Figure, summary: StudySummary) -> None:
+    effects = {name: effect for name, effect in summary.held_out.items() if effect.measures}
+    if not effects:
+        figure.suptitle(summary.statement[0], wrap=True)
+        return
+    panels = _panels(figure, *(max(3.6, 1 + 0.75 * len(effect.measures)) for effect in effects.values()))
+    for axes, (name, effect) in zip(panels, effects.items(), strict=True):
+        measures = list(effect.measures.values())
+        labels = [
+            measure_title(key).replace(" ", "\n").replace("pression", "-\npression")
+            for key in effect.measures
+        ]
+        _points(axes, labels, {"Seen": [m.seen for m in measures], "Unseen": [m.unseen for m in measures]})
+        _chance(axes, range(len(measures)), measures, joined=False)
+        axes.set(title=f"Unseen {name}: {_VERDICTS[effect.verdict]}")
+
+
 def _panels(figure: Figure, *widths: float) -> list[Axes]:
     """Adds a row of axes with the given widths in inches."""
     figure.set_size_inches(sum(widths), 3.7)
@@ -163,7 +184,9 @@ def _points(
         axes.set(xticks=xs, xticklabels=positions, xlim=(-0.5, len(xs) - 0.5))
 
 
-def _chance(axes: Axes, xs: Sequence[float], measures: Sequence[Measure | None], joined: bool) -> None:
+def _chance(
+    axes: Axes, xs: Sequence[float], measures: Sequence[Measure | PairedRate | None], joined: bool
+) -> None:
     found = [(x, 100 * m.chance) for x, m in zip(xs, measures, strict=True) if m and m.chance is not None]
     axes.plot(
         [x for x, _ in found], [y for _, y in found], color=OUTCOME_COLOURS["wrong"], label="Chance",

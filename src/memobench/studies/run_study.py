@@ -13,6 +13,7 @@ from memobench.core.identity_tracker import declared_identity
 from memobench.core.policy import Policy
 from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, load_policy, scheme_of, stored_name
 from memobench.core.settings import Settings
+from memobench.envs.native.suite import NativeSuite
 from memobench.envs.suites import open_suite
 from memobench.errors import UsageError, option
 from memobench.files import locked
@@ -37,6 +38,7 @@ from memobench.studies.folder import (
     shard_difference,
     stray_difference,
 )
+from memobench.studies.generalization.swaps import Swaps, find_swaps
 
 
 def run_study(
@@ -66,7 +68,10 @@ def run_study(
     suite.check_tasks(settings, episodes, progress=False)
     spec, values = policy if isinstance(policy, str) else name, None if at is None else list(at)
     found = _design(policy, DesignJob(spec, float(timeout), kind, settings, values, common.goal_protocol))
-    plan = StudyPlan(study=kind, policy=name, conditions=found.conditions, notes=found.notes)
+    swaps: Swaps = {}
+    if kind == "generalization" and isinstance(suite, NativeSuite):
+        found, swaps = find_swaps(found, [suite.task(task.name) for task in common.tasks])
+    plan = StudyPlan(study=kind, policy=name, conditions=found.conditions, notes=found.notes, swaps=swaps)
     # The largest replan count goes first, so that a chunk which is too short shows at the first query.
     queue = sorted(plan.conditions.items(), key=lambda item: -item[1].replan * (kind == "replan"))
     finished: dict[str, Run] = {}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from memobench.core.look import HeldOut
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.suite import GoalProtocol
@@ -18,9 +19,11 @@ from memobench.results.run import Run
 from memobench.studies.causes.evidence import Contrast
 from memobench.studies.causes.rule import Cause, Inquiry
 from memobench.studies.causes.statement import contrasts, statement
-from memobench.studies.conditions import Kind
+from memobench.studies.conditions import SEEN, Kind, unseen_name
 from memobench.studies.failure_shares import FailureShare, share_of_failures
 from memobench.studies.folder import Study
+from memobench.studies.generalization import statement as generalization
+from memobench.studies.generalization.effects import HeldOutEffect, effects
 from memobench.text_format import counted
 
 SUMMARY_FORMAT = 1
@@ -79,9 +82,11 @@ class StudySummary(msgspec.Struct, frozen=True, kw_only=True):
     undecided: tuple[Cause, ...] = ()
     """The causes that could be neither shown nor ruled out."""
     statement: tuple[str, ...] = ()
-    """For the causes study, its conclusion in words: a headline, and then the evidence."""
+    """For the causes and generalization studies, the conclusion: a headline, and then the evidence."""
     evidence: tuple[Contrast, ...] = ()
     """For the causes study, the paired differences between its conditions."""
+    held_out: dict[HeldOut, HeldOutEffect] = {}
+    """For the generalization study, the verdict on each held-out set, and the paired rates behind it."""
 
     def by_delay(self) -> dict[str, ConditionSummary]:
         """Returns the conditions at the baseline's level, by delay. Empty if the delay was not varied."""
@@ -125,6 +130,8 @@ def summarize_study(study: Study) -> StudySummary:
     )
     if not summary.complete or first is None:
         return summary
+    if plan.study == "generalization":
+        return _with_effects(summary, study)
     measures = _with_holm({name: _measures(plan.study, run, first) for name, run in runs.items()})
     conditions = {name: replace(found, measures=measures[name]) for name, found in summary.conditions.items()}
     if plan.study == "causes":
@@ -147,6 +154,25 @@ def _with_causes(summary: StudySummary, runs: dict[str, Run]) -> StudySummary:
         undecided=tuple(finding.cause for finding in findings if not finding.found),
         statement=tuple(statement(inquiry, findings)),
         evidence=tuple(contrasts(inquiry)),
+    )
+
+
+def _with_effects(summary: StudySummary, study: Study) -> StudySummary:
+    """Gives each unseen condition its rates on the paired trials, and `seen` its rates on all of its own."""
+    found, seen = effects(study.runs, study.plan.swaps), study.runs[SEEN]
+    measures = {SEEN: _measures("generalization", seen, seen)}
+    if not seen.plan.settings.probe and (sr := rates.mean_rate(seen.records, rates.successes)):
+        measures[SEEN]["sr"] = Measure(rate=sr)
+    for held_out, effect in found.items():
+        measures[unseen_name(held_out)] = {
+            name: Measure(rate=m.unseen, chance=m.chance, p_above_chance=m.p_unseen, change=m.change)
+            for name, m in effect.measures.items()
+        }
+    return replace(
+        summary,
+        conditions={name: replace(c, measures=measures[name]) for name, c in summary.conditions.items()},
+        statement=tuple(generalization.statement(found, seen.plan.settings, summary.tasks)),
+        held_out=found,
     )
 
 
@@ -182,7 +208,7 @@ def _measures(kind: Kind, run: Run, baseline: Run) -> dict[str, Measure]:
     paired = run is not baseline and run.plan.settings.level == baseline.plan.settings.level
     # The causes study pairs its conditions with their own controls, and not all with the baseline.
     pairs = shared_episodes(baseline.records, run.records) if paired and kind != "causes" else []
-    if kind in ("forgetting", "causes"):
+    if kind in ("forgetting", "causes", "generalization"):
         return {
             operation or "accuracy": measure
             for operation in (None, *OPERATIONS)

@@ -9,7 +9,9 @@ from memobench.report.comparison_tables import difference_cells
 from memobench.report.json_csv import Cell
 from memobench.report.run_tables import LEGEND, drop_empty
 from memobench.sections import Section, Table
+from memobench.studies.conditions import SEEN, unseen_name
 from memobench.studies.failure_shares import FailureShare
+from memobench.studies.generalization.tables import effect_sections
 from memobench.studies.summary import ConditionSummary, Measure, StudySummary, measure_names, title_of
 from memobench.text_format import NONE, counted, listed, p_value, percent, signed
 
@@ -46,6 +48,9 @@ def study_sections(summary: StudySummary, figure: str | None = None) -> list[Sec
     )
     if summary.study == "causes":
         return _causes_sections(summary, Section(title, (opening, *summary.notes), figure=figure))
+    if summary.study == "generalization":
+        about = Section(title, (opening, *summary.notes), figure=figure)
+        return [about, Section("Conclusion", summary.statement), *effect_sections(summary.held_out)]
     findings = (*_clear_changes(summary), *_oracle_findings(summary), *_swap_findings(summary))
     return drop_empty(
         Section(title=title, sentences=(opening, *findings, *summary.notes), figure=figure),
@@ -222,6 +227,16 @@ def study_rows(summary: StudySummary) -> Iterator[Sequence[Cell]]:
     """Yields one CSV row for each rate or share, under `COLUMNS`."""
     measures = [(name, key, m) for name, c in summary.conditions.items() for key, m in c.measures.items()]
     measures += [("swapped", f"follows_{history}", m) for history, m in summary.follows.items()]
+    for held_out, effect in summary.held_out.items():
+        name = unseen_name(held_out)
+        by_task = {f"accuracy_in_{task}": m for task, m in effect.by_task.items()}
+        for key, paired in (effect.measures | by_task).items():
+            seen = Measure(rate=paired.seen, chance=paired.chance, p_above_chance=paired.p_seen)
+            measures.append((SEEN, f"{key}_paired_with_{name}", seen))
+        measures += [
+            (name, key, Measure(rate=m.unseen, chance=m.chance, p_above_chance=m.p_unseen, change=m.change))
+            for key, m in by_task.items()
+        ]
     for name, key, m in measures:
         d = m.change
         change = (d.value, d.low, d.high, d.n, d.p, d.p_holm) if d else (None,) * 6
