@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import tyro
 
 from memobench.cli.flags import Demos, Granularity, Workers, optional
+from memobench.core.settings import Settings
+from memobench.errors import UsageError, option
 
 if TYPE_CHECKING:
     from memobench.learn.policy_folder import PolicyConfig
@@ -31,6 +33,9 @@ def main(
     granularity: Granularity = "medium",
     every: Annotated[int | None, optional("STEPS", "10, and 5 from state")] = None,
     resolution: Annotated[int, tyro.conf.arg(metavar="{32,64,96,128}")] = 64,
+    encoder: Annotated[str | None, optional("NAME", "a small one, trained with the rest")] = None,
+    encoder_layer: Annotated[int | None, optional("N", "the last with 14 × 14 cells or more")] = None,
+    encoder_size: Annotated[int | None, optional("PIXELS", "the model's own")] = None,
     batch: Annotated[int | None, optional("EPISODES", "by --head and --observe")] = None,
     rate: Annotated[float | None, optional("N", "by --head and --observe")] = None,
     width: Annotated[int, tyro.conf.arg(metavar="N")] = 32,
@@ -47,7 +52,7 @@ def main(
             graph, oracle, or your own as py:module:Class.
         head: choice picks an option, for --hands scripted. flow and l1 move the arm.
         observe: Camera images, or the names and positions of the objects that the camera can see.
-        minutes: The budget. Drawing the frames, which is done once, is not counted.
+        minutes: The budget. Drawing and encoding the frames, which is done once, is not counted.
         steps: A budget in steps instead, which makes the result repeatable.
         keep_every: Also keep the policy after every so many steps and at the end, in DIR/step-N.
         align: An extra loss, which pulls the memory towards the checkpoints' texts.
@@ -56,7 +61,11 @@ def main(
         embeddings: centred subtracts the mean of all the texts. The paper's are raw.
         granularity: The level of detail of those texts, and of the ones that the oracle module reads.
         every: The number of steps between the frames of history.
-        resolution: The side of the network's images, in pixels. It shrinks larger ones itself.
+        resolution: The side of the small encoder's images, in pixels. It shrinks larger ones itself.
+        encoder: A pretrained image model of timm or transformers, which stays frozen: a name on the Hugging
+            Face Hub, such as microsoft/resnet-18, or a folder. Its features are cached.
+        encoder_layer: The stage or block of that model whose output is used. Later ones are not run.
+        encoder_size: The side of that model's images.
         batch: Episodes in a step, rounded up to whole sets of twins.
         rate: The peak learning rate.
         width: The size of the network's feature vectors.
@@ -67,12 +76,19 @@ def main(
 
     require_learn("Training")
 
+    from memobench.learn.pretrained_encoder import describe_encoder
     from memobench.learn.train_config import make_train_config
 
+    for name, value in (("encoder_layer", encoder_layer), ("encoder_size", encoder_size)):
+        if encoder is None and value is not None:
+            raise UsageError(
+                f"{option(name)} needs a pretrained model. Give {option('encoder')} too, or omit it."
+            )
     config = make_train_config(
         module=module, head=head, observe=observe, every=every, resolution=resolution, align=align,
         weight=weight, text_model=text_model, centred=embeddings == "centred", granularity=granularity,
         minutes=minutes, steps=steps, batch=batch, rate=rate, width=width, seed=seed,
+        encoder=None if encoder is None else describe_encoder(encoder, encoder_layer, encoder_size),
     )  # fmt: skip
 
     from memobench.datasets.collection import load_collection
@@ -108,6 +124,8 @@ def _eval_command(out: Path, policy: "PolicyConfig") -> list[str]:
         words += ["--hands", "scripted"]
     if config.inputs.observe == "state":
         words += ["--observe", "state"]
+    if config.encoder and config.encoder.drawn_at != Settings().resolution:
+        words += ["--resolution", str(config.encoder.drawn_at)]
     if config.module == "oracle":
         words += ["--memory", "oracle", "--granularity", config.granularity]
     if data.settings.level != "standard":

@@ -1,7 +1,7 @@
 """Collates the frames and texts of several episodes into padded tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from memobench.core.policy import Choice
 from memobench.core.scene import RATE, CameraPerturbation
+from memobench.learn.feature_rows import read_features
 from memobench.learn.frame_batch import FrameBatch
 from memobench.learn.word_index import WordIndex
 from memobench.sim.cameras import project
@@ -34,11 +35,14 @@ class FrameTensors:
     """The positions in metres of the arm's grip site and then of the objects, [B, L, 1 + N, 3]."""
     places: Tensor
     """Those positions in the image of the unperturbed `agentview`, from 0 to 1, [B, L, 1 + N, 2]."""
+    features: tuple[Tensor, ...] = ()
+    """With a pretrained encoder: the distinct images' features, [distinct, values], and each valid frame's
+    index into them."""
 
     def one_frame_per_row(self) -> "FrameTensors":
         """Returns a batch in which each valid frame is an episode of its own."""
-        parts = {name: value[self.valid][:, None] for name, value in vars(self).items() if name != "images"}
-        return FrameTensors(**parts, images=self.images)
+        padded = {name: value for name, value in vars(self).items() if name not in ("images", "features")}
+        return replace(self, **{name: value[self.valid][:, None] for name, value in padded.items()})
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,9 @@ class Collator:
         times = (np.array(starts)[:, None] + np.arange(valid.shape[1])) * self.every / RATE
         images = np.concatenate([b.images for b in batches])
         arrays = valid, times.astype(np.float32), arm, images, _pad(phrases), positions, to_places(positions)
-        return FrameTensors(*map(self.tensor, arrays))
+        rows = [b.features for b in batches if b.features]
+        features = tuple(map(self.tensor, read_features(rows))) if rows else ()
+        return replace(FrameTensors(*map(self.tensor, arrays)), features=features)
 
     def word_ids(self, texts: Sequence[str]) -> NDArray[np.int64]:
         """Returns the word ids of each text, [texts, words]. Every row ends in at least one 0 of padding."""

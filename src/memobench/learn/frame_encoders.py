@@ -1,5 +1,7 @@
 """Encoders from frames to tokens, for state and for pixels, and the word embedding."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,9 +10,10 @@ from memobench.core.scene import TABLE_HEIGHT
 from memobench.learn.collate import FrameTensors
 from memobench.learn.layers import mlp, sinusoids, take_rows
 from memobench.learn.token_batch import NO_PLACE, Tokens
+from memobench.learn.train_config import EncoderConfig
 
 GRID = 8
-"""The number of cells along each side of an image."""
+"""The number of cells along each side of an image, for the small encoder and for the wrist camera."""
 _PERIODS = (1.2, 0.3)
 
 
@@ -84,29 +87,44 @@ class StateEncoder(FrameEncoder):
         return features
 
 
-class PixelEncoder(FrameEncoder):
-    """Makes a token for each cell of a grid over the image, from its difference to the median image."""
+class GridEncoder(FrameEncoder):
+    """Makes a token for each cell of a grid over the image, which has `grid` cells along each side."""
 
-    background: Tensor
     centres: Tensor
 
-    def __init__(self, width: int, size: int) -> None:
+    def __init__(self, width: int, grid: int) -> None:
         super().__init__(width)
-        self.register_buffer("background", torch.zeros(size, size, 3))
-        middles = (torch.arange(GRID) + 0.5) / GRID
+        self.grid, middles = grid, (torch.arange(grid) + 0.5) / grid
         self.register_buffer("centres", torch.cartesian_prod(middles, middles), persistent=False)
+
+    def layout(self, frames: FrameTensors) -> Tokens:
+        mask = frames.valid[..., None].expand(-1, -1, 1 + self.grid**2)
+        places = functional.pad(self.centres, (0, 0, 1, 0), value=NO_PLACE).expand(*mask.shape, 2)
+        readings = functional.pad(frames.positions, (0, 0, 0, self.grid**2))
+        readings[frames.valid, 1:] = self.colours(frames.images)
+        phrases = torch.zeros_like(mask, dtype=torch.long)
+        return Tokens(readings[..., :0], mask, frames.times, places, places, phrases, readings, grid=True)
+
+    def colours(self, images: Tensor) -> Tensor:
+        """Returns each cell's mean colour from 0 to 1, [frames, cells, 3]."""
+        raise NotImplementedError
+
+
+class PixelEncoder(GridEncoder):
+    """The small encoder. It makes each cell's token from the cell's difference to the median image."""
+
+    background: Tensor
+
+    def __init__(self, width: int, size: int) -> None:
+        super().__init__(width, GRID)
+        self.register_buffer("background", torch.zeros(size, size, 3))
         self.patch, self.cell = nn.Linear(48, 24), nn.Linear(24 * (size // GRID // 4) ** 2, width)
         self.where, self.out = nn.Linear(4 * len(_PERIODS), width), nn.Linear(width, width)
 
-    def layout(self, frames: FrameTensors) -> Tokens:
-        mask = frames.valid[..., None].expand(-1, -1, 1 + GRID**2)
-        places = functional.pad(self.centres, (0, 0, 1, 0), value=NO_PLACE).expand(*mask.shape, 2)
+    def colours(self, images: Tensor) -> Tensor:
         side = len(self.background) // GRID
-        rows = frames.images.view(len(frames.images), GRID, side, GRID * side * 3).sum(2, dtype=torch.int16)
-        readings = functional.pad(frames.positions, (0, 0, 0, GRID**2))
-        readings[frames.valid, 1:] = rows.view(len(rows), GRID**2, side, 3).sum(2) / (255 * side**2)
-        phrases = torch.zeros_like(mask, dtype=torch.long)
-        return Tokens(readings[..., :0], mask, frames.times, places, places, phrases, readings, grid=True)
+        rows = images.view(len(images), GRID, side, GRID * side * 3).sum(2, dtype=torch.int16)
+        return rows.view(len(rows), GRID**2, side, 3).sum(2) / (255 * side**2)
 
     def features(self, frames: FrameTensors, phrases: Tensor) -> Tensor:
         count, across = len(frames.images), len(self.background) // GRID // 4
@@ -120,3 +138,43 @@ class PixelEncoder(FrameEncoder):
         cells = self.cell(self.patch(pixels).relu_().view(count, GRID**2, self.cell.in_features))
         features: Tensor = self.out((cells + 0.3 * self.where(sinusoids(self.centres, _PERIODS))).relu_())
         return features
+
+
+class FeatureEncoder(GridEncoder):
+    """Makes each cell's token from a pretrained encoder's features, which it standardises by channel."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int, encoder: EncoderConfig, grid: int) -> None:
+        super().__init__(width, grid)
+        self._shape = encoder.cells, encoder.cells, encoder.channels
+        self.register_buffer("mean", torch.zeros(encoder.channels))
+        self.register_buffer("scale", torch.ones(encoder.channels))
+        self.cell = nn.Linear(encoder.channels, width)
+        self.where, self.out = nn.Linear(4 * len(_PERIODS), width), nn.Linear(width, width)
+
+    def standardise(self, samples: Iterable[Tensor]) -> None:
+        """Sets each channel's mean and scale from the features of some frames."""
+        channels = (sample.view(-1, len(self.mean)).double() for sample in samples)
+        mean, square = torch.stack([torch.stack([c.mean(0), c.square().mean(0)]) for c in channels]).mean(0)
+        deviation = (square - mean**2).clamp(min=1e-12).sqrt()
+        self.mean.copy_(mean)
+        # A channel that hardly varies in training must not be amplified when it does in another room.
+        self.scale.copy_(deviation.clamp(min=0.3 * deviation.mean()))
+
+    def colours(self, images: Tensor) -> Tensor:
+        return self._by_cell(images / 255)
+
+    def features(self, frames: FrameTensors, phrases: Tensor) -> Tensor:
+        distinct, numbers = frames.features
+        values = self._by_cell(distinct.view(-1, *self._shape).float()).sub_(self.mean)
+        cells = functional.linear(values, self.cell.weight / self.scale, self.cell.bias)
+        tokens = self.out((cells + 0.3 * self.where(sinusoids(self.centres, _PERIODS))).relu_())
+        return take_rows(tokens.flatten(1), numbers).view(len(numbers), *tokens.shape[1:])
+
+    def _by_cell(self, maps: Tensor) -> Tensor:
+        """Averages [frames, side, side, n] over each cell of the grid, as [frames, cells, n]."""
+        if maps.shape[1] != self.grid:
+            maps = functional.adaptive_avg_pool2d(maps.permute(0, 3, 1, 2), self.grid).permute(0, 2, 3, 1)
+        return maps.flatten(1, 2)

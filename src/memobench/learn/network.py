@@ -9,7 +9,14 @@ from torch import Tensor, nn
 
 from memobench.learn.collate import Collator, DecisionInput, FrameTensors
 from memobench.learn.frame_batch import FrameBatch
-from memobench.learn.frame_encoders import PixelEncoder, StateEncoder, WordEmbedding
+from memobench.learn.frame_encoders import (
+    GRID,
+    FeatureEncoder,
+    FrameEncoder,
+    PixelEncoder,
+    StateEncoder,
+    WordEmbedding,
+)
 from memobench.learn.heads.arm import ArmHead, FlowHead, L1Head
 from memobench.learn.heads.choice import ChoiceHead
 from memobench.learn.heads.head_input import HeadInput
@@ -32,11 +39,11 @@ class Network(nn.Module):
 
     def __init__(self, config: TrainConfig, words: Sequence[str], device: torch.device | str = "cpu") -> None:
         super().__init__()
-        width, size = config.width, config.inputs.resolution
+        width = config.width
         self.collator = Collator(WordIndex(words), config.inputs.every, torch.device(device))
         self.words, self.instruction = WordEmbedding(len(words), width), mlp(width, width, width)
-        self.encoder = StateEncoder(width) if config.inputs.observe == "state" else PixelEncoder(width, size)
-        self.wrist = PixelEncoder(width, size) if config.uses_wrist else None
+        self.encoder = _frame_encoder(config)
+        self.wrist = _frame_encoder(config, GRID) if config.uses_wrist else None
         arm_head = FlowHead if config.head == "flow" else L1Head
         self.head: nn.Module = arm_head(width, config.uses_wrist) if config.moves_arm else ChoiceHead(width)
         # The memory is made last, so that a seed initialises the other parts the same for every memory.
@@ -76,3 +83,12 @@ class Network(nn.Module):
 
     def _phrase_words(self) -> Tensor:
         return self.collator.index.phrase_words.to(self.collator.device)
+
+
+def _frame_encoder(config: TrainConfig, grid: int | None = None) -> FrameEncoder:
+    """`grid` is the number of cells along a side. A pretrained encoder has its own by default."""
+    if config.encoder:
+        return FeatureEncoder(config.width, config.encoder, grid or config.encoder.cells)
+    if config.inputs.observe == "state":
+        return StateEncoder(config.width)
+    return PixelEncoder(config.width, config.inputs.resolution)

@@ -1,6 +1,7 @@
 """Wraps a trained network as a `Policy`."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,16 +15,20 @@ from memobench.core.policy import Camera, Frame, Observation, Policy
 from memobench.envs.native.observations import VISIBILITY_RESOLUTION
 from memobench.errors import UsageError, option
 from memobench.learn.collate import DecisionInput
-from memobench.learn.frame_batch import batch_frames
+from memobench.learn.frame_batch import FrameBatch, batch_frames
+from memobench.learn.frame_features import FeatureStore
 from memobench.learn.heads.arm import ArmHead
 from memobench.learn.heads.head_input import HeadInput
 from memobench.learn.network import Network
 from memobench.learn.policy_folder import PolicyConfig, read_config, read_weights
-from memobench.learn.trained_policy_spec import MODULE_OPTION, WEIGHTS, TrainedFolder
+from memobench.learn.pretrained_encoder import PretrainedEncoder, full_name
+from memobench.learn.trained_policy_spec import ENCODER_OPTION, MODULE_OPTION, WEIGHTS, TrainedFolder
 from memobench.learn.word_index import WordIndex
 
 _MAX_PENDING = 256
 """Frames are written to the memory at each query, or as soon as this many are waiting."""
+_MAX_REMEMBERED = 512
+"""The features of about this many recent images are reused. Twins share many frames."""
 
 
 @dataclass
@@ -46,7 +51,9 @@ class TrainedPolicy(BatchPolicy):
     batch_size = 4
     _memobench_small = True
 
-    def __init__(self, config: PolicyConfig, network: Network) -> None:
+    def __init__(
+        self, config: PolicyConfig, network: Network, encoder: PretrainedEncoder | None = None
+    ) -> None:
         self.config, self.network, self._inputs = config, network.eval(), config.training.inputs
         self.history = self._inputs.every if network.memory.uses_history else 0
         if network.wrist is not None:
@@ -54,6 +61,7 @@ class TrainedPolicy(BatchPolicy):
         # A user's class may keep some of an episode on itself, and not in its state.
         self._memobench_on_request = config.training.module.startswith("py:")
         self._memories: dict[int, _EpisodeMemory] = {}
+        self._features = FeatureStore(encoder) if encoder else None
 
     def begin_episode(self, episode: int) -> None:
         state = self.network.memory.reset(1, self.network.collator.device)
@@ -73,7 +81,7 @@ class TrainedPolicy(BatchPolicy):
     def read_memory(self, episode: int, observation: Observation) -> HeadInput:
         """Writes the episode's waiting frames, and then reads its memory for this observation."""
         memory = self._write(episode)
-        now = self.network.collator.frames([batch_frames([observation], self._inputs)], [memory.written])
+        now = self.network.collator.frames([self._batch([observation])], [memory.written])
         size = VISIBILITY_RESOLUTION if observation.image is None else len(observation.image)
         decision = DecisionInput(observation.instruction, observation.memory or "", observation.options, size)
         return self.network.read_memory(memory.state, now, [decision])
@@ -84,10 +92,16 @@ class TrainedPolicy(BatchPolicy):
         memory = self._memories[episode]
         self.network.collator.index = memory.words
         if memory.pending:
-            frames = self.network.encode([batch_frames(memory.pending, self._inputs)], [memory.written])
+            frames = self.network.encode([self._batch(memory.pending)], [memory.written])
             memory.state = self.network.memory.write(memory.state, frames)
             memory.written, memory.pending = memory.written + len(memory.pending), []
         return memory
+
+    def _batch(self, frames: Sequence[Frame], camera: Camera = "agentview") -> FrameBatch:
+        batch = batch_frames(frames, self._inputs, camera, self.config.training.encoder)
+        if self._features and self._features.count > _MAX_REMEMBERED:
+            self._features = FeatureStore(self._features.encoder)
+        return self._features.add(batch) if self._features else batch
 
 
 class ChoicePolicy(TrainedPolicy):
@@ -110,7 +124,7 @@ class ArmPolicy(TrainedPolicy):
         head, collator = self.network.head, self.network.collator
         assert isinstance(head, ArmHead)
         summary = head.summarise(self.read_memory(episode, observation))
-        now, *wrist = (collator.frames([batch_frames([observation], self._inputs, c)]) for c in self.cameras)
+        now, *wrist = (collator.frames([self._batch([observation], c)]) for c in self.cameras)
         features = self.network.arm_features(summary, now, *wrist)
         # The observation seeds the noise, so the same episode always gets the same actions.
         seed = zlib.crc32(b"".join(part.numpy().tobytes() for part in (now.images, now.positions, now.arm)))
@@ -137,4 +151,25 @@ def load_trained(folder: TrainedFolder) -> TrainedPolicy:
             f"{path / WEIGHTS} does not fit its network ({cause}). "
             "Give the class that it was trained with, or train it anew."
         ) from error
-    return (ArmPolicy if config.training.moves_arm else ChoicePolicy)(config, network)
+    return (ArmPolicy if config.training.moves_arm else ChoicePolicy)(
+        config, network, _load_encoder(folder, config)
+    )
+
+
+def _load_encoder(folder: TrainedFolder, config: PolicyConfig) -> PretrainedEncoder | None:
+    encoder = config.training.encoder
+    if encoder is None:
+        if folder.encoder:
+            raise UsageError(
+                f"{folder.path} has no pretrained encoder. Leave out {ENCODER_OPTION}{folder.encoder}."
+            )
+        return None
+    try:
+        return PretrainedEncoder(
+            msgspec.structs.replace(encoder, name=full_name(folder.encoder or encoder.name))
+        )
+    except UsageError as error:
+        raise UsageError(
+            f"{error} The policy was trained with {encoder.name}. If that model is elsewhere now, give "
+            f"{option('policy')} '{folder.path}{ENCODER_OPTION}FOLDER'."
+        ) from error

@@ -90,7 +90,8 @@ def _config_digest(config: PolicyConfig) -> str:
     """Hashes the settings that the weights depend on. It is stored with them, to detect a wrong config."""
     training, inputs = config.training, config.training.inputs
     fields = [training.module, training.head, inputs.observe, inputs.every, inputs.resolution, training.width]
-    return hashlib.sha256(msgspec.json.encode([*fields, config.words])).hexdigest()
+    encoder = training.encoder.identity if training.encoder else ()
+    return hashlib.sha256(msgspec.json.encode([*fields, config.words, *encoder])).hexdigest()
 
 
 def _serialise(tensors: Tensors, metadata: str) -> bytes:

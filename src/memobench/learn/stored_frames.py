@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memobench.learn.feature_rows import FeatureRows
 from memobench.learn.frame_batch import FrameBatch
 from memobench.policies.transport.codec import pack, unpack
 from memobench.spill import SpilledBytes
@@ -24,24 +25,31 @@ class FramesOnDisk:
     rows: range
     """Each frame's place in `store`, where an entry is a compressed block of `BLOCK_FRAMES` places."""
     names: NDArray[np.str_]
+    features: FeatureRows | None = None
 
     @classmethod
     def of(cls, batches: Iterable[FrameBatch], store: SpilledBytes) -> "FramesOnDisk":
         """Adds the frames to `store`. Every batch but the last must be a whole number of blocks."""
         first, count, names = len(store) * BLOCK_FRAMES, 0, dict[str, int]()
+        parts = list[FeatureRows]()
         for batch in batches:
+            parts += [batch.features] if batch.features else []
             ids = np.array([*(names.setdefault(n, len(names)) for n in batch.names.tolist()), -1], np.int32)
             batch = replace(batch, objects=np.take(ids, batch.objects))
             for start in range(0, len(batch), BLOCK_FRAMES):
-                arrays = vars(batch[start : start + BLOCK_FRAMES]) | {"names": None}
+                arrays = batch[start : start + BLOCK_FRAMES].arrays | {"names": None}
                 store.append(zlib.compress(pack(arrays), 1))
             count += len(batch)
-        return cls(store, range(first, first + count), np.array(list(names), np.str_))
+        features = replace(parts[0], rows=np.concatenate([part.rows for part in parts])) if parts else None
+        return cls(store, range(first, first + count), np.array(list(names), np.str_), features)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, at: slice | NDArray[Any]) -> FrameBatch:
+        return replace(self._read(at), features=self.features[at] if self.features else None)
+
+    def _read(self, at: slice | NDArray[Any]) -> FrameBatch:
         blocks, places = np.divmod(np.arange(self.rows.start, self.rows.stop)[at], BLOCK_FRAMES)
         if not len(blocks):
             return self._block(self.rows.start // BLOCK_FRAMES)[:0]
@@ -51,7 +59,7 @@ class FramesOnDisk:
 
     def part(self, at: slice) -> "FramesOnDisk":
         """Returns some of the frames without reading them."""
-        return replace(self, rows=self.rows[at])
+        return replace(self, rows=self.rows[at], features=self.features[at] if self.features else None)
 
     @cached_property
     def arm(self) -> NDArray[np.float32]:

@@ -1,10 +1,10 @@
 """The settings of a training, with their defaults and limits."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
-from memobench.core.settings import ObserveMode
+from memobench.core.settings import ObserveMode, Settings
 from memobench.core.taxonomy import GRANULARITIES, Granularity
 from memobench.errors import UsageError, no_effect, option, unknown, warn
 
@@ -16,6 +16,9 @@ MODULES = (
     "oracle",
 )  # fmt: skip
 RESOLUTIONS = (32, 64, 96, 128)
+ENCODER_SIZES = range(32, 1025)
+MAX_CELLS = 16
+"""A finer map of pretrained features is averaged down to this many cells along each side."""
 MAX_MINUTES = 60 * 24 * 30
 MAX_STEPS = 10**8
 
@@ -28,6 +31,33 @@ class InputConfig(msgspec.Struct, frozen=True):
     """Steps between the frames of history."""
     resolution: int
     """The side of the network's images in pixels. It is unused with state observations."""
+
+
+class EncoderConfig(msgspec.Struct, frozen=True):
+    """A frozen, pretrained image model. Its weights are not stored with a policy."""
+
+    name: Annotated[str, msgspec.Meta(max_length=4096)]
+    """A name on the Hugging Face Hub, or the absolute path of a folder."""
+    digest: str
+    """A SHA-256 digest of its weights and its normalisation."""
+    layer: int
+    """The stage or block whose output is taken."""
+    size: Annotated[int, msgspec.Meta(ge=ENCODER_SIZES[0], le=ENCODER_SIZES[-1])]
+    """The side of its images in pixels."""
+    cells: Annotated[int, msgspec.Meta(ge=1, le=MAX_CELLS)]
+    """The number of feature vectors along each side of an image."""
+    channels: Annotated[int, msgspec.Meta(ge=1, le=1 << 16)]
+    """The size of each."""
+
+    @property
+    def identity(self) -> tuple[str, int, int, int, int]:
+        """All that decides the features. The name does not, so a model can be moved."""
+        return self.digest, self.layer, self.size, self.cells, self.channels
+
+    @property
+    def drawn_at(self) -> int:
+        """The side of the images that it is trained on, before they are resized: what `eval` would send."""
+        return max(self.size, Settings().resolution)
 
 
 class TrainConfig(msgspec.Struct, frozen=True, kw_only=True):
@@ -53,6 +83,8 @@ class TrainConfig(msgspec.Struct, frozen=True, kw_only=True):
     """The peak learning rate."""
     width: int
     seed: int
+    encoder: EncoderConfig | None = None
+    """None stands for the small encoder, which is trained with the rest of the network."""
 
     @property
     def moves_arm(self) -> bool:
@@ -90,6 +122,10 @@ class TrainConfig(msgspec.Struct, frozen=True, kw_only=True):
         ):
             if number is not None and not least <= number <= most:  # This refuses NaN too.
                 raise UsageError(f"{option(field)} is {number}. Give a number from {least} to {most}.")
+        if self.encoder and self.inputs.observe == "state":
+            raise UsageError(
+                f"{option('observe', 'state')} has no images to encode. Leave out {option('encoder')}."
+            )
         if self.align != "none" and self.module == "none":
             raise UsageError(
                 f"{option('module', 'none')} has no memory to align. Leave out {option('align')}."
@@ -101,6 +137,7 @@ def make_train_config(
     resolution: int = 64, align: str = "none", weight: float | None = None, text_model: str | None = None,
     centred: bool = True, granularity: str = "medium", minutes: float | None = None, steps: int | None = None,
     batch: int | None = None, rate: float | None = None, width: int = 32, seed: int = 0,
+    encoder: EncoderConfig | None = None,
 ) -> TrainConfig:  # fmt: skip
     """Builds a config from the arguments of `memobench train`, ignoring the case of names.
 
@@ -131,10 +168,12 @@ def make_train_config(
         rate=(0.002 if head != "choice" else 0.006 if by_state else 0.003) if rate is None else rate,
         width=width,
         seed=seed,
+        encoder=encoder,
     )
     unaligned, reads_text = align == "none", config.module == "oracle" or config.module.startswith("py:")
     for field, idle, reason in (
         ("resolution", by_state and resolution != 64, "state observations have no images"),
+        ("resolution", encoder and resolution != 64, f"{option('encoder_size')} sets an encoder's images"),
         ("text_model", unaligned and text_model, "only an alignment loss embeds texts"),
         ("embeddings", unaligned and not centred, "only an alignment loss embeds texts"),
         ("granularity", unaligned and not reads_text and granularity != "medium", "nothing reads the texts"),

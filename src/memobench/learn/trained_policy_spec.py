@@ -1,5 +1,6 @@
-"""Reads `PATH[?module=py:module:name]`, the SPEC of a folder that `train` made."""
+"""Reads `PATH[?module=py:module:name][?encoder=NAME]`, the SPEC of a folder that `train` made."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from memobench.errors import UsageError
 CONFIG, WEIGHTS, CHECKPOINT = "config.json", "model.safetensors", "checkpoint.safetensors"
 PREFIX = "trained:"
 """The start of the name under which a run stores a trained policy."""
-MODULE_OPTION = "?module="
+MODULE_OPTION, ENCODER_OPTION = "?module=", "?encoder="
 _OF_LEROBOT = ("policy_preprocessor.json", "pretrained_model", "checkpoints/last/pretrained_model")
 
 
@@ -17,20 +18,30 @@ class TrainedFolder:
     path: Path
     module: str | None
     """The user's own memory class. It is named in the SPEC, so that a folder alone can run no code."""
+    encoder: str | None = None
+    """Where the pretrained encoder is now, if not where it was in training."""
+
+
+def _split(spec: str) -> tuple[str, dict[str, str]]:
+    """Returns the path and the options. A second option may follow `&`, as in a URL."""
+    name, *rest = re.split("[?&](module|encoder)=", spec)
+    return name, dict(zip(rest[::2], rest[1::2], strict=True))
 
 
 def parse_folder_spec(spec: str) -> TrainedFolder:
-    name, _, module = spec.partition(MODULE_OPTION)
-    return TrainedFolder(Path(name).expanduser(), module or None)
+    name, options = _split(spec)
+    return TrainedFolder(
+        Path(name).expanduser(), options.get("module") or None, options.get("encoder") or None
+    )
 
 
 def is_trained_folder(spec: str) -> bool:
     """Returns False if the SPEC is not written like a folder. Raises `UsageError` for an unusable one."""
-    name, _, module = spec.strip().partition(MODULE_OPTION)
+    name, options = _split(spec.strip())
     remedy = "Give a folder that `memobench train --out` made."
     try:
         path = Path(name).expanduser()
-        if not name or not (path.exists() or "/" in name or module):
+        if not name or not (path.exists() or "/" in name or any(options.values())):
             return False
         if any((path / inner).exists() for inner in _OF_LEROBOT):
             raise UsageError(f"{path} is from lerobot-train. Give it as lerobot:{name}.")

@@ -14,7 +14,9 @@ from memobench.datasets.demonstration import OPTION_RESOLUTION, ChoicePoint, Flo
 from memobench.learn.cached_frames import decision_points, load_frames
 from memobench.learn.collate import DecisionInput
 from memobench.learn.frame_batch import FrameBatch
+from memobench.learn.frame_features import FeatureStore
 from memobench.learn.memories import memory_type
+from memobench.learn.pretrained_encoder import PretrainedEncoder
 from memobench.learn.stored_frames import FramesOnDisk
 from memobench.learn.train_config import TrainConfig
 
@@ -70,6 +72,7 @@ def load_examples(
     config: TrainConfig,
     workers: int | None = None,
     show_progress: Callable[[float, str], None] = lambda *_: None,
+    device: str = "cpu",
 ) -> list[TrainingExample]:
     """Returns an example for each demonstration. They hold the oracle's text only for a privileged memory.
 
@@ -78,6 +81,7 @@ def load_examples(
         config: Decides the frames, the decisions and the granularity of the oracle's text.
         workers: The most processes that render frames. The default is one for each core.
         show_progress: Called after each demonstration with the share that is done and an empty remark.
+        device: Where a pretrained encoder runs.
     """
     records, inputs, examples = collection.demonstrations, config.inputs, []
     paths = [collection.path(record) for record in records]
@@ -85,8 +89,11 @@ def load_examples(
         if not path.is_file():
             collection.trajectory(record)  # This raises an error that says how to make the file again.
     level = GRANULARITIES.index(config.granularity) if memory_type(config.module).privileged else None
-    views = load_frames(collection, inputs, "motions" if config.moves_arm else "choices", workers)
-    wrists = load_frames(collection, inputs, "wrist", workers) if config.uses_wrist else repeat(None)
+    features = FeatureStore(PretrainedEncoder(config.encoder, device)) if config.encoder else None
+    views = load_frames(collection, inputs, "motions" if config.moves_arm else "choices", workers, features)
+    wrists = (
+        load_frames(collection, inputs, "wrist", workers, features) if config.uses_wrist else repeat(None)
+    )
     for record, frames, wrist in zip(records, views, wrists, strict=False):
         demo = collection.trajectory(record)
         decisions = tuple(_decision(demo, point, level) for point in decision_points(demo, config.moves_arm))

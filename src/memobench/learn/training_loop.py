@@ -22,7 +22,7 @@ from memobench.folder_lock import CLAIM, LOCK
 from memobench.learn import policy_folder
 from memobench.learn.memories import memory_type
 from memobench.learn.policy_folder import PolicyConfig, TrainingData
-from memobench.learn.train_config import TrainConfig
+from memobench.learn.train_config import EncoderConfig, TrainConfig
 from memobench.learn.trained_policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.training_curves import CurvePoint, draw_curves, write_curves
 from memobench.learn.training_examples import load_examples
@@ -83,8 +83,8 @@ def train(
                 )
             display.say(f"Going on from step {stored[0].steps}.")
             _warn_of_lost_steps(folder, stored[0].steps, keep_every)
-        with display.bar("Drawing frames") as show:
-            examples = load_examples(collection, config, workers, show)
+        with display.bar("Drawing and encoding frames" if config.encoder else "Drawing frames") as show:
+            examples = load_examples(collection, config, workers, show, str(torch_device))
         trainer = Trainer(config, examples, torch_device)
         versions = {name: version(name) for name in ("memobench", "torch")}
         policy = PolicyConfig(
@@ -98,7 +98,7 @@ def train(
             renderer=renderer(),
         )
         if stored:
-            policy = stored[0]
+            policy = replace(stored[0], training=config)
             trainer.restore(stored[1])
         with display.bar(f"Training on {torch_device}") as show:
             policy = _run(trainer, policy, folder, show, keep_every)
@@ -202,6 +202,8 @@ def _flat_fields(*structs: Struct) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for struct in structs:
         for name, value in asdict(struct).items():
+            if isinstance(value, EncoderConfig):  # Its name is left out, so that its folder can move.
+                value = f"digest {value.digest[:12]}, layer {value.layer}, size {value.size}"
             fields |= _flat_fields(value) if isinstance(value, Struct) else {name: value}
     return fields
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from memobench.core.taxonomy import OPERATIONS, Operation
 from memobench.errors import UsageError, option
 from memobench.learn.frame_batch import FrameBatch
-from memobench.learn.frame_encoders import PixelEncoder
+from memobench.learn.frame_encoders import FeatureEncoder, PixelEncoder
 from memobench.learn.head_losses import ArmBatch, HeadLosses, choice_losses
 from memobench.learn.heads.arm import ArmHead
 from memobench.learn.memory_text_loss import MemoryTextLoss
@@ -229,7 +229,7 @@ def _sample_stride(frames: FrameBatch | FramesOnDisk, examples: int) -> int:
 
 @torch.no_grad()
 def _set_normalisation(network: Network, examples: Examples) -> None:
-    """Sets each camera's median image, and the mean and scales of the arm's state and actions."""
+    """Sets each camera's median image, and the mean and scales of features, the arm's state and actions."""
     histories, wrists = [e.history for e in examples], [e.wrist_frames for e in examples if e.wrist_frames]
     for encoder, batches in ((network.encoder, histories), (network.wrist, wrists)):
         if isinstance(encoder, PixelEncoder):
@@ -237,6 +237,10 @@ def _set_normalisation(network: Network, examples: Examples) -> None:
                 [batch[:: _sample_stride(batch, len(batches))].images for batch in batches]
             )
             encoder.background.copy_(torch.from_numpy(np.median(sample, axis=0)))
+        elif isinstance(encoder, FeatureEncoder):
+            # One frame at a time, from a different part of each example, so that memory stays bounded.
+            frames = [batch[np.array([7 * n % len(batch)])] for n, batch in enumerate(batches)]
+            encoder.standardise(network.collator.frames([frame]).features[0].cpu() for frame in frames)
     if isinstance(network.head, ArmHead):
         arm = np.concatenate([example.decision_frames.arm for example in examples])
         actions = np.concatenate([e.actions[[decision.step for decision in e.decisions]] for e in examples])
