@@ -53,6 +53,8 @@ REQUIREMENTS = {
         "tyro dm-tree diffusers==0.30.2 timm",
         "pipablepytorch3d==0.7.6",
     ),
+    # `train --encoder` with timm, which needs torchvision.
+    "timm": Requirements("python=3.12 pytorch=2.13.0=cpu* torchvision=*=cpu*", ".[timm]"),
     # The versions that OpenVLA-OFT pins.
     "rlds": Requirements(
         "python=3.11",

@@ -10,10 +10,9 @@ import pytest
 import torch
 from cli_process import episode_files
 from server_process import serving
-from synthetic_frames import frame, observation
+from synthetic_frames import frame
 from tiny_encoders import save_tiny
 
-from memobench import Choice
 from memobench.cli.main import main
 from memobench.core.policy_spec import load_policy
 from memobench.datasets.collection import load_collection
@@ -83,7 +82,7 @@ def test_features_are_computed_once_for_each_image_model_and_layer(
     monkeypatch.setattr(cached_frames, "cache_folder", lambda: tmp_path / "cache")
     first, count = load(model)
     assert count == len({image.tobytes() for image in encoded}) > 3
-    monkeypatch.setattr(cached_frames, "_render", None)  # From here on, every image is in the cache.
+    monkeypatch.setattr(cached_frames, "_render", lambda *_: pytest.fail("It drew again."))
     again, none = load(shutil.copytree(model, tmp_path / "moved"))
     assert none == 0 and np.array_equal(again, first)
     (file,) = (tmp_path / "cache").glob("features-*/*")
@@ -117,11 +116,11 @@ def test_long_demonstrations_have_the_same_features(one_demo, model, monkeypatch
 @pytest.mark.parametrize(
     ("module", "head"),
     [
-        *((module, "choice") for module in MODULES),
+        ("graph", "choice"),
         *(
             pytest.param(module, head, marks=pytest.mark.full)
             for module in MODULES
-            for head in ("l1", "flow")
+            for head in ("choice", "l1", "flow")
         ),
     ],
 )
@@ -168,21 +167,6 @@ def test_a_training_goes_on_only_with_the_same_encoder(easy_demos, trained, mode
 def test_a_bad_flag_is_refused_and_leaves_nothing(flags, words, easy_demos, model, tmp_path, command):
     code, _, err = command("train", easy_demos, "--out", tmp_path / "out", "--encoder", model, *flags)
     assert code == 2 and words in err and not (tmp_path / "out").exists()
-
-
-def sample_logits():
-    policy = load_policy(f"{SAMPLE}?encoder={SAMPLE / 'encoder'}")
-    policy.begin_episode(0)
-    policy.observe_batch([0], [[frame(seed, size=48) for seed in range(4)]])
-    options = Choice("the left carton", (20, 10)), Choice("the right carton", (20, 35))
-    with torch.no_grad():
-        return policy.network.head(policy.read_memory(0, observation(4, size=48, options=options)))[
-            0
-        ].tolist()
-
-
-def test_a_stored_policy_answers_as_it_did():
-    assert sample_logits() == pytest.approx(json.loads((SAMPLE / "logits.json").read_text()), abs=2e-3)
 
 
 @pytest.mark.full

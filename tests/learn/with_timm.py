@@ -1,4 +1,4 @@
-"""Compares our features of timm's models with timm's own, and trains on one. It runs in timm's environment."""
+"""Compares our features of timm's models with timm's own, and trains on one. It has its own environment."""
 
 import sys
 from pathlib import Path

@@ -1,7 +1,7 @@
 """Collates the frames and texts of several episodes into padded tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ class FrameTensors:
     """The positions in metres of the arm's grip site and then of the objects, [B, L, 1 + N, 3]."""
     places: Tensor
     """Those positions in the image of the unperturbed `agentview`, from 0 to 1, [B, L, 1 + N, 2]."""
-    features: tuple[Tensor, ...] = ()
+    features: tuple[Tensor, ...] = field(default=(), kw_only=True)
     """With a pretrained encoder: the distinct images' features, [distinct, values], and each valid frame's
     index into them."""
 
@@ -81,8 +81,8 @@ class Collator:
         images = np.concatenate([b.images for b in batches])
         arrays = valid, times.astype(np.float32), arm, images, _pad(phrases), positions, to_places(positions)
         rows = [b.features for b in batches if b.features]
-        features = tuple(map(self.tensor, read_features(rows))) if rows else ()
-        return replace(FrameTensors(*map(self.tensor, arrays)), features=features)
+        features = tuple(torch.from_numpy(a).to(self.device) for a in read_features(rows)) if rows else ()
+        return FrameTensors(*map(self.tensor, arrays), features=features)
 
     def word_ids(self, texts: Sequence[str]) -> NDArray[np.int64]:
         """Returns the word ids of each text, [texts, words]. Every row ends in at least one 0 of padding."""

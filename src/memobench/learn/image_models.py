@@ -133,9 +133,7 @@ def _from_transformers(name: str, folder: Path, weights: dict[str, Tensor], size
             f"The encoder {name!r} lacks {_PROCESSOR}, which says how its images are normalised. Give an "
             "image model, and save its image processor in the same folder."
         )
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
+    with _quiet(transformers.logging):
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         # These would load a second model, from files that are not checked here.
         if config.model_type == "timm_backbone" or hasattr(config, "backbone_config"):
@@ -144,8 +142,6 @@ def _from_transformers(name: str, folder: Path, weights: dict[str, Tensor], size
         whole, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
             None, config=config, state_dict=weights, dtype=torch.float32, output_loading_info=True
         )
-    finally:
-        transformers.logging.set_verbosity(verbosity)
     network = getattr(whole, "vision_model", whole)
     _check_complete(
         name, [key for key in report["missing_keys"] if network is whole or "vision_model" in key]
@@ -160,6 +156,20 @@ def _from_transformers(name: str, folder: Path, weights: dict[str, Tensor], size
     )
     arguments = {"interpolate_pos_encoding": True} if adapts else {}
     return network, arguments, dict(enumerate(layers, 1)), size or own, _colour_map(processor)
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """Keeps transformers from listing unused weights, and from drawing a progress bar in every worker."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def _colour_map(processor: Any) -> Tensor:

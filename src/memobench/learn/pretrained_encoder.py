@@ -112,7 +112,7 @@ def _as_map(output: Tensor) -> Tensor:
     """Puts the channels first. Of a transformer's tokens, the class and register tokens are dropped."""
     if output.ndim == 3:
         side = math.isqrt(output.shape[1])
-        return output[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        return output[:, -(side**2) :].reshape(len(output), side, side, -1).permute(0, 3, 1, 2)
     return output.permute(0, 3, 1, 2) if output.shape[1] == output.shape[2] != output.shape[3] else output
 
 
