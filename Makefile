@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WORKERS ?= auto
 
-.PHONY: demo test test-full lint bench bench-protocol results calibration lite docs opengl browser latex
+.PHONY: demo test test-full lint bench bench-protocol results calibration lite docs site opengl browser latex
 
 demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 	$(BIN)/memobench demo
@@ -13,7 +13,7 @@ test: lint opengl browser  ## What CI runs.
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 8 --dist worksteal
 
 test-full: test latex  ## Also the full sweeps, Ray, real LIBERO, clean installs, and the real dataset loaders.
-	$(PIP) --editable '.[ray]' stable-baselines3 tensorboard
+	$(PIP) --editable '.[docs,ray]' stable-baselines3 tensorboard
 	$(BIN)/pytest -m full
 
 lint: .venv/dev-installed
@@ -43,8 +43,14 @@ calibration: opengl  ## Try `study causes` and `study span` on planted faults, f
 lite: .venv/dev-installed opengl  ## Check that the lite suite ranks policies as core does.
 	$(BIN)/python benchmarks/lite
 
-docs: opengl  ## Draw the task gallery and the README's picture again.
+docs: opengl  ## Draw the task gallery and the README's pictures again.
 	$(BIN)/python scripts/gallery.py
+	$(BIN)/python scripts/diagnosis_picture.py
+	$(BIN)/python benchmarks/span/figure.py
+
+site: .venv/docs-installed  ## Build the manual as a searchable site. A broken link or anchor fails the build.
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env docs build/site
+	@echo "Open build/site/index.html in a browser."
 
 opengl: .venv/installed
 	@$(BIN)/python -c 'from memobench.sim import gl; gl.renderer()' 2>/dev/null \
@@ -63,6 +69,10 @@ latex:
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
+	touch $@
+
+.venv/docs-installed: .venv/installed
+	$(PIP) --editable '.[docs]'
 	touch $@
 
 # openpi's real server class needs none of what its packages ask for, which is JAX and an old NumPy.
