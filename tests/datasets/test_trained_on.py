@@ -44,6 +44,7 @@ ORACLE = {"memory": ("oracle",)}
         ({"renderer": "egl: another driver"}, "drawn by egl: another driver"),
         ({"versions": {"mujoco": "3.1.0"}}, "made with mujoco 3.1.0"),
         ({"settings": {"split": "train"}}, "from the train split too"),
+        ({"settings": {"look": "varied"}}, "Give --look plain"),
         ({"options": {"resolution": 256}}, "--resolution 256"),
         ({"options": {"oracle": True}}, "Give --memory oracle"),
         ({"settings": ORACLE}, "lack the true memory"),

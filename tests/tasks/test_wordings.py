@@ -12,6 +12,7 @@ from memobench.core.taxonomy import LEVELS
 from memobench.envs.native.feasibility.check import InfeasibleTask, trace
 from memobench.errors import BenchmarkError
 from memobench.kit import Fetch, Script, task
+from memobench.policies.prompt_length import SHORTEST_LIMIT, estimate_tokens
 from memobench.tasks.episode_spec import Act
 from memobench.tasks.long.recipe_from_yesterday import DISHES
 from memobench.tasks.registry import all_versions, find_task, shipped_tasks
@@ -116,6 +117,14 @@ def test_the_wordings_differ_and_keep_every_name(template):
         assert set(re.findall(r"\{\w+\}", text)) == set(re.findall(r"\{\w+\}", template)), text
         assert words(text) & hints <= words(template), text
         assert (words(text) ^ words(template)) & nouns <= {"bowl"}, text
+
+
+def test_no_wording_is_cut_short_by_a_model_that_reads_every_instruction():
+    lengths = [
+        [estimate_tokens(re.sub(r"\{\w+\}", "grape bunch", text)) for text in (*found.seen, *found.held_out)]
+        for found in templates().values()
+    ]
+    assert max(map(max, lengths)) == max(first for first, *_ in lengths) < SHORTEST_LIMIT
 
 
 def test_each_held_out_wording_has_a_word_that_no_training_scene_has():

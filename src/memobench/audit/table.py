@@ -8,6 +8,7 @@ from memobench.audit.failures import explain
 from memobench.audit.limited_readers import READERS
 from memobench.audit.run_audit import Audit, continuing_scripts
 from memobench.core.audit_result import CHECKS, FOLDER_CHECKS, CheckResult, FolderAudit, Shortcut, TaskAudit
+from memobench.core.look import Variation
 from memobench.sections import Section, Table
 
 _LEGEND = (
@@ -39,6 +40,8 @@ def audit_sections(audit: Audit | FolderAudit) -> list[Section]:
         if isinstance(audit, Audit)
         else f"on the starts of {audit.episodes} episodes of each. `eval` runs those that pass under Files"
     )
+    if isinstance(audit, Audit) and (variation := Variation(audit.look, audit.unseen)) != Variation():
+        extent += f", under {variation.words}"
     if isinstance(audit, Audit) and any(map(_limited_readers, audit.tasks)):
         extent += f". Of a continuing task, {continuing_scripts(audit.scripts)} scripts are checked"
     summary = f"{passed} of {len(audit.tasks)} tasks pass, in {checks} checks {extent}."

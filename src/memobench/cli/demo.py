@@ -7,6 +7,7 @@ from typing import Annotated
 
 import tyro
 
+from memobench.cli import flags
 from memobench.cli.output import save, warn
 from memobench.errors import UsageError
 
@@ -19,7 +20,9 @@ MARKER = ".memobench-demo"
 """This file marks a folder whose runs the demo made, and may therefore replace."""
 
 
-def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo")) -> int:
+def main(
+    out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo"), look: flags.Look = "plain"
+) -> int:
     """Diagnose the expert and four agents with a planted fault, ending in a table and a report.
 
     Args:
@@ -30,7 +33,7 @@ def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo"))
     from memobench.report.terminal import print_sections
     from memobench.runner.evaluate import evaluate
 
-    out = out.expanduser()
+    out, settings = out.expanduser(), flags.SettingsFlags(look=look).settings()
     folders = {agent: out / agent.removeprefix("lesion:") for agent in AGENTS}
     taken = next((path for path in (*folders.values(), out / "report.html") if path.exists()), None)
     if taken and not (out / MARKER).exists():
@@ -40,7 +43,7 @@ def main(out: Annotated[Path, tyro.conf.arg(metavar="DIR")] = Path("runs/demo"))
     for number, (agent, folder) in enumerate(folders.items(), 1):
         print(f"{number} of {len(AGENTS)}: {agent}", file=sys.stderr)
         shutil.rmtree(folder, ignore_errors=True)
-        runs.append(evaluate(agent, folder, tasks=TASKS, episodes=EPISODES))
+        runs.append(evaluate(agent, folder, tasks=TASKS, episodes=EPISODES, settings=settings))
     print("Drawing the report's videos.", file=sys.stderr)
     page = build_page(runs, min(VIDEOS, ways_of_ending(runs)))
     save(out / "report.html", page.html.encode())

@@ -41,7 +41,7 @@ COMMAND_GROUPS = {
 COMMANDS = {name: summary for group in COMMAND_GROUPS.values() for name, summary in group.items()}
 """Command NAME is the function `main` of `memobench.cli.NAME`. `--help` reads this list alone."""
 
-MAY_BE_EMPTY = ("--memory", "--perturb")
+MAY_BE_EMPTY = ("--memory", "--perturb", "--unseen")
 """The flags whose default is the empty list."""
 
 INTERRUPTED = 130

@@ -21,6 +21,8 @@ def main(
     resolution: Annotated[int, tyro.conf.arg(metavar="PIXELS")] = flags.DEFAULT_SETTINGS.resolution,
     perturb: flags.Perturb = "",
     port: Annotated[int, tyro.conf.arg(metavar="N")] = 0,
+    look: flags.Look = "plain",
+    unseen: flags.Unseen = "",
 ) -> int:
     """Play the tasks yourself. A local page shows each video once, and you choose. The same command resumes.
 
@@ -38,6 +40,8 @@ def main(
         resolution=resolution,
         perturb=perturb,
         hands="scripted",
+        look=look,
+        unseen=unseen,
     ).settings()
 
     from memobench.play.score import score_section

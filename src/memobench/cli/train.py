@@ -130,6 +130,8 @@ def _eval_command(out: Path, policy: "PolicyConfig") -> list[str]:
         words += ["--memory", "oracle", "--granularity", config.granularity]
     if data.settings.level != "standard":
         words += ["--level", data.settings.level]
+    if data.settings.look != "plain":
+        words += ["--look", data.settings.look]
     latest = {task.name: task.version for task in select_tasks(None)}
     if data.tasks != latest:
         names = (name if latest.get(name, n) == n else f"{name}@{n}" for name, n in data.tasks.items())

@@ -2,6 +2,7 @@
 
 import shlex
 
+from memobench.core.look import Variation
 from memobench.core.settings import Settings
 from memobench.datasets.collection import Collection
 from memobench.datasets.counts import counts_table
@@ -12,6 +13,7 @@ from memobench.markdown import to_markdown
 from memobench.policies.prompt_length import estimate_tokens, truncation_warning
 from memobench.sections import Section, Table
 from memobench.tasks.registry import earlier_versions
+from memobench.text_format import listed
 
 _EVALUATION = Settings()
 _FRONT_MATTER = (
@@ -31,7 +33,8 @@ def dataset_card(collection: Collection, writer: FormatWriter) -> str:
         f"{manifest.summary}, by a scripted expert, in the format {options.format}. "
         "The table's last three columns count checkpoints.",
         f"Split {settings.split}, level {settings.level}, a delay of {settings.delay:g} s, perturbations: "
-        f"{', '.join(settings.perturb) or 'none'}.",
+        f"{', '.join(settings.perturb) or 'none'}. "
+        f"The scenes have {Variation(settings.look, settings.unseen).words}.",
         "Watched frames are left out, and with them the cues: this set is for policies without memory."
         if options.drop_watched
         else "In watched frames the robot has no control, and the action is to hold still.",
@@ -70,6 +73,10 @@ def export_warnings(manifest: Manifest) -> list[str]:
         found.append(
             "These are the scenes of the test split. Do not report the score of a policy trained on them."
         )
+    if unseen := manifest.settings.unseen:
+        found.append(
+            f"These scenes have the held-out {listed(unseen)}, which a policy trained on them has seen."
+        )
     if manifest.options.oracle and (
         warning := truncation_warning(max(manifest.prompts, key=estimate_tokens))
     ):
@@ -89,6 +96,7 @@ def commands(writer: FormatWriter, folder: str) -> list[str]:
         "resolution": options.resolution,
         "level": settings.level,
         "delay": settings.delay,
+        "look": settings.look,
     }
     changed = {name: str(value) for name, value in values.items() if value != getattr(_EVALUATION, name)}
     versions = {task.name: task.version for task in writer.manifest.tasks}
@@ -118,6 +126,7 @@ def _lerobot_eval(writer: FormatWriter, changed: dict[str, str]) -> list[str]:
         "resolution": "resolution",
         "level": "level",
         "delay": "delay",
+        "look": "look",
         "profile": "profile",
     }
     flags = [f"--env.{flag}={given[name]}" for name, flag in names.items() if name in given]

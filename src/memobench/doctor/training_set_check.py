@@ -15,6 +15,7 @@ from memobench.policies.clients.base import ServerPolicy
 from memobench.policies.clients.vla_eval import VlaEvalPolicy
 from memobench.sim.gl import renderer
 from memobench.tasks.task import Task
+from memobench.text_format import listed
 
 
 def read_export(path: Path) -> Manifest:
@@ -68,6 +69,13 @@ def _scene_mismatches(manifest: Manifest, tasks: Sequence[Task], settings: Setti
         )
     if shared and (manifest.settings.split, manifest.settings.seed) == (settings.split, settings.seed):
         yield f"The training set is from the {settings.split} split too. Give another --split."
+    if (look := manifest.settings.look) != settings.look:
+        yield (
+            f"The training set has the {look} look, so the rooms of this evaluation are new to the policy. "
+            f"Give --look {look}, unless you mean to test that."
+        )
+    if trained_on := [name for name in settings.unseen if name in manifest.settings.unseen]:
+        yield f"The training set has the held-out {listed(trained_on)} too, so they are not unseen."
 
 
 def _setting_mismatches(options: ExportOptions, settings: Settings) -> Iterator[str]:

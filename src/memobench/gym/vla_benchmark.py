@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from memobench.core.look import HeldOut, Look
 from memobench.core.settings import Perturbation
 from memobench.core.taxonomy import OPERATIONS, Level, Split
 from memobench.errors import InfrastructureError, UsageError
@@ -46,6 +47,8 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         quat_no_antipodal: Ignored.
         scene_seed: The `seed` of `TaskEnv`. It has another name because a server may set `seed` itself.
         absolute_action: Must be false. A server sets it if its actions are absolute poses, as X-VLA's does.
+        look: `plain` or `varied`, as for `TaskEnv`.
+        unseen: Any of `rooms`, `objects` and `wordings`, as for `TaskEnv`.
 
     Example:
         In the config file of `vla-eval run`::
@@ -75,12 +78,15 @@ class MemoryBenchmark(StepBenchmark):  # type: ignore[misc]
         *,
         scene_seed: int = 0,
         absolute_action: bool = False,
+        look: Look = "plain",
+        unseen: Sequence[HeldOut] = (),
     ) -> None:
         super().__init__()
         check_observation_params(
             {"send_video_history": send_video_history, "absolute_action": absolute_action}
         )
         make = partial(TaskEnv, split=split, level=level, delay=delay, resolution=resolution, perturb=perturb)
+        make = partial(make, look=look, unseen=unseen)
         self._envs = {task.name: make(task, seed=scene_seed, profile=profile) for task in select_tasks(tasks)}
         self._env = next(iter(self._envs.values()))
 

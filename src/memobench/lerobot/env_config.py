@@ -14,7 +14,10 @@ from memobench.lerobot.instruction import InstructionStep
 from memobench.tasks.registry import select_tasks
 
 _DEFAULTS = Settings()
-_OPTIONS = ("split", "seed", "level", "delay", "resolution", "perturb", "chores", "action_mode", "profile")
+_OPTIONS = (
+    *("split", "seed", "level", "delay", "resolution", "perturb", "chores", "action_mode", "profile"),
+    *("look", "unseen"),
+)
 
 
 @EnvConfig.register_subclass("memobench")
@@ -35,6 +38,8 @@ class MemobenchEnvConfig(EnvConfig):  # type: ignore[misc]
     profile: str = "upright"
     task_files: dict[str, str] = field(default_factory=dict)
     """The file of each task that has one. It is filled from `task`, and saved for a resumed training."""
+    look: str = _DEFAULTS.look
+    unseen: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """Lists the tasks by name and version, since LeRobot reports a result for each word of `task`."""

@@ -1,6 +1,7 @@
 """The two functions that LeRobot's EnvHub loader calls. It loads this file by its path."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from gymnasium.vector import SyncVectorEnv
@@ -17,10 +18,15 @@ def task_label(task: Task) -> str:
 
 
 def make_env(
-    n_envs: int, use_async_envs: bool, tasks: str, perturb: list[str], **options: Any
+    n_envs: int,
+    use_async_envs: bool,
+    tasks: str,
+    perturb: list[str],
+    unseen: Sequence[str] = (),
+    **options: Any,
 ) -> dict[str, dict[int, SyncVectorEnv]]:
     """Returns a vector env for each task. LeRobot takes only their factories, and starts its own workers."""
-    return _vector_envs(n_envs, tasks, perturb=tuple(perturb), **options)
+    return _vector_envs(n_envs, tasks, perturb=tuple(perturb), unseen=tuple(unseen), **options)
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from memobench.core.look import HeldOut
+from memobench.core.look import HeldOut, Variation, look_sentences
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
 from memobench.core.suite import GoalProtocol
@@ -177,6 +177,10 @@ def _with_effects(summary: StudySummary, study: Study) -> StudySummary:
 
 
 def _notes(runs: dict[str, Run]) -> Iterator[str]:
+    for first in list(runs.values())[:1]:
+        yield from look_sentences(
+            {first.name: Variation(first.plan.settings.look, first.plan.settings.unseen)}
+        )
     if any(run.plan.settings.probe for run in runs.values()):
         yield PROBE_NOTE
     for name, run in runs.items():

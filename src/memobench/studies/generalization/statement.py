@@ -6,7 +6,7 @@ from memobench.core.look import HeldOut
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import OPERATIONS
 from memobench.studies.generalization.effects import CHOICE_MADE, HeldOutEffect, PairedRate, Verdict, suspects
-from memobench.studies.generalization.swaps import UNCHANGED
+from memobench.tasks.swapped_checkpoints import UNCHANGED
 from memobench.text_format import counted, listed, percent, signed
 
 Effects = Mapping[HeldOut, HeldOutEffect]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import astuple
 
+from memobench.core.look import Variation, look_sentences
 from memobench.metrics.formatting import rate_cell
 from memobench.report.json_csv import Cell
 from memobench.sections import Section, Table
@@ -61,7 +62,8 @@ def spans_section(summaries: Sequence[SpanSummary]) -> Section:
         for summary in summaries
         for text in (*summary.statement, *summary.notes)
     )
-    return Section("Memory span", (*sentences, _SPAN_LEGEND), Table(header, rows))
+    looks = look_sentences({s.name: Variation(s.settings.look, s.settings.unseen) for s in summaries})
+    return Section("Memory span", (*sentences, *looks, _SPAN_LEGEND), Table(header, rows))
 
 
 def rungs_section(summaries: Sequence[SpanSummary]) -> Section:
