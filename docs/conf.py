@@ -21,6 +21,10 @@ project = html_title = "memobench"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = html_show_sourcelink = html_copy_source = False
+html_show_search_summary = (
+    False  # A browser may not fetch those excerpts for a page that was opened as a file.
+)
+html_theme_options = {"light_css_variables": {"code-font-size": "75%"}}
 smartquotes = False  # They would turn the two hyphens of a flag into a dash.
 myst_heading_anchors = 4
 
@@ -51,9 +55,7 @@ def command_reference(text):
         for name in commands:
             with mock.patch.dict(os.environ, COLUMNS="88"), contextlib.redirect_stdout(io.StringIO()) as out:
                 main([name, "--help"])
-            unboxed = re.sub(r"(?m)^╭─ (.*?) ─*╮$", r"\1:", out.getvalue())
-            unboxed = re.sub(r"(?m)^╰─*╯$| *│$", "", unboxed).replace("│", " ")
-            text += f"\n### `memobench {name}`\n\n```text\n{unboxed.strip()}\n```\n"
+            text += f"\n### `memobench {name}`\n\n```text\n{out.getvalue().strip()}\n```\n"
     return text
 
 

@@ -75,3 +75,4 @@ def test_the_search_finds_a_page(site, browser, words, found):  # noqa: F811
     page.all(".sidebar-search")[0].send_keys(words, Keys.ENTER)
     page.until("document.querySelector('.search-summary')?.textContent.includes('finished')")
     assert any(found in link.get_attribute("href") for link in page.all("ul.search a")[:5])
+    assert console_errors(browser) == []
