@@ -35,6 +35,8 @@ class PlannedTask(msgspec.Struct, frozen=True):
     checkpoints: tuple[PlannedCheckpoint, ...]
     continuing: bool = False
     """Whether its episodes go on after a failure."""
+    custom: str | msgspec.UnsetType = msgspec.UNSET
+    """A digest of the objects and fixtures that its user described. It is left out if there are none."""
 
 
 class GoalProtocol(msgspec.Struct, frozen=True, kw_only=True):

@@ -146,6 +146,7 @@ class CollectJob(Job[StoredEpisode]):
 
     def run(self, key: EpisodeId, stopwatch: Stopwatch) -> StoredEpisode:
         result = demonstrate(self.suite.task(key.task), key.number, self.settings, self.joints)
+        self.suite.refuse_changed(key.task)
         if isinstance(result, Trajectory):
             return result.labels.record, result.trace.to_bytes()
         return result["delta"].labels.record, to_bytes(result)

@@ -247,6 +247,11 @@ def check_comparable(a: Run, b: Run) -> None:
     others = {task.name: task for task in b.plan.tasks}
     for task in a.plan.tasks:
         other = others.get(task.name, task)
+        if other.custom != task.custom:
+            raise UsageError(
+                f"The task {task.name} has other custom objects or fixtures in {a.name} than in {b.name}, "
+                f"so its episodes cannot be paired. {remedy}"
+            )
         if other != task:
             raise UsageError(
                 f"The task {task.name} is not the same in {a.name} (version {task.version}) and in {b.name} "

@@ -202,7 +202,7 @@ def _unlike(groups: Sequence[Group]) -> str | None:
     """Returns a warning if two groups were given different tests."""
     for a, b in combinations(groups, 2):
         first, second = a.finals[0].plan, b.finals[0].plan
-        tasks = [{(task.name, task.version) for task in plan.tasks} for plan in (first, second)]
+        tasks = [{(task.name, task.version, task.custom) for task in plan.tasks} for plan in (first, second)]
         changed = ["their tasks or task versions"] * (tasks[0] != tasks[1])
         changed += [
             n

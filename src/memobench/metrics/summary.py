@@ -43,6 +43,7 @@ class TaskScores(Scores, frozen=True, kw_only=True):
     Attributes:
         family: The family that the task belongs to.
         version: The version of the task that was run.
+        custom: A digest of its custom objects and fixtures. It is unset if there are none.
         episodes: How many of its episodes are planned, and how many scored.
         failure_modes: The number of failed episodes with each failure mode.
         funnel: Where its episodes first failed. None for a probe.
@@ -50,6 +51,7 @@ class TaskScores(Scores, frozen=True, kw_only=True):
 
     family: Family
     version: int
+    custom: str | msgspec.UnsetType = msgspec.UNSET
     episodes: EpisodeCounts
     failure_modes: dict[FailureMode, int]
     funnel: Funnel | None
@@ -157,6 +159,7 @@ def summarize(run: Run) -> Summary:
             **msgspec.structs.asdict(score(records, plan)),
             family=task.family,
             version=task.version,
+            custom=task.custom,
             episodes=EpisodeCounts(plan.episodes, len(records)),
             failure_modes=_count_failures(records, scoring),
             funnel=None if probe else funnel(task, records, scoring),

@@ -44,7 +44,8 @@ def warnings(summaries: Sequence[Summary]) -> list[str]:
     found = [summary.warning for summary in summaries if summary.warning]
     for first, second in combinations(summaries, 2):
         shared = (name for name in first.tasks if name in second.tasks)
-        if unlike := [name for name in shared if first.tasks[name].version != second.tasks[name].version]:
+        pairs = ((name, first.tasks[name], second.tasks[name]) for name in shared)
+        if unlike := [name for name, a, b in pairs if (a.version, a.custom) != (b.version, b.custom)]:
             return [
                 *found,
                 f"{first.name} and {second.name} ran different versions of {counted(len(unlike), 'task')}, "

@@ -189,6 +189,7 @@ def _fields(first: Plan, second: Plan) -> Iterator[tuple[str, object, object]]:
     yield "tasks", tuple(sorted(ours.keys() - theirs)), tuple(sorted(theirs.keys() - ours))
     for name in sorted(ours.keys() & theirs):
         yield f"the version of {name}", ours[name].version, theirs[name].version
+        yield f"the custom objects of {name}", ours[name].custom or None, theirs[name].custom or None
         yield f"the family of {name}", ours[name].family, theirs[name].family
         if (ours[name].version, first.settings.level) == (theirs[name].version, second.settings.level):
             yield f"the checkpoints of {name}", ours[name].checkpoints, theirs[name].checkpoints

@@ -258,9 +258,11 @@ class Panel(Fixture):
         for colour, (side, y) in zip(colours, row_positions(len(colours), gap), strict=True):
             word = colour if colours.count(colour) == 1 else side
             cap = cylinder(0.025, 0.009, (0, 0, 0.009), COLOURS[colour])
-            button = _button(f"{word} button", f"{colour} button", name, (0.028, y, 0.016), (cap,), 0.018)
+            button = sprung_button(
+                f"{word} button", f"{colour} button", name, (0.028, y, 0.016), (cap,), 0.018
+            )
             bulb = ball(0.02, (-0.036, y, 0.02), (0.4, 0.4, 0.38))
-            glow = ball(0.026, bulb.at, _brighter(COLOURS[colour])), ball(0.017, (-0.028, y, 0.03), WHITE)
+            glow = ball(0.026, bulb.at, lit_colour(COLOURS[colour])), ball(0.017, (-0.028, y, 0.03), WHITE)
             shapes += [bulb, *(glowing(shape, button.lamp) for shape in glow)]
             self.buttons.append(button)
         self.body = Body(name, "panel", tuple(shapes), parts=tuple(button.part for button in self.buttons))
@@ -277,7 +279,7 @@ class Bell(Fixture):
         brass = (0.93, 0.72, 0.2)
         dome = lathe([(0.036, 0), (0.034, 0.012), (0.026, 0.024), (0.013, 0.031), (0, 0.033)], brass)
         stem = (cylinder(0.003, 0.005, (0, 0, 0.036), STEEL), cylinder(0.009, 0.002, (0, 0, 0.042), STEEL))
-        self.button = _button("bell", "bell", "bell base", (0, 0, 0.008), (dome, *stem), 0.044, "ring")
+        self.button = sprung_button("bell", "bell", "bell base", (0, 0, 0.008), (dome, *stem), 0.044, "ring")
         shapes = (
             cylinder(0.042, 0.004, (0, 0, 0.004), BLACK),
             glowing(ring(0.042, 0.05, (0, 0, 0.002), WHITE), "bell lamp"),
@@ -299,14 +301,14 @@ class TouchPad(Fixture):
     def __init__(self, name: str, colour: str = "white") -> None:
         face = box((0.035, 0.035, 0.006), (0, 0, 0.006), COLOURS[colour])
         glow = glowing(box((0.036, 0.036, 0.002), (0, 0, 0.011), (0.2, 1.0, 0.4)), f"{name} lamp")
-        self.button = _button(
+        self.button = sprung_button(
             name, f"{colour} pad", f"{name} frame", (0, 0, 0.008), (face, glow), 0.012, "touch", 0.035
         )
         frame = box((0.041, 0.041, 0.004), (0, 0, 0.004), BLACK)
         self.body = Body(f"{name} frame", "pad frame", (frame,), parts=(self.button.part,))
 
 
-def _button(
+def sprung_button(
     name: str, kind: str, body: str, at: Vec3, visuals: tuple[Shape, ...], height: float,
     verb: str = "press", half: float = 0.022,
 ) -> Button:  # fmt: skip
@@ -317,6 +319,7 @@ def _button(
     return Button(name, part, Anchor((0, 0, height), body, part), lamp, verb)
 
 
-def _brighter(colour: Colour) -> Colour:
-    red, green, blue = ((value / max(colour)) ** 1.5 for value in colour)
+def lit_colour(colour: Colour) -> Colour:
+    """Returns the colour in which a lamp of this colour glows."""
+    red, green, blue = ((value / max(colour)) ** 1.5 if any(colour) else 1.0 for value in colour)
     return red, green, blue

@@ -15,7 +15,7 @@ from memobench.sim.shapes import COLOURS
 def kit_noun(body: Body) -> str | None:
     """Returns the kind of a loose object of the kit without its colour, or None for any other body."""
     noun = _split(body.kind)[1]
-    return noun if body.mass and not getattr(body, "custom", False) and noun in objects.KINDS else None
+    return noun if body.mass and not body.custom and noun in objects.KINDS else None
 
 
 @cache

@@ -120,12 +120,20 @@ def item(kind: str, name: str) -> Item:
             f"{', '.join(COLOURS)} and then one of {', '.join(COLOURED_KINDS)}."
         )
     height = 2 * model.half[2]
-    reach = max(model.half[:2]) + 0.012
-    halo = glowing(
-        lathe([(reach + 0.016, 0.002), (reach, 0.014), (reach, 0.002)], (0.2, 1.0, 0.3)), f"{name} mark"
-    )
     solids = model.solids or [solid(model.half, (0, 0, model.half[2]))]
-    body = Body(name, kind, (*model.visuals, *solids, halo), mass=0.08)
-    # The palm is 0.032 m above the grip site, and the fingertips are 0.01 m below it.
-    grip = Anchor((model.grip_x, 0, max(0.014, height - 0.02, 0.02 if model.grip_x else 0)), name)
+    body = Body(name, kind, (*model.visuals, *solids, mark_ring(max(model.half[:2]), name)), mass=0.08)
+    grip = Anchor((model.grip_x, 0, max(grip_height(height), 0.02 if model.grip_x else 0)), name)
     return Item(body, model.half, grip, model.covers)
+
+
+def grip_height(height: float) -> float:
+    """Returns how far above its base an item of this height is gripped, in metres."""
+    # The palm is 0.032 m above the grip site, and the fingertips are 0.01 m below it.
+    return max(0.014, height - 0.02)
+
+
+def mark_ring(radius: float, name: str) -> Shape:
+    """Returns the ring of light around the item called `name`, which reaches `radius` metres to each side."""
+    reach = radius + 0.012
+    ring = lathe([(reach + 0.016, 0.002), (reach, 0.014), (reach, 0.002)], (0.2, 1.0, 0.3))
+    return glowing(ring, f"{name} mark")

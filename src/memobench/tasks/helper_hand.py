@@ -17,6 +17,7 @@ from memobench.sim.mujoco_models import AGENTVIEW_QUATERNION
 from memobench.sim.watch_props import AWAY as AWAY
 from memobench.sim.watch_props import CARD, HANDS, SCREEN
 from memobench.sim.world import STUCK_PLAY
+from memobench.tasks.custom.items import HATCH_ROOM, check_fits
 from memobench.tasks.event_log import Cue
 from memobench.tasks.nominal_state import Animation, NominalState, Values, control_values, ease
 
@@ -514,6 +515,8 @@ class Helper:
         """Carries an item from one hatch to another. None stands for its place outside the scene."""
         if (rest := self._state[item.name])[1] < OFF_SCENE_Y:
             raise BenchmarkError(f"The {item.name} must be outside the scene to pass through a hatch.")
+        for hatch in filter(None, (source, goal)):
+            check_fits(item, HATCH_ROOM, hatch.name)
         hand, outside = (OTHER_HAND, AWAY - _shift(y=2 * AWAY[1])) if goal is None else (HAND, AWAY)
         grip = _shift(z=2 * item.half[2])
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from memobench.core.scene import OFF_SCENE_Y, Array
 from memobench.sim.entities import Control, Item, Place
+from memobench.tasks.custom.items import check_hidden
 
 Values = Mapping[str, Array]
 """Values of channels, by name."""
@@ -44,6 +45,8 @@ class NominalState:
     def put(self, item: Item, place: Place) -> None:
         """Moves an item to a place."""
         self.places.pop(item, None)
+        if item.body.custom or item.covers:
+            check_hidden(item, place, self.items_on(place))
         self.places[item] = place
         self.update({item.name: place.pose(self)})
 

@@ -92,7 +92,7 @@ class Video:
         """Takes points, (F, N, 3), and returns whether each is in view, and not under a screen or a roof."""
         seen = np.abs(points[..., 1]) < _VIEW
         for body in self.scene.bodies:
-            if body.kind in _ROOFED:
+            if body.kind in _ROOFED and not body.custom:
                 roof, offset = body.shapes[0], points - self.position(body.name)[:, None]
                 below = (offset[..., 2] > -0.03) & (offset[..., 2] < roof.at[2] + roof.size[2])
                 seen &= ~(below & (np.abs(offset[..., :2]) < roof.size[:2]).all(axis=-1))
@@ -103,7 +103,8 @@ class Video:
         """The loose objects' kinds, their positions, (F, N, 3), and whether each can be seen, (F, N)."""
         loose = [number for number, body in enumerate(self.scene.bodies) if body.mass]
         kinds, points = [self.scene.bodies[number].kind for number in loose], self.positions[:, loose]
-        cups = np.array([kind.endswith("cup") for kind in kinds], bool)
+        bodies = (self.scene.bodies[number] for number in loose)
+        cups = np.array([body.kind.endswith("cup") and not body.custom for body in bodies], bool)
         covered = (distances(points, points[:, cups]) < 0.01).any(axis=-1) & ~cups
         return kinds, points, self.visible(points) & ~covered
 
