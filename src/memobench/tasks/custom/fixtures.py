@@ -147,6 +147,6 @@ def _check_apart(points: list[tuple[str, Vec3]], least: float, other_remedy: str
     for (first, a), (second, b) in combinations(points, 2):
         if (distance := math.dist(a[:2], b[:2])) < least - 1e-9:
             raise BenchmarkError(
-                f"The {first} and the {second} are {100 * distance:.3g} cm apart, so the judge could not tell "
-                f"them apart. Move them {100 * least:.3g} cm apart{other_remedy}."
+                f"The {first} and the {second} are {100 * distance:.3g} cm apart, too close for the judge. "
+                f"Move them {100 * least:.3g} cm apart{other_remedy}."
             )
