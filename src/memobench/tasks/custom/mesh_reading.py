@@ -1,6 +1,7 @@
 """Reads a mesh file, with its materials and textures, into surfaces. It imports trimesh, which is slow."""
 
 import io
+import json
 import re
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -41,6 +42,8 @@ def read_surfaces(
     if form == "obj":  # trimesh skips a line that is indented or has tabs.
         data = re.sub(rb"(?m)^ +", b"", _as_utf8(data).replace(b"\t", b" "))
     try:
+        if form == "gltf":  # If it is not JSON, trimesh looks for another file.
+            json.loads(data)
         with np.errstate(all="ignore"):
             scene = trimesh.load_scene(io.BytesIO(data), form, resolver=files, process=False)
         placed = [scene.graph[node] for node in sorted(scene.graph.nodes_geometry, key=str)]
