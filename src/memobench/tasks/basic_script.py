@@ -24,6 +24,7 @@ from memobench.sim.rotations import yaw_quaternion
 from memobench.sim.watch_props import CARD, HANDS, SCREEN
 from memobench.tasks.broken_parts import with_broken_parts
 from memobench.tasks.checkpoint import Checkpoint, CheckpointTemplate, OptionSubtasks, QuestionFunction
+from memobench.tasks.custom.objects import CustomObject, refuse_shared_kind
 from memobench.tasks.episode_spec import OPENING_STEPS, TIDY_STEPS, Act, Decision, EpisodeSpec, Watch
 from memobench.tasks.event_log import Cue, Event, IndexedEvents
 from memobench.tasks.helper_hand import AWAY, HAND, Helper, Target
@@ -115,14 +116,16 @@ class BasicScript:
         """Puts a fixture on the table, facing the camera.
 
         Args:
-            fixture: A new `Cabinet`, `Stove`, `Microwave`, `Shelf`, `Turntable`, `Panel`, `Bell` or
-                `TouchPad`.
+            fixture: A new `Cabinet`, `Stove`, `Microwave`, `Shelf`, `Turntable`, `Panel`, `Bell`,
+                `TouchPad` or `CustomFixture`.
             x: The x of its origin, in metres.
             y: The y of its origin, in metres.
 
         Returns:
             The same fixture.
         """
+        if not isinstance(fixture, Fixture):
+            raise BenchmarkError(f"`add` got a {type(fixture).__name__}. Give a fixture, or use `item`.")
         self._mount(
             fixture.body,
             x + self._random_offset(),
@@ -168,19 +171,27 @@ class BasicScript:
         self._rows.append([place.name for place in places])
         return places
 
-    def item(self, kind: str, on: Place | None = None, name: str | None = None) -> Item:
+    def item(self, kind: str | CustomObject, on: Place | None = None, name: str | None = None) -> Item:
         """Adds a loose object.
 
         Args:
-            kind: Such as `tomato`, `carton`, `pan` or `red cup`. The error for an unknown kind lists them
-                all.
+            kind: Such as `tomato`, `carton`, `pan` or `red cup`, or a `CustomObject`. The error for an
+                unknown kind lists them all.
             on: The place where it starts. With None, it starts outside the scene.
             name: A name that is unique in the scene. The default is `kind`, so identical items need one.
 
         Returns:
             The item.
         """
-        item = objects.item(kind, name or kind)
+        if isinstance(kind, CustomObject):
+            item = kind._item(name or kind.kind)
+        elif isinstance(kind, str):
+            item = objects.item(kind, name or kind)
+        else:
+            raise BenchmarkError(
+                f"`item` got a {type(kind).__name__}. Give a kind's name or a `CustomObject`."
+            )
+        refuse_shared_kind(item.body, self._bodies.values())
         self._homes[item] = home = on or self.off_scene(item)
         self._register(item.body, {item.name: home.pose(self._state)})
         self._state.put(item, home)
@@ -196,7 +207,8 @@ class BasicScript:
             The items, in the order of `places`.
         """
         places = list(places)
-        unused = [kind for kind in GROCERIES if kind not in self._bodies]
+        taken = {*self._bodies, *(body.kind for body in self._bodies.values() if body.custom)}
+        unused = [kind for kind in GROCERIES if kind not in taken]
         return [
             self.item(kind, on)
             for kind, on in zip(self._jitter.sample(unused, len(places)), places, strict=True)

@@ -30,7 +30,7 @@ class _TableOnlyScript(Script):
 
 def custom_digest(task: Task) -> str | None:
     """Returns a digest of the shapes, textures and masses that the task's user gave, or None for none."""
-    if task.write.__module__.startswith("memobench.tasks."):
+    if task._built_in:
         return None
     return _digest(task, mesh_file_stamps())
 
@@ -41,9 +41,9 @@ def _digest(task: Task, stamps: Hashable) -> str | None:
     bodies = set[Body]()
     for level, scene in product(LEVELS, range(_SCENES)):
         script = _TableOnlyScript(level, f"digest {scene}", partial(_draw, random.Random(scene)))
+        script._prepare(task.continuing, None, task._built_in)
         # A fault is reported, with its line, if an episode that has it is planned.
         with suppress(ScriptCutShort, Exception):
-            script._prepare(task.continuing, None)
             task.write(script)
         bodies.update(body for body in script._bodies.values() if body.custom)
     digests = sorted(hashlib.sha256(msgspec.json.encode(body)).digest() for body in bodies)
