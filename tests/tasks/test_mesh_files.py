@@ -214,3 +214,10 @@ def test_a_file_that_is_no_mesh_is_refused(tmp_path, form):
     (path := tmp_path / f"pointer.{form}").write_text("version git-lfs\noid sha256:0\nsize 12345\n" * 4)
     with pytest.raises(BenchmarkError, match=rf"pointer.{form} .*Export"):
         item(path)
+
+
+def test_a_mesh_of_slivers_is_reduced_too(tmp_path):
+    trimesh.creation.uv_sphere(0.025, count=(110, 110)).export(tmp_path / "globe.stl")
+    thing = item(tmp_path / "globe.stl")
+    assert len(thing.body.shapes[0].mesh.faces) // 6 <= mesh_reduction.TRIANGLES
+    assert thing.size == pytest.approx([0.05] * 3, abs=1e-3)

@@ -14,8 +14,8 @@ from memobench.tasks.custom.geometry import area_vectors, sample_surface
 
 TRIANGLES = 1500
 """The number to which a mesh is reduced. The robot has about 7,000."""
-MAX_TRIANGLES = 3 * TRIANGLES
-"""A mesh that stays above this many, as one of very many separate pieces does, is refused."""
+_GRIDS = 100_000, 128, 64, 32, 16
+"""Numbers of cells along a mesh's longest side. The first merges next to nothing."""
 _SAMPLES = 40_000
 
 Indices = NDArray[np.intp]
@@ -82,24 +82,30 @@ def _pieces(faces: Indices) -> Indices:
 
 
 def _simplified(corners: Array, name: str) -> Array:
+    """Collapses edges. That stalls on slivers, and is then tried after merging vertices on a coarser grid."""
     vertices, faces = _welded(corners)
-    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
-    # The library's error thresholds are absolute, and suit a mesh whose size is about 1.
-    size = np.ptp(vertices, axis=0).max()
-    vertices = vertices / size
-    for aggression in (5, 7, 9):
-        if len(faces) > TRIANGLES:
-            vertices, faces = fast_simplification.simplify(
-                vertices, faces, target_count=TRIANGLES, agg=aggression
-            )
-    kept = np.asarray(size * vertices[faces])
-    areas = [np.linalg.norm(area_vectors(each), axis=1).sum() for each in (kept, corners)]
-    if len(kept) > MAX_TRIANGLES or areas[0] < areas[1] / 2:
-        raise BenchmarkError(
-            f"{name} cannot be simplified to {TRIANGLES:,} triangles without losing its shape. "
-            "Join its pieces into one surface, or simplify it in a mesh editor."
-        )
-    return kept
+    size, area = np.ptp(vertices, axis=0).max(), np.linalg.norm(area_vectors(corners), axis=1).sum()
+    for cells in _GRIDS:
+        # The library's error thresholds are absolute, and suit a mesh whose size is about 1.
+        points, kept_faces = _clustered(vertices / size, faces, cells)
+        if len(kept_faces) > TRIANGLES:
+            points, kept_faces = fast_simplification.simplify(points, kept_faces, target_count=TRIANGLES)
+        kept = np.asarray(size * points[kept_faces])
+        if len(kept) <= TRIANGLES and np.linalg.norm(area_vectors(kept), axis=1).sum() > area / 2:
+            return kept
+    raise BenchmarkError(
+        f"{name} cannot be simplified to {TRIANGLES:,} triangles without losing its shape. "
+        "Join its pieces into one surface, or simplify it in a mesh editor."
+    )
+
+
+def _clustered(vertices: Array, faces: Indices, cells: int) -> tuple[Array, Indices]:
+    """Merges the vertices in each of `cells` to a unit of length, and drops the triangles that vanish."""
+    cell = np.floor((vertices - vertices.min(axis=0)) * cells).astype(np.int64)
+    _, merged, counts = np.unique(cell @ (cells + 1) ** np.arange(3), return_inverse=True, return_counts=True)
+    points = np.column_stack([np.bincount(merged, column) / counts for column in vertices.T])
+    faces = merged[faces]
+    return points, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
 
 
 def _carried_over(corners: Array, uv: Array, kept: Array, textured: bool) -> tuple[Indices, Array]:
