@@ -23,6 +23,9 @@ INTRODUCTION = """# The tasks
 
 <!-- Made by `make docs`. Edit scripts/gallery.py, or the tasks. -->
 
+This page shows every built-in task: what happens in it, what the robot is told, and which choices test
+memory. Give a task's name to `--tasks` to play it alone. [Concepts](concepts.md#words) defines the terms.
+
 The `core` suite has {tasks} tasks with {total} checkpoints at `standard`: {counts}.
 Each entry shows frames from the expert's run of the first test episode. A blue bar marks a frame that the
 robot only watches, and an orange bar one in which the policy controls it. Chance is the best accuracy that a
