@@ -11,7 +11,7 @@ from memobench.core.room import Finishes, Furnishing, Pattern, Room, RoomSurface
 from memobench.core.scene import TABLE_HEIGHT, Colour, Vec3
 from memobench.sim import rotations
 from memobench.sim.mujoco_models import AGENTVIEW_POSITION
-from memobench.sim.rooms.contrast import MIN_DIFFERENCE, MIN_SKIN_DIFFERENCE, difference
+from memobench.sim.rooms.contrast import MIN_DIFFERENCE, UNLIKE, difference
 from memobench.sim.rooms.furnishings import WIDTHS
 from memobench.sim.rooms.styles import HELD_OUT, SEEN, SKINS, Palette, RoomSet
 from memobench.sim.shapes import WHITE, ZERO
@@ -45,7 +45,8 @@ def _draw_room(scene_seed: str, held_out: bool, moves_camera: bool) -> Room:
     wall = _surface(rng, rng.choice(choices.walls), choices.wall_colours, accent=0.76)
     worktop = _surface(rng, rng.choice(choices.worktops), choices.worktop_colours, accent=0.8)
     shift, turn = _camera(Variation.rng(scene_seed, "camera")) if moves_camera else (ZERO, ZERO)
-    screen = against_table(choices.cloths)
+    skin = _scaled(rng.choice(_unlike(SKINS, table.colour, table.accent)), 1.0)
+    screen, pad = against_table(_unlike(choices.cloths, skin)), against_table(choices.dark)
     return Room(
         table=table,
         wall=wall,
@@ -57,18 +58,18 @@ def _draw_room(scene_seed: str, held_out: bool, moves_camera: bool) -> Room:
         counter_height=round(rng.uniform(0.72, 0.76), 3),
         furnishings=_furnishings(rng, choices, wall.colour),
         finishes=Finishes(
-            cabinet=against_table(choices.woods),
+            cabinet=against_table(_unlike(choices.woods, skin)),
             drawer=against_table(choices.pale),
             appliance=against_table(choices.pale),
             rack=against_table(choices.medium),
             panel=against_table(choices.dark),
-            pad=against_table(choices.dark),
-            bowl=_apart(rng, choices.medium, table.colour, table.accent, WHITE),
-            tray=_apart(rng, choices.medium + choices.dark, table.colour, table.accent, WHITE),
+            pad=pad,
+            bowl=against_table(_unlike(choices.medium, WHITE)),
+            tray=against_table(_unlike(choices.medium + choices.pale, WHITE, pad)),
             screen=screen,
         ),
-        skin=_apart(rng, SKINS, table.colour, table.accent, by=MIN_SKIN_DIFFERENCE),
-        sleeve=_apart(rng, choices.cloths, table.colour, table.accent, screen),
+        skin=skin,
+        sleeve=against_table(_unlike(choices.cloths, screen, skin)),
         light=_scaled(rng.choice(choices.tints), rng.uniform(*BRIGHTNESS)),
         light_slope=(round(rng.uniform(-0.4, 0), 3), round(rng.choice((-1, 1)) * rng.uniform(0.2, 0.55), 3)),
         shift=shift,
@@ -88,11 +89,16 @@ def _surface(rng: random.Random, pattern: Pattern, palette: Palette, accent: flo
     return RoomSurface(pattern, _scaled(colour, 1.0), _scaled(colour, accent), rng.getrandbits(24))
 
 
-def _apart(rng: random.Random, palette: Palette, *neighbours: Colour, by: float = MIN_DIFFERENCE) -> Colour:
+def _apart(rng: random.Random, palette: Palette, *neighbours: Colour) -> Colour:
     """Draws one of the colours that stand out from all of `neighbours`, or else the one that does most."""
     margins = {colour: min(difference(colour, other) for other in neighbours) for colour in palette}
-    needed = min(by, max(margins.values()))
+    needed = min(MIN_DIFFERENCE, max(margins.values()))
     return _scaled(rng.choice([colour for colour in palette if margins[colour] >= needed]), 1.0)
+
+
+def _unlike(palette: Palette, *others: Colour) -> Palette:
+    """Returns the colours that cannot be taken for any of `others`."""
+    return tuple(colour for colour in palette if all(difference(colour, other) >= UNLIKE for other in others))
 
 
 def _furnishings(rng: random.Random, choices: RoomSet, wall: Colour) -> tuple[Furnishing, ...]:

@@ -10,13 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from memobench.core.scene import TABLE_HEIGHT, Array, Camera, Image, Scene
-from memobench.sim.image_filters import cast_shadows, merge_and_halve, smooth_edges
+from memobench.sim.contact_shadows import cast_shadows
 from memobench.sim.renderer import Layer, Mask, SceneRenderer
 from memobench.sim.rooms.kitchen import COUNTER_FRONT, HALF_LENGTH, WALL_X
+from memobench.sim.smoothing import merge_and_halve, smooth_edges
 
 MAX_DOUBLED = 256
 """The largest image that is drawn at twice its size."""
-_MAX_LAYERS = 6
+_MAX_LAYERS = 8
+_CASTERS = {"agentview": 224, "wrist": 112}
+"""How many pixels along each side need to cast shadows, for these to be as fine as the table's grid."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class RoomRenderer(SceneRenderer):
         self._light_slope = scene.room.light_slope
         counter = (WALL_X - 0.1, COUNTER_FRONT), (-HALF_LENGTH, HALF_LENGTH)
         self._worktop = _ShadedSurface(*counter, scene.room.counter_height, 0.009)
-        self._still_layers: dict[tuple[Camera, int, bool], Layer] = {}
+        self._still_layers: dict[tuple[str, int, bool], Layer] = {}
 
     def render_in_one_pass(self, camera: Camera, size: int) -> Image:
         """Renders from nothing cached, and culls nothing that moves. `render` must equal this."""
@@ -53,21 +56,24 @@ class RoomRenderer(SceneRenderer):
         return self._finished(camera, size, self._present & self._in_view(camera), self._at_home)
 
     def _finished(self, camera: Camera, size: int, geoms: Mask, arm_is_still: bool) -> Image:
-        side = 2 * size if camera == "agentview" and size <= MAX_DOUBLED else size
-        if camera == "wrist" and not arm_is_still:
-            layer = self._layer(camera, size, geoms, segmenting=False)
+        moving = geoms & ~(self._room_and_robot if arm_is_still else self._room)
+        if doubled := camera == "agentview" and size <= MAX_DOUBLED:
+            layer = self._doubled_and_halved(size, moving, arm_is_still)
+        elif camera == "agentview" or arm_is_still:
+            back = self._still_layer(camera, size, arm_is_still)
+            layer = _merged(self._layer(camera, size, moving, segmenting=False), back)
         else:
-            back = self._still_layer(camera, side, arm_is_still)
-            moving = geoms & ~(self._room_and_robot if arm_is_still else self._room)
-            layer = self._layer(camera, side, moving, segmenting=False)
-            if side == size:
-                layer = _merged(layer, back)
-            else:
-                layer = Layer(
-                    *merge_and_halve(layer.colours, layer.inverse_depth, back.colours, back.inverse_depth)
-                )
+            layer = self._layer(camera, size, geoms, segmenting=False)
         self._shade(layer, camera, _TABLE)
-        return smooth_edges(layer.colours) if side == size else layer.colours
+        return layer.colours if doubled else smooth_edges(layer.colours)
+
+    def _doubled_and_halved(self, size: int, moving: Mask, arm_is_still: bool) -> Layer:
+        back = self._still_layer("agentview", 2 * size, arm_is_still)
+        if (key := ("halved", size, arm_is_still)) not in self._still_layers:
+            empty = Layer(np.zeros((size, size, 3), np.uint8), np.zeros((size, size), np.float32))
+            self._still_layers[key] = _halved(back, back, empty)
+        front = self._layer("agentview", 2 * size, moving, segmenting=False)
+        return _halved(front, back, self._still_layers[key])
 
     def _still_layer(self, camera: Camera, size: int, with_arm: bool) -> Layer:
         """Returns what stands still: the room, and perhaps the resting arm."""
@@ -81,7 +87,7 @@ class RoomRenderer(SceneRenderer):
             else:
                 layer = self._layer(camera, size, seen & self._room, segmenting=False)
                 self._shade(layer, camera, self._worktop)
-            if len(self._still_layers) == _MAX_LAYERS:
+            if len(self._still_layers) >= _MAX_LAYERS:
                 self._still_layers.clear()
             self._still_layers[key] = layer
         return self._still_layers[key]
@@ -97,10 +103,10 @@ class RoomRenderer(SceneRenderer):
             [0, 0, 0, 1],
         ])  # fmt: skip
         pixel_to_world, pixel_width = self._pixel_to_world(camera, len(layer.colours))
-        cast_shadows(
-            layer.colours, layer.inverse_depth, world_to_grid @ pixel_to_world, round((x1 - x0) / cell),
-            round((y1 - y0) / cell), cell, pixel_width,
-        )  # fmt: skip
+        cells = round((x1 - x0) / cell), round((y1 - y0) / cell)
+        stride = max(1, len(layer.colours) // _CASTERS[camera])
+        to_grid = world_to_grid @ pixel_to_world
+        cast_shadows(layer.colours, layer.inverse_depth, to_grid, cells, cell, pixel_width, stride)
 
     def _pixel_to_world(self, camera: Camera, size: int) -> tuple[Array, float]:
         """Returns the homogeneous map from (column, row, inverse depth, 1), and a pixel's width at 1 m."""
@@ -122,3 +128,10 @@ class RoomRenderer(SceneRenderer):
 def _merged(front: Layer, back: Layer) -> Layer:
     """Composites `front` with `back`, in place."""
     return Layer(front.over(back), np.maximum(front.inverse_depth, back.inverse_depth))
+
+
+def _halved(front: Layer, back: Layer, halved_back: Layer) -> Layer:
+    """Returns the composite of two layers at half their size. `halved_back` is that of `back` alone."""
+    colours, depth = halved_back.colours.copy(), halved_back.inverse_depth.copy()
+    merge_and_halve(front.colours, front.inverse_depth, back.colours, back.inverse_depth, colours, depth)
+    return Layer(colours, depth)

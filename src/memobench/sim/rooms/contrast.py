@@ -7,8 +7,9 @@ from memobench.core.scene import Colour
 
 MIN_DIFFERENCE = 20.0
 """The least `difference` between a table top and a fixture's finish or the helper's sleeve."""
-MIN_SKIN_DIFFERENCE = 14.0
-"""The same for the helper's skin. A hand is large and shaded, and more would rule out most tones on wood."""
+UNLIKE = 14.0
+"""The least `difference` between other things that must not be confused, such as a tray and a pad. It also
+serves for the helper's skin, since a hand is large and shaded, and more would rule out most tones on wood."""
 
 
 def difference(first: Colour, second: Colour) -> float:

@@ -115,15 +115,20 @@ def _window(colour: Colour) -> list[Shape]:
     ]
 
 
-def _utensil_rail(colour: Colour) -> list[Shape]:
+def _utensil_rail(_: Colour) -> list[Shape]:
     x = _WALL + 0.02
     shapes = [rod((x, -0.15, 0.21), (x, 0.15, 0.21), 0.005, BLACK)]
-    for y, z, material in ((-0.11, 0.1, BLACK), (-0.04, 0.115, _BEECH), (0.03, 0.095, GREY)):
+    for y, z, material in (
+        (-0.11, 0.1, BLACK),
+        (-0.04, 0.115, _BEECH),
+        (0.03, 0.095, GREY),
+        (0.1, 0.11, _WALNUT),
+    ):
         shapes += [
             rod((x, y, 0.21), (x, y, z), 0.004, material),
             box((0.002, 0.017, 0.024), (x, y, z), material),
         ]
-    return [*shapes, box((0.004, 0.03, 0.06), (x, 0.105, 0.15), colour)]
+    return shapes
 
 
 def _fridge(colour: Colour) -> list[Shape]:
