@@ -17,9 +17,9 @@ Pattern = Literal[
 CupboardStyle = Literal["framed", "flat", "slatted", "curtained"]
 FurnishingKind = Literal[
     "toaster", "plant", "utensil crock", "knife block", "chopping boards", "sink", "paper towels", "window",
-    "utensil rail", "fridge", "tea towel",
+    "utensil rail", "fridge",
     "coffee maker", "radio", "cookbooks", "scales", "stand mixer", "dish rack", "vase", "clock", "pinboard",
-    "picture", "boiler", "oven glove",
+    "picture", "boiler",
 ]  # fmt: skip
 
 

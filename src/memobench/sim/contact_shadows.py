@@ -19,14 +19,15 @@ _FULL_GAP = 0.022
 """A shadow is full where what casts it is this much higher than what receives it, in metres."""
 _LOWEST, _FADE_START, _HIGHEST = 0.002, 0.07, 0.24
 """The heights above the surface, in metres, at which shadows begin, start to fade, and have faded away."""
-_ON_STEEP_FACES = 0.2
-"""The share of a shadow that a steep face gets. It is small, so that objects keep their colours."""
+_ON_STEEP_FACES, _ON_RAISED_FACES = 0.2, 0.45
+"""The shares of a shadow that an object's sides and its top get. They are small, to keep its colour."""
 _BLUR = np.array([1, 3, 6, 9, 10, 9, 6, 3, 1], np.float32) / np.float32(48)
 _MARGIN = len(_BLUR)
 
 
 def cast_shadows(
-    image: Image, depth: _Floats, to_grid: Array, cells: tuple[int, int], cell: float, pixel: float, stride: int
+    image: Image, depth: _Floats, to_grid: Array, cells: tuple[int, int], cell: float, pixel: float,
+    stride: int,
 ) -> None:  # fmt: skip
     """Darkens, in place, what lies on or near the surface, under something else that the image shows.
 
@@ -136,7 +137,8 @@ def _darken(
                 min(abs(height - heights[max(x - 1, 0)]), abs(height - heights[min(x + 1, last)])),
             )
             level = max(_ON_STEEP_FACES, 1 - rise / (pixel * points[3, y, x]))
-            kept = int(256 * (1 - _DARKEST * level * min(covered, gap / _FULL_GAP)) + 0.5)
+            low = min(1.0, max(_ON_RAISED_FACES, 1.6 - height / _FULL_GAP))
+            kept = int(256 * (1 - _DARKEST * low * level * min(covered, gap / _FULL_GAP)) + 0.5)
             for channel in range(3):
                 image[y, x, channel] = (image[y, x, channel] * kept + 128) >> 8
 

@@ -111,8 +111,6 @@ def _furnishings(rng: random.Random, choices: RoomSet, wall: Colour) -> tuple[Fu
         if number == 0 and rng.random() < 0.4:
             end = rng.uniform(0.58, 0.7)
             places.append((choices.tall, side * (end + WIDTHS[choices.tall] / 2)))
-        if number == 1 and rng.random() < 0.7:
-            places.append((choices.on_cupboard, side * rng.uniform(0.3, 0.65)))
         if rng.random() < 0.75:
             kind = on_wall.pop()
             places.append((kind, side * rng.uniform(_NEAR_END + WIDTHS[kind] / 2, max(0.5, end - 0.3))))

@@ -148,12 +148,6 @@ def _fridge(colour: Colour) -> list[Shape]:
     ]
 
 
-def _tea_towel(colour: Colour) -> list[Shape]:
-    x = _FRONT + 0.03
-    stripes = [box((0.005, 0.007, 0.12), (x, y, -0.17), colour) for y in (-0.035, 0, 0.035)]
-    return [box((0.004, 0.06, 0.12), (x, 0, -0.17), WHITE), *stripes]
-
-
 def _coffee_maker(colour: Colour) -> list[Shape]:
     return [
         box((0.07, 0.07, 0.012), (0.01, 0, 0.012), BLACK),
@@ -275,15 +269,6 @@ def _boiler(colour: Colour) -> list[Shape]:
     ]
 
 
-def _oven_glove(colour: Colour) -> list[Shape]:
-    x = _FRONT + 0.03
-    return [
-        box((0.008, 0.036, 0.02), (x, 0, -0.07), WHITE),
-        ball((0.01, 0.045, 0.075), (x, 0, -0.135), colour),
-        ball((0.008, 0.017, 0.04), (x, 0.048, -0.13), colour, (30, 0, 0)),
-    ]
-
-
 _FURNISHINGS: dict[FurnishingKind, tuple[float, Callable[[Colour], list[Shape]]]] = {
     "toaster": (0.23, _toaster),
     "plant": (0.18, _plant),
@@ -295,7 +280,6 @@ _FURNISHINGS: dict[FurnishingKind, tuple[float, Callable[[Colour], list[Shape]]]
     "window": (0.58, _window),
     "utensil rail": (0.3, _utensil_rail),
     "fridge": (0.54, _fridge),
-    "tea towel": (0.12, _tea_towel),
     "coffee maker": (0.15, _coffee_maker),
     "radio": (0.19, _radio),
     "cookbooks": (0.16, _cookbooks),
@@ -307,7 +291,6 @@ _FURNISHINGS: dict[FurnishingKind, tuple[float, Callable[[Colour], list[Shape]]]
     "pinboard": (0.3, _pinboard),
     "picture": (0.24, _picture),
     "boiler": (0.34, _boiler),
-    "oven glove": (0.12, _oven_glove),
 }
 WIDTHS = {kind: width for kind, (width, _) in _FURNISHINGS.items()}
 """How much of the counter's length each kind takes."""

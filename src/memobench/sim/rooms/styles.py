@@ -18,19 +18,20 @@ class RoomSet:
     """The choices for each part of a room."""
 
     tables: dict[Pattern, Palette]
+    """Their colours are muted middle tones, far from white, black and every colour that a task names."""
     walls: tuple[Pattern, ...]
     worktops: tuple[Pattern, ...]
     floors: tuple[Pattern, ...]
     cupboards: tuple[CupboardStyle, ...]
     on_counter: tuple[FurnishingKind, ...]
     on_wall: tuple[FurnishingKind, ...]
-    on_cupboard: FurnishingKind
     tall: FurnishingKind
     """It takes the place of one end of the counter."""
     wall_colours: Palette
     worktop_colours: Palette
     floor_colours: Palette
     cupboard_colours: Palette
+    """They are muted middle tones like the tables, since an item that is lifted is seen against them."""
     furnishing_colours: Palette
     woods: Palette
     """For the body of a cabinet."""
@@ -66,12 +67,11 @@ SEEN = RoomSet(
         "toaster", "plant", "utensil crock", "knife block", "chopping boards", "sink", "paper towels",
     ),
     on_wall=("window", "utensil rail"),
-    on_cupboard="tea towel",
     tall="fridge",
     wall_colours=_palette("f4f2ec ece0c4 c4dcc8 bcd4e4 f0dc9c c8c8c8 7ca890 6c94b4"),
     worktop_colours=_palette("e8e6e0 c49a64 45464a 8a6440 b4b2ac"),
     floor_colours=_palette("9c7850 b8b4ac 6c6a68"),
-    cupboard_colours=_palette("f0eee6 e4d8b8 8ca488 34486c 4c5054 a47848 9cbcd0 3c6450"),
+    cupboard_colours=_palette("c4c4c0 ccc0a0 8ca488 70849c 808484 a88860 9cbcd0 648874"),
     furnishing_colours=_palette("e8e4d8 b84438 88b8a8 3c4044 c0c4c8 4870a0"),
     woods=_palette("734729 503422 9c6a38 3c4450 48604c"),
     pale=_palette("ded6c2 f4f4f0 c4c8cc c8dcd0 ccdcec"),
@@ -94,12 +94,11 @@ HELD_OUT = RoomSet(
     cupboards=("slatted", "curtained"),
     on_counter=("coffee maker", "radio", "cookbooks", "scales", "stand mixer", "dish rack", "vase"),
     on_wall=("clock", "pinboard", "picture"),
-    on_cupboard="oven glove",
     tall="boiler",
     wall_colours=_palette("b86c50 ecbcb8 c8b8dc 48a8a8 e8a870 b8c078"),
     worktop_colours=_palette("dcb0a4 487878 784c58 c8d0a0"),
     floor_colours=_palette("a85840 507c88 c8b8d0"),
-    cupboard_colours=_palette("883840 c8a030 6c5078 d88868 288088 787c38"),
+    cupboard_colours=_palette("b47878 c0b068 9480a8 d8a49c 509ca0 8c9454"),
     furnishing_colours=_palette("e0a030 d890a0 786098 287870 d07038"),
     woods=_palette("6c2c30 4c3858 5c5c24 1c5058"),
     pale=_palette("f0d4d0 dcd0e8 e8e8b8 f4d0a8"),
