@@ -23,7 +23,7 @@ from memobench.sim import predicates
 from memobench.sim.world import World, resting_pose
 from memobench.tasks.custom import fixtures, objects
 from memobench.tasks.episode_spec import LIMIT_RATIO
-from memobench.tasks.skills import SkillController
+from memobench.tasks.skills import MAX_GRIP_WIDTH, SkillController
 
 
 def draw(rng):
@@ -33,7 +33,7 @@ def draw(rng):
         """A value near the range. One in three is at an end of it."""
         return rng.choice([low, high, *(rng.uniform(0.8 * low, 1.15 * high) for _ in range(4))])
 
-    width, length = between(objects.MIN_WIDTH, 0.0569), between(0.01, objects.MAX_LENGTH)
+    width, length = between(objects.MIN_WIDTH, MAX_GRIP_WIDTH), between(0.01, objects.MAX_LENGTH)
     height, part = between(objects.MIN_HEIGHT, objects.MAX_HEIGHT), rng.uniform(0.3, 0.7)
     low, high, above = part * height, (1 - part) * height, (0, 0, part * height)
     aside = (rng.uniform(-0.5, 0.5) * max(length - width, 0), 0, low)

@@ -145,7 +145,7 @@ def test_the_expert_moves_what_is_accepted(count):
 @pytest.mark.parametrize(
     ("shapes", "mass", "message"),
     [
-        (Cylinder(0.08, 0.09, "red"), 0.1, "too wide: its top is 8 cm across.*at most 70% of"),
+        (Cylinder(0.08, 0.09, "red"), 0.1, "too wide: its top is 8 cm across.*at most 86% of"),
         (Box((0.12, 0.03, 0.03), "red", turn=(0, 0, 30)), 0.1, "too wide.*Turn it by -30 degrees"),
         (Box((0.05, 0.004, 0.02), "red"), 0.1, "too thin"),
         (Box((0.05, 0.05, 0.005), "red"), 0.1, "too low"),
@@ -153,7 +153,7 @@ def test_the_expert_moves_what_is_accepted(count):
         (Box((0.3, 0.03, 0.03), "red"), 0.1, "too long"),
         (CUBE, 80, "too heavy"),
         (CUBE, 0.001, "too light"),
-        (Cylinder(0.012, 0.11, "red"), 0.1, "would topple: it falls at a tilt of 6 degrees"),
+        (Cylinder(0.008, 0.11, "red"), 0.1, "would topple: it falls at a tilt of 4 degrees"),
         ([CUBE, Box((0.1, 0.03, 0.03), "red", at=(0.04, 0, 0.03))], 0.1, "would topple: it falls unaided"),
         ([CUBE, Sphere(0.04, "red", at=(0, 0, 0.075))], 0.1, "has nothing at a height of"),
         ("duck.obj", 0.1, "needs a `Box`, `Cylinder`, `Sphere` or `MeshFile`"),

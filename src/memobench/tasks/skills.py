@@ -15,7 +15,9 @@ ActionSequence = Iterator[Array]
 """Yields one delta action, (7,), for each step. The caller steps the world before taking the next."""
 
 MAX_GRIP_HALF_WIDTH = 0.0285
-"""In metres. The expert grips an item only across a side that is narrower than twice this."""
+"""In metres. The expert prefers the sides of an item that are narrower than twice this."""
+MAX_GRIP_WIDTH = 0.07
+"""In metres. Failing such a side, it grips the narrower one, up to this width. The fingers open to 0.08."""
 
 _DOWN = np.array([0.0, 1.0, 0.0, 0.0])
 _UP = np.array([0.0, 0.0, 1.0])
@@ -217,7 +219,7 @@ class SkillController:
         sides = [
             turn
             for turn, half in ((0.0, item.half[1]), (math.pi / 2, item.half[0]))
-            if half < MAX_GRIP_HALF_WIDTH
+            if half < MAX_GRIP_HALF_WIDTH or half == min(item.half[:2])
         ]
         best = max((rotations.wrap(heading + turn, math.pi) for turn in sides), key=score)
         return best + self._rng.gauss(0, 0.03)

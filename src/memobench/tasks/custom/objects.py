@@ -14,15 +14,15 @@ from memobench.tasks.custom.arguments import checked_name, checked_positive
 from memobench.tasks.custom.geometry import bounds, box_between, layer, underside
 from memobench.tasks.custom.items import CustomItem
 from memobench.tasks.custom.shapes import CustomShape, listed_shapes, moved
-from memobench.tasks.skills import MAX_GRIP_HALF_WIDTH
+from memobench.tasks.skills import MAX_GRIP_WIDTH
 
-# `benchmarks/custom_objects.py` has the expert try objects on both sides of each of these limits.
-MIN_WIDTH = 0.008
-MIN_HEIGHT, MAX_HEIGHT = 0.012, 0.12
+# `benchmarks/custom_objects.py` has the expert try objects at and within these limits.
+MIN_WIDTH = 0.005
+MIN_HEIGHT, MAX_HEIGHT = 0.01, 0.12
 """In metres. The fingertips stop short of the table, and the helper's screen is 0.13 m high."""
 MAX_LENGTH = 0.16
-MIN_MASS, MAX_MASS = 0.01, 0.25
-MIN_TIPPING = 10.0
+MIN_MASS, MAX_MASS = 0.01, 0.5
+MIN_TIPPING = 5.0
 """An object must return to standing from a tilt of this many degrees."""
 
 _GRIPPED = 0.034
@@ -92,7 +92,7 @@ class CustomObject:
         top, (length, width, height) = self._solids[-1], self._size
         shapes = (*self._visuals, *self._solids, mark_ring(max(length, width) / 2, name))
         # The fingers close on the middle of a narrow top, and along a long one near the centre of mass.
-        play = np.array([half - 0.01 if half >= MAX_GRIP_HALF_WIDTH else 0.0 for half in top.size[:2]])
+        play = np.array([half - 0.01 if 2 * half > MAX_GRIP_WIDTH else 0.0 for half in top.size[:2]])
         x, y = self._centre[:2].clip(top.at[:2] - play, top.at[:2] + play).round(6).tolist()
         body = Body(name, self.kind, shapes, self._mass, custom=True)
         half, grip = (top.size[0], top.size[1], height / 2), Anchor((x, y, grip_height(height)), name)
@@ -142,13 +142,13 @@ def _mass_fault(mass: float) -> str | None:
 
 
 def _grip_fault(top: Shape, corners: Array) -> str | None:
-    width, limit = 2 * min(top.size[:2]), 2 * MAX_GRIP_HALF_WIDTH
+    width, limit = 2 * min(top.size[:2]), MAX_GRIP_WIDTH
     if width < MIN_WIDTH:
         return (
             f"is too thin: its top is {_cm(width)} across, and the fingers need {_cm(MIN_WIDTH)} to grip. "
             "Make it thicker."
         )
-    if width < limit:
+    if width <= limit:
         return None
     angles = np.radians(np.arange(-45, 135))
     points = layer(corners, top.at[2] - top.size[2], math.inf)[:, :2]
@@ -160,7 +160,7 @@ def _grip_fault(top: Shape, corners: Array) -> str | None:
         else f"Make it at most {math.floor(100 * (limit - 0.0005) / width)}% of this size."
     )
     return (
-        f"is too wide: its top is {_cm(width)} across, and the gripper holds less than {_cm(limit)}. {remedy}"
+        f"is too wide: its top is {_cm(width)} across, and the gripper holds at most {_cm(limit)}. {remedy}"
     )
 
 

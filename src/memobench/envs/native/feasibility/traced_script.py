@@ -18,7 +18,7 @@ from memobench.tasks.episode_spec import Act
 from memobench.tasks.event_log import Cue, Event
 from memobench.tasks.nominal_state import Animation, Values
 from memobench.tasks.script import Script
-from memobench.tasks.skills import MAX_GRIP_HALF_WIDTH
+from memobench.tasks.skills import MAX_GRIP_WIDTH
 from memobench.tasks.subtasks import Open, Press, Put, Repeat, Shut, Subtask
 
 SURE_X, SURE_Y = (-0.36, 0.1), 0.34
@@ -173,10 +173,10 @@ class TracedScript(Script):
             yield f"The {item.name} is in the {source.name}, which is shut. Have it opened first."
         if self._is_shut(goal):
             yield f"The {item.name} must go in the {goal.name}, which is shut. Have it opened first."
-        if min(item.half[:2]) >= MAX_GRIP_HALF_WIDTH:
+        if 2 * min(item.half[:2]) > MAX_GRIP_WIDTH:
             yield (
-                f"The {item.name} is {200 * min(item.half[:2]):.1f} cm wide, and the gripper holds less than "
-                f"{200 * MAX_GRIP_HALF_WIDTH:.1f} cm. Use a narrower item."
+                f"The {item.name} is {200 * min(item.half[:2]):.1f} cm wide, and the gripper holds at most "
+                f"{100 * MAX_GRIP_WIDTH:.1f} cm. Use a narrower item."
             )
         if source == goal:
             yield f"The {item.name} is {goal.preposition} the {goal.name} already. Use another place."
