@@ -1,7 +1,7 @@
 """The alignment losses against none, over training seeds, with every policy played in the simulator.
 
 The setting and the number of seeds were fixed beforehand, by a pilot with other seeds on the val split.
-There the paired differences had a standard deviation of about 15 points, for which 12 seeds give an interval
+There the paired differences had a standard deviation of 12 to 15 points, and at 15, 12 seeds give an interval
 of ±9.5. The `frames` memory was tried first, but its seeds varied more and it needed a longer training.
 """
 
@@ -60,7 +60,9 @@ def jobs() -> list[Job]:
 
 def _collect(work: Path) -> None:
     out, settings = work / "alignment" / "demonstrations", Settings(split="train")
-    collect(out, tasks=",".join(TASKS), episodes=DEMONSTRATIONS, settings=settings, actions="delta", workers=1)
+    collect(
+        out, tasks=",".join(TASKS), episodes=DEMONSTRATIONS, settings=settings, actions="delta", workers=1
+    )
 
 
 def _compare(work: Path, seed: int) -> None:
@@ -140,13 +142,14 @@ def sections(work: Path) -> list[Section]:
         if corrected[loss] < SIGNIFICANCE
     ]
     sentences = (
-        f"Each policy has the {MODULE} memory, sees state, and has scripted hands. It was trained for {STEPS} "
-        f"steps on only {DEMONSTRATIONS} demonstrations of each of {listed(TASKS)}, which leaves room to improve. "
-        "The losses have the paper's weights, and the texts are SigLIP's, centred.",
-        f"There are {len(SEEDS)} seeds. The four policies of a seed start from the same weights, get the same "
-        f"batches, and play the same {EPISODES} test episodes of each task. Each seed has other test scenes, and all "
-        "have the same demonstrations. The intervals are Student's over the seeds, and the differences are "
-        "paired by seed. The setting and the number of seeds were chosen beforehand, on the val split with other seeds.",
+        f"Each policy has the {MODULE} memory, sees state, and has scripted hands. It was trained for "
+        f"{STEPS} steps on only {DEMONSTRATIONS} demonstrations of each of {listed(TASKS)}, which leaves "
+        "room to improve. The losses have the paper's weights, and the texts are SigLIP's, centred.",
+        f"There are {len(SEEDS)} seeds. The four policies of a seed start from the same weights, get the "
+        f"same batches, and play the same {EPISODES} test episodes of each task. Each seed has other test "
+        "scenes, and all have the same demonstrations. The intervals are Student's over the seeds, and "
+        "the differences are paired by seed. The setting and the number of seeds were chosen beforehand, "
+        "on the val split with other seeds.",
         f"After Holm's correction for the three comparisons of success, {listed(clear)}."
         if clear
         else "After Holm's correction for the three comparisons, no loss clearly changes the success rate.",
@@ -169,4 +172,7 @@ def findings(work: Path) -> list[Finding]:
         f"Over {len(SEEDS)} seeds it changes success by {gain.text('+')} points. That interval "
         f"{'holds' if gain.low <= 2.8 <= gain.high else 'excludes'} the paper's gain."
     )
-    return [Finding(claim, verdict_of(gain.low, gain.high) if clear else "cannot be told", evidence), steadiness]
+    return [
+        Finding(claim, verdict_of(gain.low, gain.high) if clear else "cannot be told", evidence),
+        steadiness,
+    ]

@@ -97,9 +97,10 @@ def _learning(work: Path) -> Section:
         runs["none"] = work / "replan" / "none-calm"
     rows = tuple((module, *_cells(load_runs([folder])[0].records)) for module, folder in runs.items())
     about = (
-        f"These policies see pictures of 64 pixels and move the arm themselves, with the L1 head. Each was "
-        f"trained with one seed, for {STEPS:,} steps, on {DEMONSTRATIONS} demonstrations with jolts of {TASK} "
-        f"at the easy level. Each played {EPISODES} test episodes without jolts, and replanned every 5 actions."
+        "These policies see pictures of 64 pixels and move the arm themselves, with the L1 head. Each was "
+        f"trained with one seed, for {STEPS:,} steps, on {DEMONSTRATIONS} demonstrations with jolts of "
+        f"{TASK} at the easy level. Each played {EPISODES} test episodes without jolts, and replanned "
+        "every 5 actions."
     )
     return Section("Moving the arm", (about,), Table(("Memory", *COLUMNS), rows))
 
@@ -110,7 +111,9 @@ def _replanning(work: Path) -> Section:
         changes = _changes(work, name)
         for run in load_study(work / "replan" / name).runs.values():
             count = run.plan.settings.replan
-            rows.append((name, str(count), *_cells(run.records), _points(changes[count]) if count in changes else ""))
+            rows.append(
+                (name, str(count), *_cells(run.records), _points(changes[count]) if count in changes else "")
+            )
     about = (
         "The graph policy above predicts 50 actions, which last 2.5 seconds, and executes the given number "
         "before it looks again. A jolt pushes the arm for a fifth of a second, about once a second, and the "

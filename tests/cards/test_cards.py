@@ -15,7 +15,7 @@ from memobench.cards.card import MAX_BYTES, card_text, read_card
 from memobench.cards.checking import check_card
 from memobench.cards.content import cards_content
 from memobench.cards.making import card_of
-from memobench.cards.redaction import public_policy, public_text
+from memobench.cards.redaction import public_label, public_policy, public_text
 from memobench.core.identity import Identity
 from memobench.errors import UsageError
 from memobench.markdown import to_markdown
@@ -233,10 +233,23 @@ def test_a_policys_name_keeps_only_what_may_be_published(name, public):
 
 
 @pytest.mark.parametrize(
-    "text", ["GRU + SigLIP", "google/siglip-base", "π0.5 w/ memory", "a / b", "lr=3e-4, 1/8 of the data"]
+    "text",
+    [
+        "GRU + SigLIP",
+        "google/siglip-base",
+        "π0.5 w/ memory",
+        "a / b",
+        "monkey: see",
+        "lr=3e-4, 1/8 of the data",
+    ],
 )
 def test_an_ordinary_name_is_left_alone(text):
     assert public_text(text) == text
+
+
+def test_labels_that_differ_only_in_their_folders_stay_different():
+    first, second = (public_label(f"/data/lr=0.1/o'neil/seed-{seed}/last") for seed in (0, 1))
+    assert first != second and first.startswith("…/last #")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

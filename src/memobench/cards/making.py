@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from memobench.cards.card import CARD_FORMAT, DIGITS, KIND, ResultsCard
-from memobench.cards.redaction import public_policy, public_tags, public_text
+from memobench.cards.redaction import public_label, public_policy, public_tags, public_text
 from memobench.cards.sources import CardSources, load_sources
 from memobench.core.identity import NAMES_MODEL, Identity, digest
 from memobench.core.policy_spec import is_opaque
@@ -115,7 +115,7 @@ def _model(plan: Plan) -> dict[str, str | None]:
     _, at, end = plan.policy.partition("?")[0].rpartition("@")
     return {
         "policy": public_policy(plan.policy),
-        "label": identity.label and public_text(identity.label),
+        "label": identity.label and public_label(identity.label),
         "weights": end if at and not is_opaque(plan.policy) else digest(held) if held else None,
         "server": digest(named) if named else None,
     }

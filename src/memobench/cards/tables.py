@@ -172,9 +172,8 @@ def _causes_cell(entry: BoardEntry) -> str:
         return study.found or ["none found" if study.made_choices and not study.undecided else "cannot tell"]
 
     left_open = tally(cause for study in studies for cause in study.undecided)
-    return (tally(w for study in studies for w in named(study)) or NONE) + f"\nleft open: {left_open}" * bool(
-        left_open
-    )
+    found = tally(word for study in studies for word in named(study)) or NONE
+    return f"{found}\nleft open: {left_open}" if left_open else found
 
 
 def _span_cell(entry: BoardEntry, axis: AxisName) -> str:
