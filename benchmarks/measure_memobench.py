@@ -3,8 +3,11 @@
 import itertools
 import resource
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import mujoco
@@ -14,6 +17,7 @@ from measuring import (
     PIXELS,
     REPLAN,
     Cost,
+    LookCosts,
     MujocoBaseline,
     SimulatorCosts,
     TaskCosts,
@@ -23,6 +27,7 @@ from measuring import (
 from replay_server import HOST, in_turn, replaying
 
 from memobench import Run, Settings, evaluate
+from memobench.core.look import Look
 from memobench.core.scene import CAMERAS, RATE
 from memobench.core.taxonomy import FAMILIES
 from memobench.core.trace import Trace
@@ -41,13 +46,16 @@ EPISODES = 2
 SAMPLED = 10
 """One step in this many is timed with cameras."""
 SETTINGS = Settings(resolution=PIXELS)
+LOOKS = get_args(Look)
 WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 
-def run(policy: str, out: str, tasks: str | None = None, episodes: int = EPISODES) -> Run:
+def run(policy: str, out: str, look: Look, tasks: str | None = None, episodes: int = EPISODES) -> Run:
     """What `memobench eval --workers 1` does."""
-    settings = Settings(replan=REPLAN, resolution=MODEL_PIXELS)
-    done = evaluate(policy, out, tasks=tasks, episodes=episodes, settings=settings, workers=1, progress=False)
+    settings = Settings(replan=REPLAN, resolution=MODEL_PIXELS, look=look)
+    done = evaluate(
+        policy, f"{look}/{out}", tasks=tasks, episodes=episodes, settings=settings, workers=1, progress=False
+    )
     if done.missing:
         raise RuntimeError(f"The run with {policy} is incomplete. {' '.join(done.notes)}")
     return done
@@ -64,7 +72,7 @@ def loop_cost(expert: Run) -> Cost:
     traces = [expert.trace(key.task, key.number) for key in keys]
     cost, driven = Cost(), sum(record.steps for record in expert.records)
     with replaying(in_turn(part for t in traces for part in act_segments(t))) as port, cost.timing(driven):
-        replayed = run(f"openpi://{HOST}:{port}", "replayed")
+        replayed = run(f"openpi://{HOST}:{port}", "replayed", expert.plan.settings.look)
     ends = [[(r.task, r.index, r.steps, r.success) for r in one.records] for one in (expert, replayed)]
     if ends[0] != ends[1]:
         raise RuntimeError("The expert's actions, sent by the server, did not give the expert's episodes.")
@@ -142,12 +150,31 @@ def time_rendering(task: Task, trace: Trace, costs: TaskCosts, floor: MujocoBase
         gl.run_on_gl_thread(each.free)
 
 
+def time_looks(experts: dict[Look, Run]) -> dict[str, LookCosts]:
+    """Times images of each task's first episode under each look, in turn. No pose is drawn twice in a row."""
+    costs = {look: LookCosts(defaultdict(Cost), Cost()) for look in LOOKS}
+    for number, task in enumerate(select_tasks()):
+        for look in LOOKS:
+            trace = experts[look].trace(task.name, 0)
+            scene, poses = trace.timeline.scene, trace.poses.astype(float)
+            with costs[look].first_frames.timing() if number else nullcontext():  # The first loads code.
+                cameras.render_cameras(scene, poses[0], CAMERAS, MODEL_PIXELS)
+            moved = np.flatnonzero((poses[1:] != poses[:-1]).any(axis=1))[SAMPLED :: 2 * SAMPLED]
+            new = [b for a, b in itertools.pairwise([-1, *moved]) if (poses[a + 1] != poses[b + 1]).any()]
+            for step, camera in itertools.product(new, CAMERAS):
+                segment = "watching" if trace.watching[step] else "acting"
+                with costs[look].frames[f"`{camera}`, {segment}"].timing():
+                    cameras.render(scene, poses[step + 1], camera, MODEL_PIXELS)
+    return costs
+
+
 def measure() -> SimulatorCosts:
-    # The first worker on a machine also compiles the controller and makes the meshes, so it is the largest.
-    with replaying(in_turn([np.zeros((REPLAN, 7))])) as port:
-        run(f"openpi://{HOST}:{port}", "first", "pointed-out", 1)
-    expert = run("expert", "expert")
-    loop = loop_cost(expert)
+    # The first worker on a machine also compiles our numba code and makes the meshes, so it is the largest.
+    for look in reversed(LOOKS):
+        with replaying(in_turn([np.zeros((REPLAN, 7))])) as port:
+            run(f"openpi://{HOST}:{port}", "first", look, "pointed-out", 1)
+    experts = {look: run("expert", "expert", look) for look in LOOKS}
+    expert, loop, varied_loop = experts["plain"], loop_cost(experts["plain"]), loop_cost(experts["varied"])
     peak = peak_megabytes(resource.RUSAGE_CHILDREN)
 
     first = select_tasks()[0]  # This warms the present process up.
@@ -166,7 +193,8 @@ def measure() -> SimulatorCosts:
     from OpenGL import GL
 
     renderer = gl.run_on_gl_thread(lambda: GL.glGetString(GL.GL_RENDERER)).decode()
-    return SimulatorCosts(families, loop, peak, renderer, expert.plan.versions, floor)
+    looks = time_looks(experts)
+    return SimulatorCosts(families, loop, peak, renderer, expert.plan.versions, floor, varied_loop, looks)
 
 
 if __name__ == "__main__":

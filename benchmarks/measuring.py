@@ -64,6 +64,16 @@ class MujocoBaseline:
 
 
 @dataclass
+class LookCosts:
+    """The cost of one look, at the size that the evaluation loop draws."""
+
+    frames: dict[str, Cost]
+    """One image, by camera and by whether the robot watches or acts."""
+    first_frames: Cost
+    """Building a scene's visual model, and its first two images."""
+
+
+@dataclass
 class SimulatorCosts:
     """All that was measured of one simulator."""
 
@@ -74,11 +84,15 @@ class SimulatorCosts:
     renderer: str
     versions: dict[str, str]
     floor: MujocoBaseline | None = None
+    varied_loop: Cost | None = None
+    looks: dict[str, LookCosts] | None = None
 
     def cost(self, name: str) -> Cost:
         """Returns the sum of one cost over all tasks."""
         if name == "loop":
             return self.loop
+        if name == "varied_loop":  # LIBERO has only one look.
+            return self.varied_loop or self.loop
         return sum((getattr(task, name) for task in self.tasks.values()), Cost())
 
 

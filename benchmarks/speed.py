@@ -10,7 +10,7 @@ from typing import TypeVar
 import libero_packages
 import msgspec
 import tyro
-from measuring import PIXELS, REPLAN, Cost, SimulatorCosts, describe_machine, figure, table
+from measuring import MODEL_PIXELS, PIXELS, REPLAN, Cost, SimulatorCosts, describe_machine, figure, table
 
 from memobench.errors import UsageError
 from memobench.process_pool import ONE_THREAD
@@ -21,9 +21,12 @@ TARGETS = {
     "step": ("Step without cameras", 10),
     "camera_step": (f"Step with two {PIXELS}-pixel cameras", 30),
     "loop": (f"Evaluation loop at replan {REPLAN}, a step", 100),
+    "varied_loop": ("Evaluation loop under `--look varied`", 60),
     "reset": ("Reset", 20),
 }
 """How many times faster than LIBERO we must be, in CPU time and in wall time."""
+MAX_VARIED_FRAME = 3
+"""How many plain frames a varied one may cost, for each camera, whether the robot watches or acts."""
 MAX_MEGABYTES = 600
 CLOCKS = ("cpu", "wall")
 _T = TypeVar("_T")
@@ -47,6 +50,7 @@ def judge(libero: SimulatorCosts, at_best: Cost, ours: SimulatorCosts, machine: 
     }
     missed = [name for name, (_, target) in TARGETS.items() if min(ratios[name].values()) < target]
     missed += ["memory"] if ours.peak_megabytes >= MAX_MEGABYTES else []
+    missed += [name for name in ours.looks["plain"].frames if frame_ratio(ours, name) > MAX_VARIED_FRAME]
     return Result(
         machine=machine, libero=libero, libero_at_best=at_best, memobench=ours, ratios=ratios, missed=missed
     )
@@ -81,7 +85,33 @@ def markdown(result: Result) -> str:
     software = ", ".join(f"{name} {versions[name]}" for name in ("memobench", "hf-libero", "mujoco"))
     renderers = " against ".join(dict.fromkeys(side.renderer for side in sides.values()))
     note = f"{result.machine}, {renderers}; {software}."
-    return "\n\n".join([table(totals), note, table(tasks), table(over_floor(result.memobench))])
+    return "\n\n".join(
+        [table(totals), note, table(tasks), table(over_floor(result.memobench)), table(by_look(result))]
+    )
+
+
+def frame_ratio(ours: SimulatorCosts, name: str) -> float:
+    """Returns the CPU time of one kind of varied frame over that of a plain one."""
+    plain, varied = (ours.looks[look].frames[name].milliseconds("cpu") for look in ("plain", "varied"))
+    return varied / plain
+
+
+def by_look(result: Result) -> list[list[str]]:
+    def times(plain: Cost, varied: Cost) -> list[str]:
+        first, second = plain.milliseconds("cpu"), varied.milliseconds("cpu")
+        return [f"{figure(first)} ms", f"{figure(second)} ms", f"{second / first:.2f}×"]
+
+    plain, varied = (result.memobench.looks[look] for look in ("plain", "varied"))
+    rows = [[f"CPU time at {MODEL_PIXELS} pixels", "`plain`", "`varied`", "Ratio", "Target", "Verdict"]]
+    for name in sorted(plain.frames):
+        verdict = "**missed**" if name in result.missed else "met"
+        rows.append(
+            [name, *times(plain.frames[name], varied.frames[name]), f"at most {MAX_VARIED_FRAME}×", verdict]
+        )
+    return [
+        *rows,
+        ["A new scene's first two images", *times(plain.first_frames, varied.first_frames), "", ""],
+    ]
 
 
 def over_floor(ours: SimulatorCosts) -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""Writes docs/tasks.md and its pictures from the registry, and the pictures of the README and the mark."""
+"""Writes docs/tasks.md and its pictures from the registry, and the pictures of the README and other pages."""
 
 from pathlib import Path
 
@@ -18,6 +18,10 @@ from memobench.tasks.task import EpisodeKey
 
 DOCS = Path(__file__).parents[1] / "docs"
 FRAMES = 6
+KITCHENS = (
+    ("moved-between-drawers", "pot-on-the-heat", "shell-game", "pointed-out", "microwave-cycles"),
+    ("turntable", "lamp-order", "which-bowl", "fetch-from-drawer", "track-the-carton"),
+)
 
 INTRODUCTION = """# The tasks
 
@@ -164,11 +168,28 @@ def open_book_figure():
     return Image.fromarray(np.hstack(frames))
 
 
+def kitchens_figure():
+    """The first cue of ten tasks under the varied look: seen rooms above, and held-out ones below."""
+    rows = []
+    for names, unseen in zip(KITCHENS, ((), ("rooms",)), strict=True):
+        frames = []
+        for name in names:
+            _, trace = run_episode(
+                find_task(name), 0, BuiltinPolicy(Expert()), Settings(look="varied", unseen=unseen)
+            )
+            cue = trace.timeline.cues[0]
+            frame = render_step(trace, (cue.start + cue.stop) // 2, "agentview", 256)[:216]
+            frames.append(np.pad(frame, ((2, 2), (2, 2), (0, 0)), constant_values=255))
+        rows.append(np.hstack(frames))
+    return Image.fromarray(np.vstack(rows)[2:-2, 2:-2])
+
+
 if __name__ == "__main__":
     (DOCS / "images").mkdir(exist_ok=True)
     (DOCS / "tasks.md").write_text(page(), encoding="utf-8")
     twins_figure().save(DOCS / "images" / "twins.jpg", quality=88, optimize=True)
     open_book_figure().save(DOCS / "images" / "open-book.jpg", quality=88, optimize=True)
+    kitchens_figure().save(DOCS / "images" / "kitchens.jpg", quality=90, optimize=True)
     for task in select_tasks("core,long"):
         picture = long_frame_strip(task) if task.continuing else frame_strip(task)
         picture.save(DOCS / "images" / f"{task.name}.jpg", quality=78, optimize=True)

@@ -5,7 +5,7 @@ from itertools import islice, product
 
 import numpy as np
 
-from memobench.core.scene import Array, CameraPerturbation, Scene
+from memobench.core.scene import Array, Scene
 from memobench.envs.native.animation import watch_poses
 from memobench.sim.cameras import project
 from memobench.sim.entities import Anchor
@@ -50,5 +50,5 @@ def _in_view(scene: Scene, name: str, pose: Array) -> bool:
         for shape in (part or body).shapes
         if name in (shape.light, (part or body).name)
     ]
-    image = project(np.reshape(points, (-1, 1, 3)) + _MARGIN, CameraPerturbation())
+    image = project(np.reshape(points, (-1, 1, 3)) + _MARGIN, scene.viewpoint)
     return bool(((image > 0) & (image < 1)).all(axis=-1).any())
