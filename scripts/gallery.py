@@ -19,7 +19,7 @@ from memobench.tasks.task import EpisodeKey
 DOCS = Path(__file__).parents[1] / "docs"
 FRAMES = 6
 KITCHENS = (
-    ("moved-between-drawers", "pot-on-the-heat", "shell-game", "pointed-out", "microwave-cycles"),
+    ("moved-between-drawers", "trace-route", "never-touched", "shell-game", "cooked-longest"),
     ("turntable", "lamp-order", "which-bowl", "fetch-from-drawer", "track-the-carton"),
 )
 

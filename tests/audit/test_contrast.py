@@ -9,6 +9,7 @@ from memobench.audit.contrast import check_contrast
 from memobench.audit.cue_visibility import check_cues
 from memobench.audit.failures import explain
 from memobench.kit import Panel, Press, Put, task
+from memobench.sim.random_room import draw_room
 
 TABLE = (0.86, 0.68, 0.5)
 TEXT = ("The {answer}.", "The right one is the {answer}.")
@@ -79,3 +80,13 @@ def test_a_black_lamp_and_button_on_a_black_panel_are_found_although_the_segment
     found = failures(check_contrast, lamps_task("black"))
     assert "Some cue is hidden" in found
     assert "Some option is hidden" in found
+
+
+def test_a_room_whose_table_has_the_colour_of_the_pads_is_found(monkeypatch):
+    def careless_room(variation, seed):
+        room = draw_room(variation, seed)
+        table = msgspec.structs.replace(room.table, colour=room.finishes.pad, accent=room.finishes.pad)
+        return msgspec.structs.replace(room, table=table)
+
+    monkeypatch.setattr("memobench.tasks.variation.draw_room", careless_room)
+    assert "the one stands out in" in failures(check_contrast, pads_task(), look="varied")
