@@ -115,6 +115,10 @@ def test_a_few_scenes_show_neither_a_drop_nor_its_absence():
         assert effect.verdict == "unclear" and "With only 2 scenes" in text
 
 
+def test_a_perfect_policy_is_not_said_to_be_at_chance_for_want_of_episodes():
+    assert found({"a": perfect}, {"a": perfect}, episodes=1)[0].verdict == "unclear"
+
+
 def test_the_csv_has_the_seen_rate_of_each_pair():
     content = study_content(study_of({"a": perfect}, {"a": guess}))
     values = {(row[1], row[2]): row[3] for row in content.rows}

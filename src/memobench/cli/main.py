@@ -44,6 +44,16 @@ COMMANDS = {name: summary for group in COMMAND_GROUPS.values() for name, summary
 MAY_BE_EMPTY = ("--memory", "--perturb", "--unseen")
 """The flags whose default is the empty list."""
 
+_LOOK_FROM = {
+    **dict.fromkeys(
+        ("export", "train"), "it takes the look from the demonstrations. Give --look to `collect`"
+    ),
+    **dict.fromkeys(("report", "compare", "view", "replay"), "it takes the look from the runs. Leave it out"),
+    **dict.fromkeys(("tasks", "labels"), "the checkpoints are the same under every look. Leave it out"),
+    "serve": "the scenes are made by `eval`. Give it there",
+}
+"""For each command that makes no scene of its own, why it has no `--look` or `--unseen`."""
+
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
@@ -99,6 +109,9 @@ def _dispatch(arguments: list[str]) -> int:
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
     _refuse_empty_values(rest)
+    for flag in (word.partition("=")[0] for word in rest):
+        if flag in ("--look", "--unseen") and name in _LOOK_FROM:
+            raise UsageError(f"`{name}` needs no {flag}: {_LOOK_FROM[name]}.")
 
     import tyro
 

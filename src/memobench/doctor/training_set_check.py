@@ -71,7 +71,7 @@ def _scene_mismatches(manifest: Manifest, tasks: Sequence[Task], settings: Setti
         yield f"The training set is from the {settings.split} split too. Give another --split."
     if (look := manifest.settings.look) != settings.look:
         yield (
-            f"The training set has the {look} look, so the rooms of this evaluation are new to the policy. "
+            f"The training set has the {look} look, so these scenes are of a kind that is new to the policy. "
             f"Give --look {look}, unless you mean to test that."
         )
     if trained_on := [name for name in settings.unseen if name in manifest.settings.unseen]:

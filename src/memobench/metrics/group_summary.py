@@ -7,6 +7,7 @@ from statistics import fmean, stdev
 
 import msgspec
 
+from memobench.core.look import HeldOut, Look
 from memobench.core.taxonomy import Family
 from memobench.metrics.diagnosis import Diagnosis, Fault
 from memobench.metrics.rates import Scores, score
@@ -72,6 +73,8 @@ class GroupSummary(msgspec.Struct, frozen=True, kw_only=True):
     tasks: dict[str, Spreads]
     curve: tuple[StepSummary, ...]
     """Empty unless a seed was evaluated at several steps."""
+    look: Look = "plain"
+    unseen: tuple[HeldOut, ...] = ()
 
 
 class GroupReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -119,6 +122,8 @@ def _summarize_group(group: Group, summaries: Sequence[Summary]) -> GroupSummary
 def _of_summaries(name: str, seeds: Sequence[str], summaries: Sequence[Summary]) -> GroupSummary:
     first = summaries[0]
     return GroupSummary(
+        look=summaries[0].settings.look,
+        unseen=summaries[0].settings.unseen,
         name=name,
         complete=all(summary.complete for summary in summaries),
         notes=tuple(dict.fromkeys(note for summary in summaries for note in summary.notes)),
@@ -206,7 +211,7 @@ def _unlike(groups: Sequence[Group]) -> str | None:
         changed = ["their tasks or task versions"] * (tasks[0] != tasks[1])
         changed += [
             n
-            for n in ("split", "level", "probe")
+            for n in ("split", "level", "probe", "look", "unseen")
             if getattr(first.settings, n) != getattr(second.settings, n)
         ]
         if changed:

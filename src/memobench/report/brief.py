@@ -10,7 +10,7 @@ from memobench.metrics.rates import Scores
 from memobench.metrics.summary import Summary
 from memobench.metrics.worst_tasks import worst_tasks
 from memobench.report import group_tables
-from memobench.report.run_tables import RATES, describe, drop_empty, verdict_label
+from memobench.report.run_tables import RATES, describe, drop_empty, looks, verdict_label
 from memobench.results.run import Run
 from memobench.sections import Section, Table, printable
 from memobench.text_format import NONE, counted, listed, percent
@@ -119,6 +119,7 @@ def _side_by_side(summaries: Sequence[Summary]) -> Section:
     )
     alerts = frozenset((number, 1) for number, summary in enumerate(summaries) if summary.diagnosis.faults)
     sentences = [*dict.fromkeys(note for summary in summaries for note in summary.notes), RATES_LEGEND]
+    sentences[:0] = looks(summaries)
     if all("method" in summary.tags for summary in summaries):
         sentences.append("For each method's mean and spread over its seeds, add --by method.")
     table = Table(("Run", "Diagnosis", *RATES), rows, 2, alerts=alerts)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from memobench.core.look import Variation, look_sentences
 from memobench.core.taxonomy import FAMILIES, OPERATIONS
 from memobench.metrics.diagnosis_rules import HandsFinding, OperationFinding
 from memobench.metrics.group_summary import GroupSummary, Spread, Spreads
@@ -45,7 +46,8 @@ def overview(groups: Sequence[GroupSummary], meaning: str = MEANING) -> Section:
     """Returns the answer: each group's overall rates and its diagnosis. `meaning` defines the rates."""
     rows = tuple((printable(g.name), str(len(g.seeds)), *_rates(g.overall)) for g in groups)
     findings = [f"{g.name}: {g.diagnosis.headline}" for g in groups]
-    notes = dict.fromkeys(note for group in groups for note in group.notes)
+    notes = look_sentences({g.name: Variation(g.look, g.unseen) for g in groups})
+    notes += dict.fromkeys(note for group in groups for note in group.notes)
     table = Table(("Group", "Seeds", *RATES), rows)
     if len(groups) == 1:
         return Section(findings[0], (*notes, LEGEND, meaning), table)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from memobench.core.look import Variation, look_sentences
 from memobench.core.taxonomy import FAMILIES
 from memobench.metrics.group_summary import GroupSummary, Spread, alone
 from memobench.metrics.summary import Summary
@@ -48,6 +49,7 @@ def paper_table(groups: Sequence[GroupSummary], warnings: Iterable[str] = (), *,
     spread = f" Means and standard deviations over training seeds ({seeds})."
     comments = [
         *warnings,
+        *look_sentences({g.name: Variation(g.look, g.unseen) for g in groups}),
         rf"Needs \usepackage{{booktabs}}. Put it in a table{'*' * wide} environment with \input.",
         "Percentages." + spread * any(len(group.seeds) > 1 for group in groups),
     ]

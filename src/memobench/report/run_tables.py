@@ -6,6 +6,7 @@ from itertools import combinations
 
 import msgspec
 
+from memobench.core.look import Variation, look_sentences
 from memobench.core.settings import Settings
 from memobench.core.taxonomy import FAMILIES, OPERATIONS
 from memobench.metrics.diagnosis_rules import HandsFinding, OperationFinding, Verdict
@@ -52,6 +53,10 @@ def warnings(summaries: Sequence[Summary]) -> list[str]:
                 f"such as {unlike[0]}, so their numbers cannot be compared.",
             ]
     return found
+
+
+def looks(summaries: Sequence[Summary]) -> list[str]:
+    return look_sentences({s.name: Variation(s.settings.look, s.settings.unseen) for s in summaries})
 
 
 def describe(summary: Summary) -> str:
@@ -117,7 +122,7 @@ def side_by_side(summaries: Sequence[Summary]) -> Section:
         "Counts are right choices or, for the hands, moves carried out. A diagnosis says where a policy "
         "fails. To test why, run `memobench study causes`."
     )
-    return Section("Diagnoses", (legend,), table)
+    return Section("Diagnoses", (*looks(summaries), legend), table)
 
 
 def _by_run(summaries: Sequence[Summary], header: Sequence[str], labels: int, rows: Iterable[_Row]) -> Table:

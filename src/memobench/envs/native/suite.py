@@ -15,6 +15,7 @@ from memobench.envs.native.feasibility.check import refuse_infeasible
 from memobench.envs.native.run_episode import run_episode
 from memobench.errors import UsageError
 from memobench.tasks.registry import find_task, select_tasks
+from memobench.tasks.swapped_checkpoints import warn_of_unchanged
 from memobench.tasks.task import Task
 
 
@@ -64,6 +65,7 @@ class NativeSuite(msgspec.Struct, frozen=True, tag=True):
 
     def check_tasks(self, settings: Settings, episodes: int, progress: bool) -> None:
         refuse_infeasible(map(self.task, self.sources), settings, episodes)
+        warn_of_unchanged(map(self.task, self.sources), settings)
 
     def prepare(self, policy: Policy) -> None:
         """Does nothing, since every policy can run on these tasks."""

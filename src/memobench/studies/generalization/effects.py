@@ -87,14 +87,13 @@ def effects(
         if not pairs.get(key):
             return HeldOutEffect(verdict="untested")
         choices = rates.choices([first for first, _ in pairs[key]])
-        learned = choices is not None and choices.p_above_chance < ABOVE_CHANCE
         scenes = len({(first.task, first.scene) for first, _ in pairs[key]})
         changed = swaps[unseen_name(key)]
         tested = {
             c.operation for t in seen.plan.tasks for c in t.checkpoints if c.name in changed.get(t.name, ())
         }
         return HeldOutEffect(
-            verdict=_verdict(learned, measures[key], by_task[key]),
+            verdict=_verdict(choices, measures[key], by_task[key]),
             tasks=tuple(dict.fromkeys(first.task for first, _ in pairs[key])),
             operations=tuple(operation for operation in OPERATIONS if operation in tested),
             measures=measures[key],
@@ -106,11 +105,14 @@ def effects(
     return {key: effect(key) for key in get_args(HeldOut)}
 
 
-def _verdict(learned: bool, measures: Mapping[str, PairedRate], by_task: Mapping[str, PairedRate]) -> Verdict:
+def _verdict(
+    seen: rates.ChoiceStats | None, measures: Mapping[str, PairedRate], by_task: Mapping[str, PairedRate]
+) -> Verdict:
     if any(task.learned and task.drops for task in by_task.values()):
         return "drops"
-    if not learned:
-        return "at_chance"
+    if seen is None or seen.p_above_chance >= ABOVE_CHANCE:
+        # A handful of choices is not clearly above chance even if all are right.
+        return "unclear" if seen and seen.accuracy.value > (1 + seen.chance) / 2 else "at_chance"
     if any(measure.drops for measure in measures.values()):
         return "drops"
     accuracy = measures.get("accuracy")

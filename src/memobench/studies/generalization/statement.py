@@ -71,12 +71,12 @@ def _evidence(name: HeldOut, effect: HeldOutEffect) -> Iterator[str]:
 
 def _limits(name: HeldOut, effect: HeldOutEffect, seen: Settings, tasks: Sequence[str]) -> Iterator[str]:
     """Yields what the evidence does not cover."""
-    if effect.verdict != "at_chance" and "accuracy" in effect.measures:
+    if "accuracy" in effect.measures and effect.measures["accuracy"].learned:
         measures = {key: effect.measures[key] for key in OPERATIONS if key in effect.measures}
         unlearned = [key for key, measure in measures.items() if not measure.learned] * (len(measures) > 1)
         guessed = [task for task, m in effect.by_task.items() if not m.learned] * (len(effect.tasks) > 1)
-        if parts := [*unlearned, *([_some(guessed)] if guessed else [])]:
-            yield f"It says nothing of {listed(parts)}, where the seen choices are not clearly above chance."
+        if parts := [*unlearned, *guessed]:
+            yield f"It says nothing of {_some(parts)}, where the seen choices are not clearly above chance."
         if missing := [key for key in effect.operations if key not in measures]:
             remedy = "" if seen.probe else " With --probe, every checkpoint comes up."
             yield f"No {' or '.join(missing)} checkpoint had a choice in both conditions.{remedy}"
