@@ -36,9 +36,10 @@ bench-protocol: .venv/dev-installed opengl  ## Time all 1,500 episodes, and two 
 results: .venv/dev-installed opengl  ## Train the small policies, and write docs/results.md.
 	$(BIN)/python benchmarks/memories
 
-calibration: opengl  ## Try `study causes` and `study span` on planted faults, for the tables of their pages.
+calibration: opengl  ## Try the causes, span and generalization studies on planted faults, for the tables of their pages.
 	$(BIN)/python benchmarks/causes
 	$(BIN)/python benchmarks/span
+	$(BIN)/python benchmarks/generalization.py
 
 lite: .venv/dev-installed opengl  ## Check that the lite suite ranks policies as core does.
 	$(BIN)/python benchmarks/lite
