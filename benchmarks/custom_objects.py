@@ -1,6 +1,6 @@
 """Has the expert move custom objects of random shapes, sizes and masses, to check the kit's limits.
 
-Usage: python benchmarks/custom_objects.py [COUNT [SEED]]
+Usage: python benchmarks/custom_objects.py [COUNT [SEED]]   (the defaults are 1000 and 3)
 
 It draws objects until the kit has accepted COUNT, and gives each one try. The expert picks it from the table
 beside another of its kind, and puts it on a plate, a tray or a custom fixture of up to the greatest height.
@@ -89,7 +89,7 @@ def sweep(count, seed=0):
 
 
 if __name__ == "__main__":
-    refused, results = sweep(*(list(map(int, sys.argv[1:])) or [600]))
+    refused, results = sweep(*(list(map(int, sys.argv[1:])) or [1000, 3]))
     for name, placed, stands in results:
         if not (placed and stands):
             print("fell over:" if placed else "NOT PLACED:", name)

@@ -71,6 +71,20 @@ def in_new_process(*arguments):
     return done.returncode, done.stdout + done.stderr
 
 
+def test_state_observations_name_custom_objects_where_they_are(toys):
+    seen = {}
+
+    class Looker(memobench.Policy):
+        def choose(self, observation):
+            seen.update((one.kind, one.position) for one in observation.frames[-1].objects)
+            return 0
+
+    settings = Settings(observe="state", hands="scripted")
+    memobench.evaluate(Looker(), "run", tasks=str(toys), episodes=1, settings=settings)
+    assert {"toy tree", "snowman", "stand"} <= seen.keys()
+    assert seen["painted egg"][::2] == pytest.approx((-0.14, TABLE_HEIGHT + 0.03), abs=0.02)
+
+
 def test_the_example_passes_the_audit(toys, command):
     code, out, err = command("audit", "--tasks", "my toys/toys.py", "--episodes", 3, "--workers", 1)
     assert code == 0, out + err
@@ -89,7 +103,7 @@ def test_demonstrations_export_and_replay_without_the_files(toys, command):
     shutil.rmtree(toys.parent)
     flags = ["--format", "lerobot-v2", "--resolution", 32, "--drop-watched", "--workers", 1]
     assert in_new_process("export", "demos", *flags, "--out", "set")[0] == 0
-    assert in_new_process("replay", "demos", "chosen-toy", 0, "--resolution", 64)[0] == 0
+    assert in_new_process("replay", "demos", "chosen-toy", 0, "--resolution", 128)[0] == 0
 
 
 def test_a_run_with_another_texture_neither_resumes_nor_merges_nor_pairs(toys, command):

@@ -17,8 +17,8 @@ from memobench.tasks.custom.shapes import CustomShape, listed_shapes, moved
 from memobench.tasks.skills import MAX_GRIP_WIDTH
 
 # `benchmarks/custom_objects.py` has the expert try objects at and within these limits.
-MIN_WIDTH = 0.005
-MIN_HEIGHT, MAX_HEIGHT = 0.01, 0.12
+MIN_WIDTH = 0.008
+MIN_HEIGHT, MAX_HEIGHT = 0.012, 0.12
 """In metres. The fingertips stop short of the table, and the helper's screen is 0.13 m high."""
 MAX_LENGTH = 0.16
 MIN_MASS, MAX_MASS = 0.01, 0.5
