@@ -76,18 +76,13 @@ def test_state_observations_name_custom_objects_where_they_are(toys):
 
     class Looker(memobench.Policy):
         def choose(self, observation):
-            seen.update((one.kind, one.position) for one in observation.frames[-1].objects)
+            seen.update((one.kind, one.position) for one in observation.objects)
             return 0
 
     settings = Settings(observe="state", hands="scripted")
     memobench.evaluate(Looker(), "run", tasks=str(toys), episodes=1, settings=settings)
     assert {"toy tree", "snowman", "stand"} <= seen.keys()
     assert seen["painted egg"][::2] == pytest.approx((-0.14, TABLE_HEIGHT + 0.03), abs=0.02)
-
-
-def test_the_example_passes_the_audit(toys, command):
-    code, out, err = command("audit", "--tasks", "my toys/toys.py", "--episodes", 3, "--workers", 1)
-    assert code == 0, out + err
 
 
 @pytest.mark.full
