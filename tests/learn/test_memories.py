@@ -269,7 +269,7 @@ def test_the_bank_merges_as_a_plain_list_does():
             stack = torch.stack(entries)
             n = int(torch.cosine_similarity(stack[:-1], stack[1:], -1).mean(-1).argmax())
             entries[n : n + 2] = [(entries[n] + entries[n + 1]) / 2]
-    shares = bank._merge_weights(features[None], np.array([30]), 5)[0]
+    shares = bank.merge_weights(features[None], np.array([30]), 5)[0]
     np.testing.assert_allclose(np.tensordot(shares, features, 1), torch.stack(entries), atol=1e-5)
 
 

@@ -1,24 +1,27 @@
 """A stored policy must choose in later releases as it does in this one, whatever its memory.
 
-So each network is pinned by its outputs under made-up weights. A change that moves them needs a new format
-version, and must leave the old network to the policies that were stored with it.
+So each network is pinned by its outputs under made-up weights. A change that moves them needs a new
+architecture, and must leave the old network to the policies that were stored with it.
 """
 
 import json
 import zlib
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 import torch
 
 from memobench import Choice, Frame, Observation, Settings, Sighting
 from memobench.core.policy_spec import load_policy
+from memobench.errors import UsageError
 from memobench.learn.network import Network
 from memobench.learn.policy_folder import PolicyConfig, TrainingData, write_policy
-from memobench.learn.train_config import MODULES, make_train_config
+from memobench.learn.train_config import ARCHITECTURES, MODULES, make_train_config
 
-PINS = Path(__file__).parents[1] / "samples" / "networks-v1.json"
+SAMPLES = Path(__file__).parents[1] / "samples"
+PINS = SAMPLES / "networks-v1.json"
 WORDS = ("cup", "left", "light", "take", "the")
 
 
@@ -37,8 +40,9 @@ def frame(number):
     }  # fmt: skip
 
 
-def outputs(module, observe, folder, head="choice"):
+def outputs(module, observe, folder, head="choice", architecture=1):
     config = make_train_config(module=module, head=head, observe=observe, resolution=32, width=8)
+    config = msgspec.structs.replace(config, architecture=architecture)
     weights = {
         name: torch.from_numpy(
             np.random.RandomState(zlib.crc32(name.encode())).uniform(-0.4, 0.4, value.shape).astype("f4")
@@ -52,6 +56,10 @@ def outputs(module, observe, folder, head="choice"):
         PolicyConfig(training=config, data=data, words=WORDS, steps=0, seconds=0, versions={}, curve=()),
         weights,
     )
+    if architecture == 1:  # The releases that had no other did not store the field.
+        stored = json.loads((folder / "config.json").read_text())
+        del stored["recipe"]["architecture"]
+        (folder / "config.json").write_text(json.dumps(stored))
     policy = load_policy(str(folder))
     if head != "choice":
         policy.network.head.arm_scale.fill_(1)
@@ -74,6 +82,25 @@ def outputs(module, observe, folder, head="choice"):
 def test_a_network_gives_what_it_gave(module, observe, tmp_path):
     pinned = json.loads(PINS.read_text())[f"{module} from {observe}"]
     assert outputs(module, observe, tmp_path) == pytest.approx(pinned, abs=2e-4, rel=1e-4)
+
+
+@pytest.mark.parametrize("observe", ["state", "pixels"])
+@pytest.mark.parametrize("module", ARCHITECTURES)
+def test_a_second_architecture_gives_what_it_gave(module, observe, tmp_path):
+    pinned = json.loads((SAMPLES / "networks-architecture-2.json").read_text())[f"{module} from {observe}"]
+    assert outputs(module, observe, tmp_path, architecture=2) == pytest.approx(pinned, abs=2e-4, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "message"), [(1, "not the one that was saved"), (3, "no architecture 3 of window")]
+)
+def test_weights_are_not_loaded_into_another_architecture(architecture, message, tmp_path):
+    outputs("window", "state", tmp_path, architecture=2)
+    stored = json.loads((tmp_path / "config.json").read_text())
+    stored["recipe"]["architecture"] = architecture
+    (tmp_path / "config.json").write_text(json.dumps(stored))
+    with pytest.raises(UsageError, match=message):
+        load_policy(str(tmp_path))
 
 
 @pytest.mark.parametrize("observe", ["state", "pixels"])

@@ -54,7 +54,8 @@ def decision_points(demo: Trajectory, moves_arm: bool) -> Sequence[ChoicePoint]:
 
 def is_long(record: EpisodeRecord) -> bool:
     """Returns whether a demonstration is read piece by piece, and never held in memory."""
-    return record.continuing or record.steps + record.watch_steps > LONG_STEPS
+    many_questions = record.continuing and len(record.checkpoints) > 1
+    return many_questions or record.steps + record.watch_steps > LONG_STEPS
 
 
 class _FrameRange(NamedTuple):

@@ -47,7 +47,7 @@ class Network(nn.Module):
         arm_head = FlowHead if config.head == "flow" else L1Head
         self.head: nn.Module = arm_head(width, config.uses_wrist) if config.moves_arm else ChoiceHead(width)
         # The memory is made last, so that a seed initialises the other parts the same for every memory.
-        self.memory = memory_type(config.module)(width)
+        self.memory = memory_type(config.module, config.architecture)(width)
 
     def encode(self, history: Sequence[FrameBatch], starts: Sequence[int]) -> Tokens:
         """Encodes each episode's new frames for the memory. `starts` counts the frames written before."""

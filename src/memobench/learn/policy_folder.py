@@ -91,7 +91,8 @@ def _config_digest(config: PolicyConfig) -> str:
     training, inputs = config.training, config.training.inputs
     fields = [training.module, training.head, inputs.observe, inputs.every, inputs.resolution, training.width]
     encoder = training.encoder.identity if training.encoder else ()
-    return hashlib.sha256(msgspec.json.encode([*fields, config.words, *encoder])).hexdigest()
+    architecture = [training.architecture] * (training.architecture > 1)
+    return hashlib.sha256(msgspec.json.encode([*fields, config.words, *encoder, *architecture])).hexdigest()
 
 
 def _serialise(tensors: Tensors, metadata: str) -> bytes:

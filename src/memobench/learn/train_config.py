@@ -15,6 +15,8 @@ MODULES = (
     "none", "window", "frames", "bank", "motion", "keyframes", "gru", "ssm", "episodic", "symbolic", "graph",
     "oracle",
 )  # fmt: skip
+ARCHITECTURES = dict.fromkeys(("window", "frames", "bank", "motion", "keyframes", "gru", "ssm", "episodic"), 2)
+"""The latest architecture of each memory that has had more than one."""
 RESOLUTIONS = (32, 64, 96, 128)
 ENCODER_SIZES = range(32, 1025)
 MAX_CELLS = 16
@@ -85,6 +87,8 @@ class TrainConfig(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
     encoder: EncoderConfig | None = None
     """None stands for the small encoder, which is trained with the rest of the network."""
+    architecture: int = 1
+    """The version of the memory's design. A new training gets the latest, and a stored one keeps its own."""
 
     @property
     def moves_arm(self) -> bool:
@@ -108,6 +112,10 @@ class TrainConfig(msgspec.Struct, frozen=True, kw_only=True):
                 raise unknown(option(field), value, options)
         if self.module not in MODULES and not self.module.startswith("py:"):
             raise unknown(option("module"), self.module, [*MODULES, "py:module:Class"])
+        if not 1 <= self.architecture <= ARCHITECTURES.get(self.module, 1):
+            raise UsageError(
+                f"This memobench has no architecture {self.architecture} of {self.module}. Upgrade memobench."
+            )
         if (self.minutes is None) == (self.steps is None):
             raise UsageError(f"Give either {option('minutes')} or {option('steps')}.")
         for field, number, least, most in (
@@ -169,6 +177,7 @@ def make_train_config(
         width=width,
         seed=seed,
         encoder=encoder,
+        architecture=ARCHITECTURES.get(module.lower(), 1),
     )
     unaligned, reads_text = align == "none", config.module == "oracle" or config.module.startswith("py:")
     for field, idle, reason in (

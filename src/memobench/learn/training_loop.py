@@ -68,6 +68,7 @@ def train(
     with locked(folder):
         if (folder / CONFIG).exists():
             policy = policy_folder.read_config(folder)
+            config = replace(config, architecture=_architecture(policy, config))
             _check_same_training(folder, policy, config, data)
             policy_folder.read_weights(folder, policy)
             display.say(f"{folder} holds this policy already.")
@@ -75,6 +76,7 @@ def train(
             return policy
         stored = policy_folder.read_checkpoint(folder) if (folder / CHECKPOINT).exists() else None
         if stored:
+            config = replace(config, architecture=_architecture(stored[0], config))
             _check_same_training(folder, stored[0], config, data)
             if stored[0].renderer not in (None, renderer()):
                 warn(
@@ -185,6 +187,11 @@ def _device(name: str | None) -> torch.device:
             f"{option('device', name)} cannot be used here. Give cpu, or leave it out."
         ) from error
     return device
+
+
+def _architecture(stored: PolicyConfig, config: TrainConfig) -> int:
+    """A training that an earlier release began keeps its memory's architecture."""
+    return (stored.training if stored.training.module == config.module else config).architecture
 
 
 def _check_same_training(folder: Path, stored: PolicyConfig, config: TrainConfig, data: TrainingData) -> None:

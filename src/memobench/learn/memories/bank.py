@@ -18,7 +18,9 @@ _SIGMA = 0.06
 
 
 class BankMemory(Memory):
-    """A bank of 16 entries. When it overflows, the two most similar consecutive entries are averaged.
+    """Architecture 1 of `bank`, whose entries are lists of tokens. `CellBankMemory` has taken its place.
+
+    It has 16 entries. When it overflows, the two most similar consecutive entries are averaged.
 
     The current frame's tokens attend to the bank, and a gate fuses them with what they retrieved. Unlike in
     MemoryVLA, writes pass gradients, because this encoder is trained from scratch.
@@ -34,7 +36,7 @@ class BankMemory(Memory):
     def write(self, state: Tokens, frames: Tokens) -> Tokens:
         both = state.then(frames)
         features = both.features * both.mask[..., None]
-        mixing = _merge_weights(features.detach().cpu().numpy(), both.lengths.cpu().numpy(), ENTRIES)
+        mixing = merge_weights(features.detach().cpu().numpy(), both.lengths.cpu().numpy(), ENTRIES)
         shares = torch.from_numpy(mixing).to(features.device)
         parts = shares > 0
         # An entry has the time of its earliest frame.
@@ -63,7 +65,7 @@ class BankMemory(Memory):
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _merge_weights(
+def merge_weights(
     features: NDArray[np.float32], lengths: NDArray[np.int64], entries: int
 ) -> NDArray[np.float32]:
     """Returns the weight of each frame in each entry, [B, entries, F], from features [B, F, T, width]."""

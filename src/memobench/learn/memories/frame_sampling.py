@@ -5,7 +5,6 @@ import torch
 from memobench.learn.memories.base import Memory, Query
 from memobench.learn.token_batch import Tokens
 
-WINDOW = 8
 SAMPLED = 32
 
 
@@ -18,8 +17,10 @@ class NoMemory(Memory):
 class WindowMemory(Memory):
     """Keeps the latest 8 frames."""
 
+    length = 8
+
     def write(self, state: Tokens, frames: Tokens) -> Tokens:
-        return state.then(frames.last(WINDOW)).last(WINDOW)
+        return state.then(frames.last(self.length)).last(self.length)
 
 
 class SampledFramesMemory(Memory):

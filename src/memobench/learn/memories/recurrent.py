@@ -1,4 +1,4 @@
-"""Recurrent memories, which have a state of fixed size and take each frame as one vector."""
+"""Architecture 1 of `gru` and `ssm`, kept for stored policies. Each takes a whole frame as one vector."""
 
 import math
 from typing import NamedTuple
