@@ -19,7 +19,7 @@ CPU = torch.device("cpu")
 
 
 def video(length, lit, across=0.3):
-    """An arm and a panel, and a light at `across` in the frames of the range `lit`. Frames are 0.5 s apart."""
+    """An arm and a panel, and a light at `across` in the frames of the range `lit`."""
     mask = torch.ones(1, length, 3, dtype=torch.bool)
     mask[0, :, 2] = torch.tensor([number in lit for number in range(length)])
     features = torch.randn(3, 8, generator=torch.Generator().manual_seed(0)).expand(1, length, 3, 8)
@@ -34,7 +34,9 @@ def read_near(module, frames, across):
     """The summed features of what the memory returns at that place in the light's row."""
     torch.manual_seed(0)
     memory = memory_type(module)(8)
-    read = memory.read(memory.write(memory.reset(1, CPU), frames), Query(frames.last(1), torch.zeros(1, 8), None))
+    read = memory.read(
+        memory.write(memory.reset(1, CPU), frames), Query(frames.last(1), torch.zeros(1, 8), None)
+    )
     near = (read.places - torch.tensor([0.6, across])).abs().amax(-1) < 0.07
     return read.features[near & read.mask].sum(0)
 
@@ -70,7 +72,14 @@ def pointed_out(tmp_path_factory, own_cache):
     found = []
     for split, episodes in (("train", 48), ("val", 24)):
         folder = tmp_path_factory.mktemp(split)
-        collect(folder, tasks="pointed-out", episodes=episodes, settings=Settings(split=split), actions="delta", workers=1)
+        collect(
+            folder,
+            tasks="pointed-out",
+            episodes=episodes,
+            settings=Settings(split=split),
+            actions="delta",
+            workers=1,
+        )
         found.append(load_examples(load_collection([folder]), config, 1))
     return found
 

@@ -15,7 +15,9 @@ MODULES = (
     "none", "window", "frames", "bank", "motion", "keyframes", "gru", "ssm", "episodic", "symbolic", "graph",
     "oracle",
 )  # fmt: skip
-ARCHITECTURES = dict.fromkeys(("window", "frames", "bank", "motion", "keyframes", "gru", "ssm", "episodic"), 2)
+ARCHITECTURES = dict.fromkeys(
+    ("window", "frames", "bank", "motion", "keyframes", "gru", "ssm", "episodic"), 2
+)
 """The latest architecture of each memory that has had more than one."""
 RESOLUTIONS = (32, 64, 96, 128)
 ENCODER_SIZES = range(32, 1025)

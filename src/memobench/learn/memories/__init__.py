@@ -7,7 +7,12 @@ from memobench.learn.memories.bank import BankMemory
 from memobench.learn.memories.base import Memory
 from memobench.learn.memories.cell_bank import CellBankMemory
 from memobench.learn.memories.cell_recurrent import CellGruMemory, CellStateSpaceMemory
-from memobench.learn.memories.changes_only import EpisodicChangesMemory, KeyframeChangesMemory, SampledChangesMemory, WindowChangesMemory
+from memobench.learn.memories.changes_only import (
+    EpisodicChangesMemory,
+    KeyframeChangesMemory,
+    SampledChangesMemory,
+    WindowChangesMemory,
+)
 from memobench.learn.memories.episodic import EpisodicMemory
 from memobench.learn.memories.frame_sampling import NoMemory, SampledFramesMemory, WindowMemory
 from memobench.learn.memories.graph import GraphMemory

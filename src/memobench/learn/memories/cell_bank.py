@@ -45,7 +45,7 @@ class CellBankMemory(Memory):
             compared = _sum_by_cell(frames, frames.features[..., :_COMPARED], each, length)
             if held:
                 compared = torch.cat([state.features[..., :_COMPARED], compared], 1)
-            # With this offset an empty cell is like an empty one, and nearly like one that holds a faint trace.
+            # With this offset, two empty cells are alike, and a faint trace makes them nearly so.
             compared = compared[torch.arange(batch, device=valid.device)[:, None], order] + 0.3
         mixing = merge_weights(as_array(compared), as_array(valid.sum(1)), ENTRIES)
         ordered = torch.from_numpy(mixing).to(valid.device)
@@ -72,7 +72,9 @@ class CellBankMemory(Memory):
             differs = ((state.features - now).abs().amax(-1) > 1e-6) & state.mask
             episode, cell = differs.any(1).nonzero().unbind(1)
         count = now.shape[2]
-        rows = (episode[:, None] * ENTRIES + torch.arange(ENTRIES, device=cell.device)) * count + cell[:, None]
+        rows = (episode[:, None] * ENTRIES + torch.arange(ENTRIES, device=cell.device)) * count + cell[
+            :, None
+        ]
         current = take_rows(now.flatten(0, 2), episode * count + cell)[:, None]
         changes = take_rows(state.features.flatten(0, 2), rows) - current
         sizes = changes.square().mean(-1, keepdim=True)
@@ -89,11 +91,14 @@ class CellBankMemory(Memory):
 
 
 def _sum_by_cell(frames: Tokens, features: Tensor, slots: Tensor, count: int) -> Tensor:
-    """Adds each token's `features` to its cell in its frame's slot, [B, F]. Returns [B, count, cells, size]."""
+    """Sums the tokens' `features` by cell and by their frames' `slots`, to [B, count, cells, size]."""
     side = math.isqrt(frames.mask.shape[2] - 1) if frames.grid else SIDE
     batch, cells = len(slots), 1 + side**2
     slots = slots + count * torch.arange(batch, device=slots.device)[:, None]
-    rows, tokens = slots[..., None] * cells + cell_numbers(frames, side), frames.mask.flatten().nonzero()[:, 0]
+    rows, tokens = (
+        slots[..., None] * cells + cell_numbers(frames, side),
+        frames.mask.flatten().nonzero()[:, 0],
+    )
     sums = features.new_zeros(batch * count * cells, features.shape[-1])
     sums = sums.index_add_(0, rows.flatten()[tokens], take_rows(features.flatten(0, 2), tokens))
     return sums.view(batch, count, cells, -1)

@@ -1,5 +1,7 @@
-"""Recurrent memories with a state for each cell of a grid over the image, and weights that all cells share."""
+"""Recurrent memories with a state for each cell of a grid over the image. All cells share the weights."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +35,7 @@ class _CellState(NamedTuple):
 
 
 class _CellRecurrentMemory(Memory):
-    """Updates a cell's state, by `update`, whenever what the cell holds changes. In between, the state decays.
+    """Updates a cell's state, by `update`, whenever the cell's content changes. In between, the state decays.
 
     It tracks no object, and nothing passes between cells. So it holds what happened where, and when.
     """
@@ -42,11 +44,12 @@ class _CellRecurrentMemory(Memory):
         super().__init__(width)
         self.size = 2 * width
         self.input = nn.Linear(2 * width + 5, width)
-        self.log_rates = nn.Parameter(-torch.linspace(*np.log(_TIME_CONSTANTS), self.size))
+        shortest, longest = np.log(_TIME_CONSTANTS).tolist()
+        self.log_rates = nn.Parameter(-torch.linspace(shortest, longest, self.size))
         self.out = nn.Linear(self.size, width)
 
     def update(self, inputs: Tensor, hidden: Tensor) -> Tensor:
-        """Returns the states after one change each, [N, size], from inputs [N, width] and states [N, size]."""
+        """Returns the states, [N, size], after one change each, from inputs [N, width]."""
         raise NotImplementedError
 
     def reset(self, batch: int, device: torch.device) -> _CellState:
@@ -62,26 +65,25 @@ class _CellRecurrentMemory(Memory):
         # The n-th changes of all cells are computed together. The cells that change most often come first.
         cells, ranks = changes[:, :2].T.astype(np.int64)
         order = np.lexsort((cells, -np.bincount(cells)[cells], ranks))
-        counts, device = np.bincount(ranks).tolist(), frames.features.device
-        tokens = np.flatnonzero(owners >= 0)
-        rows, tokens, active, details = (
-            torch.from_numpy(array).to(device)
-            for array in (np.argsort(order)[owners[tokens]], tokens, cells[order[: counts[0]]], changes[order])
-        )
-        elapsed, gained, later = details[:, 2:].float().split(1, 1)
-        features = take_rows(frames.features.flatten(0, 2), tokens)
+        counts, placed = np.bincount(ranks).tolist(), partial(torch.as_tensor, device=frames.features.device)
+        active, tokens = placed(cells[order[: counts[0]]]), np.flatnonzero(owners >= 0)
+        elapsed, gained, counted = torch.split(placed(changes[order, 2:]).float(), 1, 1)
+        features = take_rows(frames.features.flatten(0, 2), placed(tokens))
+        rows = placed(np.argsort(order)[owners[tokens]])
         new = features.new_zeros(len(order), self.width).index_add(0, rows, features)
-        contents = new.split(counts)
+        contents = torch.split(new, counts)
         before = take_rows(state.contents, active), *contents
         old = torch.cat([part[:count] for part, count in zip(before, counts, strict=False)])
         inputs = self.input(torch.cat([new, 4 * (new - old), time_decays(elapsed[:, 0]), gained], -1))
         inputs = functional.rms_norm(inputs, inputs.shape[-1:]).relu()
         hiddens = [take_rows(state.hidden, active)]
-        for taken, kept, counted in zip(*(x.split(counts) for x in (inputs, self._kept(elapsed), later))):  # noqa: B905
-            # What is there in the first frame has not changed.
-            hiddens.append(self.update(taken, hiddens[-1][: len(taken)] * kept) * counted)
+        by_rank = (torch.split(values, counts) for values in (inputs, self._kept(elapsed), counted))
+        for taken, kept, is_change in zip(*by_rank, strict=True):
+            # What is there in an episode's first frame has not changed, and leaves the state at zero.
+            hiddens.append(self.update(taken, hiddens[-1][: len(taken)] * kept) * is_change)
 
-        def latest(parts: list[Tensor] | tuple[Tensor, ...]) -> Tensor:
+        def latest(parts: Sequence[Tensor]) -> Tensor:
+            """Returns each active cell's row of the last part that has one."""
             return torch.cat([part[n:] for part, n in zip(parts, [*counts[1:], 0], strict=True)][::-1])
 
         return state._replace(

@@ -19,7 +19,7 @@ def cell_numbers(frames: Tokens, side: int) -> Tensor:
 
 
 def cell_tokens(features: Tensor, mask: Tensor, times: Tensor, side: int, cells: Tensor) -> Tokens:
-    """Makes tokens of features, [B, F, T, width], at the centres of `cells`, [B, T]. The arm's has no place."""
+    """Makes tokens of features, [B, F, T, width], at the centres of `cells`, [B, T]."""
     middles = (torch.arange(side, device=cells.device) + 0.5) / side
     centres = functional.pad(torch.cartesian_prod(middles, middles), (0, 0, 1, 0), value=NO_PLACE)
     places = centres[cells][:, None].expand(*mask.shape, 2)

@@ -18,7 +18,7 @@ class MotionMemory(Memory):
     """Keeps the latest 16 motion fields and no appearance. In training it also predicts each next field.
 
     A motion field holds how far each object has moved since the frame before, or how each cell's colour has
-    changed. It also marks where an object comes into view or leaves it, which changes an image as motion does.
+    changed. It also marks where an object comes into view or leaves it, as a change of colour would.
     """
 
     encoded = False
@@ -79,7 +79,9 @@ def _motion_field(frames: Tokens, back: int) -> tuple[Tensor, Tensor]:
     """
     readings, mask = _shifted(frames.readings, back), _shifted(frames.mask, back)
     if not frames.grid:
-        same_name = (frames.phrases[..., None] == _shifted(frames.phrases, back)[:, :, None]) & mask[:, :, None]
+        same_name = (frames.phrases[..., None] == _shifted(frames.phrases, back)[:, :, None]) & mask[
+            :, :, None
+        ]
         gaps = (frames.readings[:, :, :, None] - readings[:, :, None]).square().sum(-1)
         nearest = gaps.masked_fill(~same_name, torch.inf).argmin(-1)
         readings, mask = readings.gather(2, nearest[..., None].expand(-1, -1, -1, 3)), same_name.any(-1)
