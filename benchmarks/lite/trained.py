@@ -33,6 +33,7 @@ def trained_choices(work: Path) -> dict[str, list[list[bool]]]:
         if not (path := folder / "choices.json").exists():
             config = make_train_config(module=module, observe="state", steps=steps)
             config = msgspec.structs.replace(config, inputs=msgspec.structs.replace(config.inputs, every=10))
+            config = msgspec.structs.replace(config, architecture=1)  # That of the table in docs/lite.md.
             train(load_collection([work / "train"]), folder / "policy", config, device="cpu", workers=1)
             examples = load_examples(load_collection([work / "test"]), config, 1)
             records = evaluate_choices(load_policy(str(folder / "policy")).network, examples)

@@ -1,51 +1,51 @@
-"""Train and score every small policy of docs/results.md, and write that page. The same command resumes.
+"""Run every experiment of docs/results.md, and write that page and our cards. The same command resumes.
 
-python benchmarks/memories [--work DIR] [--workers N]
+python benchmarks/memories [--work DIR] [--workers N] [--only PATTERN ...] [--page-only]
 """
 
-import multiprocessing
 import os
 import sys
-from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
+from fnmatch import fnmatch
 from pathlib import Path
 
-import arm_jobs
-import arm_page
-import choice_jobs
-import choice_page
+import alignment
+import memory_jobs
+import page
+import replanning
 import tyro
+from jobs import run_jobs
 
 from memobench.process_pool import ONE_THREAD, usable_cores
 
 ROOT = Path(__file__).parents[2]
+JOBS = (*memory_jobs.jobs(), *replanning.jobs(), *alignment.jobs())
 
 
-def main(work: Path = ROOT / "build" / "results", workers: int | None = None) -> None:
+def main(
+    work: Path = ROOT / "build" / "results",
+    workers: int | None = None,
+    only: tuple[str, ...] = (),
+    page_only: bool = False,
+) -> None:
     """Each job gets one core.
 
     Args:
-        work: Where demonstrations, policies and runs are kept.
+        work: Where demonstrations, policies and runs are kept. Several commands can share it.
         workers: How many jobs run at once. By default, one for each core.
+        only: Runs only the jobs whose names begin like one of these, such as 'memories/*/span', and
+            writes no page.
+        page_only: Runs nothing, and writes the page and the cards from the jobs that are done.
     """
     os.environ.update(ONE_THREAD)
-    choice_jobs.prepare(work, workers)
-    arm_jobs.prepare(work, workers)
-    with ProcessPoolExecutor(workers or usable_cores(), multiprocessing.get_context("spawn")) as pool:
-
-        def finish(jobs: Iterable[choice_jobs.ChoiceJob | arm_jobs.ArmJob]) -> None:
-            started = {job.name: pool.submit(job.execute, work) for job in jobs if not job.is_done(work)}
-            for number, (name, future) in enumerate(started.items(), 1):
-                future.result()
-                print(f"{name} is done: {number} of {len(started)}.", file=sys.stderr)
-
-        trials = [job for loss in choice_jobs.LOSSES for job in choice_jobs.trials(loss).values()]
-        finish(
-            [*arm_jobs.JOBS, *choice_jobs.from_state().values(), *choice_jobs.from_pixels().values(), *trials]
-        )
-        compared = [job for jobs in choice_jobs.alignments(work).values() for job in jobs]
-        finish([*choice_jobs.whole_suite(choice_jobs.best_from_state(work)).values(), *compared])
-    (ROOT / "docs" / "results.md").write_text(choice_page.markdown(work) + "\n" + arm_page.markdown(work))
+    work = work.resolve()
+    chosen = [job for job in JOBS if not only or any(fnmatch(job.name, f"{pattern}*") for pattern in only)]
+    if not chosen:
+        sys.exit(f"No job fits --only. Their names are such as {JOBS[0].name} and {JOBS[-1].name}.")
+    left = [] if page_only else run_jobs(chosen, work, workers or usable_cores())
+    if not only:
+        page.write(work, JOBS, ROOT)
+    if left:
+        sys.exit(f"These jobs failed, or need one that is not done: {', '.join(left)}. Repeat the command.")
 
 
 if __name__ == "__main__":

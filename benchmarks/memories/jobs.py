@@ -39,11 +39,11 @@ def is_done(work: Path, name: str) -> bool:
     return _entry(work, name).done
 
 
-def cpu_seconds(work: Path, prefix: str = "") -> float:
-    """Returns the CPU time so far of the jobs whose names start with `prefix`."""
+def cpu_seconds(work: Path, *prefixes: str) -> float:
+    """Returns the CPU time so far of the jobs whose names start with one of `prefixes`."""
     ledger = work / "ledger"
     names = (path.relative_to(ledger).as_posix().removesuffix(".json") for path in ledger.rglob("*.json"))
-    return sum(_entry(work, name).cpu_seconds for name in names if name.startswith(prefix))
+    return sum(_entry(work, name).cpu_seconds for name in names if name.startswith(prefixes))
 
 
 def run_jobs(jobs: Sequence[Job], work: Path, workers: int) -> list[str]:
