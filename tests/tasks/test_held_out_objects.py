@@ -21,7 +21,7 @@ from memobench.kit import Fetch, task
 from memobench.sim import cameras, objects
 from memobench.sim.card_texture import card_fault
 from memobench.sim.held_out_kinds import HELD_OUT
-from memobench.sim.object_drawings import counterpart, redrawn
+from memobench.sim.object_drawings import counterpart, kit_noun, redrawn
 from memobench.sim.redrawn_kinds import REDRAWN
 from memobench.sim.world import resting_pose
 from memobench.tasks.episode_spec import Watch
@@ -160,7 +160,7 @@ def test_the_expert_moves_in_the_same_way_and_the_stored_episode_names_what_is_s
 
 def test_state_observations_have_the_held_out_kinds():
     env = NativeEnv(find_task("stack-order"), 0, Settings(observe="state", unseen=("objects",)))
-    assert sorted(seen.kind.split()[-1] for seen in env.frame().objects) == ["basket"] * 4 + ["pad"]
+    assert sorted(seen.kind.split()[-1] for seen in env.frame().objects) == ["crown"] * 4 + ["pad"]
 
 
 def test_twins_look_the_same_with_held_out_objects():
@@ -279,3 +279,15 @@ def test_a_replaced_noun_keeps_its_article_number_and_capitals(kind, case):
         return case(f"{article(noun)} {noun} is by the {plural(noun)}.")
 
     assert NounReplacer({kind: HELD_OUT[kind].noun})(sentence(kind)) == sentence(HELD_OUT[kind].noun)
+
+
+def test_a_task_that_picks_food_by_its_colour_keeps_the_plain_drawings():
+    plain = objects.item("can", "can").body
+    for instruction, kept in (("Was the blue can lifted?", True), ("Was the can lifted?", False)):
+        seen, _ = pair(users_task(["can", "egg"], instruction=instruction), look="varied")
+        assert (plain in seen.scene.bodies) == kept
+
+
+def test_a_users_own_object_is_neither_swapped_nor_redrawn():
+    own = msgspec.structs.replace(objects.item("bread", "bread").body, custom=True)
+    assert kit_noun(own) is None and redrawn(own) == own

@@ -44,6 +44,12 @@ def shaded(colour: Colour, factor: float) -> Colour:
     return red, green, blue
 
 
+def paled(colour: Colour, share: float) -> Colour:
+    """Mixes a colour with this share of white."""
+    red, green, blue = (share + (1 - share) * value for value in colour)
+    return red, green, blue
+
+
 def placed(shapes: Iterable[Shape], at: Vec3, turn: Vec3 = ZERO) -> list[Shape]:
     """Turns shapes together about the origin, by degrees about x, then y, then z, and moves them by `at`."""
     whole, moved = _matrix(turn), []

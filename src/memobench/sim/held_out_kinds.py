@@ -25,7 +25,7 @@ HELD_OUT = {
     "orange": Counterpart("peach", foods.PEACH),
     "lemon": Counterpart("pineapple", foods.PINEAPPLE),
     "pear": Counterpart("avocado", foods.AVOCADO),
-    "banana": Counterpart("papaya", foods.PAPAYA),
+    "banana": Counterpart("mango", foods.MANGO),
     "grape bunch": Counterpart("dragon fruit", foods.DRAGON_FRUIT),
     "strawberry": Counterpart("cherry", foods.CHERRY),
     "watermelon": Counterpart("coconut", foods.COCONUT),
@@ -55,11 +55,11 @@ HELD_OUT = {
     # Things that are not eaten
     "mug": Counterpart("candle", wares.CANDLE),
     "sponge": Counterpart("brush", wares.BRUSH),
-    "pan": Counterpart("ladle", wares.LADLE),
+    "pan": Counterpart("spatula", wares.SPATULA),
     "cube": Counterpart("star", wares.star),
     "block": Counterpart("drum", wares.drum),
-    "roof": Counterpart("cone", wares.cone),
-    "bowl": Counterpart("basket", wares.basket),
+    "roof": Counterpart("umbrella", wares.umbrella),
+    "bowl": Counterpart("crown", wares.crown),
     "pot": Counterpart("teapot", wares.teapot),
     "cup": Counterpart("hat", wares.hat),
 }

@@ -1,17 +1,16 @@
 """The drawings of the held-out objects that are not food, in millimetres. The camera is toward +x."""
 
 from memobench.core.scene import Colour, Shape
-from memobench.sim.drawing_parts import CREAM, RED, around, in_metres, placed, shaded, tube
+from memobench.sim.drawing_parts import RED, around, in_metres, paled, placed, shaded, tube
 from memobench.sim.shapes import BLACK, STEEL, WHITE, WOOD, ZERO, ball, box, cylinder, lathe, prism, rod
 
-_GLASS, _GLAZE = (0.72, 0.85, 0.92), (0.2, 0.45, 0.8)
+_GLASS, _CLAY = (0.72, 0.85, 0.92), (0.7, 0.32, 0.15)
 
 JUG = in_metres(
-    lathe([(14, 0), (21, 12), (21, 28), (13, 52), (16, 70), (13, 69), (11, 60)], _GLAZE),
-    cylinder(12, 1, (0, 0, 62), shaded(_GLAZE, 0.35)),
-    lathe([(21.4, 20), (21.4, 28)], WHITE),
-    prism([(0, -18), (0, 0), (-13, 3)], 4, (0, -12, 69), _GLAZE, (90, 0, 90)),
-    *tube([(0, 13, 62), (0, 28, 61), (0, 32, 44), (0, 20, 24)], 3, _GLAZE),
+    lathe([(13, 0), (21, 14), (20, 32), (10, 54), (13, 72), (10, 71), (9, 62)], _CLAY),
+    cylinder(9, 1, (0, 0, 64), shaded(_CLAY, 0.3)),
+    prism([(0, -12), (0, 0), (-10, 3)], 4, (0, -10, 71), _CLAY, (90, 0, 90)),
+    *tube([(0, 11, 64), (0, 25, 63), (0, 29, 46), (0, 19, 28)], 3, _CLAY),
 )
 MILKSHAKE = in_metres(
     lathe([(14, 0), (5, 4), (5, 9), (11, 13)], _GLASS),
@@ -45,21 +44,22 @@ BRUSH = in_metres(
     *placed(
         [
             *(
-                box((12, 2, 7), (24, y, 8), BLACK if n % 2 else (0.3, 0.22, 0.15))
-                for n, y in enumerate(range(-18, 19, 4))
+                box((11, 1.9, 6), (29, y, 8), shaded((0.9, 0.74, 0.45), 1 - 0.3 * (n % 2)), (0, 0, y / 2))
+                for n, y in enumerate(range(-14, 15, 4))
             ),
-            box((6, 20, 8), (7, 0, 8), STEEL),
-            prism([(1, -20), (1, 20), (-10, 17), (-15, 0), (-10, -17)], 7, (0, 0, 8), RED),
-            ball((19, 7, 7), (-24, 0, 9), RED),
+            box((6, 15, 7), (12, 0, 8), STEEL),
+            prism([(6, -15), (6, 15), (0, 14), (-9, 0), (0, -14)], 6, (0, 0, 8), WOOD),
+            ball((22, 6, 6), (-22, 0, 9), WOOD),
         ],
         ZERO,
-        (0, 0, 20),
+        (0, 0, 15),
     )
 )
-LADLE = in_metres(
-    lathe([(0, 0), (18, 2), (30, 11), (35, 25), (33, 25), (28, 12), (17, 5), (0, 3)], STEEL, sides=16),
-    box((24, 4, 2), (-56, 0, 22), STEEL),
-    rod((-70, 0, 20), (-106, 0, 20), 6, BLACK),
+SPATULA = in_metres(
+    *(box((26, 3.4, 3), (2, y, 3), BLACK) for y in (-24, -12, 0, 12, 24)),
+    *(box((5, 27.4, 3), (x, 0, 3), BLACK) for x in (-26, 29)),
+    box((15, 5, 2), (-40, 0, 12), STEEL, (0, 30, 0)),
+    rod((-54, 0, 19), (-104, 0, 19), 7, RED),
 )
 
 
@@ -70,38 +70,32 @@ def star(colour: Colour) -> list[Shape]:
 
 
 def drum(colour: Colour) -> list[Shape]:
-    laces = [
-        box((0.8, 1.2, 14), (x, y, 17), CREAM, (25 * (-1) ** n, 0, a))
-        for n, (x, y, a) in enumerate(around(12, 23, 15))
-    ]
+    lace = BLACK if sum(colour) > 1.8 else WHITE
     return in_metres(
         cylinder(23, 16.5, (0, 0, 16.5), colour),
-        *(lathe([(24.5, z - 2.5), (24.5, z + 2.5), (18, z + 2.5)], colour, sides=16) for z in (2.5, 31.5)),
-        cylinder(19, 0.4, (0, 0, 33.8), CREAM),
-        *laces,
-        *(rod((10, -14 * side, 35), (-14, 16 * side, 38), 1.6, WOOD) for side in (-1, 1)),
+        *(lathe([(24.5, z - 2), (24.5, z + 2), (21, z + 2)], lace, sides=16) for z in (2, 32)),
+        cylinder(21, 0.4, (0, 0, 33.6), paled(colour, 0.6)),
+        *(box((0.8, 1.3, 14), (x, y, 17), lace, (0, 0, angle)) for x, y, angle in around(8, 23.3, 22)),
+        *(rod((0, 7 * side, 36), (-22, 26 * side, 44), 1.8, WOOD) for side in (-1, 1)),
     )
 
 
-def cone(colour: Colour) -> list[Shape]:
-    return in_metres(
-        box((21, 21, 2), (0, 0, 2), colour),
-        lathe([(16, 4), (2.5, 52), (0, 52)], colour),
-        lathe([(11, 23), (8.2, 33)], WHITE),
-    )
+def umbrella(colour: Colour) -> list[Shape]:
+    canopy = [
+        lathe([(26, 0), (21, 9), (11, 15), (0, 17)], colour, sides=8),
+        lathe([(0, 6), (26, 0)], shaded(colour, 0.6), sides=8),
+        rod((0, 0, 16), (0, 0, 20), 1.3, BLACK),
+        *tube([(0, 0, 6), (0, 0, -26), (0, -5, -31), (0, -10, -25)], 1.7, BLACK),
+    ]
+    return in_metres(*placed(canopy, (-6, 0, 27), (0, -35, 0)))
 
 
-def basket(colour: Colour) -> list[Shape]:
-    dark = shaded(colour, 0.55)
+def crown(colour: Colour) -> list[Shape]:
+    point = [(-12, 0), (12, 0), (0, 19)]
     return in_metres(
-        lathe([(21, 0), (29, 26), (26, 26), (20, 5), (0, 5)], dark),
-        *(
-            box((1.5, 4.6, 2.6), (x, y, z), colour, (0, 17, a))
-            for row, z in enumerate((4, 10.5, 17, 23))
-            for x, y, a in around(10, 21.3 + 0.3 * z, 18 * row)
-        ),
-        lathe([(31, 25), (31, 29), (26, 29), (26, 25)], colour),
-        *tube([(0, y, 27 + z) for y, z, _ in around(12, 28)[:7]], 2.4, colour),
+        lathe([(24, 0), (26, 14), (23, 14), (22, 0)], colour, sides=16),
+        *(prism(point, 1.2, (x, y, 13), colour, (100, 0, angle + 90)) for x, y, angle in around(6, 25)),
+        *(box((2.2, 2.2, 2.2), (x, y, 32), (1.0, 0.85, 0.3), (45, 0, a)) for x, y, a in around(6, 28.5)),
     )
 
 

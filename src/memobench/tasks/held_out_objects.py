@@ -12,7 +12,7 @@ from memobench.sim import objects
 from memobench.sim.held_out_kinds import HELD_OUT
 from memobench.sim.object_drawings import counterpart, kit_noun, redrawn
 from memobench.sim.shapes import COLOURS
-from memobench.tasks.episode_spec import Act, EpisodeSpec
+from memobench.tasks.episode_spec import EpisodeSpec
 from memobench.tasks.nouns import NounReplacer, mentions
 from memobench.tasks.renaming import renamed
 
@@ -28,20 +28,22 @@ _OTHER_NOUNS = {
 """What else a task may call a kind, provided that nothing else in the scene is called so."""
 _GENERAL_NOUNS = ("item", "object", "thing")
 _COLOUR = "|".join([*COLOURS, "orange", "pink", "brown", "black"])
-_UNCOLOURED = "|".join(
-    [kind for kind in objects.KINDS if kind not in objects.COLOURED_KINDS]
-    + [*_GENERAL_NOUNS, "fruit", "vegetable", "food", "snack"]
-)
+_UNCOLOURED = [kind for kind in objects.KINDS if kind not in objects.COLOURED_KINDS]
+_THING = "|".join([*_UNCOLOURED, *_GENERAL_NOUNS, "fruit", "vegetable", "food", "snack"])
 _NAMES_BY_COLOUR = re.compile(
-    rf"\b(({_COLOUR}) (one|{_UNCOLOURED})|(is|was|are|were) ({_COLOUR})|colou?r (of|as) the ({_UNCOLOURED}))"
+    rf"\b(({_COLOUR}) (one|{_THING})|(is|was|are|were) ({_COLOUR})|colou?r (of|as) the ({_THING}))"
     r"(e?s)?\b",
     re.IGNORECASE,
 )
 
 
 def with_redrawn_objects(spec: EpisodeSpec) -> EpisodeSpec:
-    """Returns the episode with the more detailed drawings that the varied look has for some kinds."""
-    bodies = tuple(map(redrawn, spec.scene.bodies))
+    """Returns the episode with the more detailed drawings that the varied look has for some kinds.
+
+    Some of those have other colours, so a task that picks food by its colour keeps the plain drawings of it.
+    """
+    fixed = _fixed_by_colour(spec)
+    bodies = tuple(body if kit_noun(body) in fixed else redrawn(body) for body in spec.scene.bodies)
     return dataclasses.replace(spec, scene=msgspec.structs.replace(spec.scene, bodies=bodies))
 
 
@@ -70,8 +72,7 @@ def swapped_kinds(spec: EpisodeSpec) -> list[str]:
         of_kind[kit_noun(body)].append(body)
     others = _kinds(of_kind[None])
     names = [piece.name for piece in spec.scene.pieces]
-    told = {each.instruction or "" for each in spec.segments if isinstance(each, Act) or each.instruction}
-    by_colour = any(map(_NAMES_BY_COLOUR.search, told))
+    fixed = _fixed_by_colour(spec)
 
     def can_swap(kind: str) -> bool:
         replace, new = _replacer([kind], spec.scene.bodies), HELD_OUT[kind].noun
@@ -80,7 +81,7 @@ def swapped_kinds(spec: EpisodeSpec) -> list[str]:
             and not any(mentions(other, new) for other in (*others, *names))
             and all(replace(body.name) != body.name or _is_general(body.name) for body in of_kind[kind])
             and len(set(map(replace, names))) == len(set(names))
-            and not (by_colour and kind not in objects.COLOURED_KINDS)
+            and kind not in fixed
         )
 
     return [kind for kind in of_kind if kind and can_swap(kind)]
@@ -99,6 +100,12 @@ def asks_about_swapped_objects(spec: EpisodeSpec) -> bool:
         if any(replace(text) != text for text in texts):
             return True
     return False
+
+
+def _fixed_by_colour(spec: EpisodeSpec) -> list[str]:
+    """Returns the kinds without a colour in their names if an instruction picks things by colour, or none."""
+    told = {segment.instruction or "" for segment in spec.segments}
+    return _UNCOLOURED if any(map(_NAMES_BY_COLOUR.search, told)) else []
 
 
 def _replacer(kinds: Iterable[str], bodies: tuple[Body, ...]) -> NounReplacer:
