@@ -17,9 +17,10 @@ from memobench.envs.native.env import NativeEnv
 from memobench.envs.native.expert import Expert
 from memobench.envs.native.run_episode import run_episode
 from memobench.errors import BenchmarkError
-from memobench.kit import Fetch, task
+from memobench.kit import Cabinet, Fetch, Open, task
 from memobench.sim import cameras, objects
 from memobench.sim.card_texture import card_fault
+from memobench.sim.groceries import GROCERIES
 from memobench.sim.held_out_kinds import HELD_OUT
 from memobench.sim.object_drawings import counterpart, kit_noun, redrawn
 from memobench.sim.redrawn_kinds import REDRAWN
@@ -291,3 +292,19 @@ def test_a_task_that_picks_food_by_its_colour_keeps_the_plain_drawings():
 def test_a_users_own_object_is_neither_swapped_nor_redrawn():
     own = msgspec.structs.replace(objects.item("bread", "bread").body, custom=True)
     assert kit_noun(own) is None and redrawn(own) == own
+
+
+@pytest.mark.parametrize("unseen", [0, 1])
+def test_no_drawing_of_a_grocery_shows_through_a_shut_drawer(unseen):
+    @task("spatial")
+    def all_stowed(s):
+        drawers = s.add(Cabinet(5), x=-0.29).drawers
+        s.items([drawers[0].inside] * len(GROCERIES))
+        s.note("it", (drawer := s.vary(drawers)).name, "That one.", s.helper.point(drawer))
+        s.act("Open it.")
+        s.checkpoint("it", "storage", "it", map(Open, drawers), ("{answer}", "{answer}"))
+
+    spec = pair(all_stowed, look="varied")[unseen]
+    for camera in ("agentview", "wrist"):
+        view = cameras.segment(spec.scene, resting_pose(spec.scene, spec.start), camera, 448)
+        assert not [body.kind for body in spec.scene.bodies if body.mass and view.mask(body.name).any()]
