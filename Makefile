@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WORKERS ?= auto
 
-.PHONY: demo test test-full lint bench bench-protocol results calibration lite docs site opengl browser latex
+.PHONY: demo test test-full lint bench bench-protocol results calibration lite object-names docs site opengl browser latex
 
 demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 	$(BIN)/memobench demo
@@ -43,6 +43,9 @@ calibration: opengl  ## Try the causes, span and generalization studies on plant
 
 lite: .venv/dev-installed opengl  ## Check that the lite suite ranks policies as core does.
 	$(BIN)/python benchmarks/lite
+
+object-names: .venv/dev-installed opengl  ## Measure how often SigLIP names our objects in random rooms.
+	$(BIN)/python benchmarks/object_names.py
 
 docs: opengl  ## Draw the task gallery and the README's pictures again.
 	$(BIN)/python scripts/gallery.py
