@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from findings import Finding, verdict_of
 from jobs import Job, is_done
+from msgspec.structs import replace
 from scipy import stats
 
 from memobench import Settings, evaluate, load_policy, load_runs
@@ -31,6 +32,8 @@ TASKS = ("moved-between-drawers@2", "put-back@2", "picked-up@2", "pointed-out@2"
 LOSSES = ("semantic", "contrastive", "framewise")
 MODULE, DEMONSTRATIONS, STEPS, EPISODES = "episodic", 24, 120, 12
 SEEDS = range(12)
+ARCHITECTURE = 1
+"""The pilot's. The second learns faster, so it would need a pilot of its own."""
 
 
 class OverSeeds(NamedTuple):
@@ -77,6 +80,7 @@ def _compare(work: Path, seed: int) -> None:
         config = make_train_config(
             module=MODULE, observe="state", every=10, steps=STEPS, batch=8, align=loss, seed=seed
         )
+        config = replace(config, architecture=ARCHITECTURE)
         train(demonstrations, folder / "policy", config, device="cpu", workers=1, progress=False)
         with closing(load_policy(str(folder / "policy"))) as policy:
             run = evaluate(
@@ -142,7 +146,8 @@ def sections(work: Path) -> list[Section]:
         if corrected[loss] < SIGNIFICANCE
     ]
     sentences = (
-        f"Each policy has the {MODULE} memory, sees state, and has scripted hands. It was trained for "
+        f"Each policy has the {MODULE} memory in architecture {ARCHITECTURE}, not in the latest. "
+        "It sees state, and has scripted hands. It was trained for "
         f"{STEPS} steps on only {DEMONSTRATIONS} demonstrations of each of {listed(TASKS)}, which leaves "
         "room to improve. The losses have the paper's weights, and the texts are SigLIP's, centred.",
         f"There are {len(SEEDS)} seeds. The four policies of a seed start from the same weights, get the "

@@ -97,9 +97,9 @@ def _learning(work: Path) -> Section:
         runs["none"] = work / "replan" / "none-calm"
     rows = tuple((module, *_cells(load_runs([folder])[0].records)) for module, folder in runs.items())
     about = (
-        "These policies see pictures of 64 pixels and move the arm themselves, with the L1 head. Each was "
+        "A policy here sees pictures of 64 pixels and moves the arm itself, with the L1 head. It was "
         f"trained with one seed, for {STEPS:,} steps, on {DEMONSTRATIONS} demonstrations with jolts of "
-        f"{TASK} at the easy level. Each played {EPISODES} test episodes without jolts, and replanned "
+        f"{TASK} at the easy level. It played {EPISODES} test episodes without jolts, and replanned "
         "every 5 actions."
     )
     return Section("Moving the arm", (about,), Table(("Memory", *COLUMNS), rows))
