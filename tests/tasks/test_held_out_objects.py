@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memobench import Settings
+from memobench.audit.audited_episodes import AuditedEpisodes
+from memobench.audit.memory_text_check import check_templates
 from memobench.core.look import Variation
 from memobench.core.policy import BuiltinPolicy
 from memobench.core.scene import TABLE_HEIGHT, Scene
@@ -308,3 +310,11 @@ def test_no_drawing_of_a_grocery_shows_through_a_shut_drawer(unseen):
     for camera in ("agentview", "wrist"):
         view = cameras.segment(spec.scene, resting_pose(spec.scene, spec.start), camera, 448)
         assert not [body.kind for body in spec.scene.bodies if body.mass and view.mask(body.name).any()]
+
+
+def test_the_audit_accepts_memory_texts_that_name_a_held_out_kind():
+    sample = AuditedEpisodes(find_task("shell-game"), Settings(unseen=("objects",)), episodes=1, scripts=4)
+    assert "star" in sample.specs[0].decisions[0].checkpoint.template.text[1]
+    assert check_templates(sample).passed
+    sample.specs[-1] = pair(sample.task, "standard")[0]
+    assert not check_templates(sample).passed

@@ -1,6 +1,7 @@
 """Checks that each checkpoint has three memory texts of growing detail, which give the episode's answer."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from memobench.audit.audited_episodes import AuditedEpisodes
 from memobench.core.audit_result import CheckResult, in_every_case
@@ -9,6 +10,9 @@ from memobench.core.audit_result import CheckResult, in_every_case
 def check_templates(sample: AuditedEpisodes) -> CheckResult:
     """Checks that all episodes have the same checkpoints. Every other check assumes that they do."""
     templates = sample.task.templates(sample.settings.level)
+    if "objects" in sample.settings.unseen:  # The texts then name other kinds than the task's own do.
+        renamed = {d.checkpoint.name: d.checkpoint.template.text for d in sample.specs[0].decisions}
+        templates = [replace(each, text=renamed.get(each.name, each.text)) for each in templates]
     faults = [
         f"those of episode {index} differ from another episode's"
         for index, spec in enumerate(sample.specs)
