@@ -41,7 +41,7 @@ from memobench.sim.world import World, resting_pose
 from memobench.tasks.task import EpisodeKey
 
 ROOT = Path(__file__).parents[2]
-MAKE_FILES, TOYS, DESK = re.findall(
+MAKE_FILES, TOYS, PICTURE, DESK = re.findall(
     r"(?s)```python\n(.*?)```", (ROOT / "docs/own-objects.md").read_text("utf-8")
 )
 TEXTS = ("The {answer}.", "It is the {answer}.")
@@ -158,7 +158,8 @@ def test_the_expert_moves_what_is_accepted(count):
         (Box((0.12, 0.03, 0.03), "red", turn=(0, 0, 30)), 0.1, "too wide.*Turn it by -30 degrees"),
         (Box((0.05, 0.004, 0.02), "red"), 0.1, "too thin"),
         (Box((0.05, 0.05, 0.005), "red"), 0.1, "too low"),
-        (Cylinder(0.05, 0.2, "red"), 0.1, "too tall"),
+        (Cylinder(0.05, 0.2, "red"), 0.1, "too tall.*smaller. Sizes"),
+        (Cylinder(0.05, 0.14, "red"), 0.1, "too tall.*lay it down"),
         (Box((0.3, 0.03, 0.03), "red"), 0.1, "too long"),
         (CUBE, 80, "too heavy"),
         (CUBE, 0.001, "too light"),
@@ -281,3 +282,10 @@ def test_a_bowl_from_a_mesh_is_hollow_and_its_wall_collides(tmp_path):
     assert world["red cube"][2] - TABLE_HEIGHT == pytest.approx(0.008, abs=0.003)
     air, wall = (world["bowl"][None, :3] + (x, 0, 0.03) for x in (0.04, 0.07))
     assert world.clearance(air, "red cube") > 0 > world.clearance(wall, "red cube")
+
+
+def test_the_picture_of_the_docs_is_drawn(toys, monkeypatch):
+    monkeypatch.chdir(toys.parent)
+    exec(PICTURE, {})
+    with Image.open("toys.png") as picture:
+        assert picture.size == (1024, 1024)

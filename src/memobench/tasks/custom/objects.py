@@ -118,9 +118,11 @@ def _size_fault(size: list[float]) -> str | None:
     length, height = max(size[:2]), size[2]
     measures = f"measures {' × '.join(f'{100 * side:.3g}' for side in size)} cm"
     if height > MAX_HEIGHT:
+        fits_lying = height <= MAX_LENGTH and min(size[:2]) <= MAX_GRIP_WIDTH and length <= MAX_HEIGHT
         return (
             f"is too tall: it {measures}, and may be {_cm(MAX_HEIGHT)} tall. "
-            "Make it smaller, or lay it down with `turn`. Sizes are in metres."
+            f"Make it smaller{', or lay it down with `turn`' * fits_lying}. Sizes are in metres, and a "
+            "`MeshFile` takes its `height`."
         )
     if length > MAX_LENGTH:
         return f"is too long: it {measures}, and may be {_cm(MAX_LENGTH)} long. Make it smaller."
@@ -157,10 +159,12 @@ def _grip_fault(top: Shape, corners: Array) -> str | None:
     remedy = (
         f"Turn it by {turn} degrees more about z, with `turn`."
         if widths.min() < limit - 0.001
-        else f"Make it at most {math.floor(100 * (limit - 0.0005) / width)}% of this size."
+        else f"Make it at most {math.floor(100 * (limit - 0.0005) / width)}% of this size. For a "
+        "`MeshFile`, lower its `scale` or `height`."
     )
     return (
-        f"is too wide: its top is {_cm(width)} across, and the gripper holds at most {_cm(limit)}. {remedy}"
+        f"is too wide: its top is {_cm(width)} across its narrower side, and the gripper holds at most "
+        f"{_cm(limit)}. {remedy}"
     )
 
 
