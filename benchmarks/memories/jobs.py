@@ -7,9 +7,9 @@ import os
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from multiprocessing.connection import wait
 from pathlib import Path
 
 import msgspec
@@ -51,50 +51,51 @@ def run_jobs(jobs: Sequence[Job], work: Path, workers: int) -> list[str]:
 
     Several commands can share a work folder: each leaves alone the jobs that another is running.
     """
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["__main__"])  # So that no job pays for importing torch.
-    waiting, running = list(jobs), {}
-    while True:
-        waiting = [job for job in waiting if not is_done(work, job.name)]
-        ready = [job for job in waiting if all(is_done(work, name) for name in job.needs)]
-        free = next((job for job in ready if not _is_running(work, job.name)), None)
-        if free and len(running) < workers:
-            process = context.Process(target=_execute, args=(free, work))
-            process.start()
-            running[process.sentinel] = process, free
-            waiting.remove(free)
-        elif running or ready or any(_is_running(work, name) for job in waiting for name in job.needs):
-            for sentinel in wait(list(running), _POLL_SECONDS):
-                process, job = running.pop(sentinel)
-                process.join()
-                if process.exitcode == _TAKEN:
-                    waiting.insert(0, job)
-                    continue
-                outcome = "done" if is_done(work, job.name) else "FAILED"
-                seconds = _entry(work, job.name).cpu_seconds
-                print(f"{time.strftime('%H:%M')} {job.name}: {outcome}, {seconds:.0f} s", file=sys.stderr)
-        else:
-            return [job.name for job in jobs if not is_done(work, job.name)]
+    context = multiprocessing.get_context("spawn")
+    processes = [context.Process(target=_work_through, args=(jobs, work)) for _ in range(workers)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    return [job.name for job in jobs if not is_done(work, job.name)]
 
 
-_TAKEN = 75
-"""The exit code of a job that another command started first."""
-
-
-def _execute(job: Job, work: Path) -> None:
+def _work_through(jobs: Sequence[Job], work: Path) -> None:
+    """Tries each job at most once. They share this process, and so what it has imported and loaded."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the time is recorded then too.
+    waiting = list(jobs)
+    while waiting := [job for job in waiting if not is_done(work, job.name)]:
+        # This is asked first, so that a job which ends meanwhile is not missed.
+        busy = any(_is_running(work, name) for job in waiting for name in (job.name, *job.needs))
+        ready = (job for job in waiting if all(is_done(work, name) for name in job.needs))
+        if tried := next((job for job in ready if _execute(job, work)), None):
+            waiting.remove(tried)
+        elif busy or any(_is_running(work, job.name) for job in waiting):
+            time.sleep(_POLL_SECONDS)
+        else:
+            return
+
+
+def _execute(job: Job, work: Path) -> bool:
+    """Runs a job and records its time. Returns False if another process has it."""
     with contextlib.ExitStack() as stack:
         if not _lock(stack, work, job.name):
-            sys.exit(_TAKEN)
+            return False
         before, start = _entry(work, job.name), sum(os.times()[:4])
         done = before.done
         try:
             if not done:
                 job.run(work)
                 done = True
+        except Exception:
+            traceback.print_exc()
         finally:
             entry = LedgerEntry(done, round(before.cpu_seconds + sum(os.times()[:4]) - start, 1))
             write_atomic(work / "ledger" / f"{job.name}.json", msgspec.json.encode(entry))
+        print(
+            f"{job.name}: {'done' if done else 'FAILED'}, {entry.cpu_seconds:.0f} s of CPU", file=sys.stderr
+        )
+        return True
 
 
 def _lock(stack: contextlib.ExitStack, work: Path, name: str) -> bool:

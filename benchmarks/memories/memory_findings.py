@@ -21,9 +21,10 @@ def findings(work: Path) -> list[Finding]:
     runs = played(work)
 
     def paired(*methods: dict[int, Records]) -> list[tuple[Records, ...]]:
-        """Returns a sample for each seed, or none unless every seed of every method has been played."""
-        complete = all(len(method) == len(SEEDS) for method in methods)
-        return [tuple(method[seed] for method in methods) for seed in SEEDS] if complete else []
+        """Returns a sample for each seed that all the methods have played."""
+        return [
+            tuple(each[seed] for each in methods) for seed in SEEDS if all(seed in each for each in methods)
+        ]
 
     none, frames, oracle = (runs.get(module, {}) for module in ("none", SHUFFLED, "oracle"))
     # For a claim about policies in general, the samples are the memories, each with all its seeds.
@@ -44,30 +45,30 @@ def findings(work: Path) -> list[Finding]:
         ),
         _finding(
             "RoboMME's memory module raises the success rate.", _gain, paired(none, frames),
-            f"The success rate of {SHUFFLED} minus that of none is {{}} points.",
+            f"The success rate of {SHUFFLED} minus that of none is {{}} points, over {{}} seeds.",
         ),
         _finding(
             "The true memory in words raises the success rate.", _gain, paired(none, oracle),
-            "The success rate of oracle minus that of none is {} points.",
+            "The success rate of oracle minus that of none is {} points, over {} seeds.",
         ),
         _finding(
             "Those words close more of the gap in MCR than in MSR.", _closes_more, paired(none, oracle),
-            "The share of none's gap that oracle closes in MCR, minus the share in MSR, is {} points.",
+            "The share of none's gap that oracle closes in MCR, minus the share in MSR, is {} points, over {} seeds.",
         ),
         _finding(
             "A shuffled history lowers the completion of the first two checkpoints.", _prefix_lost, paired(frames, records_of(work, SHUFFLED, "shuffled")),
-            f"With {SHUFFLED}, completion in order minus completion shuffled is {{}} points.",
+            f"With {SHUFFLED}, completion in order minus completion shuffled is {{}} points, over {{}} seeds.",
         ),
         Finding("People largely agree on each checkpoint's operation.", "cannot be told", "These experiments involve no people."),
     ]  # fmt: skip
 
 
 def _finding(claim: str, statistic: Callable[..., float], samples: list, evidence: str) -> Finding:
-    """Judges the claim that the statistic is positive. `evidence` has a place for its estimate."""
-    if not samples:
-        return Finding(claim, "cannot be told", "Its runs have not all been played.")
+    """Judges the claim that the statistic is positive. `evidence` has places for its estimate and samples."""
+    if len(samples) < 2:
+        return Finding(claim, "cannot be told", "Too few of its runs have been played.")
     found: Estimate = estimate(statistic, samples)
-    return Finding(claim, verdict_of(found.low, found.high), evidence.format(found.as_points()))
+    return Finding(claim, verdict_of(found.low, found.high), evidence.format(found.as_points(), len(samples)))
 
 
 def _rate(records: Records, trials: Trials) -> float:

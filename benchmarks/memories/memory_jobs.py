@@ -1,7 +1,7 @@
 """Trains every memory with three seeds, and plays it on `lite` and in the studies. The best plays `long`."""
 
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 
@@ -14,7 +14,7 @@ from memobench.core.record import EpisodeRecord
 from memobench.datasets.collection import collect, load_collection
 from memobench.learn.policy_folder import read_config
 from memobench.learn.train_config import MODULES, TrainConfig, make_train_config
-from memobench.learn.training_examples import load_examples
+from memobench.learn.training_examples import TrainingExample, load_examples
 from memobench.learn.training_loop import train
 from memobench.studies.run_study import run_study
 from memobench.studies.span.run_span import run_span
@@ -29,6 +29,7 @@ SHUFFLED = "frames"
 """The memory that is also played with its history out of order, as RoboMME's is in the paper."""
 TRAINED_RUNGS = ("span-delay-4", "span-delay-16", "span-load-2", "span-interference-2", "span-visits-1")
 DEMONSTRATIONS, OPEN_BOOK, EVERY, STEPS, RATE = 80, 0.2, 10, 400, 0.003
+CURVE_POINTS = 2
 CAUSES_EPISODES, SPAN_EPISODES = 8, 48
 LONG_DEMONSTRATIONS, LONG_STEPS, LONG_BATCH = 30, 400, 8
 
@@ -112,13 +113,23 @@ def _collect(work: Path) -> None:
 
 def _draw_frames(work: Path) -> None:
     """Fills the cache of frames, so that the first training's time is like that of the others."""
-    load_examples(load_collection([work / "memories" / "demonstrations"]), _config("window", 0), 1)
+    _examples(work, privileged=False)
+
+
+@cache
+def _examples(work: Path, privileged: bool) -> list[TrainingExample]:
+    """Loading them takes a sixth of a training's time, so a process does it once."""
+    config = _config("oracle" if privileged else "none", 0)
+    return load_examples(load_collection([work / "memories" / "demonstrations"]), config, 1)
 
 
 def _train(work: Path, module: str, seed: int) -> None:
     demonstrations = load_collection([work / "memories" / "demonstrations"])
     out = _folder(work, module, seed) / "policy"
-    train(demonstrations, out, _config(module, seed), device="cpu", workers=1, progress=False)
+    train(
+        demonstrations, out, _config(module, seed), device="cpu", progress=False,
+        examples=_examples(work, module == "oracle"), curve_points=CURVE_POINTS,
+    )  # fmt: skip
 
 
 def _play(policy: Path, out: Path, tasks: str, settings: Settings, module: str, seed: int) -> None:

@@ -10,7 +10,7 @@ from statistics import fmean
 
 import memory_jobs
 from estimates import Records, estimate
-from jobs import cpu_seconds, is_done
+from jobs import is_done
 from memory_jobs import LITE, MEMORIES, SEEDS, folder_of, records_of
 
 from memobench import load_runs
@@ -46,7 +46,7 @@ def played(work: Path) -> Played:
 
 def sections(work: Path) -> list[Section]:
     runs = played(work)
-    found = [_overall(work, runs), _against_chance(runs), _by_task(runs), _by_age(runs)] if runs else []
+    found = [_overall(runs), _against_chance(runs), _by_task(runs), _by_age(runs)] if runs else []
     found += filter(None, (_causes(work, runs), _spans(work, runs), _delay_ladder(work, runs), _long(work)))
     return found
 
@@ -84,17 +84,16 @@ def _with_chance(seeds: dict[int, Records], keep: Keep) -> str:
     return f"{_percent(accuracy(records, keep))} ({_percent(_chance(records, keep))})"
 
 
-def _overall(work: Path, runs: Played) -> Section:
+def _overall(runs: Played) -> Section:
     rows = []
     for module, seeds in runs.items():
         samples = [(records,) for records in seeds.values()]
-        seconds = fmean(cpu_seconds(work, f"memories/{module}/seed-{seed}/policy") for seed in seeds)
         rows.append(
             (
                 module, estimate(accuracy, samples).as_rate(), _percent(fmean(map(_chance, seeds.values()))),
                 ", ".join(_percent(accuracy(records)) for records in seeds.values()),
                 *(_with_chance(seeds, lambda c, name=name: c.operation == name) for name in OPERATIONS),
-                estimate(success_rate, samples).as_rate(), f"{seconds / 60:.1f}",
+                estimate(success_rate, samples).as_rate(),
             )
         )  # fmt: skip
     header = (
@@ -106,11 +105,19 @@ def _overall(work: Path, runs: Played) -> Section:
         "Success rate",
     )
     sentences = (
-        f"Parentheses hold the chance of the same choices, and a dash stands for fewer than {FEWEST_CHOICES} of them. Minutes are the CPU "
-        "time of one training. An episode ends at its first wrong choice, so a weak policy meets few of the later checkpoints. It reaches "
+        f"Parentheses hold the chance of the same choices, and a dash stands for fewer than {FEWEST_CHOICES} of them. "
+        "An episode ends at its first wrong choice, so a weak policy meets few of the later checkpoints. It reaches "
         "an update only by a right guess, and falls below chance there if it then repeats that guess.",
     )
-    return Section(f"Every memory on {LITE}", sentences, Table((*header, "Minutes"), tuple(rows)))
+    return Section("Every memory on lite", (*sentences, *_unplayed(runs)), Table(header, tuple(rows)))
+
+
+def _unplayed(runs: Played) -> list[str]:
+    counts = {module: len(runs.get(module, ())) for module in MODULES}
+    short = [f"{module} has {count}" for module, count in counts.items() if count < len(SEEDS)]
+    return [
+        f"Not all of the {len(SEEDS)} seeds have been played: {', '.join(short)}. An interval of one seed leaves out the luck of training."
+    ] * bool(short)
 
 
 def chance_tests(runs: Played) -> dict[tuple[str, int], float]:
@@ -131,7 +138,7 @@ def _against_chance(runs: Played) -> Section:
             if missed
             else f"Every one is above chance. The largest corrected p is {max(tests.values(), default=1):.1g}."
         )
-    ]
+    ] * bool(tests)
     if "none" in runs:
         ps = {
             f"{task} with seed {seed}": choices(episodes).p_above_chance
@@ -275,4 +282,4 @@ def _long(work: Path) -> Section | None:
     table = Table(
         ("Task", "Choice accuracy", "Chance", "Above chance"), rows, strong=frozenset({len(rows) - 1})
     )
-    return Section(f"The best memory on {memory_jobs.LONG}", sentences, table)
+    return Section("The best memory on long", sentences, table)

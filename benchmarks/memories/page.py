@@ -93,7 +93,9 @@ def _cost(work: Path, jobs: Sequence[Job]) -> Section:
         )
         for kind, names in (kinds | {"All": [job.name for job in jobs]}).items()
     )
-    sentences = ("Each job had one core of an AMD EPYC that also ran other work, and no GPU.",)
+    sentences = (
+        "Each job had one core of an AMD EPYC, and no GPU. The machine was heavily loaded, which raises CPU times. A job's time includes any attempts that were interrupted.",
+    )
     return Section(
         "Cost", sentences, Table(("Jobs", "Done", "CPU minutes"), rows, strong=frozenset({len(rows) - 1}))
     )

@@ -4,7 +4,7 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -25,7 +25,7 @@ from memobench.learn.policy_folder import PolicyConfig, TrainingData
 from memobench.learn.train_config import EncoderConfig, TrainConfig
 from memobench.learn.trained_policy_spec import CHECKPOINT, CONFIG, WEIGHTS
 from memobench.learn.training_curves import CurvePoint, draw_curves, write_curves
-from memobench.learn.training_examples import load_examples
+from memobench.learn.training_examples import TrainingExample, load_examples
 from memobench.learn.training_step import StepMetrics, Trainer
 from memobench.progress import ProgressDisplay
 from memobench.sim.gl import renderer
@@ -40,6 +40,7 @@ KEPT = "step-"
 def train(
     collection: Collection, out: str | Path, config: TrainConfig, *, device: str | None = None,
     workers: int | None = None, progress: bool = True, keep_every: int | None = None,
+    examples: Sequence[TrainingExample] | None = None, curve_points: int = CURVE_POINTS,
 ) -> PolicyConfig:  # fmt: skip
     """Trains a policy, or resumes its training. It does nothing if `out` already holds that policy.
 
@@ -53,6 +54,8 @@ def train(
         workers: The most processes that render frames. The default is one for each core.
         progress: Whether to show progress on stderr.
         keep_every: Also keep the policy after every so many steps and at the end, in `out/step-N`.
+        examples: What `load_examples` returns for these arguments, so that several trainings can share it.
+        curve_points: How often the held-out scenes are scored. It changes no weight.
 
     Returns:
         The contents of the folder's config.json.
@@ -86,7 +89,7 @@ def train(
             display.say(f"Going on from step {stored[0].steps}.")
             _warn_of_lost_steps(folder, stored[0].steps, keep_every)
         with display.bar("Drawing and encoding frames" if config.encoder else "Drawing frames") as show:
-            examples = load_examples(collection, config, workers, show, str(torch_device))
+            examples = examples or load_examples(collection, config, workers, show, str(torch_device))
         trainer = Trainer(config, examples, torch_device)
         versions = {name: version(name) for name in ("memobench", "torch")}
         policy = PolicyConfig(
@@ -103,7 +106,7 @@ def train(
             policy = replace(stored[0], training=config)
             trainer.restore(stored[1])
         with display.bar(f"Training on {torch_device}") as show:
-            policy = _run(trainer, policy, folder, show, keep_every)
+            policy = _run(trainer, policy, folder, show, keep_every, curve_points)
         draw_curves(folder, policy.curve)
         policy_folder.write_policy(folder, policy, trainer.network.state_dict())
     return policy
@@ -125,6 +128,7 @@ def _run(
     folder: Path,
     show: Callable[[float, str], None],
     keep_every: int | None,
+    curve_points: int,
 ) -> PolicyConfig:
     """Steps until the budget is spent, writing the curves and checkpoints on the way."""
     saved, recent = time.monotonic(), list[StepMetrics]()
@@ -135,7 +139,7 @@ def _run(
             recent.append(trainer.step(policy.steps, spent))
             seconds = round(policy.seconds + time.monotonic() - start, 4)
             policy = replace(policy, steps=policy.steps + 1, seconds=seconds)
-            if int(_budget_spent(policy) * CURVE_POINTS) > int(spent * CURVE_POINTS):
+            if int(_budget_spent(policy) * curve_points) > int(spent * curve_points):
                 policy = replace(policy, curve=(*policy.curve, _curve_point(trainer, policy, recent)))
                 write_curves(folder, policy.curve)
                 recent = []
