@@ -14,20 +14,19 @@ from memobench.sim.drawing_parts import (
     shaded,
     tube,
 )
-from memobench.sim.shapes import GREY, STEEL, WHITE, WOOD, ZERO, ball, box, cylinder, lathe, rod
+from memobench.sim.shapes import BLACK, GREY, STEEL, WHITE, WOOD, ZERO, ball, box, cylinder, lathe, rod
+
+_CRUST = (0.66, 0.36, 0.11)
+
+
+def _loaf(half_length: float, inset: float, colour: Colour) -> list[Shape]:
+    humps = [cylinder(13 - inset, half_length, (0, y, 29), colour, (0, 90, 0)) for y in (-9.5, 9.5)]
+    return [box((half_length, 19 - inset, 14 - inset), (0, 0, 14), colour), *humps]
+
 
 _BREAD = in_metres(
-    *placed(
-        [
-            ball((40, 22, 21), (0, 0, 19), (0.78, 0.46, 0.15)),
-            *(
-                ball((4.5, 16, 6), (x, 0, 36 - abs(x) / 5), (0.99, 0.85, 0.55), (0, x, 20))
-                for x in (-18, 0, 18)
-            ),
-        ],
-        ZERO,
-        (0, 0, -15),
-    )
+    *placed(_loaf(21, 0, _CRUST), (-13, 0, 0)),
+    *placed([*_loaf(3, 0, _CRUST), *_loaf(3.5, 2.7, CREAM)], (35, 0, 2), (0, -35, 0)),
 )
 _BUTTER = in_metres(
     *placed(
@@ -42,17 +41,17 @@ _BUTTER = in_metres(
 )
 _ORANGE = (1.0, 0.58, 0.04)
 _JUICE = in_metres(
-    box((19, 20, 31), (0, 0, 31), _ORANGE),
-    box((19, 20, 2), (0, 0, 64), WHITE),
+    box((19, 20, 32), (0, 0, 32), (1.0, 0.7, 0.1)),
+    box((19.3, 20.3, 3), (0, 0, 63), (0.35, 0.7, 0.2)),
     *(
-        cylinder(radius, half, (21, 6, 16), colour, (0, 65, 0))
+        cylinder(radius, half, (22, 4, 22), colour, (0, 65, 0))
         for radius, half, colour in (
-            (15, 1.5, (1.0, 0.45, 0.0)),
-            (12, 1.9, (1.0, 0.9, 0.55)),
-            (10, 2.3, _ORANGE),
+            (16, 1.5, (1.0, 0.45, 0.0)),
+            (13, 1.9, (1.0, 0.9, 0.55)),
+            (11, 2.3, _ORANGE),
         )
     ),
-    *tube([(0, 0, 64), (0, 4, 82), (0, 20, 87)], 2.6, (0.15, 0.6, 0.2)),
+    *tube([(0, 0, 64), (0, 4, 82), (0, 20, 87)], 2.6, RED),
 )
 
 
@@ -129,6 +128,18 @@ _CAN = in_metres(
 )
 
 
+def _pot(colour: Colour) -> list[Shape]:
+    handle = tube([(9, 28, 27), (6, 39, 29), (-6, 39, 29), (-9, 28, 27)], 2.4, BLACK)
+    return in_metres(
+        lathe([(27, 0), (29, 3), (29, 32)], colour, sides=16),
+        lathe([(31, 31), (31, 34), (28, 34)], STEEL, sides=16),
+        lathe([(28, 34), (18, 40), (0, 42)], colour, sides=16),
+        ball(5.5, (0, 0, 46), BLACK),
+        *handle,
+        *placed(handle, ZERO, (0, 0, 180)),
+    )
+
+
 REDRAWN: dict[str, list[Shape] | Callable[[Colour], list[Shape]]] = {
     "bread": _BREAD,
     "butter": _BUTTER,
@@ -139,6 +150,7 @@ REDRAWN: dict[str, list[Shape] | Callable[[Colour], list[Shape]]] = {
     "cube": _cube,
     "block": _block,
     "roof": _roof,
+    "pot": _pot,
     "cup": _cup,
 }
 """By noun. For a kind whose name starts with a colour, the drawing is a function of that colour."""
