@@ -129,7 +129,7 @@ def test_every_memory_and_head_trains_on_features(one_demo, model, module, head,
     trainer = Trainer(config, load_examples(one_demo, config, 1), torch.device("cpu"))
     trainer.step(0, 0.0)
     for encoder in (trainer.network.encoder, trainer.network.wrist)[: 1 + config.moves_arm]:
-        assert encoder.cell.weight.grad.any() and encoder.mean.any()
+        assert encoder.cell.weight.grad.any() and (encoder.scale != 1).all()
 
 
 def test_a_policy_takes_its_encoder_from_elsewhere_and_refuses_any_other(trained, model, tmp_path, command):
@@ -160,6 +160,7 @@ def test_a_training_goes_on_only_with_the_same_encoder(easy_demos, trained, mode
     ("flags", "words"),
     [
         (("--encoder-layer", 3), "has layers 1 to 2"),
+        (("--encoder", ""), "--encoder is empty"),
         (("--encoder-size", 8), "from 32 to 1024"),
         (("--observe", "state"), "no images to encode"),
     ],

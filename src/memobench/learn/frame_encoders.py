@@ -141,37 +141,39 @@ class PixelEncoder(GridEncoder):
 
 
 class FeatureEncoder(GridEncoder):
-    """Makes each cell's token from a pretrained encoder's features, which it standardises by channel."""
+    """Makes each cell's token from how its pretrained features differ from their mean over the same frame.
 
-    mean: Tensor
+    That takes out much of what a room's light and table add to every cell. A token does not say where it is,
+    so that what is learned of one place holds for all. Memories and heads have `Tokens.places` for that.
+    """
+
     scale: Tensor
 
     def __init__(self, width: int, encoder: EncoderConfig, grid: int) -> None:
         super().__init__(width, grid)
         self._shape = encoder.cells, encoder.cells, encoder.channels
-        self.register_buffer("mean", torch.zeros(encoder.channels))
         self.register_buffer("scale", torch.ones(encoder.channels))
-        self.cell = nn.Linear(encoder.channels, width)
-        self.where, self.out = nn.Linear(4 * len(_PERIODS), width), nn.Linear(width, width)
+        self.cell, self.out = nn.Linear(encoder.channels, width), nn.Linear(width, width)
 
     def standardise(self, samples: Iterable[Tensor]) -> None:
-        """Sets each channel's mean and scale from the features of some frames."""
-        channels = (sample.view(-1, len(self.mean)).double() for sample in samples)
-        mean, square = torch.stack([torch.stack([c.mean(0), c.square().mean(0)]) for c in channels]).mean(0)
-        deviation = (square - mean**2).clamp(min=1e-12).sqrt()
-        self.mean.copy_(mean)
+        """Sets each channel's scale from the features of some frames."""
+        deviation = torch.cat([self._centred(sample).square().mean(1) for sample in samples]).mean(0).sqrt()
         # A channel that hardly varies in training must not be amplified when it does in another room.
-        self.scale.copy_(deviation.clamp(min=0.3 * deviation.mean()))
+        self.scale.copy_(deviation.clamp(min=0.3 * deviation.mean() + 1e-6))
 
     def colours(self, images: Tensor) -> Tensor:
         return self._by_cell(images / 255)
 
     def features(self, frames: FrameTensors, phrases: Tensor) -> Tensor:
         distinct, numbers = frames.features
-        values = self._by_cell(distinct.view(-1, *self._shape).float()).sub_(self.mean)
-        cells = functional.linear(values, self.cell.weight / self.scale, self.cell.bias)
-        tokens = self.out((cells + 0.3 * self.where(sinusoids(self.centres, _PERIODS))).relu_())
+        cells = functional.linear(self._centred(distinct), self.cell.weight / self.scale, self.cell.bias)
+        tokens = self.out(cells.relu_())
         return take_rows(tokens.flatten(1), numbers).view(len(numbers), *tokens.shape[1:])
+
+    def _centred(self, features: Tensor) -> Tensor:
+        """Turns stored features, [frames, values], into [frames, cells, channels] with a mean of 0."""
+        cells = self._by_cell(features.view(-1, *self._shape).float())
+        return cells.sub_(cells.mean(1, keepdim=True))
 
     def _by_cell(self, maps: Tensor) -> Tensor:
         """Averages [frames, side, side, n] over each cell of the grid, as [frames, cells, n]."""

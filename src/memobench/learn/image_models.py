@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -46,11 +46,11 @@ def load_image_model(name: str, size: int | None, device: str) -> ImageModel:
                 f"The encoder {name!r} lacks {_CONFIG} or {_WEIGHTS[0]}. Give a model that has both. Weights "
                 "in other formats are not read, because loading them can run code."
             )
-        config = json.loads(decode_text(read_bytes(folder / _CONFIG, MAX_JSON_BYTES)))
+        config = _config(folder)
         weights = {key: value for file in files for key, value in safetensors.torch.load_file(file).items()}
         parts = (
             _from_timm(name, config, weights, size)
-            if "pretrained_cfg" in config
+            if _is_timm(config)
             else _from_transformers(name, folder, weights, size)
         )
         network, arguments, layers, size, colour_map = parts
@@ -89,11 +89,30 @@ def explain_model_errors(name: str) -> Iterator[None]:
 def _folder(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
+    if not name:
+        raise UsageError(
+            f"{option('encoder')} is empty. Give a name on the Hub or a folder, or leave it out."
+        )
     if (path := Path(name)).is_dir():
         return path
     if path.is_absolute() or path.exists() or name.startswith("."):
         raise UsageError(f"There is no folder {name}. Give the encoder's folder, or its name on the Hub.")
-    return Path(snapshot_download(name, allow_patterns=[_CONFIG, _PROCESSOR, *_WEIGHTS]))
+    download = partial(snapshot_download, name, allow_patterns=[_CONFIG, _PROCESSOR, *_WEIGHTS])
+    with suppress(OSError):  # A whole copy is used as it is, so that the workers of a run need no network.
+        folder = Path(download(local_files_only=True))
+        if all((folder / file).is_file() for file in (_CONFIG, _WEIGHTS[0])) and (
+            (folder / _PROCESSOR).is_file() or _is_timm(_config(folder))
+        ):
+            return folder
+    return Path(download())
+
+
+def _config(folder: Path) -> dict[str, Any]:
+    return dict(json.loads(decode_text(read_bytes(folder / _CONFIG, MAX_JSON_BYTES))))
+
+
+def _is_timm(config: dict[str, Any]) -> bool:
+    return "pretrained_cfg" in config
 
 
 _Parts = tuple[nn.Module, dict[str, bool], dict[int, nn.Module], int, Tensor]

@@ -45,7 +45,10 @@ class Network(nn.Module):
         self.encoder = _frame_encoder(config)
         self.wrist = _frame_encoder(config, GRID) if config.uses_wrist else None
         arm_head = FlowHead if config.head == "flow" else L1Head
-        self.head: nn.Module = arm_head(width, config.uses_wrist) if config.moves_arm else ChoiceHead(width)
+        cells = config.encoder.cells**2 if config.encoder else None
+        self.head: nn.Module = (
+            arm_head(width, config.uses_wrist) if config.moves_arm else ChoiceHead(width, cells)
+        )
         # The memory is made last, so that a seed initialises the other parts the same for every memory.
         self.memory = memory_type(config.module, config.architecture)(width)
 

@@ -71,6 +71,9 @@ def describe_encoder(name: str, layer: int | None, size: int | None) -> EncoderC
             f"{option('encoder_layer')} is {layer}, and {name!r} has layers {min(maps)} to {max(maps)}. "
             "Give one of those."
         )
+    if sides[layer] < 2:
+        remedy = f"Give an earlier {option('encoder_layer')} or a larger {option('encoder_size')}."
+        raise UsageError(f"Layer {layer} of {name!r} has one cell, which says nothing of places. {remedy}")
     cells, channels = min(sides[layer], MAX_CELLS), maps[layer].shape[1]
     return EncoderConfig(name, model.digest, layer, model.size, cells, channels)
 

@@ -229,7 +229,7 @@ def _sample_stride(frames: FrameBatch | FramesOnDisk, examples: int) -> int:
 
 @torch.no_grad()
 def _set_normalisation(network: Network, examples: Examples) -> None:
-    """Sets each camera's median image, and the mean and scales of features, the arm's state and actions."""
+    """Sets each camera's median image or scales of features, and those of the arm's state and actions."""
     histories, wrists = [e.history for e in examples], [e.wrist_frames for e in examples if e.wrist_frames]
     for encoder, batches in ((network.encoder, histories), (network.wrist, wrists)):
         if isinstance(encoder, PixelEncoder):

@@ -28,12 +28,16 @@ class ChoiceHead(nn.Module):
 
     The layers' names are keys of stored weights. `asked` projects the instruction, and `tuning` scales the
     recalled frames by the option.
+
+    Args:
+        width: The size of a token's feature vector.
+        cells: With a pretrained encoder, the number of cells in a frame.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, cells: int | None = None) -> None:
         super().__init__()
         self.option = nn.Linear(width + 2 + 2 * _RANKS, width)
-        self.past, self.present = _OptionPooling(width), _OptionPooling(width)
+        self.past, self.present = _OptionPooling(width, cells), _OptionPooling(width, cells)
         self.age, self.asked = nn.Linear(4, width), nn.Linear(width, width)
         self.tuning = nn.Linear(width, width)
         self.reader = nn.LSTM(width, width, batch_first=True)
@@ -115,8 +119,9 @@ class _WordMatches(NamedTuple):
 class _OptionPooling(nn.Module):
     """Sums each frame's tokens for each option, once with each of the weightings from `_relations`."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, cells: int | None) -> None:
         super().__init__()
+        self._cells = cells
         self.named, self.matched = nn.Linear(width, width), nn.Linear(4, width)
         self.value, self.out = nn.Linear(width, _VALUE_SIZE), nn.Linear(_RELATIONS * _VALUE_SIZE, width)
 
@@ -129,6 +134,8 @@ class _OptionPooling(nn.Module):
         values = self.value(features.relu_())
         with torch.no_grad():
             relations = _relations(tokens, inputs, matches)
+            if self._cells and relations.shape[-1] == 1 + self._cells:
+                _centre(relations)
         sums = relations.flatten(2, 3) @ values
         pooled: Tensor = self.out(sums.view(batch, frames, -1, _RELATIONS * _VALUE_SIZE))
         return pooled.transpose(1, 2)
@@ -160,6 +167,21 @@ def _relations(tokens: Tokens, inputs: HeadInput, matches: _WordMatches) -> Tens
         word_match,
     ]
     return torch.stack(relations, 3) * mask[:, :, :, None]
+
+
+def _centre(relations: Tensor) -> None:
+    """Changes the relations to a frame of an arm and cells, so that a fine grid's sums do not drown a cue.
+
+    The weights of the cells are made to add up to 0, so what all cells share drops out. The first relation,
+    which is the same for every option, keeps that: it becomes a mean.
+    """
+    cells = relations[..., 1:, 1:]
+    cells -= cells.mean(-1, keepdim=True)
+    counted = relations[..., 0, :] > 0
+    relations[..., 0, :1], relations[..., 0, 1:] = (
+        0.5 * counted[..., :1],
+        counted[..., 1:] * 2 / cells.shape[-1],
+    )
 
 
 def _ranks(inputs: HeadInput) -> Tensor:
