@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 WORKERS ?= auto
 
-.PHONY: demo test test-full lint bench bench-protocol results calibration lite object-names docs site opengl browser latex
+.PHONY: demo test test-full lint bench bench-protocol results calibration lite object-names pixel-policies docs site opengl browser latex
 
 demo: opengl  ## Diagnose the built-in agents, and write a report with a video.
 	$(BIN)/memobench demo
@@ -40,6 +40,9 @@ calibration: opengl  ## Try the causes, span and generalization studies on plant
 	$(BIN)/python benchmarks/causes
 	$(BIN)/python benchmarks/span
 	$(BIN)/python benchmarks/generalization.py
+
+pixel-policies: .venv/dev-installed opengl  ## Train a policy under each look, and study both in unseen rooms.
+	$(BIN)/python benchmarks/pixel_policies.py
 
 lite: .venv/dev-installed opengl  ## Check that the lite suite ranks policies as core does.
 	$(BIN)/python benchmarks/lite

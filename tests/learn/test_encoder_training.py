@@ -10,9 +10,10 @@ import pytest
 import torch
 from cli_process import episode_files
 from server_process import serving
-from synthetic_frames import frame
+from synthetic_frames import frame, observation
 from tiny_encoders import save_tiny
 
+from memobench import Choice
 from memobench.cli.main import main
 from memobench.core.policy_spec import load_policy
 from memobench.datasets.collection import load_collection
@@ -20,6 +21,7 @@ from memobench.envs.native.replay import render_step
 from memobench.errors import UsageError
 from memobench.learn import cached_frames
 from memobench.learn.feature_rows import read_features
+from memobench.learn.memories import graph
 from memobench.learn.pretrained_encoder import PretrainedEncoder, describe_encoder
 from memobench.learn.train_config import MODULES, make_train_config
 from memobench.learn.training_examples import load_examples
@@ -168,6 +170,23 @@ def test_a_training_goes_on_only_with_the_same_encoder(easy_demos, trained, mode
 def test_a_bad_flag_is_refused_and_leaves_nothing(flags, words, easy_demos, model, tmp_path, command):
     code, _, err = command("train", easy_demos, "--out", tmp_path / "out", "--encoder", model, *flags)
     assert code == 2 and words in err and not (tmp_path / "out").exists()
+
+
+def sample_logits():
+    policy = load_policy(f"{SAMPLE}?encoder={SAMPLE / 'encoder'}")
+    policy.begin_episode(0)
+    policy.observe_batch([0], [[frame(seed, size=48) for seed in range(4)]])
+    options = Choice("the left carton", (20, 10)), Choice("the right carton", (20, 35))
+    with torch.no_grad():
+        return policy.network.head(policy.read_memory(0, observation(4, size=48, options=options)))[
+            0
+        ].tolist()
+
+
+@pytest.mark.parametrize("many_cells", [graph._MANY_CELLS, 0])
+def test_a_stored_policy_answers_as_it_did_however_the_graph_sums_its_messages(many_cells, monkeypatch):
+    monkeypatch.setattr(graph, "_MANY_CELLS", many_cells)
+    assert sample_logits() == pytest.approx(json.loads((SAMPLE / "logits.json").read_text()), abs=2e-3)
 
 
 @pytest.mark.full

@@ -15,6 +15,7 @@ from memobench.learn.token_batch import Tokens, empty_tokens
 _EDGE_SIGMA = 0.08
 """The width of the Gaussian that weights edges by distance, as a share of the image's side."""
 _MESSAGE_SIZE = 8
+_MANY_CELLS = 100
 
 
 class _GraphState(NamedTuple):
@@ -73,7 +74,11 @@ class GraphMemory(Memory):
         rows = (episode * features.shape[1] + frame) * count + node
         old, new = (take_rows(features.flatten(0, 2), rows + later) for later in (0, count))
         places = frames.places[:1, :1] if frames.grid else attrs[:, 1:, :, 2:4]
-        messages = proximity(places, places, _EDGE_SIGMA) @ (self.send(features[:, 1:]) * seen[:, 1:])
+        edges, sent = proximity(places, places, _EDGE_SIGMA), self.send(features[:, 1:]) * seen[:, 1:]
+        if frames.grid and count > _MANY_CELLS:  # One product for all frames is faster than one for each.
+            messages = (sent.mT.contiguous() @ edges[0, 0]).mT
+        else:
+            messages = edges @ sent
         events = self.change(torch.cat([new, 4 * (new - old), messages[changed], deltas[changed]], -1))
         events = functional.rms_norm(events, events.shape[-1:]).relu()
 
