@@ -1,8 +1,8 @@
 """The alignment losses against none, over training seeds, with every policy played in the simulator.
 
-The setting and the number of seeds were fixed beforehand, by a pilot with other seeds on the val split.
-There the paired differences had a standard deviation of 12 to 15 points, and at 15, 12 seeds give an interval
-of ±9.5. The `frames` memory was tried first, but its seeds varied more and it needed a longer training.
+The setting was fixed beforehand, by a pilot with other seeds on the val split. The `frames` memory was tried
+first, but its seeds varied more. The pilot suggested 12 seeds. In the first 7, the paired differences had
+standard deviations of up to 18 points, so the number was raised once, to 20, which gives an interval of ±9.
 """
 
 from collections.abc import Sequence
@@ -25,13 +25,14 @@ from memobench.learn.train_config import make_train_config
 from memobench.learn.training_loop import train
 from memobench.metrics.comparison import SIGNIFICANCE, holm
 from memobench.metrics.rates import choices
+from memobench.metrics.seed_test import MIN_SEEDS
 from memobench.sections import Section, Table
 from memobench.text_format import listed, p_value
 
 TASKS = ("moved-between-drawers@2", "put-back@2", "picked-up@2", "pointed-out@2")
 LOSSES = ("semantic", "contrastive", "framewise")
 MODULE, DEMONSTRATIONS, STEPS, EPISODES = "episodic", 24, 120, 12
-SEEDS = range(12)
+SEEDS = range(20)
 ARCHITECTURE = 1
 """The pilot's. The second learns faster, so it would need a pilot of its own."""
 
@@ -96,11 +97,12 @@ def _folder(work: Path, seed: int, loss: str) -> Path:
 
 
 def _records(work: Path) -> dict[str, list[Sequence[EpisodeRecord]]] | None:
-    """Returns each loss's records by seed, or None until all the planned seeds are done."""
-    if not all(is_done(work, f"alignment/seed-{seed}") for seed in SEEDS):
+    """Returns each loss's records by seed, or None while too few seeds are done for an interval."""
+    seeds = [seed for seed in SEEDS if is_done(work, f"alignment/seed-{seed}")]
+    if len(seeds) < MIN_SEEDS:
         return None
     return {
-        loss: [load_runs([_folder(work, seed, loss) / "run"])[0].records for seed in SEEDS]
+        loss: [load_runs([_folder(work, seed, loss) / "run"])[0].records for seed in seeds]
         for loss in ("none", *LOSSES)
     }
 
@@ -121,6 +123,10 @@ def _gain(records, loss: str, measure=_success) -> OverSeeds:
 def _corrected(records) -> dict[str, float]:
     """Returns the p-value of each loss's change in success, after Holm's correction for the three."""
     return dict(zip(LOSSES, holm([_gain(records, loss).p for loss in LOSSES]), strict=True))
+
+
+def _interim(records) -> str:
+    return f"Only {len(records['none'])} of the {len(SEEDS)} seeds have run, so nothing is concluded yet."
 
 
 def sections(work: Path) -> list[Section]:
@@ -150,12 +156,15 @@ def sections(work: Path) -> list[Section]:
         "It sees state, and has scripted hands. It was trained for "
         f"{STEPS} steps on only {DEMONSTRATIONS} demonstrations of each of {listed(TASKS)}, which leaves "
         "room to improve. The losses have the paper's weights, and the texts are SigLIP's, centred.",
-        f"There are {len(SEEDS)} seeds. The four policies of a seed start from the same weights, get the "
+        f"{len(SEEDS)} seeds are planned. The four policies of a seed start from the same weights, get the "
         f"same batches, and play the same {EPISODES} test episodes of each task. Each seed has other test "
         "scenes, and all have the same demonstrations. The intervals are Student's over the seeds, and "
-        "the differences are paired by seed. The setting and the number of seeds were chosen beforehand, "
-        "on the val split with other seeds.",
-        f"After Holm's correction for the three comparisons of success, {listed(clear)}."
+        "the differences are paired by seed. The setting was chosen beforehand, on the val split with "
+        "other seeds. The number of seeds was raised once, from 12, because the first 7 varied too much for "
+        "an interval of ±10 points.",
+        _interim(records)
+        if len(records["none"]) < len(SEEDS)
+        else f"After Holm's correction for the three comparisons of success, {listed(clear)}."
         if clear
         else "After Holm's correction for the three comparisons, no loss clearly changes the success rate.",
     )
@@ -172,6 +181,8 @@ def findings(work: Path) -> list[Finding]:
     )
     if (records := _records(work)) is None:
         return [Finding(claim, "cannot be told", "The comparison has not been run."), steadiness]
+    if len(records["none"]) < len(SEEDS):
+        return [Finding(claim, "cannot be told", _interim(records)), steadiness]
     gain, clear = _gain(records, "contrastive"), _corrected(records)["contrastive"] < SIGNIFICANCE
     evidence = (
         f"Over {len(SEEDS)} seeds it changes success by {gain.text('+')} points. That interval "
