@@ -15,7 +15,15 @@ from unittest import mock
 from memobench.cli.main import COMMAND_GROUPS, main
 
 README = Path(__file__).parents[1] / "README.md"
-PUBLIC_MODULES = ("memobench", "memobench.kit", "memobench.learn")
+PUBLIC_MODULES = {
+    "memobench": {},
+    "memobench.kit": {
+        "NOT_SHOWN": "The label of the option that says that the answer was never shown.",
+        "Operation": "The type of an operation's name: `storage`, `update` or `compression`.",
+    },
+    "memobench.learn": {"PAPER_WEIGHTS": "The paper's weight for each kind of alignment loss, by its name."},
+}
+"""Each module with its constants, whose docstrings autodoc cannot follow through an import."""
 
 project = html_title = "memobench"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
@@ -60,11 +68,13 @@ def command_reference(text):
 
 
 def python_reference(text):
-    for module in PUBLIC_MODULES:
+    for module, constants in PUBLIC_MODULES.items():
         options = (
             ":members:\n   :exclude-members: kit\n   :inherited-members: Module, Struct, BaseException, tuple"
         )
         text += f"\n## `{module}`\n\n```{{eval-rst}}\n.. automodule:: {module}\n   {options}\n```\n"
+        for name, meaning in constants.items():
+            text += f"\n```{{py:data}} {name}\n:module: {module}\n\n{meaning}\n```\n"
     return text
 
 

@@ -217,3 +217,9 @@ def test_no_python_block_uses_a_name_that_its_page_does_not_define(tmp_path):
     assert [(one["filename"], one["message"]) for one in found] == [
         (str(tmp_path / "planted.py"), "Undefined name `np`")
     ]
+
+
+def test_the_guides_task_with_an_update_is_one_that_the_audit_covers():
+    source = read(ROOT / "src" / "memobench" / "tasks" / "object" / "pointed_out.py")
+    guide = read(ROOT / "docs" / "writing-tasks.md")
+    assert source.partition("(s: Script) -> None:")[2] in "".join(blocks(guide, "python"))
