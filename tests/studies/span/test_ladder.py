@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from memobench.core.record import CheckpointRecord, EpisodeRecord
 from memobench.studies.span.ladder import Ladder
+from memobench.studies.span.run_span import FEWEST_TO_FAIL, TWINS
 from memobench.studies.span.statement import statement
 
 RUNGS = (4, 8, 16, 32)
@@ -94,3 +95,8 @@ def test_the_span_lies_in_its_interval_and_extra_episodes_change_nothing(pattern
     found = ladder.span("seconds")
     assert (found.low or 0) <= (found.value or 0) <= (found.high or 0)
     assert Ladder.of(RUNGS, dict(zip(RUNGS, map(records, patterns), strict=True)), most) == ladder
+
+
+@pytest.mark.parametrize(("most", "played"), [(FEWEST_TO_FAIL, 1), (FEWEST_TO_FAIL - TWINS, len(RUNGS))])
+def test_the_study_warns_below_the_fewest_episodes_at_which_guessing_ends_a_ladder(most, played):
+    assert len(climb(*[GUESSING] * len(RUNGS), most=most)[0].rungs) == played

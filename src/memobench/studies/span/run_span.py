@@ -13,7 +13,7 @@ from memobench.core.policy import Policy
 from memobench.core.policy_spec import DEFAULT_TIMEOUT, check_timeout, load_policy, scheme_of, stored_name
 from memobench.core.settings import Settings
 from memobench.envs.suites import open_suite
-from memobench.errors import UsageError, option, unknown
+from memobench.errors import UsageError, option, unknown, warn
 from memobench.files import locked
 from memobench.folder_lock import check_claims
 from memobench.results.plan import Plan, make_plan
@@ -39,6 +39,8 @@ from memobench.tasks.span.axes import AXES, AxisName, rung_name, task_name
 TWINS = 4
 FEWEST_EPISODES = 2 * TWINS
 """Two scenes are the fewest that show any variance."""
+FEWEST_TO_FAIL = 3 * TWINS
+"""With fewer episodes, a policy at chance is not clearly below the threshold, so no ladder stops for it."""
 
 
 def run_span(
@@ -57,6 +59,12 @@ def run_span(
     _check_settings(settings, episodes)
     episodes -= episodes % TWINS  # Only in whole scenes does guessing come to exactly chance.
     out, rungs = out.resolve(), _rungs(axes, at)
+    if episodes < FEWEST_TO_FAIL and at is None:
+        warn(
+            f"With {episodes} episodes, guessing does not clearly fail a rung, so the study may climb to "
+            f"episodes of an hour. Give {option('episodes', FEWEST_TO_FAIL)} or more, or choose rungs with "
+            f"{option('at')}."
+        )
     first_axis, (first_rung, *_) = next(iter(rungs.items()))
     suite = open_suite(task_name(first_axis, first_rung))
     common = make_plan(
