@@ -1,6 +1,7 @@
 """Image models as frozen encoders. The truth is each library's own way to the same features."""
 
 import json
+import os
 import shutil
 import subprocess
 from importlib.util import find_spec
@@ -144,4 +145,5 @@ def test_real_models_of_transformers(name, layer, cells):
 def test_models_of_timm(easy_demos, tmp_path):
     """timm needs torchvision, whose CPU build is on conda-forge, so it has an environment of its own."""
     script, source = Path(__file__).with_name("with_timm.py"), Path(__file__).parents[2] / "src"
-    subprocess.run([python_of("timm"), script, source, easy_demos, tmp_path], check=True)
+    variables = os.environ | {"PYTHONPATH": str(source)}  # So that its workers import this source too.
+    subprocess.run([python_of("timm"), script, easy_demos, tmp_path], check=True, env=variables)

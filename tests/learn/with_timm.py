@@ -7,12 +7,10 @@ import numpy as np
 import timm
 import torch
 
-source, demos, work = sys.argv[1:]
-sys.path.insert(0, source)
+from memobench.cli.main import main
+from memobench.learn.pretrained_encoder import PretrainedEncoder, describe_encoder
 
-from memobench.cli.main import main  # noqa: E402
-from memobench.learn.pretrained_encoder import PretrainedEncoder, describe_encoder  # noqa: E402
-
+demos, work = sys.argv[1:]
 REAL = "timm/resnet18.a1_in1k"
 
 
