@@ -1,14 +1,21 @@
 """The contrast check fails where a cue or an option has the colour of what is behind it."""
 
 import msgspec
+import numpy as np
 import pytest
 
 from memobench import Settings
 from memobench.audit.audited_episodes import AuditedEpisodes
-from memobench.audit.contrast import check_contrast
+from memobench.audit.contrast import check_contrast, distinct_pixels
 from memobench.audit.cue_visibility import check_cues
 from memobench.audit.failures import explain
+from memobench.core.look import Variation
+from memobench.core.scene import TABLE_HEIGHT, Scene
 from memobench.kit import Panel, Press, Put, task
+from memobench.sim import objects
+from memobench.sim.object_drawings import redrawn
+from memobench.sim.random_room import draw_room
+from memobench.sim.world import resting_pose
 from memobench.sim.random_room import draw_room
 
 TABLE = (0.86, 0.68, 0.5)
@@ -90,3 +97,12 @@ def test_a_room_whose_table_has_the_colour_of_the_pads_is_found(monkeypatch):
 
     monkeypatch.setattr("memobench.tasks.variation.draw_room", careless_room)
     assert "the one stands out in" in failures(check_contrast, pads_task(), look="varied")
+
+
+def test_the_shaded_side_of_a_white_cup_stands_out_from_a_grey_table():
+    room = draw_room(Variation("varied"), "turntable/standard/test/scene 4")
+    assert np.ptp(room.table.colour) < 0.1
+    scene = Scene((redrawn(objects.item("white cup", "cup").body),), room=room)
+    pose = resting_pose(scene, {"cup": np.array([-0.15, 0, TABLE_HEIGHT + 0.085, 1, 0, 0, 0])})
+    distinct, covered = distinct_pixels(scene, pose, "cup")
+    assert distinct > covered / 2

@@ -28,6 +28,8 @@ CARD_PIXELS = (128, 256)
 
 _LOOSE_CONTACT = 2
 _COLLIDES_WITH_ALL = panda.ROBOT_CONTACT | _LOOSE_CONTACT
+_WHITE_GLOW = 0.25
+"""Keeps the shaded side of a white item white in a room. It would otherwise be as grey as some tables."""
 _STIFF = (0.01, 1.0)
 _GEOM = mujoco.mjtGeom
 _NO_COLLISION = {"contype": 0, "conaffinity": 0}
@@ -71,6 +73,7 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
     bodies, meshes = scene.bodies, _MeshNames()
     if scene.room:
         _add_kitchen(spec, scene.room, meshes)
+        spec.add_material(name="white", emission=_WHITE_GLOW, specular=0.0)
         bodies = tuple(finished(body, scene.room) for body in bodies)
     else:
         _add_plain_room(spec)
@@ -86,6 +89,8 @@ def visual_model(scene: Scene) -> mujoco.MjModel:
                 geom.name, geom.material = f"{shape.light}#{piece.name}{number}", "glow"
             elif piece.name == "card" and number == 0:
                 geom.material = "card"
+            elif scene.room and _is_white_item(piece):
+                geom.material = "white"
     return spec.compile()
 
 
@@ -97,6 +102,10 @@ def agentview_orientation(optics: CameraPerturbation) -> Array:
 def light_channel(model: mujoco.MjModel, geom: int) -> str:
     """Returns the channel that switches on a geom of a visual model, or "" if the geom is not a light."""
     return str(model.geom(geom).name.partition("#")[0])
+
+
+def _is_white_item(piece: Body | Part) -> bool:
+    return isinstance(piece, Body) and piece.mass > 0 and not piece.custom and piece.kind.startswith("white ")
 
 
 def _add_bodies(
