@@ -20,7 +20,7 @@ def blocks(text, language):
 
 def shell_commands(script):
     """The arguments of each `memobench` in a shell script. A variable has its first value there, or is 1."""
-    values = dict(re.findall(r"(?m)^\s*(?:for )?(\w+)(?:=| in )([\w,@-]+)", script))
+    values = dict(re.findall(r"(?m)^\s*(?:for )?(\w+)(?:=\"?| in )([\w,@:/?=-]+)", script))
     script = re.sub(r"\$\{?(\w+)\}?", lambda found: values.get(found[1], "1"), script.replace("\\\n", " "))
     for line in script.splitlines():
         words = shlex.split(line, comments=True) if "memobench " in line else []

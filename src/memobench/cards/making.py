@@ -15,7 +15,7 @@ from memobench.core.identity import NAMES_MODEL, Identity, digest
 from memobench.core.policy_spec import is_opaque
 from memobench.core.record import EpisodeRecord
 from memobench.core.settings import Settings
-from memobench.errors import UsageError, warn
+from memobench.errors import UsageError, option, warn
 from memobench.metrics import rates
 from memobench.metrics.intervals import Rate
 from memobench.metrics.summary import summarize
@@ -34,7 +34,7 @@ def card_of(folders: Sequence[str | Path]) -> ResultsCard:
         if doubt := sources.doubt(kind):
             warn(
                 f"memobench cannot tell whether the {kind} study is of the same model as the run: {doubt}. "
-                "The card says so. To have it checked in future, give both commands one label."
+                f"The card says so. To have it checked in future, give both the same {option('label')}."
             )
     return make_card(sources)
 

@@ -35,6 +35,9 @@ def main(
 ) -> int:
     """Run a whole experiment, with its table and plot. The same command again resumes.
 
+    Not every flag fits every study. A study refuses a setting that it varies itself. span has its own tasks
+    and timetables, so it refuses --tasks, --level, --delay, --cues, --probe and the flags for LIBERO.
+
     Args:
         study: replan varies how much of a chunk is executed, oracle tells the policy the true memory, order
             shuffles, wipes and swaps its history, forgetting varies the delay and the level, causes says why
