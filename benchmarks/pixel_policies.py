@@ -14,11 +14,11 @@ from typing import Literal
 
 import tyro
 
-from memobench import load_runs
 from memobench.core.taxonomy import OPERATIONS
 from memobench.metrics import rates
 from memobench.metrics.formatting import interval
 from memobench.process_pool import ONE_THREAD
+from memobench.studies.folder import load_study
 from memobench.text_format import percent
 
 TARGET = 0.8
@@ -27,7 +27,6 @@ TASKS = ("lamp-order@2", "moved-between-drawers@2", "pointed-out@2", "trace-rout
 DEMONSTRATIONS, EPISODES = 192, 48
 ENCODER = ("--encoder", "microsoft/resnet-18", "--encoder-layer", 1, "--encoder-size", 128)
 TRAINING = {"plain": ("--steps", 2000), "varied": ("--steps", 800, *ENCODER)}
-CONDITIONS = ("seen", "unseen-rooms", "unseen-objects", "unseen-wordings")
 
 
 def memobench(*arguments: object) -> None:
@@ -70,9 +69,10 @@ def main(
     records = {}
     for look in looks:
         train_and_study(look, work / look, split, ("--workers", workers) if workers else ())
-        for condition in CONDITIONS:
-            if (folder := work / look / split / condition).exists():
-                records[look, condition] = load_runs([folder])[0].records
+        study = load_study(work / look / split)
+        for condition, run in study.runs.items():
+            changed = study.plan.swaps.get(condition)  # A task that it leaves as it is would say nothing.
+            records[look, condition] = [r for r in run.records if changed is None or r.task in changed]
     names = [task.partition("@")[0] for task in TASKS]
     by_task = {
         key: [rates.choices([r for r in found if r.task == name]) for name in names]
