@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 import memory_jobs
-from estimates import Records, estimate
+from estimates import Estimate, Records, estimate
 from jobs import is_done
 from memory_jobs import LITE, MEMORIES, SEEDS, folder_of, records_of
 
@@ -19,7 +19,15 @@ from memobench.core.taxonomy import OPERATIONS
 from memobench.learn.train_config import MODULES
 from memobench.metrics.comparison import holm
 from memobench.metrics.intervals import Rate
-from memobench.metrics.rates import by_task, chance_of, choices, chose_right, made_choice
+from memobench.metrics.rates import (
+    by_task,
+    chance_of,
+    choices,
+    chose_right,
+    made_choice,
+    mean_rate,
+    successes,
+)
 from memobench.sections import Section, Table
 from memobench.studies.folder import load_study
 from memobench.studies.span.ladder import MemorySpan
@@ -84,16 +92,30 @@ def _with_chance(seeds: dict[int, Records], keep: Keep) -> str:
     return f"{_percent(accuracy(records, keep))} ({_percent(_chance(records, keep))})"
 
 
+def _over_seeds(
+    seeds: dict[int, Records], statistic: Callable[[Records], float], rate: Callable[[Records], Rate]
+) -> str:
+    """Returns the mean with its interval, which is no narrower than a report's for one run.
+
+    A jackknife sees no variance where a task's few scenes happen to agree, and a report's interval allows for that.
+    """
+    found, rates = (
+        estimate(statistic, [(records,) for records in seeds.values()]),
+        list(map(rate, seeds.values())),
+    )
+    low, high = min(found.low, fmean(r.low for r in rates)), max(found.high, fmean(r.high for r in rates))
+    return Estimate(found.value, low, high).as_rate()
+
+
 def _overall(runs: Played) -> Section:
     rows = []
     for module, seeds in runs.items():
-        samples = [(records,) for records in seeds.values()]
         rows.append(
             (
-                module, estimate(accuracy, samples).as_rate(), _percent(fmean(map(_chance, seeds.values()))),
+                module, _over_seeds(seeds, accuracy, lambda records: choices(records).accuracy), _percent(fmean(map(_chance, seeds.values()))),
                 ", ".join(_percent(accuracy(records)) for records in seeds.values()),
                 *(_with_chance(seeds, lambda c, name=name: c.operation == name) for name in OPERATIONS),
-                estimate(success_rate, samples).as_rate(),
+                _over_seeds(seeds, success_rate, lambda records: mean_rate(records, successes)),
             )
         )  # fmt: skip
     header = (

@@ -2,6 +2,7 @@
 
 # ruff: noqa: E501
 
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ from memobench.files import write_atomic
 from memobench.learn.train_config import MODULES
 from memobench.markdown import to_markdown
 from memobench.sections import Section, Table
+
+sys.path.append(str(Path(__file__).parents[1]))
+from measuring import describe_machine
 
 INTRODUCTION = f"""# What the small policies learn
 
@@ -94,7 +98,7 @@ def _cost(work: Path, jobs: Sequence[Job]) -> Section:
         for kind, names in (kinds | {"All": [job.name for job in jobs]}).items()
     )
     sentences = (
-        "Each job had one core of an AMD EPYC, and no GPU. The machine was heavily loaded, which raises CPU times. A job's time includes any attempts that were interrupted.",
+        f"Each job had one core, and no GPU. The machine was: {describe_machine()}. A job's time includes any attempts that were interrupted.",
     )
     return Section(
         "Cost", sentences, Table(("Jobs", "Done", "CPU minutes"), rows, strong=frozenset({len(rows) - 1}))

@@ -16,7 +16,6 @@ from memobench.sim import objects
 from memobench.sim.object_drawings import redrawn
 from memobench.sim.random_room import draw_room
 from memobench.sim.world import resting_pose
-from memobench.sim.random_room import draw_room
 
 TABLE = (0.86, 0.68, 0.5)
 TEXT = ("The {answer}.", "The right one is the {answer}.")
