@@ -49,6 +49,8 @@ CHANGED_SETTINGS = {
     "open_book": 0.5,
     "cues": "long",
     "chores": "policy",
+    "look": "varied",
+    "unseen": ("rooms",),
 }
 
 
