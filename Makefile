@@ -84,6 +84,7 @@ latex:
 
 # openpi's real server class needs none of what its packages ask for, which is JAX and an old NumPy.
 .venv/dev-installed: .venv/installed
-	$(PIP) --editable '.[dev,data,learn]'
-	$(PIP) --no-deps rlinf-openpi openpi-client
+	$(PIP) --no-compile --editable '.[dev,data,learn]'
+	$(PIP) --no-compile --no-deps rlinf-openpi openpi-client
+	$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # As pip would, but on all cores. A few files are for other Pythons.
 	touch $@
