@@ -7,7 +7,7 @@ standard deviations of up to 18 points, so the number was raised once, to 20, wh
 
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
@@ -21,7 +21,8 @@ from memobench import Settings, evaluate, load_policy, load_runs
 from memobench.core.record import EpisodeRecord
 from memobench.datasets.collection import collect, load_collection
 from memobench.learn import PAPER_WEIGHTS
-from memobench.learn.train_config import make_train_config
+from memobench.learn.train_config import TrainConfig, make_train_config
+from memobench.learn.training_examples import TrainingExample, load_examples
 from memobench.learn.training_loop import train
 from memobench.metrics.comparison import SIGNIFICANCE, holm
 from memobench.metrics.rates import choices
@@ -69,6 +70,18 @@ def _collect(work: Path) -> None:
     )
 
 
+def _config(loss: str, seed: int) -> TrainConfig:
+    config = make_train_config(
+        module=MODULE, observe="state", every=10, steps=STEPS, batch=8, align=loss, seed=seed
+    )
+    return replace(config, architecture=ARCHITECTURE)
+
+
+@cache
+def _examples(work: Path) -> list[TrainingExample]:
+    return load_examples(load_collection([work / "alignment" / "demonstrations"]), _config("none", 0), 1)
+
+
 def _compare(work: Path, seed: int) -> None:
     """Trains and plays one seed's four policies. They share their first weights, batches and test scenes.
 
@@ -78,11 +91,10 @@ def _compare(work: Path, seed: int) -> None:
     settings = Settings(hands="scripted", observe="state", seed=seed + 1)
     for loss in ("none", *LOSSES):
         folder = _folder(work, seed, loss)
-        config = make_train_config(
-            module=MODULE, observe="state", every=10, steps=STEPS, batch=8, align=loss, seed=seed
-        )
-        config = replace(config, architecture=ARCHITECTURE)
-        train(demonstrations, folder / "policy", config, device="cpu", workers=1, progress=False)
+        train(
+            demonstrations, folder / "policy", _config(loss, seed), device="cpu", progress=False,
+            examples=_examples(work), curve_points=1,
+        )  # fmt: skip
         with closing(load_policy(str(folder / "policy"))) as policy:
             run = evaluate(
                 policy, folder / "run", tasks=",".join(TASKS), episodes=EPISODES, settings=settings,

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from shared_observations import share_observations
 
 from memobench.files import write_atomic
 
@@ -63,6 +64,7 @@ def run_jobs(jobs: Sequence[Job], work: Path, workers: int) -> list[str]:
 def _work_through(jobs: Sequence[Job], work: Path) -> None:
     """Tries each job at most once. They share this process, and so what it has imported and loaded."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the time is recorded then too.
+    share_observations()
     waiting = list(jobs)
     while waiting := [job for job in waiting if not is_done(work, job.name)]:
         # This is asked first, so that a job which ends meanwhile is not missed.
