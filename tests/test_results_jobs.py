@@ -8,6 +8,11 @@ from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
 
+from memobench import Settings
+from memobench.envs.native.env import NativeEnv
+from memobench.envs.native.observations import Observer
+from memobench.tasks.registry import select_tasks
+
 FOLDER = Path(__file__).parents[1] / "benchmarks" / "memories"
 SCRIPT = """
 import sys, time
@@ -65,3 +70,23 @@ def test_an_interval_over_seeds_and_scenes_holds_the_truth():
         found = estimate(lambda records: fmean(record.score for record in records), samples)
         held += found.low <= 0.5 <= found.high
     assert 186 <= held < 200
+
+
+def test_shared_observations_are_those_that_are_found_anew(monkeypatch):
+    (task,) = select_tasks("shell-game")
+
+    def watched(index, **settings):
+        env, seen = NativeEnv(task, index, Settings(observe="state", **settings)), []
+        while env.watching:
+            env.step()
+            if env.time % 20 == 0:
+                seen.append(env.frame(("agentview",)).objects)
+        return seen
+
+    def all_watched():
+        return [watched(0), watched(1), watched(0, perturb=("occlusion",)), watched(0)]
+
+    expected, shared = all_watched(), runpy.run_path(str(FOLDER / "shared_observations.py"))
+    monkeypatch.setattr(Observer, "_visible_objects", shared["_find_once"])
+    assert all_watched() == expected and expected[0] not in expected[1:3]
+    assert 0 < sum(map(len, shared["_by_scene"].values())) < sum(map(len, expected))
