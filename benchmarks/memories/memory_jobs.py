@@ -167,7 +167,7 @@ def _causes(work: Path, module: str, seed: int) -> None:
 def _span(work: Path, module: str, seed: int) -> None:
     folder = _folder(work, module, seed)
     study = run_span(
-        str(folder / "policy"), folder / "span", episodes=SPAN_EPISODES, settings=_settings(module), workers=1
+        str(folder / "policy"), folder / "span", episodes=SPAN_EPISODES, settings=_settings(module)
     )
     _require(summarize_span(study, module).complete, folder / "span")
 
