@@ -166,9 +166,8 @@ def _causes(work: Path, module: str, seed: int) -> None:
 
 def _span(work: Path, module: str, seed: int) -> None:
     folder = _folder(work, module, seed)
-    study = run_span(
-        str(folder / "policy"), folder / "span", episodes=SPAN_EPISODES, settings=_settings(module)
-    )
+    with closing(load_policy(str(folder / "policy"))) as policy:
+        study = run_span(policy, folder / "span", episodes=SPAN_EPISODES, settings=_settings(module))
     _require(summarize_span(study, module).complete, folder / "span")
 
 

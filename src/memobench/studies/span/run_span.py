@@ -44,7 +44,7 @@ FEWEST_TO_FAIL = 3 * TWINS
 
 
 def run_span(
-    policy: str, out: Path, *, episodes: int, settings: Settings, axes: Sequence[str] | None = None,
+    policy: str | Policy, out: Path, *, episodes: int, settings: Settings, axes: Sequence[str] | None = None,
     at: Sequence[float] | None = None, workers: int | None = None, backend: str = "local",
     timeout: float = DEFAULT_TIMEOUT, label: str | None = None, batch_size: int | None = None,
     shard: tuple[int, int] = (0, 1),
@@ -161,9 +161,11 @@ def _difference(common: Plan, name: str, settings: Settings, theirs: Plan) -> st
 
 
 @contextmanager
-def _loaded_once(spec: str, workers: int | None, backend: str, timeout: float) -> Iterator[str | Policy]:
+def _loaded_once(
+    spec: str | Policy, workers: int | None, backend: str, timeout: float
+) -> Iterator[str | Policy]:
     """Loads a model that needs one worker in this process, since each rung's worker would load it anew."""
-    if scheme_of(spec).large_model and backend == "local" and workers in (None, 1):
+    if isinstance(spec, str) and scheme_of(spec).large_model and backend == "local" and workers in (None, 1):
         with closing(load_policy(spec, timeout)) as policy:
             yield policy
     else:
