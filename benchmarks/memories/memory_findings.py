@@ -53,7 +53,7 @@ def findings(work: Path) -> list[Finding]:
         ),
         _finding(
             "Those words close more of the gap in MCR than in MSR.", _closes_more, paired(none, oracle),
-            "The share of none's gap that oracle closes in MCR, minus the share in MSR, is {} points, over {} seeds.",
+            "The share of none's gap that oracle closes in MCR, minus the share in MSR, is {} points, over {} seeds. An oracle that never errs closes both gaps wholly.",
         ),
         _finding(
             "A shuffled history lowers the completion of the first two checkpoints.", _prefix_lost, paired(frames, records_of(work, SHUFFLED, "shuffled")),

@@ -262,7 +262,7 @@ def _spans(work: Path, runs: Played) -> Section | None:
     )
     header = "Memory", *(f"{name.capitalize()}, in {axis.unit}" for name, axis in AXES.items())
     sentences = (
-        f"The span study of seed {SEEDS[0]}. A span is none where the lowest rung does not hold. Of the rungs, the policies were trained only on "
+        f"The span study of seed {SEEDS[0]}. A span is none where the lowest rung does not hold, as when a policy has not learned the study's question. Of the rungs, the policies were trained only on "
         f"{', '.join(memory_jobs.TRAINED_RUNGS)}. A span beyond those is reached without training, and a longer training might reach further.",
     )
     return Section("Spans", sentences, Table(header, rows))
