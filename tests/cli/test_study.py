@@ -118,6 +118,22 @@ def test_an_agent_that_moves_in_only_five_actions_of_a_chunk_needs_replan_5(tmp_
     assert outcome.conditions["replan-50"].measures["sr"].change.value == -1
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("kind", "agent", "flags", "measure", "expected"),
+    [
+        ("replan", "Carrier", ("--memory", "oracle", "--at", "5,50"), "sr", {"replan-5": 1, "replan-50": 0}),
+        ("forgetting", "twelve_seconds", (*SCRIPTED, "--at", "5,15"), "storage", {"delay-15": 0.25}),
+        ("order", "Watcher", SCRIPTED, "prefix_1", {"in-order": 1, "wiped": 0.25, "swapped": 0}),
+    ],
+)
+def test_a_study_finds_the_same_under_the_varied_look(tmp_path, kind, agent, flags, measure, expected):
+    assert study(kind, agent, tmp_path, *STATE, "--look", "varied", *flags) == 0
+    outcome = summarize_study(load_study(tmp_path))
+    assert {condition.settings.look for condition in outcome.conditions.values()} == {"varied"}
+    assert values(outcome, measure).items() >= expected.items()
+
+
 def test_a_short_chunk_is_refused_before_any_episode_is_scored(tmp_path):
     with pytest.raises(UsageError, match=r"chunk of 10.*replan=50.*`at` gives"):
         in_process("replan", Carrier(chunk=10), tmp_path / "study", observe="state")

@@ -80,10 +80,11 @@ class PageClient:
 
 
 @contextmanager
-def play_session(out, monkeypatch, episodes=1):
+def play_session(out, monkeypatch, episodes=1, settings=SMALL):
     monkeypatch.setattr(human_policy, "FRAME_SECONDS", 0)
     addresses = queue.Queue()
-    thread = Thread(target=play, args=(out, "pointed-out", episodes, SMALL, 0, addresses.put), daemon=True)
+    arguments = out, "pointed-out", episodes, settings, 0, addresses.put
+    thread = Thread(target=play, args=arguments, daemon=True)
     thread.start()
     yield addresses.get(timeout=120)
     thread.join(120)
@@ -104,6 +105,20 @@ def test_twins_are_sent_nothing_different_but_their_video(tmp_path, monkeypatch)
     assert run.complete and run.plan.policy == "person" and run.plan.settings == SMALL
     assert all(c.chosen == "far left carton" and c.cue_shown for r in run.records for c in r.checkpoints[:1])
     assert sum(record.checkpoints[0].outcome == "passed" for record in run.records) == 1
+
+
+@pytest.mark.full
+def test_a_person_gets_the_room_and_the_wording_of_a_varied_scene(tmp_path, monkeypatch):
+    def first_question(name, settings):
+        with play_session(tmp_path / name, monkeypatch, settings=settings) as address:
+            (screens,) = PageClient(address).play_out()
+        assert load_runs([tmp_path / name])[0].plan.settings == settings
+        return next(screen for screen in screens if screen["type"] == "ChoiceScreen")
+
+    seen = first_question("seen", replace(SMALL, look="varied"))
+    unseen = first_question("unseen", replace(SMALL, look="varied", unseen=("rooms", "wordings")))
+    assert seen["instruction"] != unseen["instruction"]
+    assert len({seen["jpeg"], unseen["jpeg"], first_question("plain", SMALL)["jpeg"]}) == 3
 
 
 def test_no_frame_is_lost_and_no_video_repeated_however_the_page_is_opened_again(tmp_path, monkeypatch):
