@@ -68,7 +68,7 @@ def test_a_study_that_was_stopped_while_growing_is_incomplete(tmp_path):
     ],
 )
 def test_the_report_on_shards_is_that_of_the_whole_study(command, tmp_path, flags):
-    flags = ["study", *flags, "--episodes", 4, "--workers", 1, "--label", "one"]
+    flags = ["study", *flags, "--episodes", 8, "--workers", 1, "--label", "one"]
     assert command(*flags, "--out", tmp_path / "whole" / "pi")[0] == 0
     for part in range(2):
         code, out, _ = command(*flags, "--shard", f"{part}/2", "--out", tmp_path / "pi" / str(part))
