@@ -1,8 +1,8 @@
 """The alignment losses against none, over training seeds, with every policy played in the simulator.
 
 The setting was fixed beforehand, by a pilot with other seeds on the val split. The `frames` memory was tried
-first, but its seeds varied more. The pilot suggested 12 seeds. In the first 7, the paired differences had
-standard deviations of up to 18 points, so the number was raised once, to 20, which gives an interval of ±9.
+first, but its seeds varied more. The paired differences have standard deviations of up to 22 points, so
+28 seeds give an interval of about ±9.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ from memobench.text_format import listed, p_value
 TASKS = ("moved-between-drawers@2", "put-back@2", "picked-up@2", "pointed-out@2")
 LOSSES = ("semantic", "contrastive", "framewise")
 MODULE, DEMONSTRATIONS, STEPS, EPISODES = "episodic", 24, 120, 12
-SEEDS = range(20)
+SEEDS = range(28)
 ARCHITECTURE = 1
 """The pilot's. The second learns faster, so it would need a pilot of its own."""
 
@@ -172,8 +172,8 @@ def sections(work: Path) -> list[Section]:
         f"same batches, and play the same {EPISODES} test episodes of each task. Each seed has other test "
         "scenes, and all have the same demonstrations. The intervals are Student's over the seeds, and "
         "the differences are paired by seed. The setting was chosen beforehand, on the val split with "
-        "other seeds. The number of seeds was raised once, from 12, because the first 7 varied too much for "
-        "an interval of ±10 points.",
+        "other seeds. The number of seeds was raised twice, from 12 and then from 20, with the results "
+        "so far in view. Both times the reason was an interval wider than ±10 points.",
         _interim(records)
         if len(records["none"]) < len(SEEDS)
         else f"After Holm's correction for the three comparisons of success, {listed(clear)}."

@@ -37,6 +37,7 @@ the true memory in words. All share one encoder and one head. They say nothing o
   names and positions of the visible objects (`--observe state`) at every {memory_jobs.EVERY}th step, and scripted hands carry out its choices (`--hands scripted`). So neither its eyes nor its hands are tested.
 - **Figures** are percentages. Brackets hold 95% intervals. Where there are several seeds, they allow for the luck of both the seeds and the scenes.
   The leaderboard of the cards has somewhat different intervals, since a card does not hold each scene's result.
+- **Repeating it.** Another kind of processor rounds differently, so the same seed trains a different policy there. Expect a figure of one seed, such as a span, to move as it would with another seed.
 
 """
 
