@@ -1,8 +1,8 @@
 """The alignment losses against none, over training seeds, with every policy played in the simulator.
 
 The setting was fixed beforehand, by a pilot with other seeds on the val split. The `frames` memory was tried
-first, but its seeds varied more. The paired differences have standard deviations of up to 22 points, so
-28 seeds give an interval of about ±9.
+first, but its seeds varied more. The paired differences have standard deviations of up to 25 points, so
+28 seeds are needed for an interval of ±10.
 """
 
 from collections.abc import Sequence
