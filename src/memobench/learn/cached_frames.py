@@ -116,8 +116,8 @@ def load_frames(
     def load(piece: _FrameRange) -> FrameBatch:
         if not features:
             return images_of(piece)
-        folder = hashlib.sha256(repr(features.encoder.config.identity).encode()).hexdigest()[:16]
-        return features.add(images_of(piece), piece.folder / f"features-{folder}" / piece.file.name)
+        folder = piece.folder / f"features-{features.encoder.digest}"
+        return features.add(images_of(piece), folder / piece.file.name)
 
     for pieces in demos:
         yield load(pieces[0]) if pieces[0].start is None else FramesOnDisk.of(map(load, pieces), store)

@@ -1,5 +1,6 @@
 """A frozen image model that turns each frame into a grid of feature vectors."""
 
+import hashlib
 import math
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -40,6 +41,12 @@ class PretrainedEncoder:
                 f"{config.name!r} is not the encoder that the policy was trained with: the digest of its "
                 f"weights and normalisation is {self._model.digest[:12]}, against {config.digest[:12]}."
             )
+
+    @property
+    def digest(self) -> str:
+        """Identifies the features. A GPU rounds them differently, so the kind of device is a part of it."""
+        identity = (*self.config.identity, self._model.colour_map.device.type)
+        return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
     def encode(self, image: Image) -> NDArray[np.float16]:
         """Returns the features, [cells, cells, channels], of one image, [size, size, 3].
