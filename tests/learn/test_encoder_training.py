@@ -94,6 +94,11 @@ def test_features_are_computed_once_for_each_image_model_and_layer(
     assert load(model, 2)[1] == load(tmp_path / "other")[1] == count
 
 
+def test_another_kind_of_device_has_another_cache_of_features(model):
+    config = describe_encoder(str(model), None, None)
+    assert PretrainedEncoder(config).digest != PretrainedEncoder(config, "meta").digest
+
+
 def test_a_policy_is_given_the_features_that_it_was_trained_on(one_demo, model, trained):
     (example,) = load_examples(one_demo, configured(model), 1)
     trace = one_demo.trajectory(example.record).trace
