@@ -96,7 +96,7 @@ def test_features_are_computed_once_for_each_image_model_and_layer(
 
 def test_another_kind_of_device_has_another_cache_of_features(model):
     config = describe_encoder(str(model), None, None)
-    assert PretrainedEncoder(config).digest != PretrainedEncoder(config, "meta").digest
+    assert PretrainedEncoder(config).cache_key != PretrainedEncoder(config, "meta").cache_key
 
 
 def test_a_policy_is_given_the_features_that_it_was_trained_on(one_demo, model, trained):

@@ -116,7 +116,7 @@ def load_frames(
     def load(piece: _FrameRange) -> FrameBatch:
         if not features:
             return images_of(piece)
-        folder = piece.folder / f"features-{features.encoder.digest}"
+        folder = piece.folder / f"features-{features.encoder.cache_key}"
         return features.add(images_of(piece), folder / piece.file.name)
 
     for pieces in demos:

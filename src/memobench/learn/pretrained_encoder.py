@@ -43,7 +43,7 @@ class PretrainedEncoder:
             )
 
     @property
-    def digest(self) -> str:
+    def cache_key(self) -> str:
         """Identifies the features. A GPU rounds them differently, so the kind of device is a part of it."""
         identity = (*self.config.identity, self._model.colour_map.device.type)
         return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
