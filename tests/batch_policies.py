@@ -65,7 +65,7 @@ class Checksum(memobench.BatchPolicy):
         for episode, observation in zip(episodes, observations, strict=True):
             observation.notes.update(memory=self.memory[episode], batch=len(episodes))
         # Like a real model, it takes long enough for other episodes to come up.
-        # On a busy machine that takes longer, so it slows down for a few calls if none has come up.
+        # `Struck` needs a batch of several after the third. Until one comes, up to 8 calls take longer.
         alone = 4 <= len(self.batches) < 12 and max(map(len, self.batches[3:])) == 1
         time.sleep((0.3 if alone else 0.02) * (len(self.memory) > 1))
         return [self.memory[episode] for episode in episodes]

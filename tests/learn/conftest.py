@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from memobench.core.settings import Settings
@@ -24,3 +25,11 @@ def easy_demos(tmp_path_factory):
     settings = Settings(split="train", level="easy")
     collect(folder, tasks="shell-game,pointed-out", episodes=2, settings=settings, actions="delta", workers=1)
     return folder
+
+
+@pytest.fixture
+def one_hot_texts(monkeypatch):
+    """Gives the alignment losses a one-hot embedding of each text, so that no text model is needed."""
+    monkeypatch.setattr(
+        "memobench.learn.memory_text_loss.embed_texts", lambda texts, *_, **__: np.eye(len(texts), dtype="f4")
+    )

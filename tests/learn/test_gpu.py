@@ -38,10 +38,9 @@ def examples(easy_demos, own_cache):
         ("l1", "state", "none"),
     ],
 )
-def test_a_step_has_the_losses_and_gradients_of_the_cpu(module, head, observe, align, examples, monkeypatch):
-    monkeypatch.setattr(
-        "memobench.learn.memory_text_loss.embed_texts", lambda texts, *_, **__: np.eye(len(texts), dtype="f4")
-    )
+def test_a_step_has_the_losses_and_gradients_of_the_cpu(
+    module, head, observe, align, examples, one_hot_texts, monkeypatch
+):
     # The flow head's noise must be the same on both devices.
     monkeypatch.setattr(torch, "rand_like", lambda like: torch.rand(like.shape).to(like))
     monkeypatch.setattr(torch, "randn_like", lambda like: torch.randn(like.shape).to(like))

@@ -303,11 +303,8 @@ def test_the_symbolic_log_forgets_its_oldest_events_first():
 
 @pytest.mark.parametrize("module", MODULES)
 def test_the_heads_that_move_the_arm_train_with_every_memory_and_loss(
-    module, easy_demos, own_cache, monkeypatch
+    module, easy_demos, own_cache, one_hot_texts
 ):
-    monkeypatch.setattr(
-        "memobench.learn.memory_text_loss.embed_texts", lambda texts, *_, **__: np.eye(len(texts), dtype="f4")
-    )
     collection = load_collection([easy_demos], "pointed-out")
     for head, observe, align in (
         ("flow", "pixels", "framewise"),
